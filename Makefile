@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# `make help` lists the targets.
+
+VERSION := 0.1.0
+O ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+PACKAGES := libelf capstone jansson libmd
+
+Q := $(if $(filter 1,$(V)),,@)
+say = $(if $(Q),@printf '  %-7s %s\n' '$(1)' '$(2)')
+
+# Expanded on use, so that `make deps all` sees the packages that it has just installed.
+ALL_CPPFLAGS = -I. -D_GNU_SOURCE -DKPROF_VERSION='"$(VERSION)"' \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS) $(EXTRA_CFLAGS)
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+CLI_SOURCES := $(sort $(wildcard kprof/cli/*.c))
+CORE_SOURCES := $(filter-out $(CLI_SOURCES), \
+	$(sort $(wildcard lib/*/*.c orc/*.c sections/*.c kaslr/*.c kprof/*/*.c)))
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(O)/obj/%.o)
+CORE_OBJECTS := $(CORE_SOURCES:%.c=$(O)/obj/%.o)
+
+.PHONY: all clean deps help
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(O)/kprof
+
+# With `deps` among the goals, nothing is compiled before it has finished, even under -j.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+
+$(O)/obj/%.o: %.c Makefile | $(AFTER_DEPS)
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(O)/libkprof.a: $(CORE_OBJECTS)
+	$(call say,AR,$@)
+	$(Q)rm -f $@
+	$(Q)$(AR) qcs $@ $^
+
+$(O)/kprof: $(CLI_OBJECTS) $(O)/libkprof.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+deps:
+	$(Q)scripts/deps
+
+clean:
+	rm -rf $(O)
+
+help:
+	@echo 'make                  build $(O)/kprof'
+	@echo 'make deps             install the missing Debian packages'
+	@echo 'make test             run the tests under ASan and UBSan'
+	@echo 'make lint             clang-format, clang-tidy and shellcheck'
+	@echo 'make format           reformat the C sources'
+
+include tests/rules.mk
+
+-include $(shell find $(O)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Text that came from a user's files. */
+#pragma once
+
+#include "lib/base/util.h"
+
+/* A copy that is safe on a terminal and in JSON: controls and invalid UTF-8 become \xNN. */
+char *text_printable(const char *text);
+/* Lower-case hexadecimal. */
+char *text_hex(const uint8_t *bytes, size_t size);

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The test and lint targets.
+
+# tests/unit/NAME.c is a cmocka program; tests/tools/NAME.c is a program that the tests run.
+UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/*.c))
+TEST_TOOLS := $(patsubst %.c,$(O)/%,$(wildcard tests/tools/*.c))
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: test test-programs lint format
+
+$(UNIT_TESTS): TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka)
+$(UNIT_TESTS) $(TEST_TOOLS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
+
+test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+
+# TESTS= picks some: `make test TESTS='tests/unit/base.c tests/cli/slide.bats'`.
+test: | $(AFTER_DEPS)
+	$(Q)$(MAKE) --no-print-directory O=$(O)/sanitized CFLAGS='-O1 -g -Werror $(SANITIZE)' \
+		test-programs
+	$(Q)tests/run $(O)/sanitized $(TESTS)
+
+C_FILES = $(shell find kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
+SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
+	kprof 2>/dev/null | sort)
+TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+$(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
+	$(call say,TIDY,$<)
+	$(Q)mkdir -p $(@D)
+	$(Q)clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)mv $@.log $@
+
+lint: $(TIDY_STAMPS)
+	$(Q)clang-format --dry-run -Werror $(C_FILES)
+	$(Q)shellcheck -x $(SCRIPTS)
+
+format:
+	$(Q)clang-format -i $(C_FILES)
