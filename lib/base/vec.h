@@ -22,7 +22,7 @@
 #define vec_last(v) (&(v)->at[(v)->len - 1])
 #define vec_free(v) (free((v)->at), (v)->at = NULL, (v)->len = (v)->cap = 0)
 #define vec_for_each(item, v) \
-	for (typeof((v)->at)(item) = (v)->at; (item) && (item) < (v)->at + (v)->len; (item)++)
+	for (typeof(*(v)->at) *(item) = (v)->at; (item) && (item) < (v)->at + (v)->len; (item)++)
 #define vec_sort(v, compare) \
 	((v)->len ? qsort((v)->at, (v)->len, sizeof(*(v)->at), compare) : (void)0)
 
