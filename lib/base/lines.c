@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "lib/base/lines.h"
+
+struct lines lines_over(const void *text, size_t size, const char *path)
+{
+	const char *start = size ? text : "";
+	size_t bom = size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+
+	return (struct lines){ .path = path, .next = start + bom, .text_end = start + size };
+}
+
+bool lines_next(struct lines *lines)
+{
+	while (lines->next < lines->text_end) {
+		const char *start = lines->next;
+		const char *newline = memchr(start, '\n', lines->text_end - start);
+
+		lines->end = newline ? newline : lines->text_end;
+		lines->next = newline ? newline + 1 : lines->text_end;
+		lines->number++;
+		while (lines->end > start && is_blank(lines->end[-1]))
+			lines->end--;
+		lines_resume(lines, start);
+		if (!lines_at_end(lines))
+			return true;
+	}
+	return false;
+}
+
+static size_t word_length(const struct lines *lines)
+{
+	const char *end = lines->at;
+
+	while (end < lines->end && !is_blank(*end))
+		end++;
+	return end - lines->at;
+}
+
+bool lines_word(struct lines *lines, const char **word, size_t *length)
+{
+	*word = lines->at;
+	*length = word_length(lines);
+	lines_resume(lines, lines->at + *length);
+	return *length > 0;
+}
+
+bool lines_keyword(struct lines *lines, const char *keyword)
+{
+	size_t length = strlen(keyword);
+
+	if (word_length(lines) != length || memcmp(lines->at, keyword, length) != 0)
+		return false;
+	lines_resume(lines, lines->at + length);
+	return true;
+}
+
+static inline bool take_number(struct lines *lines, unsigned int base, uint64_t *value)
+{
+	const char *at = lines->at;
+	uint64_t number = 0;
+
+	for (; at < lines->end && !is_blank(*at); at++) {
+		unsigned int digit = (unsigned char)*at - '0';
+
+		if (digit > 9) {
+			unsigned int letter = ((unsigned char)*at | 0x20) - 'a';
+
+			if (letter >= base - 10)
+				return false;
+			digit = letter + 10;
+		}
+		if (__builtin_mul_overflow(number, base, &number) ||
+		    __builtin_add_overflow(number, digit, &number))
+			return false;
+	}
+	if (at == lines->at)
+		return false;
+	*value = number;
+	lines_resume(lines, at);
+	return true;
+}
+
+bool lines_decimal(struct lines *lines, uint64_t *value)
+{
+	return take_number(lines, 10, value);
+}
+
+bool lines_hex(struct lines *lines, uint64_t *value)
+{
+	return take_number(lines, 16, value);
+}
+
+struct error *lines_expected(const struct lines *lines, const char *what)
+{
+	size_t length = word_length(lines);
+
+	if (!length)
+		return error_failed("%s: line %zu: expected %s, found the end of the line",
+				    lines->path, lines->number, what);
+	if (memchr(lines->at, '\0', length))
+		return error_failed("%s: line %zu: expected %s, found binary data or UTF-16",
+				    lines->path, lines->number, what);
+	return error_failed("%s: line %zu: expected %s, found '%.*s'", lines->path, lines->number,
+			    what, (int)MIN(length, 40), lines->at);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* BOLT's fdata profile format. */
+#pragma once
+
+#include <stdio.h>
+
+#include "lib/base/error.h"
+#include "lib/base/strmap.h"
+#include "lib/base/vec.h"
+
+#define FDATA_MAX_BYTES ((size_t)4 << 30)
+/* BOLT reads counts as signed numbers. */
+#define FDATA_MAX_COUNT ((uint64_t)INT64_MAX)
+
+enum fdata_kind {
+	FDATA_BRANCHES,
+	FDATA_SAMPLES, /* "no_lbr" */
+};
+
+struct fdata_place {
+	uint32_t name; /* an index into fdata.names */
+	bool symbol;   /* false for "[unknown]" and other names that are not in the binary */
+	uint64_t offset;
+};
+
+/* A plain sample has only @from and @count; its @to is all zero. */
+struct fdata_record {
+	struct fdata_place from, to;
+	uint64_t count, mispredicts;
+};
+
+typedef VEC(struct fdata_record) fdata_records;
+
+/* Zero-initialised means an empty branch profile. */
+struct fdata {
+	enum fdata_kind kind;
+	bool bolted;  /* "boltedcollection": recorded on a binary that BOLT had rewritten */
+	char *events; /* what follows "no_lbr", or NULL */
+	VEC(char *) names;
+	struct strmap name_index;
+	fdata_records records;
+	fdata_records memory; /* data accesses, from an instruction to an address */
+};
+
+void fdata_deinit(struct fdata *fdata);
+
+/* The place @offset bytes into the symbol @name, which is copied. */
+struct fdata_place fdata_place(struct fdata *fdata, const char *name, uint64_t offset);
+struct fdata_place fdata_unknown(struct fdata *fdata);
+
+static inline const char *fdata_name(const struct fdata *fdata, struct fdata_place place)
+{
+	return fdata->names.at[place.name];
+}
+
+/* Sorts the records by name and offset and adds up equal ones. Fails if a sum is too large. */
+MUST_CHECK struct error *fdata_sort(struct fdata *fdata);
+/* Identifies the records and counts, however the lines are ordered or split. */
+uint64_t fdata_digest(const struct fdata *fdata);
+uint64_t fdata_total(const struct fdata *fdata);
+
+/*
+ * Both replace the records of @fdata with the file's, in its order, and keep earlier names. A file
+ * with no records is not an error.
+ */
+MUST_CHECK struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size,
+				     const char *path);
+MUST_CHECK struct error *fdata_read(struct fdata *fdata, const char *path);
+
+/* Prints the records in their order. Errors are left in @stream. */
+void fdata_print(const struct fdata *fdata, FILE *stream);

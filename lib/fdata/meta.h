@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* NAME.fdata.meta: which code a profile was recorded on. */
+#pragma once
+
+#include "lib/fdata/fdata.h"
+
+#define META_MAX_BYTES ((size_t)64 << 20)
+
+struct meta_function {
+	char *name; /* as in the profile */
+	uint64_t size;
+	uint64_t hash; /* from code_hash() */
+};
+
+/* Zero-initialised means empty. */
+struct meta {
+	char *build_id; /* in hexadecimal; NULL if there is none, or no single one */
+	char *release;	/* of the kernel; NULL if unknown */
+	VEC(struct meta_function) functions;
+	struct strmap index;
+};
+
+void meta_deinit(struct meta *meta);
+/* Copies @name. Replaces an earlier function of that name. */
+void meta_add(struct meta *meta, const char *name, uint64_t size, uint64_t hash);
+const struct meta_function *meta_find(const struct meta *meta, const char *name);
+
+/*
+ * @digest is fdata_digest() of the profile that the file describes. Unknown keys are ignored, so
+ * a later kprof can add some without a new version.
+ */
+MUST_CHECK struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *text,
+				    size_t size, const char *path);
+/* Leaves out functions whose names are not UTF-8. Errors are left in @stream. */
+void meta_print(const struct meta *meta, uint64_t digest, FILE *stream);

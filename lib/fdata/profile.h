@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A profile on disk: an fdata file and, if there is one, the meta file beside it. */
+#pragma once
+
+#include "lib/fdata/meta.h"
+
+enum meta_state {
+	META_ABSENT,
+	META_PRESENT,
+	META_LEFT_OVER, /* it describes some other fdata and was ignored; tell the user */
+};
+
+struct profile {
+	struct fdata fdata;
+	struct meta meta; /* empty unless @meta_state is META_PRESENT */
+	enum meta_state meta_state;
+};
+
+char *profile_meta_path(const char *path);
+
+/* @profile starts zero-initialised, and needs profile_deinit() even after an error. */
+MUST_CHECK struct error *profile_read(struct profile *profile, const char *path);
+/*
+ * Replaces both files, or neither if one cannot be written. With no meta to write it removes an
+ * old one. A device or a pipe gets the fdata alone.
+ */
+MUST_CHECK struct error *profile_write(const struct profile *profile, const char *path);
+void profile_deinit(struct profile *profile);

@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The text of a profile:
+ *
+ *   [no_lbr EVENT...]
+ *   [boltedcollection]
+ *   PLACE PLACE MISPREDICTS COUNT	a branch, or
+ *   PLACE COUNT			a sample, after no_lbr
+ *   PLACE PLACE COUNT			a data access; these come last
+ *
+ * A place is KIND NAME HEXOFFSET. Kind 0 is no symbol, 1 a symbol and 2 a local one, which BOLT
+ * treats like 1; a data access adds 3. A backslash precedes each space and backslash in a name.
+ */
+#include "lib/base/file.h"
+#include "lib/base/lines.h"
+#include "lib/fdata/fdata.h"
+
+#define MEMORY_KINDS 3
+
+struct parser {
+	struct fdata *fdata;
+	struct lines lines;
+	VEC(char) name;
+	/* The last name as it was written, since most places repeat it. */
+	const char *recent;
+	size_t recent_length;
+	uint32_t recent_index;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+	vec_free(&parser->name);
+}
+
+static bool take_name(struct parser *parser, uint32_t *index)
+{
+	struct lines *lines = &parser->lines;
+	const char *start = lines->at, *at = start;
+	size_t left = lines->end - start, length = 0;
+
+	if (parser->recent && left > parser->recent_length &&
+	    is_blank(start[parser->recent_length]) &&
+	    memcmp(start, parser->recent, parser->recent_length) == 0) {
+		*index = parser->recent_index;
+		lines_resume(lines, start + parser->recent_length);
+		return true;
+	}
+	vec_reserve(&parser->name, left + 1);
+	for (; at < lines->end && !is_blank(*at); at++) {
+		if (*at == '\\' && ++at == lines->end)
+			return false;
+		if (!*at)
+			return false;
+		parser->name.at[length++] = *at;
+	}
+	if (!length)
+		return false;
+	parser->name.at[length] = '\0';
+	parser->recent = start;
+	parser->recent_length = at - start;
+	parser->recent_index = *index = fdata_place(parser->fdata, parser->name.at, 0).name;
+	lines_resume(lines, at);
+	return true;
+}
+
+static struct error *take_place(struct parser *parser, bool memory, struct fdata_place *place)
+{
+	struct lines *lines = &parser->lines;
+	bool one_digit = lines->end - lines->at >= 2 && is_blank(lines->at[1]);
+	int kind = one_digit ? *lines->at - '0' - (memory ? MEMORY_KINDS : 0) : -1;
+
+	if (kind < 0 || kind > 2)
+		return lines_expected(lines,
+				      memory ? "3, 4 or 5 and a name" : "0, 1 or 2 and a name");
+	lines_resume(lines, lines->at + 1);
+	place->symbol = kind != 0;
+	if (!take_name(parser, &place->name))
+		return lines_expected(lines, "a name");
+	if (!lines_hex(lines, &place->offset))
+		return lines_expected(lines, "a hexadecimal offset");
+	return NULL;
+}
+
+static struct error *take_count(struct lines *lines, uint64_t *count)
+{
+	const char *start = lines->at;
+
+	if (lines_decimal(lines, count) && *count <= FDATA_MAX_COUNT)
+		return NULL;
+	lines->at = start;
+	return lines_expected(lines, "a count from 0 to 2^63 - 1");
+}
+
+static struct error *parse_record(struct parser *parser)
+{
+	struct lines *lines = &parser->lines;
+	bool memory = *lines->at >= '3' && *lines->at <= '5';
+	bool branch = !memory && parser->fdata->kind == FDATA_BRANCHES;
+	fdata_records *records = memory ? &parser->fdata->memory : &parser->fdata->records;
+	struct fdata_record record = { 0 };
+
+	TRY(take_place(parser, memory, &record.from));
+	if (branch || memory)
+		TRY(take_place(parser, memory, &record.to));
+	if (branch)
+		TRY(take_count(lines, &record.mispredicts));
+	TRY(take_count(lines, &record.count));
+	if (!lines_at_end(lines))
+		return lines_expected(lines, "the end of the line");
+	vec_push(records, record);
+	return NULL;
+}
+
+/* Takes the two header lines in either order: perf2bolt writes the one that BOLT cannot read. */
+static bool parse_header(struct fdata *fdata, struct lines *lines)
+{
+	if (fdata->kind == FDATA_BRANCHES && lines_keyword(lines, "no_lbr")) {
+		fdata->kind = FDATA_SAMPLES;
+		if (!lines_at_end(lines))
+			fdata->events = xstrndup(lines->at, lines->end - lines->at);
+		return true;
+	}
+	if (!fdata->bolted && lines_keyword(lines, "boltedcollection")) {
+		fdata->bolted = true;
+		return true;
+	}
+	return false;
+}
+
+static struct error *refuse_other_formats(const struct lines *first)
+{
+	struct lines lines = *first;
+
+	if (lines_keyword(&lines, "---"))
+		return error_remedy(
+			error_failed("%s: is a YAML profile, not fdata", lines.path),
+			"give it to llvm-bolt or merge-fdata, or convert the recording again");
+	if (lines.text_end - lines.at >= 8 && memcmp(lines.at, "PERFILE2", 8) == 0)
+		return error_remedy(error_failed("%s: is a perf recording, not fdata", lines.path),
+				    "turn it into a profile with `kprof convert`");
+	return NULL;
+}
+
+struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size, const char *path)
+{
+	CLEANUP(parser_deinit) struct parser parser = { .fdata = fdata };
+	struct lines *lines = &parser.lines;
+
+	free(fdata->events);
+	fdata->events = NULL;
+	fdata->kind = FDATA_BRANCHES;
+	fdata->bolted = false;
+	fdata->records.len = fdata->memory.len = 0;
+	*lines = lines_over(text, size, path);
+
+	bool more = lines_next(lines);
+
+	if (more)
+		TRY(refuse_other_formats(lines));
+	while (more && parse_header(fdata, lines))
+		more = lines_next(lines);
+	for (; more; more = lines_next(lines))
+		TRY(parse_record(&parser));
+	return NULL;
+}
+
+struct error *fdata_read(struct fdata *fdata, const char *path)
+{
+	CLEANUP(input_close) struct input input = { 0 };
+
+	TRY(input_open(&input, path, FDATA_MAX_BYTES));
+	return fdata_parse(fdata, input.data, input.size, path);
+}
+
+/* Several times faster than fprintf(), which would take most of the time of writing. */
+static inline void print_number(FILE *stream, uint64_t value, unsigned int base, char after)
+{
+	char digits[20];
+	size_t count = 0;
+
+	do {
+		digits[count++] = "0123456789abcdef"[value % base];
+		value /= base;
+	} while (value);
+	while (count)
+		putc_unlocked(digits[--count], stream);
+	putc_unlocked(after, stream);
+}
+
+static void print_place(const struct fdata *fdata, struct fdata_place place, unsigned int base_kind,
+			FILE *stream)
+{
+	print_number(stream, base_kind + place.symbol, 10, ' ');
+	for (const char *at = fdata_name(fdata, place); *at; at++) {
+		if (is_blank(*at) || *at == '\\')
+			putc_unlocked('\\', stream);
+		putc_unlocked(*at, stream);
+	}
+	putc_unlocked(' ', stream);
+	print_number(stream, place.offset, 16, ' ');
+}
+
+void fdata_print(const struct fdata *fdata, FILE *stream)
+{
+	if (fdata->kind == FDATA_SAMPLES)
+		fprintf(stream, "no_lbr%s%s\n", fdata->events ? " " : "",
+			fdata->events ? fdata->events : "");
+	if (fdata->bolted)
+		fputs("boltedcollection\n", stream);
+	vec_for_each(record, &fdata->records) {
+		print_place(fdata, record->from, 0, stream);
+		if (fdata->kind == FDATA_BRANCHES) {
+			print_place(fdata, record->to, 0, stream);
+			print_number(stream, record->mispredicts, 10, ' ');
+		}
+		print_number(stream, record->count, 10, '\n');
+	}
+	vec_for_each(record, &fdata->memory) {
+		print_place(fdata, record->from, MEMORY_KINDS, stream);
+		print_place(fdata, record->to, MEMORY_KINDS, stream);
+		print_number(stream, record->count, 10, '\n');
+	}
+}
