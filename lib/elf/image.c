@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "lib/elf/image.h"
+
+#include <gelf.h>
+
+#include "lib/base/cursor.h"
+
+static struct error *damaged(const struct image *image, const char *what)
+{
+	return error_remedy(
+		error_failed("%s: damaged or truncated ELF file: %s", image->path, what),
+		"copy or build the file again");
+}
+
+static struct error *check_magic(const struct image *image)
+{
+	const struct input *file = &image->file;
+
+	if (file->size >= EI_NIDENT && memcmp(file->data, ELFMAG, SELFMAG) == 0)
+		return file->data[EI_DATA] == ELFDATA2LSB ?
+			       NULL :
+			       error_failed("%s: big-endian files are not supported", image->path);
+	if (file->size > 0x206 && memcmp(file->data + 0x202, "HdrS", 4) == 0)
+		return error_remedy(
+			error_failed("%s: this is a bzImage, not a vmlinux", image->path),
+			"give the vmlinux from the top of the kernel's build folder, "
+			"or from its debug package");
+	return error_failed("%s: not an ELF file", image->path);
+}
+
+/* The NUL-terminated string at @offset of section @index, or NULL. */
+static const char *string_at(const struct image *image, size_t index, uint64_t offset)
+{
+	const struct section *table =
+		index < image->sections.len ? &image->sections.at[index] : NULL;
+
+	if (!table || !table->data || offset >= table->size || table->data[table->size - 1])
+		return NULL;
+	return (const char *)table->data + offset;
+}
+
+static struct error *read_sections(struct image *image, Elf *elf, const GElf_Ehdr *header)
+{
+	AUTO_VEC VEC(uint32_t) names = { 0 };
+	size_t count, names_index;
+
+	if (elf_getshdrnum(elf, &count) < 0 || (header->e_shoff && !count) ||
+	    elf_getshdrstrndx(elf, &names_index) < 0)
+		return damaged(image, "no section headers where they should be");
+	for (size_t i = 0; i < count; i++) {
+		GElf_Shdr raw;
+
+		if (!gelf_getshdr(elf_getscn(elf, i), &raw))
+			return damaged(image, elf_errmsg(-1));
+
+		bool in_file = raw.sh_type != SHT_NOBITS && raw.sh_type != SHT_NULL;
+
+		if ((in_file && !range_fits(raw.sh_offset, raw.sh_size, image->file.size)) ||
+		    !range_fits(raw.sh_addr, raw.sh_size, UINT64_MAX))
+			return damaged(image, "a section runs past the end");
+		vec_push(&names, raw.sh_name);
+		vec_push(&image->sections,
+			 (struct section){ .addr = raw.sh_addr,
+					   .size = raw.sh_size,
+					   .offset = raw.sh_offset,
+					   .flags = raw.sh_flags,
+					   .type = raw.sh_type,
+					   .link = raw.sh_link,
+					   .info = raw.sh_info,
+					   .data = in_file ? image->file.data + raw.sh_offset :
+							     NULL });
+	}
+	for (size_t i = 0; i < count; i++) {
+		image->sections.at[i].name = string_at(image, names_index, names.at[i]);
+		if (!image->sections.at[i].name)
+			return damaged(image, "a section has no name");
+	}
+	return NULL;
+}
+
+static struct error *read_segments(struct image *image, Elf *elf)
+{
+	size_t count;
+
+	if (elf_getphdrnum(elf, &count) < 0)
+		return damaged(image, elf_errmsg(-1));
+	for (size_t i = 0; i < count; i++) {
+		GElf_Phdr raw;
+
+		if (!gelf_getphdr(elf, (int)i, &raw))
+			return damaged(image, elf_errmsg(-1));
+		if (raw.p_type == PT_LOAD)
+			vec_push(&image->segments, (struct segment){ .addr = raw.p_vaddr,
+								     .offset = raw.p_offset,
+								     .file_size = raw.p_filesz,
+								     .memory_size = raw.p_memsz,
+								     .physical = raw.p_paddr,
+								     .align = raw.p_align,
+								     .flags = raw.p_flags });
+	}
+	return NULL;
+}
+
+static void index_symbols(struct image *image)
+{
+	strmap_reserve(&image->symbols_by_name, image->symbols.len);
+	vec_for_each(symbol, &image->symbols) {
+		if (symbol->section == SHN_UNDEF || symbol->type == STT_FILE || !*symbol->name)
+			continue;
+
+		size_t *known = strmap_put(&image->symbols_by_name, symbol->name);
+
+		if (!*known || symbol->bind != STB_LOCAL)
+			*known = (size_t)(symbol - image->symbols.at);
+	}
+}
+
+static struct error *read_symbols(struct image *image, Elf *elf)
+{
+	vec_for_each(section, &image->sections)
+		if (section->type == SHT_SYMTAB)
+			image->symtab = section;
+	if (!image->symtab)
+		return NULL;
+
+	Elf_Data *data = elf_getdata(elf_getscn(elf, image->symtab - image->sections.at), NULL);
+	const char *file = NULL;
+	GElf_Sym raw;
+
+	if (!data)
+		return damaged(image, "the symbol table cannot be read");
+	vec_reserve(&image->symbols, image->symtab->size / sizeof(raw));
+	for (int i = 0; gelf_getsym(data, i, &raw); i++) {
+		struct symbol symbol = {
+			.addr = raw.st_value,
+			.size = raw.st_size,
+			.name = string_at(image, image->symtab->link, raw.st_name),
+			.section = raw.st_shndx,
+			.type = GELF_ST_TYPE(raw.st_info),
+			.bind = GELF_ST_BIND(raw.st_info),
+		};
+
+		if (!symbol.name)
+			return damaged(image, "a symbol has no name");
+		if (symbol.type == STT_FILE)
+			file = *symbol.name ? symbol.name : NULL;
+		else if (symbol.bind == STB_LOCAL)
+			symbol.file = file;
+		vec_push(&image->symbols, symbol);
+	}
+	index_symbols(image);
+	return NULL;
+}
+
+static void find_build_id(struct image *image, const struct section *notes)
+{
+	struct cursor cursor = cursor_over(notes->data, notes->size);
+
+	while (cursor_left(&cursor) && !image->build_id) {
+		uint64_t name_size = cursor_u32(&cursor);
+		uint64_t size = cursor_u32(&cursor);
+		uint32_t type = cursor_u32(&cursor);
+		const uint8_t *name = cursor_take(&cursor, (name_size + 3) / 4, 4);
+		const uint8_t *id = cursor_take(&cursor, (size + 3) / 4, 4);
+
+		if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 &&
+		    memcmp(name, "GNU", 4) == 0 && size && size <= BUILD_ID_MAX) {
+			image->build_id = id;
+			image->build_id_size = size;
+		}
+	}
+}
+
+static void end_elf(Elf **elf)
+{
+	elf_end(*elf);
+}
+
+static struct error *parse(struct image *image)
+{
+	TRY(check_magic(image));
+	elf_version(EV_CURRENT);
+
+	CLEANUP(end_elf) Elf *elf = elf_memory((char *)image->file.data, image->file.size);
+	GElf_Ehdr header;
+
+	if (!elf || !gelf_getehdr(elf, &header))
+		return damaged(image, elf_errmsg(-1));
+	image->machine = header.e_machine;
+	image->type = header.e_type;
+	image->is_64bit = header.e_ident[EI_CLASS] == ELFCLASS64;
+	TRY(read_sections(image, elf, &header));
+	TRY(read_segments(image, elf));
+	vec_for_each(section, &image->sections)
+		if (section->type == SHT_NOTE)
+			find_build_id(image, section);
+	return read_symbols(image, elf);
+}
+
+static struct error *closed_on(struct image *image, struct error *error)
+{
+	if (error)
+		image_close(image);
+	return error;
+}
+
+struct error *image_open(struct image *image, const char *path)
+{
+	*image = (struct image){ .path = xstrdup(path) };
+
+	struct error *error = input_open(&image->file, path, (size_t)16 << 30);
+
+	return closed_on(image, error ? error : parse(image));
+}
+
+struct error *image_adopt(struct image *image, const char *name, uint8_t *bytes, size_t size)
+{
+	*image = (struct image){ .path = xstrdup(name), .file = { .data = bytes, .size = size } };
+	return closed_on(image, parse(image));
+}
+
+void image_close(struct image *image)
+{
+	free(image->path);
+	input_close(&image->file);
+	vec_free(&image->sections);
+	vec_free(&image->segments);
+	vec_free(&image->symbols);
+	strmap_deinit(&image->symbols_by_name);
+	*image = (struct image){ 0 };
+}
+
+const struct section *image_section(const struct image *image, const char *name)
+{
+	vec_for_each(section, &image->sections)
+		if (strcmp(section->name, name) == 0)
+			return section;
+	return NULL;
+}
+
+const struct section *image_section_at(const struct image *image, uint64_t addr)
+{
+	vec_for_each(section, &image->sections)
+		if (addr - section->addr < section->size && section->data &&
+		    (section->flags & SHF_ALLOC))
+			return section;
+	return NULL;
+}
+
+const uint8_t *image_bytes(const struct image *image, uint64_t addr, uint64_t size)
+{
+	const struct section *section = image_section_at(image, addr);
+
+	if (!section || !range_fits(addr - section->addr, size, section->size))
+		return NULL;
+	return section->data + (addr - section->addr);
+}
+
+bool image_is_code(const struct image *image, uint64_t addr)
+{
+	const struct section *section = image_section_at(image, addr);
+
+	return section && section_is_code(section);
+}
+
+const struct symbol *image_symbol(const struct image *image, const char *name)
+{
+	const size_t *index = strmap_get(&image->symbols_by_name, name);
+
+	return index ? &image->symbols.at[*index] : NULL;
+}
+
+uint64_t image_address(const struct image *image, const char *name)
+{
+	const struct symbol *symbol = image_symbol(image, name);
+
+	return symbol ? symbol->addr : 0;
+}
+
+bool image_is_kernel(const struct image *image)
+{
+	return image->type != ET_REL && image_symbol(image, "_stext") &&
+	       image_symbol(image, "linux_banner");
+}
+
+char *image_kernel_release(const struct image *image)
+{
+	static const char lead[] = "Linux version ";
+	uint64_t addr = image_address(image, "linux_banner");
+	const struct section *section = addr ? image_section_at(image, addr) : NULL;
+
+	if (!section)
+		return NULL;
+
+	AUTO_FREE char *banner = xstrndup((const char *)section->data + (addr - section->addr),
+					  MIN(section->addr + section->size - addr, 256));
+
+	if (!starts_with(banner, lead))
+		return NULL;
+	return xstrndup(banner + strlen(lead), strcspn(banner + strlen(lead), " \n"));
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A linked, little-endian ELF file, read-only. Once open, it is safe to share between threads. */
+#pragma once
+
+#include <elf.h>
+
+#include "lib/base/file.h"
+#include "lib/base/strmap.h"
+#include "lib/base/vec.h"
+
+#define BUILD_ID_MAX 64
+
+struct section {
+	uint64_t addr, size, offset, flags;
+	uint32_t type, link, info;
+	const char *name;
+	const uint8_t *data; /* @size bytes of the file; NULL for SHT_NOBITS */
+};
+
+struct segment {
+	uint64_t addr, offset, file_size, memory_size, physical, align;
+	uint32_t flags;
+};
+
+struct symbol {
+	uint64_t addr, size;
+	const char *name;
+	const char *file; /* for a local symbol, the STT_FILE before it, or NULL */
+	uint32_t section; /* an index, or SHN_ABS and the like */
+	uint8_t type, bind;
+};
+
+struct image {
+	char *path;
+	struct input file;
+	uint16_t machine, type;
+	bool is_64bit;
+	VEC(struct section) sections; /* in the file's order, so indexes hold */
+	VEC(struct segment) segments; /* PT_LOAD only */
+	VEC(struct symbol) symbols;   /* .symtab, in the file's order; empty if stripped */
+	const struct section *symtab;
+	struct strmap symbols_by_name;
+	const uint8_t *build_id; /* within the file, or NULL */
+	size_t build_id_size;
+};
+
+MUST_CHECK struct error *image_open(struct image *image, const char *path);
+/* The same for @size bytes from malloc(), which the image then owns even if it fails to open. */
+MUST_CHECK struct error *image_adopt(struct image *image, const char *name, uint8_t *bytes,
+				     size_t size);
+void image_close(struct image *image);
+
+const struct section *image_section(const struct image *image, const char *name);
+/* The loaded section with contents that holds @addr, or NULL. */
+const struct section *image_section_at(const struct image *image, uint64_t addr);
+/* The file's bytes for [addr, addr + size), or NULL unless one loaded section holds them all. */
+const uint8_t *image_bytes(const struct image *image, uint64_t addr, uint64_t size);
+bool image_is_code(const struct image *image, uint64_t addr);
+
+/* The defined symbol with this name: the global one if there is one, else the first local. */
+const struct symbol *image_symbol(const struct image *image, const char *name);
+/* Its address, or 0. */
+uint64_t image_address(const struct image *image, const char *name);
+
+/* Whether this is a linked Linux kernel with symbols, for any architecture. */
+bool image_is_kernel(const struct image *image);
+/* The release in a kernel's banner, such as "6.12.0-rc1", or NULL. The caller frees it. */
+char *image_kernel_release(const struct image *image);
+
+static inline bool section_is_code(const struct section *section)
+{
+	return section->data && (section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR);
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* x86-64 instructions: where each ends, where it can go, and which bytes are its operands. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/vec.h"
+
+#define INSN_MAX_LENGTH 15
+#define OPCODE_INT3 0xcc
+#define OPCODE_LOCK 0xf0
+
+enum insn_kind {
+	INSN_OTHER,
+	INSN_NOP,
+	INSN_ENDBR,
+	INSN_INT3,
+	INSN_UD,	/* ud0, ud1, ud2: a WARN resumes after it */
+	INSN_JUMP,	/* direct */
+	INSN_COND_JUMP, /* jcc */
+	INSN_LOOP,	/* loop, jrcxz, xbegin: conditional, with no inverse */
+	INSN_CALL,	/* direct */
+	INSN_INDIRECT_JUMP,
+	INSN_INDIRECT_CALL,
+	INSN_RETURN,
+	INSN_FAR, /* iret, sysret, sysexit, far returns and jumps: does not fall through */
+};
+
+struct insn {
+	uint64_t addr;
+	uint64_t target; /* of a direct branch or a RIP-relative operand */
+	const uint8_t *bytes;
+	uint16_t id; /* capstone's number for the operation */
+	uint8_t len;
+	uint8_t kind;	   /* enum insn_kind */
+	uint8_t condition; /* of a jcc: 0 to 15, and bit 0 inverts it */
+	uint8_t opcode_at; /* the number of prefix bytes */
+	uint8_t modrm_at;  /* 0 if there is none */
+	uint8_t disp_at;   /* a memory operand's displacement, from here up to @imm_at */
+	uint8_t imm_at;	   /* an immediate or a branch's displacement, from here up to @len */
+	bool rip_relative;
+};
+
+typedef VEC(struct insn) insn_vec;
+
+/* One for each thread. Create the first before starting any thread. */
+struct decoder {
+	size_t handle;
+	struct cs_insn *scratch;
+};
+
+MUST_CHECK struct error *decoder_init(struct decoder *decoder);
+void decoder_deinit(struct decoder *decoder);
+
+/* False if capstone does not know the instruction, or it is longer than @size. */
+bool insn_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t addr,
+		 struct insn *insn);
+/* Replaces @insns with a linear sweep. False if it stopped before the end; the rest is kept. */
+bool insns_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t addr,
+		  insn_vec *insns);
+
+static inline uint64_t insn_end(const struct insn *insn)
+{
+	return insn->addr + insn->len;
+}
+
+static inline bool insn_is_direct_branch(const struct insn *insn)
+{
+	return insn->kind >= INSN_JUMP && insn->kind <= INSN_CALL;
+}
+
+static inline bool insn_is_branch(const struct insn *insn)
+{
+	return insn->kind >= INSN_JUMP;
+}
+
+static inline bool insn_falls_through(const struct insn *insn)
+{
+	return insn->kind != INSN_JUMP && insn->kind != INSN_INDIRECT_JUMP &&
+	       insn->kind != INSN_RETURN && insn->kind != INSN_FAR;
+}
+
+/* The instruction that covers @addr, or NULL. vec_find() gives the one that starts there. */
+static inline const struct insn *insn_covering(const insn_vec *insns, uint64_t addr)
+{
+	const struct insn *insn = vec_floor(insns, addr);
+
+	return insn && addr - insn->addr < insn->len ? insn : NULL;
+}
