@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The kernel's tables of code addresses. Each kind is described once, in a file of its own, and
+ * conversion, repair, verification and checking all read that description.
+ */
+#pragma once
+
+#include "lib/elf/image.h"
+
+enum table_id {
+	TABLE_ALTERNATIVES,
+	TABLE_PARAVIRT,
+	TABLE_STATIC_KEYS,
+	TABLE_STATIC_CALLS,
+	TABLE_EXCEPTIONS,
+	TABLE_BUGS,
+	TABLE_SMP_LOCKS,
+	TABLE_PCI_FIXUPS,
+	TABLE_EXPORTS,
+	TABLE_GPL_EXPORTS,
+	TABLE_RETPOLINE_SITES,
+	TABLE_RETURN_SITES,
+	TABLE_CALL_SITES,
+	TABLE_CFI_SITES,
+	TABLE_CFI_TRAPS,
+	TABLE_ENDBR_SEALS,
+	TABLE_FTRACE_SITES,
+	TABLE_KPROBE_BLACKLIST,
+	TABLE_RUNTIME_CONSTANTS, /* one table for each constant, so it comes last */
+};
+
+enum field_encoding {
+	FIELD_NONE,
+	FIELD_REL32, /* a signed offset from the field itself */
+	FIELD_ABS64,
+};
+
+/* An entry's first address field is its site. Some kinds have a second. */
+enum {
+	FIELD_SITE,
+	FIELD_TARGET,
+	FIELD_COUNT
+};
+
+struct table_field {
+	const char *name;
+	uint8_t offset;
+	uint8_t encoding; /* enum field_encoding */
+};
+
+struct table_type {
+	const char *name;
+	const char *start, *stop; /* the symbols at its bounds, which the kernel goes by */
+	const char *section;	  /* where it is if those are missing */
+	uint8_t strides[3];	  /* the entry sizes that kernels have used */
+	struct table_field fields[FIELD_COUNT];
+	/* Its entries stay right if they follow their instructions. If not, the code must stay. */
+	bool follows_code;
+	bool sorted; /* by site, at build time, which leaves its relocations stale */
+	bool zero_is_unused;
+	bool may_name_data;
+};
+
+struct table {
+	enum table_id id;
+	const struct table_type *type;
+	const char *name;
+	bool present;
+	uint64_t addr, size;
+	const uint8_t *data;
+	size_t stride, count;
+	const char *problem; /* why the bounds make no sense; then @count is 0 */
+	size_t misfits;	     /* entries that point outside the code even with the best stride */
+};
+
+/* Indexed by enum table_id, absent tables too. Further runtime constants follow the first. */
+typedef VEC(struct table) table_vec;
+
+/* Finds every table and the stride that fits its contents. Free the result with vec_free(). */
+void tables_find(table_vec *tables, const struct image *image);
+/* Fails for the first table that has a problem or misfits. */
+MUST_CHECK struct error *tables_require_sound(const table_vec *tables, const struct image *image);
+
+static inline const uint8_t *table_entry(const struct table *table, size_t index)
+{
+	return table->data + index * table->stride;
+}
+
+/* Where a field is stored. */
+static inline uint64_t table_field_addr(const struct table *table, size_t index, int field)
+{
+	return table->addr + index * table->stride + table->type->fields[field].offset;
+}
+
+/* The address that a field names; 0 if the entry is unused or its kind has no such field. */
+uint64_t table_get(const struct table *table, size_t index, int field);
+/* Makes a field name @addr in @copy, which is a copy of the table's bytes. */
+void table_set(const struct table *table, uint8_t *copy, size_t index, int field, uint64_t addr);
+
+/* For alternatives and paravirt sites: how many bytes the boot may overwrite at the site. */
+size_t alternative_site_length(const struct table *table, size_t index);
+size_t alternative_replacement_length(const struct table *table, size_t index);
+size_t paravirt_site_length(const struct table *table, size_t index);
