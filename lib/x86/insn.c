@@ -155,6 +155,16 @@ static enum insn_kind classify(const struct insn *insn, unsigned int opcode)
 	}
 }
 
+/*
+ * capstone 4 cuts ud0 and ud1 short, and does not know the newer members of the system groups:
+ * rdpkru, serialize, tpause, rdpid and more. No member has an immediate, so the length is known.
+ */
+static bool ends_after_modrm(unsigned int opcode)
+{
+	return opcode == 0x1b9 || opcode == 0x1ff || opcode == 0x100 || opcode == 0x101 ||
+	       opcode == 0x1ae || opcode == 0x1c7;
+}
+
 static bool resolve_target(struct insn *insn)
 {
 	size_t width = insn->len - insn->imm_at;
@@ -193,8 +203,7 @@ bool insn_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uin
 	insn->imm_at = insn->len = cursor.at - bytes;
 	if (cursor.overrun)
 		return false;
-	/* capstone 4 leaves out the operands of ud0 and ud1. */
-	if (opcode != 0x1b9 && opcode != 0x1ff) {
+	if (!ends_after_modrm(opcode)) {
 		if (!cs_disasm_iter(decoder->handle, &bytes, &size, &addr, decoder->scratch) ||
 		    decoder->scratch->size < insn->imm_at)
 			return false;

@@ -29,7 +29,7 @@ struct insn {
 	uint64_t addr;
 	uint64_t target; /* of a direct branch or a RIP-relative operand */
 	const uint8_t *bytes;
-	uint16_t id; /* capstone's number for the operation */
+	uint16_t id; /* capstone's number for the operation, or 0 */
 	uint8_t len;
 	uint8_t kind;	   /* enum insn_kind */
 	uint8_t condition; /* of a jcc: 0 to 15, and bit 0 inverts it */
