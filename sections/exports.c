@@ -7,7 +7,7 @@
 		.name = (title), .start = "__start_" name_of_section,            \
 		.stop = "__stop_" name_of_section, .section = (name_of_section), \
 		.strides = { 12 }, .fields = { { "value", 0, FIELD_REL32 } },    \
-		.may_name_data = true,                                           \
+		.names_symbols = true, .may_name_data = true,                    \
 	}
 
 const struct table_type exports_type = EXPORTS("exports", "__ksymtab");

@@ -7,6 +7,7 @@ const struct table_type pci_fixups_type = {
 	.section = ".pci_fixup",
 	.strides = { 16 },
 	.fields = { { "hook", 12, FIELD_REL32 } },
+	.names_symbols = true,
 };
 
 const struct table_type kprobe_blacklist_type = {
@@ -15,4 +16,5 @@ const struct table_type kprobe_blacklist_type = {
 	.stop = "__stop_kprobe_blacklist",
 	.strides = { 8 },
 	.fields = { { "function", 0, FIELD_ABS64 } },
+	.names_symbols = true,
 };

@@ -58,6 +58,7 @@ struct table_type {
 	bool follows_code;
 	bool sorted; /* by site, at build time, which leaves its relocations stale */
 	bool zero_is_unused;
+	bool names_symbols; /* whole functions or objects, and nothing within them */
 	bool may_name_data;
 };
 

@@ -36,6 +36,11 @@
 #define vec_find(v, key) ((typeof((v)->at))keyed_find((v)->at, (v)->len, sizeof(*(v)->at), key))
 #define vec_floor(v, key) ((typeof((v)->at))keyed_floor((v)->at, (v)->len, sizeof(*(v)->at), key))
 
+/* Visits the elements of a sorted vector whose key, named addr, lies in [@from, @to). */
+#define vec_for_range(item, v, from, to)                                                      \
+	for (typeof(*(v)->at) *(item) = (v)->len ? (v)->at + vec_lower_bound(v, from) : NULL; \
+	     (item) && (item) < (v)->at + (v)->len && (item)->addr < (to); (item)++)
+
 typedef VEC(uint8_t) byte_vec;
 typedef VEC(uint64_t) u64_vec;
 

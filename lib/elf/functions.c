@@ -136,6 +136,12 @@ bool function_is_fragment(const struct function *function)
 	return false;
 }
 
+bool function_is_prefix(const struct function *function)
+{
+	return starts_with(function->symbol->name, "__pfx_") ||
+	       starts_with(function->symbol->name, "__cfi_");
+}
+
 char *functions_describe(const struct functions *functions, uint64_t addr)
 {
 	const struct function *function = function_at(functions, addr);

@@ -36,6 +36,8 @@ const struct function *function_at(const struct functions *functions, uint64_t a
 char *function_name(const struct function *function);
 /* Whether it is a part that the compiler split off: NAME.cold, NAME.cold.1, NAME.warm. */
 bool function_is_fragment(const struct function *function);
+/* Whether it is the padding that a kernel keeps before a function, for thunks and type hashes. */
+bool function_is_prefix(const struct function *function);
 /* "name+0x12", or the bare address outside every function. The caller frees it. */
 char *functions_describe(const struct functions *functions, uint64_t addr);
 

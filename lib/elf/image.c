@@ -188,6 +188,7 @@ static struct error *parse(struct image *image)
 		return damaged(image, elf_errmsg(-1));
 	image->machine = header.e_machine;
 	image->type = header.e_type;
+	image->entry = header.e_entry;
 	image->is_64bit = header.e_ident[EI_CLASS] == ELFCLASS64;
 	TRY(read_sections(image, elf, &header));
 	TRY(read_segments(image, elf));

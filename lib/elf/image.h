@@ -35,6 +35,7 @@ struct image {
 	struct input file;
 	uint16_t machine, type;
 	bool is_64bit;
+	uint64_t entry;
 	VEC(struct section) sections; /* in the file's order, so indexes hold */
 	VEC(struct segment) segments; /* PT_LOAD only */
 	VEC(struct symbol) symbols;   /* .symtab, in the file's order; empty if stripped */

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Printing findings, for check, verify and optimize. */
+#pragma once
+
+#include "kprof/cli/cli.h"
+#include "kprof/verify/verify.h"
+
+/* Prints the first few findings of each rule through @print, errors first, and counts the rest. */
+void findings_print(const findings *list, const struct functions *functions,
+		    PRINTF(1, 2) void (*print)(const char *format, ...));
+/* All of them. */
+json_t *findings_json(const findings *list, const struct functions *functions);
+
+/* How much a verification covered. */
+void verification_print(const struct verification *verification);
+json_t *verification_json(const struct verification *verification);

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/optimize/optimize.h"
+
+#include "kprof/cli/findings.h"
+#include "kprof/cli/plan.h"
+#include "lib/base/text.h"
+
+static struct error *parse(int argc, char **argv, struct optimize_options *options, bool *json)
+{
+	enum { PROFILE = 256, LLVM_BOLT, BOLT_LOG, MIN_FIT, JSON };
+	static const struct option known[] = {
+		{ "profile", required_argument, NULL, PROFILE },
+		{ "output", required_argument, NULL, 'o' },
+		{ "llvm-bolt", required_argument, NULL, LLVM_BOLT },
+		{ "bolt-log", required_argument, NULL, BOLT_LOG },
+		{ "min-fit", required_argument, NULL, MIN_FIT },
+		{ "json", no_argument, NULL, JSON },
+		{ 0 },
+	};
+	uint64_t min_fit = DEFAULT_MIN_FIT;
+
+	for (int option; (option = getopt_long(argc, argv, ":o:", known, NULL)) != -1;) {
+		if (option == PROFILE)
+			options->profile = optarg;
+		else if (option == 'o')
+			options->output = optarg;
+		else if (option == LLVM_BOLT)
+			options->llvm_bolt = optarg;
+		else if (option == BOLT_LOG)
+			options->bolt_log = optarg;
+		else if (option == MIN_FIT)
+			TRY(cli_number("--min-fit", optarg, 0, 100, &min_fit));
+		else if (option == JSON)
+			*json = true;
+		else
+			return cli_option_error(argv, option);
+	}
+	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX"));
+	if (!options->profile || !options->output)
+		return cli_usage_error(argv, "missing %s", options->profile ? "-o OUT" : "--profile FILE");
+	options->vmlinux = argv[optind];
+	options->min_fit = min_fit;
+	return NULL;
+}
+
+static void report(const struct optimization *job, bool json)
+{
+	const struct image *output = &job->output.image;
+	const struct verification *verified = &job->verification;
+	AUTO_FREE char *id = output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
+
+	if (json) {
+		cli_print_json(json_pack("{so so s{so so} so so}", "output", cli_json_text(output->path),
+					 "build_id", cli_json_text(id), "bolt", "path", cli_json_text(job->bolt.path),
+					 "version", cli_json_text(job->bolt.version), "verified",
+					 verification_json(verified), "profile",
+					 plan_json(&job->plan, reason_id(REASON_NONE))));
+		return;
+	}
+	plan_print(&job->plan, reason_id(REASON_NONE), reason_text(REASON_NONE));
+	verification_print(verified);
+	cli_print("wrote %s%s%s", output->path, id ? ", build-id " : "", id ? id : "");
+}
+
+static struct error *run(int argc, char **argv)
+{
+	CLEANUP(optimize_deinit) struct optimization job = { 0 };
+	bool json = false;
+
+	TRY(parse(argc, argv, &job.options, &json));
+	TRY(optimize_prepare(&job));
+	plan_warn_about_meta(&job.profile, job.options.profile);
+	if (image_section(&job.input.image, ".debug_line"))
+		cli_warning("DWARF is kept as it is, so lines and variables within rewritten functions will be wrong");
+	cli_progress("ordering %zu functions with %s (%s)", plan_tally(&job.plan, REASON_NONE).functions,
+		     job.bolt.path, job.bolt.version);
+	TRY(optimize_rewrite(&job));
+
+	struct error *error = optimize_verify_and_write(&job);
+
+	findings_print(&job.verification.findings, &job.input.functions, cli_progress);
+	if (!error)
+		report(&job, json);
+	return error;
+}
+
+const struct command optimize_command = {
+	.name = "optimize",
+	.summary = "reorder a vmlinux with llvm-bolt, repair its tables and verify it",
+	.help = "usage: kprof optimize VMLINUX --profile FILE -o OUT [OPTION...]\n\n"
+		"Reorders the blocks of the profiled functions, carries every table entry and relocation\n"
+		"along, and writes OUT only if it verifies. VMLINUX needs its relocations. OUT takes its\n"
+		"place in the kernel's build, and may be the same file.\n\n"
+		"  --profile FILE     an fdata profile, as from `kprof convert`\n"
+		"  -o, --output OUT   the optimised vmlinux\n"
+		"  --llvm-bolt PATH   default: llvm-bolt, else the newest llvm-bolt-N in $PATH\n"
+		"  --bolt-log FILE    keep what llvm-bolt prints\n"
+		"  --min-fit PERCENT  refuse a profile of which less fits this code (default 90)\n"
+		"  --json             print the summary as JSON, with every function's outcome\n",
+	.run = run,
+};

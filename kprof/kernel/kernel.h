@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A linked x86-64 kernel, with everything in it that names a code address. */
+#pragma once
+
+#include "lib/elf/functions.h"
+#include "lib/elf/relocs.h"
+#include "lib/x86/insn.h"
+#include "orc/orc.h"
+#include "sections/table.h"
+
+/* One address field of one table entry. */
+struct site {
+	uint64_t addr; /* that it names */
+	uint32_t index;
+	uint16_t table; /* an index into kernel.tables */
+	uint8_t field;
+};
+
+/* It points into itself, so it cannot be copied. */
+struct kernel {
+	struct image image;
+	struct functions functions;
+	table_vec tables;
+	VEC(struct site) sites; /* by address */
+	struct orc_table orc;
+	struct error *orc_error; /* why @orc is empty though the kernel has the sections */
+	reloc_vec relocs;
+	const struct section *text;
+	uint64_t prefix_size;	/* of the __pfx_ or __cfi_ padding before each function, or 0 */
+	bool short_static_keys; /* some site has two bytes, so the kernel can patch such sites */
+	struct decoder *decoder;
+};
+
+/* Fails for any other kind of file, and says what it is. Needs kernel_close() either way. */
+MUST_CHECK struct error *kernel_open(struct kernel *kernel, const char *path);
+/* The same for a zeroed @kernel whose image the caller has opened. */
+MUST_CHECK struct error *kernel_load(struct kernel *kernel);
+void kernel_close(struct kernel *kernel);
+
+/* Fails unless every table could be read and ORC is in order. */
+MUST_CHECK struct error *kernel_require_sound(const struct kernel *kernel);
+
+#define RELOCATIONS_REMEDY                                                                    \
+	"`make kernel-bolt KERNEL=DIR` gets them by itself. By hand: from Linux 6.15 use "    \
+	"vmlinux.unstripped; before that, `rm vmlinux && make cmd_strip_relocs= vmlinux` in " \
+	"the build folder. The kernel needs CONFIG_RANDOMIZE_BASE to have them at all"
+
+bool kernel_has_relocs(const struct kernel *kernel);
+/* Whether kprof or BOLT has rewritten it. */
+bool kernel_is_rewritten(const struct kernel *kernel);
+/* Whether a relocation at @addr is stale because the build sorted the table that holds it. */
+bool kernel_sorted_at(const struct kernel *kernel, uint64_t addr);
+/* Whether @addr is where some table stores an address field. */
+bool kernel_field_at(const struct kernel *kernel, uint64_t addr);
+
+/* The entry of table @id whose site is @addr, or NULL. */
+const struct site *kernel_site(const struct kernel *kernel, enum table_id id, uint64_t addr);
+
+static inline const struct table *site_table(const struct kernel *kernel, const struct site *site)
+{
+	return &kernel->tables.at[site->table];
+}

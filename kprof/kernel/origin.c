@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Where a function comes from and where it ends. */
+#include "kprof/kernel/room.h"
+
+/* How many functions to look past for a static one that names the source file. */
+#define NEIGHBOURHOOD 512
+
+uint64_t padding_end(const struct kernel *kernel, uint64_t addr, uint64_t limit)
+{
+	const uint8_t *bytes =
+		addr < limit ? image_bytes(&kernel->image, addr, limit - addr) : NULL;
+	struct insn insn;
+
+	for (; bytes && addr < limit; addr += insn.len, bytes += insn.len)
+		if (!insn_decode(kernel->decoder, bytes, limit - addr, addr, &insn) ||
+		    (insn.kind != INSN_NOP && insn.kind != INSN_INT3))
+			break;
+	return addr;
+}
+
+uint64_t room_end(const struct kernel *kernel, const struct function *function)
+{
+	const struct functions *functions = &kernel->functions;
+	uint64_t end = function->addr + function->size, limit = function->addr + function->max_size;
+	size_t next = vec_lower_bound(&functions->symbols, end);
+
+	if (next < functions->symbols.len)
+		limit = MIN(limit, functions->symbols.at[next].addr);
+
+	uint64_t room = padding_end(kernel, end, limit);
+	const struct function *neighbour = vec_find(&functions->list, room);
+
+	if (neighbour && function_is_prefix(neighbour))
+		return room;
+	/* Code with no prefix symbol, such as an overridden weak function, has the padding too. */
+	return room - MIN(room - end, kernel->prefix_size);
+}
+
+static bool is_protected(const struct kernel *kernel, const struct function *function)
+{
+	static const char *const ranges[][2] = {
+		{ "__entry_text_start", "__entry_text_end" },
+		{ "__irqentry_text_start", "__irqentry_text_end" },
+		{ "__static_call_text_start", "__static_call_text_end" },
+		{ "__indirect_thunk_start", "__indirect_thunk_end" },
+	};
+	const char *name = function->symbol->name;
+
+	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++) {
+		uint64_t start = image_address(&kernel->image, ranges[i][0]);
+
+		if (start && function->addr >= start &&
+		    function->addr < image_address(&kernel->image, ranges[i][1]))
+			return true;
+	}
+	return function->addr - kernel->text->addr >= kernel->text->size ||
+	       function_is_prefix(function) || starts_with(name, "__SCT__") ||
+	       starts_with(name, "__x86_indirect_") || ends_with(name, "_return_thunk");
+}
+
+/* Only the compiler makes ftrace sites: at the entry, or after its endbr64. */
+static bool has_ftrace_site(const struct kernel *kernel, const struct function *function)
+{
+	return kernel_site(kernel, TABLE_FTRACE_SITES, function->addr) ||
+	       (function->size > 4 && kernel_site(kernel, TABLE_FTRACE_SITES, function->addr + 4));
+}
+
+static const char *nearest_file(const struct functions *functions, size_t index, int direction)
+{
+	for (int i = 0; i < NEIGHBOURHOOD && index < functions->list.len; i++, index += direction)
+		if (functions->list.at[index].symbol->file)
+			return functions->list.at[index].symbol->file;
+	return NULL;
+}
+
+/* A global symbol names no file, but one object's functions lie together. */
+static bool in_c_file(const struct functions *functions, const struct function *function)
+{
+	size_t index = (size_t)(function - functions->list.at);
+	const char *file = nearest_file(functions, index, -1);
+
+	return file && ends_with(file, ".c") && file == nearest_file(functions, index, 1);
+}
+
+enum reason origin_obstacle(const struct kernel *kernel, const struct function *function)
+{
+	if (is_protected(kernel, function))
+		return REASON_PROTECTED;
+	if (function->symbol->type != STT_FUNC || !function->sized ||
+	    !(has_ftrace_site(kernel, function) || in_c_file(&kernel->functions, function)))
+		return REASON_ASSEMBLY;
+	return REASON_NONE;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Why a function stays as it was. */
+#pragma once
+
+/* The ids are part of the JSON output. */
+#define REASONS(X)                                                                           \
+	X(NONE, "optimized", "rewritten")                                                    \
+	X(NOT_FOUND, "not-found", "not a function of this kernel")                           \
+	X(CODE_DIFFERS, "code-differs", "its code differs from what was profiled")           \
+	X(PROTECTED, "protected", "entry code, a thunk, a trampoline, padding or init code") \
+	X(ASSEMBLY, "assembly", "assembly, or nothing shows that a compiler made it")        \
+	X(UNDECODABLE, "undecodable", "has an instruction that capstone cannot decode")      \
+	X(COLD_PART, "cold-part", "the compiler split a .cold part off it")                  \
+	X(ALTERNATIVES, "alternatives", "has alternatives or paravirt sites")                \
+	X(EXCEPTIONS, "exceptions", "has exception table entries")                           \
+	X(KCFI, "kcfi", "has kCFI checks")                                                   \
+	X(REFERENCED, "referenced", "something that no known table claims points into it")   \
+	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")       \
+	X(STALE, "stale", "BOLT found that the profile does not match its branches")         \
+	X(UNCHANGED, "unchanged", "BOLT left its order as it was")                           \
+	X(TOO_LARGE, "too-large", "would outgrow its room")                                  \
+	X(UNMAPPED, "unmapped", "BOLT's version could not be mapped back exactly")           \
+	X(ORC_FULL, "orc-full", "would need more ORC entries than the table has room for")
+
+#define REASON_ENUM(name, id, text) REASON_##name,
+
+enum reason {
+	REASONS(REASON_ENUM) REASON_COUNT
+};
+
+const char *reason_id(enum reason reason);
+const char *reason_text(enum reason reason);

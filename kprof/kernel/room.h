@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which functions may be rewritten, and how far each may reach. */
+#pragma once
+
+#include "kprof/kernel/body.h"
+#include "kprof/kernel/reason.h"
+
+/* The end of the padding that a function may grow into. It never passes a symbol. */
+uint64_t room_end(const struct kernel *kernel, const struct function *function);
+/* The end of the run of NOPs and int3 from @addr on, at most @limit. */
+uint64_t padding_end(const struct kernel *kernel, uint64_t addr, uint64_t limit);
+
+/* REASON_PROTECTED or REASON_ASSEMBLY if its bytes must stay whatever they are. */
+enum reason origin_obstacle(const struct kernel *kernel, const struct function *function);
+/* What in a function's own code, table entries and relocations keeps kprof from moving it. */
+enum reason body_obstacle(const struct body *body, uint64_t room_end);
+
+struct room {
+	uint64_t addr, end;
+	uint64_t referrer; /* the place of something that points inside, or 0 */
+};
+
+typedef VEC(struct room) room_vec;
+
+/*
+ * Finds what points past the first byte of each of @rooms, which are in .text and in order, other
+ * than known tables and the function's own branches. It reads the relocations, and also the code,
+ * since the assembler resolves references within a section by itself.
+ */
+void references_find(const struct kernel *kernel, room_vec *rooms);

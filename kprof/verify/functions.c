@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Proves each changed function to be the same program as before. */
+#include "kprof/kernel/room.h"
+#include "kprof/verify/verifier.h"
+
+/* The kernel patches the hash load, the add, the je and the ud2 before a call as one. */
+#define KCFI_BEFORE_TRAP 12
+
+static bool load(struct verifier *verifier, struct change *change)
+{
+	const struct function *old = function_at(&verifier->before->functions, change->addr);
+	const struct function *new = vec_find(&verifier->after->functions.list, change->addr);
+	enum reason origin = origin_obstacle(verifier->before, old);
+
+	body_init(&change->old, verifier->before, old);
+	if (new)
+		body_init(&change->new, verifier->after, new);
+	if (origin)
+		findings_error(verifier->findings, "code.protected", change->addr,
+			       "changed, but must stay byte for byte: %s", reason_text(origin));
+	else if (!new || change->new.end > change->room_end)
+		findings_error(verifier->findings, "code.room", change->addr,
+			       "the function is gone or runs past the end of its padding");
+	else if (!change->old.whole || !change->new.whole)
+		findings_error(verifier->findings, "code.undecodable", change->addr,
+			       "changed, and the %s code does not decode", change->old.whole ? "new" : "old");
+	else
+		return true;
+	return false;
+}
+
+static void check_leftovers(struct verifier *verifier, const struct change *change)
+{
+	for (size_t i = 0; i < change->old.insns.len; i++) {
+		const struct insn *insn = &change->old.insns.at[i];
+
+		if (change->walk.new_of[i] == UNPAIRED && insn->kind != INSN_INT3 &&
+		    insn->kind != INSN_NOP && !body_is_glue(&change->old, insn)) {
+			findings_error(verifier->findings, "code.unreached", insn->addr,
+				       "no path from the entry leads to this old instruction, so it cannot be traced");
+			break;
+		}
+	}
+	for (size_t i = 0; i < change->new.insns.len; i++) {
+		const struct insn *insn = &change->new.insns.at[i];
+
+		if (change->walk.old_of[i] == UNPAIRED && !change->walk.new_joins[i] &&
+		    insn->kind != INSN_INT3 && insn->kind != INSN_NOP) {
+			findings_error(verifier->findings, "code.invented", insn->addr,
+				       "this new instruction is not in the original");
+			break;
+		}
+	}
+}
+
+/* Old code that runs off its end on purpose needs to find the same thing there. */
+static void check_end(struct verifier *verifier, const struct change *change)
+{
+	const struct insn *last = vec_last(&change->old.insns);
+
+	if (change_partner(change, last) && body_continues(&change->old, last) && last->kind != INSN_CALL &&
+	    last->kind != INSN_UD && last->kind != INSN_INT3)
+		findings_error(verifier->findings, "code.differs", last->addr,
+			       "the original runs on into the code after it");
+	if (padding_end(verifier->after, change->new.end, change->room_end) != change->room_end)
+		findings_error(verifier->findings, "code.padding", change->new.end,
+			       "the padding after the function holds more than NOPs and int3");
+}
+
+/* An address of the function's own code means something else once that code has moved. */
+static void check_self_references(struct verifier *verifier, const struct change *change)
+{
+	vec_for_each(insn, &change->old.insns) {
+		bool jumps = insn_is_direct_branch(insn) && insn->kind != INSN_CALL;
+
+		if (insn->target > change->addr && insn->target < change->room_end &&
+		    !(jumps && insn->target < change->old.end))
+			findings_error(verifier->findings, "code.referenced", insn->addr,
+				       "calls or takes an address within its own function, which has changed");
+	}
+	vec_for_range(placed, &verifier->before->functions.symbols, change->addr + 1, change->room_end)
+		findings_error(verifier->findings, "code.referenced", placed->addr,
+			       "symbol %s lies within a function that has changed", placed->symbol->name);
+}
+
+/* Whether the old bytes [from, to) are still together, with the same lengths and conditions. */
+static bool window_is_whole(const struct change *change, uint64_t from, uint64_t to)
+{
+	const struct insn *first = vec_find(&change->old.insns, from);
+	const struct insn *moved = change_partner(change, first);
+
+	vec_for_range(old, &change->old.insns, from, to) {
+		const struct insn *new = change_partner(change, old);
+
+		if (!moved || !new || new->addr - moved->addr != old->addr - from || new->len != old->len ||
+		    new->condition != old->condition)
+			return false;
+	}
+	return moved;
+}
+
+static void check_windows(struct verifier *verifier, const struct change *change)
+{
+	vec_for_range(site, &verifier->before->sites, change->addr, change->room_end) {
+		const struct table *table = site_table(verifier->before, site);
+
+		if (table->type->follows_code || (table->type->names_symbols && site->addr == change->addr))
+			continue;
+		if (table->id != TABLE_CFI_TRAPS)
+			findings_error(verifier->findings, "code.pinned", site->addr,
+				       "changed, though table %s points here and cannot follow", table->name);
+		else if (!window_is_whole(change, site->addr - KCFI_BEFORE_TRAP, site->addr + 3))
+			findings_error(verifier->findings, "code.kcfi-window", site->addr,
+				       "the kCFI check and its call are no longer one run of the same bytes");
+	}
+}
+
+static void prove(struct verifier *verifier, struct change *change)
+{
+	struct lockstep *walk = &change->walk;
+
+	if (!lockstep_walk(walk, &change->old, &change->new, LOCKSTEP_EXACT)) {
+		findings_error(verifier->findings, "code.differs", walk->old_addr,
+			       "%s (compared with the new code at +0x%" PRIx64 ")", walk->problem,
+			       walk->new_addr - change->addr);
+		return;
+	}
+	change->proven = true;
+	verifier->result->instructions += change->new.insns.len;
+	check_leftovers(verifier, change);
+	check_end(verifier, change);
+	check_self_references(verifier, change);
+	check_windows(verifier, change);
+}
+
+void verify_functions(struct verifier *verifier)
+{
+	AUTO_VEC room_vec rooms = { 0 };
+
+	vec_for_each(change, &verifier->changes) {
+		if (!load(verifier, change))
+			continue;
+		prove(verifier, change);
+		vec_push(&rooms, (struct room){ change->addr, change->room_end, 0 });
+	}
+	references_find(verifier->before, &rooms);
+	vec_for_each(room, &rooms) {
+		if (!room->referrer)
+			continue;
+
+		AUTO_FREE char *place = functions_describe(&verifier->before->functions, room->referrer);
+
+		findings_error(verifier->findings, "code.referenced", room->addr,
+			       "changed, though %s points into it and no known table claims that", place);
+	}
+}

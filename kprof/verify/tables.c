@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Every table entry must have gone with its instruction, and be otherwise as it was. */
+#include "kprof/verify/verifier.h"
+#include "sections/sites.h"
+
+/* A static key's site is the one that may change its length, so long as it still reaches. */
+static const char *check_key_site(const struct verifier *verifier, const struct change *change,
+				  const struct insn *old, const struct insn *new)
+{
+	uint64_t target = body_key_target(&change->new, new);
+	int64_t distance = (int64_t)(target - insn_end(new));
+
+	if (!is_static_key_form(new) || (new->kind == INSN_JUMP && new->target != target))
+		return "holds neither the standard NOP nor a jump to its target";
+	if (new->len == 2 && distance != (int8_t)distance)
+		return "is too short to reach its target";
+	if (new->len < old->len && !verifier->before->short_static_keys)
+		return "has two bytes, and this kernel patches only five";
+	return NULL;
+}
+
+static const char *check_site(const struct verifier *verifier, const struct change *change,
+			      const struct table *table, uint64_t was, uint64_t is)
+{
+	const struct insn *old = insn_covering(&change->old.insns, was);
+	const struct insn *new = change_partner(change, old);
+
+	if (!new || is != new->addr + (was - old->addr))
+		return "did not go with its instruction";
+	if (table->type->sorted && is != was)
+		return "moved within a table that is already sorted";
+	if (table->id == TABLE_STATIC_KEYS)
+		return check_key_site(verifier, change, old, new);
+	if (new->len != old->len && table->id != TABLE_SMP_LOCKS)
+		return "is on an instruction that changed its length";
+	return NULL;
+}
+
+static const char *check_target(const struct change *change, uint64_t was, uint64_t is)
+{
+	struct destination old = body_jump(&change->old, was, NULL);
+	struct destination new = body_jump(&change->new, is, NULL);
+
+	if (old.kind == GOES_TO_INSN && new.kind == GOES_TO_INSN && change->walk.new_of[old.index] == new.index)
+		return NULL;
+	return "did not go with its instruction";
+}
+
+static void check_field(struct verifier *verifier, const struct table *old, const struct table *new,
+			size_t index, int field)
+{
+	uint64_t was = table_get(old, index, field), is = table_get(new, index, field);
+	const struct change *change = change_at(verifier, was);
+	bool entry = change && was == change->addr && (field == FIELD_TARGET || old->type->names_symbols);
+	const char *problem = NULL;
+
+	if (!change || entry)
+		problem = was == is ? NULL : "changed though its code did not move";
+	else if (change->proven && field == FIELD_SITE)
+		problem = check_site(verifier, change, old, was, is);
+	else if (change->proven)
+		problem = check_target(change, was, is);
+	verifier->result->table_entries += change && field == FIELD_SITE;
+	if (problem)
+		findings_error(verifier->findings, "table.entry", was, "%s entry %zu: its %s %s", old->name,
+			       index, old->type->fields[field].name, problem);
+}
+
+/* Puts the old addresses back into a copy of the new table, which must then equal the old one. */
+static void check_other_bytes(struct verifier *verifier, const struct table *old, const struct table *new)
+{
+	AUTO_FREE uint8_t *copy = xmemdup(new->data, new->size);
+
+	for (size_t index = 0; index < old->count; index++) {
+		uint8_t *entry = copy + index * old->stride;
+
+		for (int field = 0; field < FIELD_COUNT; field++) {
+			const struct table_field *layout = &old->type->fields[field];
+
+			if (layout->encoding != FIELD_NONE)
+				memcpy(entry + layout->offset, table_entry(old, index) + layout->offset,
+				       layout->encoding == FIELD_ABS64 ? 8 : 4);
+		}
+		if (memcmp(entry, table_entry(old, index), old->stride) != 0)
+			findings_error(verifier->findings, "table.entry", table_get(old, index, FIELD_SITE),
+				       "%s entry %zu: more than its code addresses changed", old->name, index);
+	}
+}
+
+void verify_tables(struct verifier *verifier)
+{
+	const table_vec *before = &verifier->before->tables, *after = &verifier->after->tables;
+
+	for (size_t i = 0; i < MAX(before->len, after->len); i++) {
+		const struct table *old = i < before->len ? &before->at[i] : NULL;
+		const struct table *new = i < after->len ? &after->at[i] : NULL;
+
+		if (!old || !new || old->size != new->size || old->stride != new->stride ||
+		    (old->size && old->addr != new->addr) || new->problem) {
+			findings_error(verifier->findings, "table.shape", 0,
+				       "table %s is gone, is new or has another place, size or layout",
+				       i < before->len ? before->at[i].name : after->at[i].name);
+			continue;
+		}
+		for (size_t index = 0; index < old->count; index++)
+			for (int field = 0; field < FIELD_COUNT; field++)
+				check_field(verifier, old, new, index, field);
+		if (old->count)
+			check_other_bytes(verifier, old, new);
+	}
+}

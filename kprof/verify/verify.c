@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/verify/verifier.h"
+
+struct change *change_at(const struct verifier *verifier, uint64_t addr)
+{
+	struct change *change = vec_floor(&verifier->changes, addr);
+
+	return change && addr < change->room_end ? change : NULL;
+}
+
+const struct insn *change_partner(const struct change *change, const struct insn *old)
+{
+	size_t index = old ? change->walk.new_of[old - change->old.insns.at] : UNPAIRED;
+
+	return index == UNPAIRED ? NULL : &change->new.insns.at[index];
+}
+
+struct error *verify_kernels(struct verification *result, const struct kernel *before,
+			     const struct kernel *after)
+{
+	struct verifier verifier = { before, after, result, &result->findings, { 0 } };
+
+	TRY(kernel_require_sound(before));
+	verify_file(&verifier);
+	verify_functions(&verifier);
+	verify_sweep(&verifier);
+	verify_tables(&verifier);
+	verify_relocations(&verifier);
+	verify_unwind(&verifier);
+	verify_code_map(&verifier);
+	result->functions = verifier.changes.len;
+	vec_for_each(change, &verifier.changes) {
+		body_deinit(&change->old);
+		body_deinit(&change->new);
+		lockstep_deinit(&change->walk);
+	}
+	vec_free(&verifier.changes);
+	return NULL;
+}
+
+void verification_deinit(struct verification *result)
+{
+	findings_deinit(&result->findings);
+}

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "lib/elf/editor.h"
+
+static Elf64_Ehdr file_header(const uint8_t *file)
+{
+	Elf64_Ehdr header;
+
+	memcpy(&header, file, sizeof(header));
+	return header;
+}
+
+static uint64_t append(struct editor *editor, const void *data, size_t size)
+{
+	while (editor->bytes.len % 8)
+		vec_push(&editor->bytes, 0);
+	if (size)
+		vec_append(&editor->bytes, data, size);
+	return editor->bytes.len - size;
+}
+
+static void replace_contents(struct editor *editor, size_t index, const void *data, size_t size)
+{
+	editor->headers.at[index].sh_offset = append(editor, data, size);
+	editor->headers.at[index].sh_size = size;
+}
+
+static void copy_code_and_symbols(struct editor *editor)
+{
+	const struct image *image = editor->image;
+	uint64_t end = sizeof(Elf64_Ehdr);
+
+	vec_for_each(section, &image->sections)
+		if (section->data && (section->flags & SHF_ALLOC))
+			end = MAX(end, section->offset + section->size);
+	vec_for_each(segment, &image->segments)
+		if (range_fits(segment->offset, segment->file_size, image->file.size))
+			end = MAX(end, segment->offset + segment->file_size);
+	append(editor, image->file.data, end);
+	for (size_t i = 1; i < image->sections.len; i++) {
+		const struct section *section = &image->sections.at[i];
+		bool needed = section == image->symtab || section->type == SHT_STRTAB;
+
+		if (!(section->flags & SHF_ALLOC))
+			replace_contents(editor, i, section->data, needed ? section->size : 0);
+	}
+}
+
+struct error *editor_init(struct editor *editor, const struct image *image, enum editor_scope scope)
+{
+	Elf64_Ehdr header = file_header(image->file.data);
+	size_t count = image->sections.len;
+
+	*editor = (struct editor){ .image = image };
+	if (!image->is_64bit || header.e_shnum != count || count > SHN_LORESERVE - 8 ||
+	    header.e_shstrndx >= count || header.e_shentsize != sizeof(Elf64_Shdr) ||
+	    !range_fits(header.e_shoff, count * sizeof(Elf64_Shdr), image->file.size))
+		return error_refused("%s: only 64-bit files of up to %d sections can be rewritten",
+				     image->path, SHN_LORESERVE - 8);
+
+	const struct section *names = &image->sections.at[header.e_shstrndx];
+
+	vec_append(&editor->headers, image->file.data + header.e_shoff, count);
+	vec_append(&editor->names, names->data, names->size);
+	if (scope == EDITOR_WHOLE)
+		append(editor, image->file.data, image->file.size);
+	else
+		copy_code_and_symbols(editor);
+	return NULL;
+}
+
+void editor_deinit(struct editor *editor)
+{
+	vec_free(&editor->bytes);
+	vec_free(&editor->headers);
+	vec_free(&editor->names);
+}
+
+uint8_t *editor_at(struct editor *editor, uint64_t addr)
+{
+	const struct section *section = image_section_at(editor->image, addr);
+
+	return editor->bytes.at + section->offset + (addr - section->addr);
+}
+
+void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
+		       const struct symbol *changed)
+{
+	const struct image *image = editor->image;
+	uint8_t *place = editor->bytes.at +
+			 editor->headers.at[image->symtab - image->sections.at].sh_offset +
+			 (symbol - image->symbols.at) * sizeof(Elf64_Sym);
+	Elf64_Sym raw;
+
+	memcpy(&raw, place, sizeof(raw));
+	raw.st_size = changed->size;
+	raw.st_info = ELF64_ST_INFO(changed->bind, symbol->type);
+	memcpy(place, &raw, sizeof(raw));
+}
+
+static uint32_t add_name(struct editor *editor, const char *name)
+{
+	size_t offset = editor->names.len;
+
+	vec_append(&editor->names, name, strlen(name) + 1);
+	return offset;
+}
+
+void editor_rename(struct editor *editor, const struct section *section, const char *name)
+{
+	editor->headers.at[section - editor->image->sections.at].sh_name = add_name(editor, name);
+}
+
+Elf64_Shdr *editor_add_section(struct editor *editor, const char *name, const void *data,
+			       size_t size)
+{
+	vec_push(&editor->headers, (Elf64_Shdr){ .sh_name = add_name(editor, name),
+						 .sh_type = SHT_PROGBITS,
+						 .sh_addralign = 1 });
+	replace_contents(editor, editor->headers.len - 1, data, size);
+	return vec_last(&editor->headers);
+}
+
+void editor_finish(struct editor *editor)
+{
+	Elf64_Ehdr header = file_header(editor->bytes.at);
+
+	replace_contents(editor, header.e_shstrndx, editor->names.at, editor->names.len);
+	header.e_shnum = editor->headers.len;
+	header.e_shoff = append(editor, editor->headers.at, header.e_shnum * sizeof(Elf64_Shdr));
+	memcpy(editor->bytes.at, &header, sizeof(header));
+}

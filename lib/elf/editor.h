@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A changed copy of a 64-bit ELF file in which nothing loaded moves. Bytes are patched in place,
+ * and new contents and section headers go at the end. libelf would lay the whole file out again.
+ */
+#pragma once
+
+#include "lib/elf/image.h"
+
+struct editor {
+	const struct image *image;
+	byte_vec bytes;
+	VEC(Elf64_Shdr) headers;
+	byte_vec names;
+};
+
+enum editor_scope {
+	EDITOR_WHOLE,
+	EDITOR_CODE_AND_SYMBOLS, /* empties every other unloaded section */
+};
+
+MUST_CHECK struct error *editor_init(struct editor *editor, const struct image *image,
+				     enum editor_scope scope);
+void editor_deinit(struct editor *editor);
+
+/* The copy of the bytes at an address that the image has. Lasts until a section is added. */
+uint8_t *editor_at(struct editor *editor, uint64_t addr);
+/* Writes the size and binding of @changed over the image's @symbol. */
+void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
+		       const struct symbol *changed);
+void editor_rename(struct editor *editor, const struct section *section, const char *name);
+/* Adds an unloaded section and returns its header, which lasts until the next is added. */
+Elf64_Shdr *editor_add_section(struct editor *editor, const char *name, const void *data,
+			       size_t size);
+/* Completes the file in @editor->bytes. */
+void editor_finish(struct editor *editor);

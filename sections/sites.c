@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "sections/sites.h"
+
+enum thunk_kind thunk_target(const struct functions *functions, const struct insn *insn)
+{
+	if (!insn_is_direct_branch(insn))
+		return THUNK_NONE;
+	vec_for_range(placed, &functions->symbols, insn->target, insn->target + 1) {
+		const char *name = placed->symbol->name;
+
+		if (strcmp(name, "__x86_return_thunk") == 0)
+			return THUNK_RETURN;
+		if (starts_with(name, "__x86_indirect_thunk_"))
+			return THUNK_RETPOLINE;
+		if (starts_with(name, "__SCT__"))
+			return THUNK_STATIC_CALL;
+	}
+	return THUNK_NONE;
+}
+
+bool is_static_key_form(const struct insn *insn)
+{
+	if (insn->kind == INSN_JUMP)
+		return !insn->opcode_at;
+	return (insn->len == 2 && memcmp(insn->bytes, "\x66\x90", 2) == 0) ||
+	       (insn->len == 5 && memcmp(insn->bytes, "\x0f\x1f\x44\x00\x00", 5) == 0);
+}
