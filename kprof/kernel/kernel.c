@@ -75,6 +75,11 @@ struct error *kernel_load(struct kernel *kernel)
 	vec_for_each(function, &kernel->functions.list)
 		if (function->sized && function_is_prefix(function))
 			kernel->prefix_size = MAX(kernel->prefix_size, function->size);
+	vec_for_each(symbol, &kernel->image.symbols)
+		if (symbol->type == STT_FILE &&
+		    (ends_with(symbol->name, ".o") || ends_with(symbol->name, ".S")))
+			kernel->marks_assembly |= !starts_with(symbol->name, "vmlinux") &&
+						  !starts_with(symbol->name, "ld-temp");
 	tables_find(&kernel->tables, &kernel->image);
 	index_sites(kernel);
 	kernel->short_static_keys = has_short_static_keys(kernel);

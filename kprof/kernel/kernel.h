@@ -28,6 +28,7 @@ struct kernel {
 	const struct section *text;
 	uint64_t prefix_size;	/* of the __pfx_ or __cfi_ padding before each function, or 0 */
 	bool short_static_keys; /* some site has two bytes, so the kernel can patch such sites */
+	bool marks_assembly; /* the linker gave assembly objects file symbols, which not all do */
 	struct decoder *decoder;
 };
 

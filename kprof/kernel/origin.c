@@ -44,7 +44,6 @@ static bool is_protected(const struct kernel *kernel, const struct function *fun
 		{ "__static_call_text_start", "__static_call_text_end" },
 		{ "__indirect_thunk_start", "__indirect_thunk_end" },
 	};
-	const char *name = function->symbol->name;
 
 	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++) {
 		uint64_t start = image_address(&kernel->image, ranges[i][0]);
@@ -53,33 +52,49 @@ static bool is_protected(const struct kernel *kernel, const struct function *fun
 		    function->addr < image_address(&kernel->image, ranges[i][1]))
 			return true;
 	}
+	vec_for_range(placed, &kernel->functions.symbols, function->addr, function->addr + 1) {
+		const char *name = placed->symbol->name;
+
+		if (starts_with(name, "__SCT__") || starts_with(name, "__x86_indirect_") ||
+		    ends_with(name, "_return_thunk"))
+			return true;
+	}
 	return function->addr - kernel->text->addr >= kernel->text->size ||
-	       function_is_prefix(function) || starts_with(name, "__SCT__") ||
-	       starts_with(name, "__x86_indirect_") || ends_with(name, "_return_thunk");
+	       function_is_prefix(function);
 }
 
-/* Only the compiler makes ftrace sites: at the entry, or after its endbr64. */
-static bool has_ftrace_site(const struct kernel *kernel, const struct function *function)
+bool has_ftrace_site(const struct kernel *kernel, const struct function *function)
 {
 	return kernel_site(kernel, TABLE_FTRACE_SITES, function->addr) ||
 	       (function->size > 4 && kernel_site(kernel, TABLE_FTRACE_SITES, function->addr + 4));
 }
 
-static const char *nearest_file(const struct functions *functions, size_t index, int direction)
+static const struct symbol *nearest_static(const struct functions *functions, size_t index,
+					   int direction)
 {
 	for (int i = 0; i < NEIGHBOURHOOD && index < functions->list.len; i++, index += direction)
 		if (functions->list.at[index].symbol->file)
-			return functions->list.at[index].symbol->file;
+			return functions->list.at[index].symbol;
 	return NULL;
 }
 
-/* A global symbol names no file, but one object's functions lie together. */
-static bool in_c_file(const struct functions *functions, const struct function *function)
+/*
+ * A global symbol names no file. But objects are in the same order in the code and in the symbol
+ * table, so a function comes from one of the files between those of the static functions around it.
+ */
+static bool among_c_files(const struct kernel *kernel, const struct function *function)
 {
-	size_t index = (size_t)(function - functions->list.at);
-	const char *file = nearest_file(functions, index, -1);
+	size_t index = (size_t)(function - kernel->functions.list.at);
+	const struct symbol *before = nearest_static(&kernel->functions, index, -1);
+	const struct symbol *after = nearest_static(&kernel->functions, index, 1);
 
-	return file && ends_with(file, ".c") && file == nearest_file(functions, index, 1);
+	if (!kernel->marks_assembly || !before || !after || !ends_with(before->file, ".c"))
+		return false;
+	for (const struct symbol *symbol = MIN(before, after); symbol < MAX(before, after);
+	     symbol++)
+		if (symbol->type == STT_FILE && (before > after || !ends_with(symbol->name, ".c")))
+			return false;
+	return true;
 }
 
 enum reason origin_obstacle(const struct kernel *kernel, const struct function *function)
@@ -87,7 +102,7 @@ enum reason origin_obstacle(const struct kernel *kernel, const struct function *
 	if (is_protected(kernel, function))
 		return REASON_PROTECTED;
 	if (function->symbol->type != STT_FUNC || !function->sized ||
-	    !(has_ftrace_site(kernel, function) || in_c_file(&kernel->functions, function)))
+	    !(has_ftrace_site(kernel, function) || among_c_files(kernel, function)))
 		return REASON_ASSEMBLY;
 	return REASON_NONE;
 }

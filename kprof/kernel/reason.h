@@ -16,7 +16,7 @@
 	X(KCFI, "kcfi", "has kCFI checks")                                                   \
 	X(REFERENCED, "referenced", "something that no known table claims points into it")   \
 	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")       \
-	X(STALE, "stale", "BOLT found that the profile does not match its branches")         \
+	X(STALE, "stale", "the profile does not match its branches")                         \
 	X(UNCHANGED, "unchanged", "BOLT left its order as it was")                           \
 	X(TOO_LARGE, "too-large", "would outgrow its room")                                  \
 	X(UNMAPPED, "unmapped", "BOLT's version could not be mapped back exactly")           \

@@ -10,6 +10,8 @@ uint64_t room_end(const struct kernel *kernel, const struct function *function);
 /* The end of the run of NOPs and int3 from @addr on, at most @limit. */
 uint64_t padding_end(const struct kernel *kernel, uint64_t addr, uint64_t limit);
 
+/* Only the compiler makes these: at the entry, or after its endbr64. */
+bool has_ftrace_site(const struct kernel *kernel, const struct function *function);
 /* REASON_PROTECTED or REASON_ASSEMBLY if its bytes must stay whatever they are. */
 enum reason origin_obstacle(const struct kernel *kernel, const struct function *function);
 /* What in a function's own code, table entries and relocations keeps kprof from moving it. */
