@@ -46,6 +46,7 @@ void verify_code_map(struct verifier *verifier)
 	}
 	vec_for_each(change, &verifier->changes)
 		if (change->proven && !agrees(change, vec_find(&map.functions, change->addr)))
-			findings_error(verifier->findings, "file.code-map", change->addr,
-				       "the stored code map does not say how this function changed");
+			findings_error(
+				verifier->findings, "file.code-map", change->addr,
+				"the stored code map does not say how this function changed");
 }

@@ -60,13 +60,15 @@ static uint64_t explain(struct verifier *verifier, const struct section *section
 	uint64_t end = function ? room_end(before, function) : 0;
 
 	if (addr < end) {
-		vec_push(&verifier->changes, (struct change){ .addr = function->addr, .room_end = end });
+		vec_push(&verifier->changes,
+			 (struct change){ .addr = function->addr, .room_end = end });
 		return end;
 	}
 	if (is_metadata(before, addr, section->data + (addr - section->addr)))
 		return addr + 1;
 	findings_error(verifier->findings, "file.stray-change", addr,
-		       "bytes of %s changed that belong to no function and no table", section->name);
+		       "bytes of %s changed that belong to no function and no table",
+		       section->name);
 	return function ? function->addr + function->max_size : addr + 1 + (~addr & 63);
 }
 
@@ -76,7 +78,8 @@ static void compare_contents(struct verifier *verifier, const struct section *ol
 	const uint64_t block = 256, size = MIN(old->size, new->size);
 
 	for (uint64_t at = 0; at < size;) {
-		if (at % block == 0 && !memcmp(old->data + at, new->data + at, MIN(block, size - at)))
+		if (at % block == 0 &&
+		    !memcmp(old->data + at, new->data + at, MIN(block, size - at)))
 			at += block;
 		else if (old->data[at] == new->data[at])
 			at++;
@@ -88,7 +91,8 @@ static void compare_contents(struct verifier *verifier, const struct section *ol
 static const struct section *counterpart(const struct image *image, const struct section *section)
 {
 	vec_for_each(other, &image->sections)
-		if (is_loaded(other) && other->addr == section->addr && !strcmp(other->name, section->name))
+		if (is_loaded(other) && other->addr == section->addr &&
+		    !strcmp(other->name, section->name))
 			return other;
 	return NULL;
 }
@@ -103,18 +107,21 @@ static void compare_sections(struct verifier *verifier)
 
 		const struct section *new = counterpart(after, old);
 
-		if (!new || new->size != old->size || new->type != old->type || new->flags != old->flags ||
+		if (!new || new->size != old->size || new->type != old->type ||
+		    new->flags != old->flags ||
 		    (old->data && placed_by_segment(before, old) != placed_by_segment(after, new)))
 			findings_error(verifier->findings, "file.sections", 0,
-				       "section %s is gone or has another place, size or type", old->name);
-		if (new && old->data && new->data)
+				       "section %s is gone or has another place, size or type",
+				       old->name);
+		if (new && old->data &&new->data)
 			compare_contents(verifier, old, new);
 	}
 	vec_for_each(new, &after->sections)
 		if (is_loaded(new) && !counterpart(before, new))
-			findings_error(verifier->findings, "file.sections", 0,
-				       "section %s is new; kallsyms and the kernel's range tests do not cover it",
-				       new->name);
+			findings_error(
+				verifier->findings, "file.sections", 0,
+				"section %s is new; kallsyms and the kernel's range tests do not cover it",
+				new->name);
 	vec_sort_by_key(&verifier->changes);
 }
 
@@ -125,8 +132,8 @@ static bool symbol_survives(const struct verifier *verifier, const struct symbol
 	vec_for_range(placed, &verifier->after->functions.symbols, old->addr, old->addr + 1) {
 		const struct symbol *new = placed->symbol;
 
-		if (new->type == old->type && new->bind == old->bind && (change || new->size == old->size) &&
-		    !strcmp(new->name, old->name))
+		if (new->type == old->type &&new->bind == old->bind &&
+		    (change || new->size == old->size) && !strcmp(new->name, old->name))
 			return true;
 	}
 	return false;
@@ -145,10 +152,12 @@ static void compare_build_ids(struct verifier *verifier)
 {
 	const struct image *before = &verifier->before->image, *after = &verifier->after->image;
 
-	if (verifier->changes.len && before->build_id && before->build_id_size == after->build_id_size &&
+	if (verifier->changes.len && before->build_id &&
+	    before->build_id_size == after->build_id_size &&
 	    !memcmp(before->build_id, after->build_id, before->build_id_size))
-		findings_error(verifier->findings, "file.build-id", 0,
-			       "the code changed but the build-id did not, so tools will mix the two up");
+		findings_error(
+			verifier->findings, "file.build-id", 0,
+			"the code changed but the build-id did not, so tools will mix the two up");
 }
 
 void verify_file(struct verifier *verifier)

@@ -23,7 +23,8 @@ static bool load(struct verifier *verifier, struct change *change)
 			       "the function is gone or runs past the end of its padding");
 	else if (!change->old.whole || !change->new.whole)
 		findings_error(verifier->findings, "code.undecodable", change->addr,
-			       "changed, and the %s code does not decode", change->old.whole ? "new" : "old");
+			       "changed, and the %s code does not decode",
+			       change->old.whole ? "new" : "old");
 	else
 		return true;
 	return false;
@@ -36,8 +37,9 @@ static void check_leftovers(struct verifier *verifier, const struct change *chan
 
 		if (change->walk.new_of[i] == UNPAIRED && insn->kind != INSN_INT3 &&
 		    insn->kind != INSN_NOP && !body_is_glue(&change->old, insn)) {
-			findings_error(verifier->findings, "code.unreached", insn->addr,
-				       "no path from the entry leads to this old instruction, so it cannot be traced");
+			findings_error(
+				verifier->findings, "code.unreached", insn->addr,
+				"no path from the entry leads to this old instruction, so it cannot be traced");
 			break;
 		}
 	}
@@ -58,8 +60,8 @@ static void check_end(struct verifier *verifier, const struct change *change)
 {
 	const struct insn *last = vec_last(&change->old.insns);
 
-	if (change_partner(change, last) && body_continues(&change->old, last) && last->kind != INSN_CALL &&
-	    last->kind != INSN_UD && last->kind != INSN_INT3)
+	if (change_partner(change, last) && body_continues(&change->old, last) &&
+	    last->kind != INSN_CALL && last->kind != INSN_UD && last->kind != INSN_INT3)
 		findings_error(verifier->findings, "code.differs", last->addr,
 			       "the original runs on into the code after it");
 	if (padding_end(verifier->after, change->new.end, change->room_end) != change->room_end)
@@ -75,12 +77,15 @@ static void check_self_references(struct verifier *verifier, const struct change
 
 		if (insn->target > change->addr && insn->target < change->room_end &&
 		    !(jumps && insn->target < change->old.end))
-			findings_error(verifier->findings, "code.referenced", insn->addr,
-				       "calls or takes an address within its own function, which has changed");
+			findings_error(
+				verifier->findings, "code.referenced", insn->addr,
+				"calls or takes an address within its own function, which has changed");
 	}
-	vec_for_range(placed, &verifier->before->functions.symbols, change->addr + 1, change->room_end)
+	vec_for_range(placed, &verifier->before->functions.symbols, change->addr + 1,
+		      change->room_end)
 		findings_error(verifier->findings, "code.referenced", placed->addr,
-			       "symbol %s lies within a function that has changed", placed->symbol->name);
+			       "symbol %s lies within a function that has changed",
+			       placed->symbol->name);
 }
 
 /* Whether the old bytes [from, to) are still together, with the same lengths and conditions. */
@@ -92,8 +97,8 @@ static bool window_is_whole(const struct change *change, uint64_t from, uint64_t
 	vec_for_range(old, &change->old.insns, from, to) {
 		const struct insn *new = change_partner(change, old);
 
-		if (!moved || !new || new->addr - moved->addr != old->addr - from || new->len != old->len ||
-		    new->condition != old->condition)
+		if (!moved || !new || new->addr - moved->addr != old->addr - from ||
+		    new->len != old->len || new->condition != old->condition)
 			return false;
 	}
 	return moved;
@@ -104,14 +109,17 @@ static void check_windows(struct verifier *verifier, const struct change *change
 	vec_for_range(site, &verifier->before->sites, change->addr, change->room_end) {
 		const struct table *table = site_table(verifier->before, site);
 
-		if (table->type->follows_code || (table->type->names_symbols && site->addr == change->addr))
+		if (table->type->follows_code ||
+		    (table->type->names_symbols && site->addr == change->addr))
 			continue;
 		if (table->id != TABLE_CFI_TRAPS)
 			findings_error(verifier->findings, "code.pinned", site->addr,
-				       "changed, though table %s points here and cannot follow", table->name);
+				       "changed, though table %s points here and cannot follow",
+				       table->name);
 		else if (!window_is_whole(change, site->addr - KCFI_BEFORE_TRAP, site->addr + 3))
-			findings_error(verifier->findings, "code.kcfi-window", site->addr,
-				       "the kCFI check and its call are no longer one run of the same bytes");
+			findings_error(
+				verifier->findings, "code.kcfi-window", site->addr,
+				"the kCFI check and its call are no longer one run of the same bytes");
 	}
 }
 
@@ -148,9 +156,11 @@ void verify_functions(struct verifier *verifier)
 		if (!room->referrer)
 			continue;
 
-		AUTO_FREE char *place = functions_describe(&verifier->before->functions, room->referrer);
+		AUTO_FREE char *place =
+			functions_describe(&verifier->before->functions, room->referrer);
 
 		findings_error(verifier->findings, "code.referenced", room->addr,
-			       "changed, though %s points into it and no known table claims that", place);
+			       "changed, though %s points into it and no known table claims that",
+			       place);
 	}
 }

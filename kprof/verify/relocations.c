@@ -38,7 +38,8 @@ static uint64_t content_shift(const struct verifier *verifier, const struct relo
 	const uint8_t *old = image_bytes(&verifier->before->image, reloc->addr, width);
 	const uint8_t *new = image_bytes(&verifier->after->image, reloc->addr, width);
 
-	if (!width || !old || !new || !memcmp(old, new, width) || kernel_sorted_at(verifier->before, reloc->addr))
+	if (!width || !old || !new || !memcmp(old, new, width) ||
+	    kernel_sorted_at(verifier->before, reloc->addr))
 		return 0;
 	return width == 8 ? load_u64(new) - load_u64(old) : load_s32(new) - load_s32(old);
 }
@@ -59,8 +60,9 @@ static void expect(struct verifier *verifier, reloc_vec *expected)
 			reloc.value += content_shift(verifier, old);
 		}
 		if (change && !reloc.addr)
-			findings_error(verifier->findings, "relocation.field", old->addr,
-				       "the relocated field is gone, shortened or of a kind that cannot move");
+			findings_error(
+				verifier->findings, "relocation.field", old->addr,
+				"the relocated field is gone, shortened or of a kind that cannot move");
 		else
 			vec_push(expected, reloc);
 	}
@@ -68,7 +70,8 @@ static void expect(struct verifier *verifier, reloc_vec *expected)
 }
 
 /* The symbol matters too: the kernel's relocs tool treats per-CPU and absolute ones apart. */
-static bool same_reloc(const struct verifier *verifier, const struct reloc *old, const struct reloc *new)
+static bool same_reloc(const struct verifier *verifier, const struct reloc *old,
+		       const struct reloc *new)
 {
 	const struct symbol *was = &verifier->before->image.symbols.at[old->symbol];
 	const struct symbol *is = &verifier->after->image.symbols.at[new->symbol];
@@ -82,8 +85,10 @@ static void compare(struct verifier *verifier, const reloc_vec *expected)
 	const reloc_vec *found = &verifier->after->relocs;
 
 	for (size_t i = 0, j = 0; i < expected->len || j < found->len;) {
-		if (j == found->len || (i < expected->len && expected->at[i].addr < found->at[j].addr)) {
-			findings_error(verifier->findings, "relocation.lost", expected->at[i++].addr,
+		if (j == found->len ||
+		    (i < expected->len && expected->at[i].addr < found->at[j].addr)) {
+			findings_error(verifier->findings, "relocation.lost",
+				       expected->at[i++].addr,
 				       "the field here has lost its relocation");
 			continue;
 		}
@@ -108,15 +113,18 @@ void verify_relocations(struct verifier *verifier)
 
 	if (!kernel_has_relocs(verifier->before)) {
 		if (verifier->changes.len)
-			findings_error(verifier->findings, "relocation.no-original", 0,
-				       "the original has no relocations, so nothing shows what points into the changed code")
+			findings_error(
+				verifier->findings, "relocation.no-original", 0,
+				"the original has no relocations, so nothing shows what points into the changed code")
 				->remedy = RELOCATIONS_REMEDY;
 		return;
 	}
 	if (!kernel_has_relocs(verifier->after)) {
-		findings_error(verifier->findings, "relocation.lost", 0,
-			       "all the relocations of the code are lost, so the kernel would boot with KASLR silently off")
-			->remedy = "rewrite with `kprof optimize`, and verify before the kernel's build strips the file";
+		findings_error(
+			verifier->findings, "relocation.lost", 0,
+			"all the relocations of the code are lost, so the kernel would boot with KASLR silently off")
+			->remedy =
+			"rewrite with `kprof optimize`, and verify before the kernel's build strips the file";
 		return;
 	}
 	expect(verifier, &expected);

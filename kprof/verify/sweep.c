@@ -29,15 +29,20 @@ static const struct {
 	const char *rule, *text;
 } offences[OFFENCE_COUNT] = {
 	[BARE_RETURN] = { "sweep.bare-return", "a return that does not go through the thunk" },
-	[BARE_INDIRECT] = { "sweep.bare-indirect", "an indirect branch that does not go through a thunk" },
+	[BARE_INDIRECT] = { "sweep.bare-indirect",
+			    "an indirect branch that does not go through a thunk" },
 	[UNGUARDED] = { "sweep.int3", "a return or indirect jump with no int3 after it" },
 	[ENDBR] = { "sweep.endbr", "an endbr64, which indirect branches may land on" },
-	[NO_PREFIX] = { "sweep.cs-prefix", "a retpoline site that lost its CS prefix, which patching needs" },
+	[NO_PREFIX] = { "sweep.cs-prefix",
+			"a retpoline site that lost its CS prefix, which patching needs" },
 	[WILD_BRANCH] = { "sweep.branch", "a branch into the middle of an instruction" },
-	[UNLISTED_RETURN] = { "sweep.return-sites", "a return that is missing from the return sites" },
-	[UNLISTED_RETPOLINE] = { "sweep.retpoline-sites", "a thunk call that is missing from the retpoline sites" },
+	[UNLISTED_RETURN] = { "sweep.return-sites",
+			      "a return that is missing from the return sites" },
+	[UNLISTED_RETPOLINE] = { "sweep.retpoline-sites",
+				 "a thunk call that is missing from the retpoline sites" },
 	[UNLISTED_CALL] = { "sweep.call-sites", "a call that is missing from the call sites" },
-	[UNLISTED_STATIC_CALL] = { "sweep.static-calls", "a static call that is missing from their table" },
+	[UNLISTED_STATIC_CALL] = { "sweep.static-calls",
+				   "a static call that is missing from their table" },
 	[STALE_RETURN] = { "sweep.return-sites", "a stale return site" },
 	[STALE_RETPOLINE] = { "sweep.retpoline-sites", "a stale retpoline site" },
 	[STALE_CALL] = { "sweep.call-sites", "a stale call site" },
@@ -65,7 +70,8 @@ static bool belongs_in(enum table_id list, const struct insn *insn, enum thunk_k
 		return insn->kind == INSN_CALL && thunk == THUNK_NONE;
 	if (list == TABLE_RETURN_SITES)
 		return thunk == THUNK_RETURN && insn->kind == INSN_JUMP && insn->len == 5;
-	return insn->len >= 5 && thunk == (list == TABLE_STATIC_CALLS ? THUNK_STATIC_CALL : THUNK_RETPOLINE);
+	return insn->len >= 5 &&
+	       thunk == (list == TABLE_STATIC_CALLS ? THUNK_STATIC_CALL : THUNK_RETPOLINE);
 }
 
 static void sweep_insn(struct tally *tally, const struct body *body, const struct insn *insn)
@@ -85,7 +91,8 @@ static void sweep_insn(struct tally *tally, const struct body *body, const struc
 		count(tally, ENDBR, insn->addr);
 	if (thunk == THUNK_RETPOLINE && !insn->opcode_at)
 		count(tally, NO_PREFIX, insn->addr);
-	if (insn_is_direct_branch(insn) && body_holds(body, insn->target) && !vec_find(&body->insns, insn->target))
+	if (insn_is_direct_branch(insn) && body_holds(body, insn->target) &&
+	    !vec_find(&body->insns, insn->target))
 		count(tally, WILD_BRANCH, insn->addr);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		if (belongs_in(lists[i], insn, thunk) && !kernel_site(kernel, lists[i], insn->addr))
@@ -104,7 +111,8 @@ static struct tally sweep(const struct body *body, uint64_t room_end)
 
 		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 			if (site_table(kernel, site)->id == lists[i] &&
-			    !(insn && belongs_in(lists[i], insn, thunk_target(&kernel->functions, insn))))
+			    !(insn &&
+			      belongs_in(lists[i], insn, thunk_target(&kernel->functions, insn))))
 				count(&tally, STALE_RETURN + i, site->addr);
 	}
 	return tally;
@@ -122,7 +130,7 @@ void verify_sweep(struct verifier *verifier)
 		for (enum offence i = 0; i < OFFENCE_COUNT; i++)
 			if (after.counts[i] > before.counts[i])
 				findings_error(verifier->findings, offences[i].rule, after.last[i],
-					       "%s (%zu in the function, and %zu before)", offences[i].text,
-					       after.counts[i], before.counts[i]);
+					       "%s (%zu in the function, and %zu before)",
+					       offences[i].text, after.counts[i], before.counts[i]);
 	}
 }

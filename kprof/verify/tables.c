@@ -10,7 +10,7 @@ static const char *check_key_site(const struct verifier *verifier, const struct 
 	uint64_t target = body_key_target(&change->new, new);
 	int64_t distance = (int64_t)(target - insn_end(new));
 
-	if (!is_static_key_form(new) || (new->kind == INSN_JUMP && new->target != target))
+	if (!is_static_key_form(new) || (new->kind == INSN_JUMP &&new->target != target))
 		return "holds neither the standard NOP nor a jump to its target";
 	if (new->len == 2 && distance != (int8_t)distance)
 		return "is too short to reach its target";
@@ -41,7 +41,8 @@ static const char *check_target(const struct change *change, uint64_t was, uint6
 	struct destination old = body_jump(&change->old, was, NULL);
 	struct destination new = body_jump(&change->new, is, NULL);
 
-	if (old.kind == GOES_TO_INSN && new.kind == GOES_TO_INSN && change->walk.new_of[old.index] == new.index)
+	if (old.kind == GOES_TO_INSN && new.kind == GOES_TO_INSN &&
+	    change->walk.new_of[old.index] == new.index)
 		return NULL;
 	return "did not go with its instruction";
 }
@@ -51,7 +52,8 @@ static void check_field(struct verifier *verifier, const struct table *old, cons
 {
 	uint64_t was = table_get(old, index, field), is = table_get(new, index, field);
 	const struct change *change = change_at(verifier, was);
-	bool entry = change && was == change->addr && (field == FIELD_TARGET || old->type->names_symbols);
+	bool entry = change && was == change->addr &&
+		     (field == FIELD_TARGET || old->type->names_symbols);
 	const char *problem = NULL;
 
 	if (!change || entry)
@@ -62,12 +64,13 @@ static void check_field(struct verifier *verifier, const struct table *old, cons
 		problem = check_target(change, was, is);
 	verifier->result->table_entries += change && field == FIELD_SITE;
 	if (problem)
-		findings_error(verifier->findings, "table.entry", was, "%s entry %zu: its %s %s", old->name,
-			       index, old->type->fields[field].name, problem);
+		findings_error(verifier->findings, "table.entry", was, "%s entry %zu: its %s %s",
+			       old->name, index, old->type->fields[field].name, problem);
 }
 
 /* Puts the old addresses back into a copy of the new table, which must then equal the old one. */
-static void check_other_bytes(struct verifier *verifier, const struct table *old, const struct table *new)
+static void check_other_bytes(struct verifier *verifier, const struct table *old,
+			      const struct table *new)
 {
 	AUTO_FREE uint8_t *copy = xmemdup(new->data, new->size);
 
@@ -78,12 +81,15 @@ static void check_other_bytes(struct verifier *verifier, const struct table *old
 			const struct table_field *layout = &old->type->fields[field];
 
 			if (layout->encoding != FIELD_NONE)
-				memcpy(entry + layout->offset, table_entry(old, index) + layout->offset,
+				memcpy(entry + layout->offset,
+				       table_entry(old, index) + layout->offset,
 				       layout->encoding == FIELD_ABS64 ? 8 : 4);
 		}
 		if (memcmp(entry, table_entry(old, index), old->stride) != 0)
-			findings_error(verifier->findings, "table.entry", table_get(old, index, FIELD_SITE),
-				       "%s entry %zu: more than its code addresses changed", old->name, index);
+			findings_error(verifier->findings, "table.entry",
+				       table_get(old, index, FIELD_SITE),
+				       "%s entry %zu: more than its code addresses changed",
+				       old->name, index);
 	}
 }
 
@@ -97,9 +103,10 @@ void verify_tables(struct verifier *verifier)
 
 		if (!old || !new || old->size != new->size || old->stride != new->stride ||
 		    (old->size && old->addr != new->addr) || new->problem) {
-			findings_error(verifier->findings, "table.shape", 0,
-				       "table %s is gone, is new or has another place, size or layout",
-				       i < before->len ? before->at[i].name : after->at[i].name);
+			findings_error(
+				verifier->findings, "table.shape", 0,
+				"table %s is gone, is new or has another place, size or layout",
+				i < before->len ? before->at[i].name : after->at[i].name);
 			continue;
 		}
 		for (size_t index = 0; index < old->count; index++)

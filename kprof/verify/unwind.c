@@ -13,11 +13,13 @@ static bool has_state(const orc_vec *entries, uint64_t addr, uint64_t size, uint
 
 static bool insn_unwinds(const struct verifier *verifier, const struct change *change, size_t index)
 {
-	const orc_vec *before = &verifier->before->orc.entries, *after = &verifier->after->orc.entries;
+	const orc_vec *before = &verifier->before->orc.entries,
+		      *after = &verifier->after->orc.entries;
 	const struct insn *new = &change->new.insns.at[index];
 	size_t original = change->walk.old_of[index];
 
-	/* A joining jump changes nothing, so it must have the state of the place that it leads to. */
+	/* A joining jump changes nothing, so it must have the state of the place that it leads to.
+	 */
 	if (change->walk.new_joins[index])
 		original = change->walk.old_of[body_fall(&change->new, new->addr, NULL).index];
 	if (original == UNPAIRED)
@@ -26,13 +28,15 @@ static bool insn_unwinds(const struct verifier *verifier, const struct change *c
 	const struct insn *old = &change->old.insns.at[original];
 	uint64_t state = orc_state_at(before, old->addr);
 
-	return has_state(before, old->addr, old->len, state) && has_state(after, new->addr, new->len, state);
+	return has_state(before, old->addr, old->len, state) &&
+	       has_state(after, new->addr, new->len, state);
 }
 
 /* Padding never runs. It keeps its state, or continues the last instruction's to save an entry. */
 static bool padding_unwinds(const struct verifier *verifier, const struct change *change)
 {
-	const orc_vec *before = &verifier->before->orc.entries, *after = &verifier->after->orc.entries;
+	const orc_vec *before = &verifier->before->orc.entries,
+		      *after = &verifier->after->orc.entries;
 	uint64_t start = change->new.end;
 
 	if (start == change->room_end ||
@@ -48,14 +52,16 @@ static void check_change(struct verifier *verifier, const struct change *change)
 {
 	for (size_t i = 0; i < change->new.insns.len; i++) {
 		if (!insn_unwinds(verifier, change, i)) {
-			findings_error(verifier->findings, "unwind.moved", change->new.insns.at[i].addr,
+			findings_error(verifier->findings, "unwind.moved",
+				       change->new.insns.at[i].addr,
 				       "this instruction has another ORC state than it had");
 			return;
 		}
 	}
 	if (!padding_unwinds(verifier, change))
-		findings_error(verifier->findings, "unwind.moved", change->new.end,
-			       "the padding has an ORC state that is neither its own nor the function's last");
+		findings_error(
+			verifier->findings, "unwind.moved", change->new.end,
+			"the padding has an ORC state that is neither its own nor the function's last");
 }
 
 static void report_untouched(struct verifier *verifier, uint64_t addr)
@@ -67,7 +73,8 @@ static void report_untouched(struct verifier *verifier, uint64_t addr)
 /* States change only at entries, so it is enough to compare at those of both tables. */
 static void check_untouched(struct verifier *verifier)
 {
-	const orc_vec *before = &verifier->before->orc.entries, *after = &verifier->after->orc.entries;
+	const orc_vec *before = &verifier->before->orc.entries,
+		      *after = &verifier->after->orc.entries;
 	uint64_t was = 0, is = 0;
 
 	for (size_t i = 0, j = 0; i < before->len || j < after->len;) {
@@ -94,7 +101,8 @@ void verify_unwind(struct verifier *verifier)
 
 	if (verifier->after->orc_error || before->entries.len != after->entries.len ||
 	    before->ip_addr != after->ip_addr || before->state_addr != after->state_addr) {
-		findings_error(verifier->findings, "unwind.shape", 0, "the ORC table has another place or size");
+		findings_error(verifier->findings, "unwind.shape", 0,
+			       "the ORC table has another place or size");
 		return;
 	}
 	if (unsorted) {

@@ -8,7 +8,8 @@
 /* Zero-initialised. */
 struct verification {
 	findings findings; /* any error means no; addresses are within the same function in both */
-	size_t functions, instructions, table_entries, relocations; /* changed or moved, and checked */
+	size_t functions, instructions, table_entries,
+		relocations; /* changed or moved, and checked */
 };
 
 /* Fails only if @before is too damaged to judge by. */
