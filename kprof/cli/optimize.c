@@ -7,7 +7,13 @@
 
 static struct error *parse(int argc, char **argv, struct optimize_options *options, bool *json)
 {
-	enum { PROFILE = 256, LLVM_BOLT, BOLT_LOG, MIN_FIT, JSON };
+	enum {
+		PROFILE = 256,
+		LLVM_BOLT,
+		BOLT_LOG,
+		MIN_FIT,
+		JSON
+	};
 	static const struct option known[] = {
 		{ "profile", required_argument, NULL, PROFILE },
 		{ "output", required_argument, NULL, 'o' },
@@ -37,7 +43,8 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 	}
 	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX"));
 	if (!options->profile || !options->output)
-		return cli_usage_error(argv, "missing %s", options->profile ? "-o OUT" : "--profile FILE");
+		return cli_usage_error(argv, "missing %s",
+				       options->profile ? "-o OUT" : "--profile FILE");
 	options->vmlinux = argv[optind];
 	options->min_fit = min_fit;
 	return NULL;
@@ -47,14 +54,15 @@ static void report(const struct optimization *job, bool json)
 {
 	const struct image *output = &job->output.image;
 	const struct verification *verified = &job->verification;
-	AUTO_FREE char *id = output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
+	AUTO_FREE char *id =
+		output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
 
 	if (json) {
-		cli_print_json(json_pack("{so so s{so so} so so}", "output", cli_json_text(output->path),
-					 "build_id", cli_json_text(id), "bolt", "path", cli_json_text(job->bolt.path),
-					 "version", cli_json_text(job->bolt.version), "verified",
-					 verification_json(verified), "profile",
-					 plan_json(&job->plan, reason_id(REASON_NONE))));
+		cli_print_json(json_pack(
+			"{so so s{so so} so so}", "output", cli_json_text(output->path), "build_id",
+			cli_json_text(id), "bolt", "path", cli_json_text(job->bolt.path), "version",
+			cli_json_text(job->bolt.version), "verified", verification_json(verified),
+			"profile", plan_json(&job->plan, reason_id(REASON_NONE))));
 		return;
 	}
 	plan_print(&job->plan, reason_id(REASON_NONE), reason_text(REASON_NONE));
@@ -71,9 +79,10 @@ static struct error *run(int argc, char **argv)
 	TRY(optimize_prepare(&job));
 	plan_warn_about_meta(&job.profile, job.options.profile);
 	if (image_section(&job.input.image, ".debug_line"))
-		cli_warning("DWARF is kept as it is, so lines and variables within rewritten functions will be wrong");
-	cli_progress("ordering %zu functions with %s (%s)", plan_tally(&job.plan, REASON_NONE).functions,
-		     job.bolt.path, job.bolt.version);
+		cli_warning(
+			"DWARF is kept as it is, so lines and variables within rewritten functions will be wrong");
+	cli_progress("ordering %zu functions with %s (%s)",
+		     plan_tally(&job.plan, REASON_NONE).functions, job.bolt.path, job.bolt.version);
 	TRY(optimize_rewrite(&job));
 
 	struct error *error = optimize_verify_and_write(&job);

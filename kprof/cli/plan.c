@@ -14,7 +14,9 @@ void plan_warn_about_meta(const struct profile *profile, const char *path)
 	if (profile->meta_state == META_LEFT_OVER)
 		cli_warning("%s.meta describes another profile and was ignored", path);
 	if (profile->meta_state != META_PRESENT)
-		cli_warning("%s has no code hashes, so only names and branch offsets can show that it fits", path);
+		cli_warning(
+			"%s has no code hashes, so only names and branch offsets can show that it fits",
+			path);
 }
 
 static row_vec rows_of(const struct plan *plan)
@@ -50,10 +52,12 @@ void plan_print(const struct plan *plan, const char *open_id, const char *open_t
 		double share = percent(row->tally.weight, plan->weight);
 
 		if (row->reason)
-			cli_print("%9zu %6.1f%%  %-13s left: %s (hottest: %s)", row->tally.functions, share,
-				  reason_id(row->reason), reason_text(row->reason), heaviest(plan, row->reason));
+			cli_print("%9zu %6.1f%%  %-13s left: %s (hottest: %s)",
+				  row->tally.functions, share, reason_id(row->reason),
+				  reason_text(row->reason), heaviest(plan, row->reason));
 		else
-			cli_print("%9zu %6.1f%%  %-13s %s", row->tally.functions, share, open_id, open_text);
+			cli_print("%9zu %6.1f%%  %-13s %s", row->tally.functions, share, open_id,
+				  open_text);
 	}
 }
 
@@ -69,15 +73,17 @@ json_t *plan_json(const struct plan *plan, const char *open_id)
 
 	vec_for_each(row, &rows)
 		json_object_set_new(outcomes, row->reason ? reason_id(row->reason) : open_id,
-				    json_pack("{sI so sf}", "functions", (json_int_t)row->tally.functions, "weight",
+				    json_pack("{sI so sf}", "functions",
+					      (json_int_t)row->tally.functions, "weight",
 					      json_weight(row->tally.weight), "percent",
 					      percent(row->tally.weight, plan->weight)));
 	vec_for_each(candidate, &plan->candidates)
-		json_array_append_new(functions,
-				      json_pack("{so so ss}", "name", cli_json_text(candidate->name), "weight",
-						json_weight(candidate->weight), "outcome",
-						candidate->reason ? reason_id(candidate->reason) : open_id));
-	return json_pack("{so sf sb so so}", "weight", json_weight(plan->weight), "fit_percent", plan_fit(plan),
-			 "has_hashes", plan->profile->meta_state == META_PRESENT, "outcomes", outcomes,
-			 "functions", functions);
+		json_array_append_new(
+			functions,
+			json_pack("{so so ss}", "name", cli_json_text(candidate->name), "weight",
+				  json_weight(candidate->weight), "outcome",
+				  candidate->reason ? reason_id(candidate->reason) : open_id));
+	return json_pack("{so sf sb so so}", "weight", json_weight(plan->weight), "fit_percent",
+			 plan_fit(plan), "has_hashes", plan->profile->meta_state == META_PRESENT,
+			 "outcomes", outcomes, "functions", functions);
 }

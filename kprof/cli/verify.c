@@ -20,8 +20,9 @@ static struct error *run(int argc, char **argv)
 	size_t errors = findings_count(&result.findings, SEVERITY_ERROR);
 
 	if (json) {
-		cli_print_json(json_pack("{sb so so}", "ok", !errors, "verified", verification_json(&result),
-					 "findings", findings_json(&result.findings, &before.functions)));
+		cli_print_json(json_pack("{sb so so}", "ok", !errors, "verified",
+					 verification_json(&result), "findings",
+					 findings_json(&result.findings, &before.functions)));
 	} else {
 		findings_print(&result.findings, &before.functions, cli_print);
 		if (!errors)
@@ -29,9 +30,10 @@ static struct error *run(int argc, char **argv)
 	}
 	if (!errors)
 		return NULL;
-	return error_remedy(error_refused("%s: not a sound rewrite of %s: %zu error%s", after.image.path,
-					  before.image.path, errors, errors == 1 ? "" : "s"),
-			    "do not boot it; check that BEFORE is the very file that was rewritten");
+	return error_remedy(
+		error_refused("%s: not a sound rewrite of %s: %zu error%s", after.image.path,
+			      before.image.path, errors, errors == 1 ? "" : "s"),
+		"do not boot it; check that BEFORE is the very file that was rewritten");
 }
 
 const struct command verify_command = {

@@ -5,7 +5,8 @@
 
 /* Debian names each release llvm-bolt-N. */
 #define NEWEST_TO_TRY 40
-#define INSTALL_REMEDY "install BOLT 19 or later (on Debian: apt install bolt-19), or name it with --llvm-bolt"
+#define INSTALL_REMEDY \
+	"install BOLT 19 or later (on Debian: apt install bolt-19), or name it with --llvm-bolt"
 
 /* Takes over @path. */
 static struct error *identify(struct bolt *bolt, char *path)
@@ -22,8 +23,9 @@ static struct error *identify(struct bolt *bolt, char *path)
 	const char *version = strstr(output, lead);
 
 	if (status || !version)
-		return error_remedy(error_failed("%s: `--version` does not answer as llvm-bolt's does", path),
-				    INSTALL_REMEDY);
+		return error_remedy(
+			error_failed("%s: `--version` does not answer as llvm-bolt's does", path),
+			INSTALL_REMEDY);
 	version += strlen(lead);
 	bolt->version = xstrndup(version, strcspn(version, " \r\n"));
 	bolt->major = strtoul(version, NULL, 10);
@@ -36,7 +38,8 @@ struct error *bolt_find(struct bolt *bolt, const char *chosen)
 
 	if (path)
 		TRY(identify(bolt, path));
-	for (int major = NEWEST_TO_TRY; !chosen && major > 0 && bolt->major < BOLT_OLDEST; major--) {
+	for (int major = NEWEST_TO_TRY; !chosen && major > 0 && bolt->major < BOLT_OLDEST;
+	     major--) {
 		AUTO_FREE char *name = xasprintf("llvm-bolt-%d", major);
 
 		path = program_find(name);
@@ -53,8 +56,9 @@ struct error *bolt_require_recent(const struct bolt *bolt)
 {
 	if (bolt->major >= BOLT_OLDEST)
 		return NULL;
-	return error_remedy(error_failed("%s: BOLT %s is too old for kernels", bolt->path, bolt->version),
-			    INSTALL_REMEDY);
+	return error_remedy(
+		error_failed("%s: BOLT %s is too old for kernels", bolt->path, bolt->version),
+		INSTALL_REMEDY);
 }
 
 void bolt_deinit(struct bolt *bolt)
@@ -64,36 +68,34 @@ void bolt_deinit(struct bolt *bolt)
 	*bolt = (struct bolt){ 0 };
 }
 
-/* Gives @reason to each candidate that @log names after @lead, on a line that has @mark. */
-static void read_verdicts(struct plan *plan, const struct function_names *names, const char *log,
-			  const char *lead, const char *mark, enum reason reason)
+/* @text starts with a function's name, which BOLT prints as "name(*2)" if it has several. */
+static void set_reason(struct plan *plan, const struct function_names *names, const char *text,
+		       enum reason reason)
 {
-	for (const char *at = log; (at = strstr(at, lead));) {
-		at += strlen(lead);
+	AUTO_FREE char *name = xstrndup(text, strcspn(text, " ("));
+	const struct function *function = function_named(names, name);
+	struct candidate *candidate = function ? plan_open_candidate(plan, function->addr) : NULL;
 
-		/* A function with several names is printed as "name(*2)". */
-		AUTO_FREE char *name = xstrndup(at, strcspn(at, " (\n"));
-		const struct function *function = function_named(names, name);
-		struct candidate *candidate = function ? plan_open_candidate(plan, function->addr) : NULL;
-
-		if (candidate && memmem(at, strcspn(at, "\n"), mark, strlen(mark)))
-			candidate->reason = reason;
-	}
+	if (candidate)
+		candidate->reason = reason;
 }
 
-static void read_log(struct plan *plan, const char *log)
+static void read_log(struct plan *plan, char *log)
 {
+	static const char info[] = "BOLT-INFO: ";
 	CLEANUP(function_names_deinit) struct function_names names;
-	const char *stale = strstr(log, "BOLT-INFO: Functions with stale profile:");
+	bool listing_stale = false;
 
 	function_names_init(&names, &plan->kernel->functions);
-	if (stale) {
-		const char *end = strstr(stale + 1, "BOLT-");
-		AUTO_FREE char *list = xstrndup(stale, end ? (size_t)(end - stale) : strlen(stale));
-
-		read_verdicts(plan, &names, list, "\n  ", "", REASON_STALE);
+	for (char *line; (line = strsep(&log, "\n"));) {
+		if (listing_stale && starts_with(line, "  ")) {
+			set_reason(plan, &names, line + 2, REASON_STALE);
+			continue;
+		}
+		listing_stale = strstr(line, "Functions with stale profile:");
+		if (starts_with(line, info) && strstr(line, "exceeds allocated space"))
+			set_reason(plan, &names, line + strlen(info), REASON_TOO_LARGE);
 	}
-	read_verdicts(plan, &names, log, "BOLT-INFO: size of ", "exceeds", REASON_TOO_LARGE);
 }
 
 static struct error *failure(const struct bolt *bolt, const char *log, int status)
@@ -103,12 +105,16 @@ static struct error *failure(const struct bolt *bolt, const char *log, int statu
 	for (const char *at = log; (at = strstr(at, "ERROR")); at++)
 		cause = at;
 
-	struct error *error = status > 128 ?
-		error_failed("%s was ended by signal %d", bolt->path, status - 128) :
-		error_failed("%s failed with status %d%s%.*s", bolt->path, status, cause ? ": " : "",
-			     cause ? (int)strcspn(cause, "\n") : 0, cause ? cause : "");
+	struct error *error =
+		status > 128 ?
+			error_failed("%s was ended by signal %d", bolt->path, status - 128) :
+			error_failed("%s failed with status %d%s%.*s", bolt->path, status,
+				     cause ? ": " : "", cause ? (int)strcspn(cause, "\n") : 0,
+				     cause ? cause : "");
 
-	return error_remedy(error, "read what it prints with --bolt-log FILE, or try another release with --llvm-bolt");
+	return error_remedy(
+		error,
+		"read what it prints with --bolt-log FILE, or try another release with --llvm-bolt");
 }
 
 struct error *bolt_reorder(const struct bolt *bolt, struct plan *plan, const char *log_path,
@@ -124,7 +130,14 @@ struct error *bolt_reorder(const struct bolt *bolt, struct plan *plan, const cha
 	AUTO_FREE char *list = scratch_path(&scratch, "functions");
 	AUTO_FREE char *log = NULL;
 	const char *argv[] = {
-		bolt->path, input, "-o", output, "--data", profile, "--funcs-file-no-regex", list,
+		bolt->path,
+		input,
+		"-o",
+		output,
+		"--data",
+		profile,
+		"--funcs-file-no-regex",
+		list,
 		"--reorder-blocks=ext-tsp",
 		"--eliminate-unreachable=0",
 		"--simplify-conditional-tail-calls=0",
@@ -133,6 +146,7 @@ struct error *bolt_reorder(const struct bolt *bolt, struct plan *plan, const cha
 		"--bolt-info=0",
 		"--report-stale",
 		"--print-large-functions",
+		"--no-threads", /* threads print over each other */
 		plan->kernel->short_static_keys ? "--long-jump-labels=0" : "--long-jump-labels=1",
 		NULL,
 	};

@@ -10,7 +10,8 @@
 struct slot {
 	const struct insn *insn; /* NULL for an added jump */
 	enum move_kind kind;
-	size_t goal; /* the old instruction that it branches to; NOWHERE if it leaves, or is a copy */
+	size_t goal; /* the old instruction that it branches to; NOWHERE if it leaves, or is a copy
+		      */
 	uint32_t offset, length;
 };
 
@@ -54,8 +55,8 @@ static bool place(struct emitter *emitter, const struct placement *placement, si
 		taken = index_of(body_jump(old, key_target ? key_target : insn->target, NULL));
 	if (taken != NOWHERE || (insn_is_direct_branch(insn) && insn->len == SHORT_BRANCH))
 		kind = MOVE_BRANCH;
-	if (insn->kind == INSN_COND_JUMP && taken != NOWHERE && next != NOWHERE && next != following &&
-	    (taken == following || placement->inverted)) {
+	if (insn->kind == INSN_COND_JUMP && taken != NOWHERE && next != NOWHERE &&
+	    next != following && (taken == following || placement->inverted)) {
 		add_slot(emitter, index, MOVE_INVERTED, next);
 		next = taken;
 	} else {
@@ -128,7 +129,8 @@ static void encode_branch(const struct slot *slot, int64_t distance, uint8_t *ou
 	if (is_conditional(slot)) {
 		if (!is_short)
 			*out++ = 0x0f;
-		*out++ = (is_short ? 0x70 : 0x80) | (slot->insn->condition ^ (slot->kind == MOVE_INVERTED));
+		*out++ = (is_short ? 0x70 : 0x80) |
+			 (slot->insn->condition ^ (slot->kind == MOVE_INVERTED));
 	} else {
 		*out++ = is_short ? 0xeb : 0xe9;
 	}
@@ -163,9 +165,11 @@ static void record_moves(const struct emitter *emitter, struct moved_function *m
 		if (slot->insn)
 			moved_function_add(map, move_of(old, slot->insn, slot->kind, slot->length));
 		else
-			moved_function_add(map, (struct move){ .kind = MOVE_ADDED,
-				.old_offset = old->insns.at[slot->goal].addr - old->addr,
-				.new_length = slot->length });
+			moved_function_add(
+				map, (struct move){ .kind = MOVE_ADDED,
+						    .old_offset = old->insns.at[slot->goal].addr -
+								  old->addr,
+						    .new_length = slot->length });
 	}
 	for (size_t i = 0; i < old->insns.len; i++)
 		if (emitter->slot_of[i] == NOWHERE)
@@ -182,10 +186,12 @@ static bool ftrace_sites_stay(const struct body *old, const struct moved_functio
 	return true;
 }
 
-static enum reason assemble(struct emitter *emitter, struct rewrite *rewrite, const order_vec *order)
+static enum reason assemble(struct emitter *emitter, struct rewrite *rewrite,
+			    const order_vec *order)
 {
 	for (size_t i = 0; i < order->len; i++)
-		if (!place(emitter, &order->at[i], i + 1 < order->len ? order->at[i + 1].index : NOWHERE))
+		if (!place(emitter, &order->at[i],
+			   i + 1 < order->len ? order->at[i + 1].index : NOWHERE))
 			return REASON_IRREGULAR;
 
 	uint32_t size = relax(emitter);

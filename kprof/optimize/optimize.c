@@ -11,9 +11,11 @@ static struct error *require_rewritable(const struct kernel *kernel)
 		return error_remedy(error_refused("%s: already optimised", path),
 				    "link the kernel again, and optimise that");
 	if (!kernel_has_relocs(kernel))
-		return error_remedy(error_refused("%s: no relocations; without them code cannot be moved "
-						  "safely, and KASLR would be off", path),
-				    RELOCATIONS_REMEDY);
+		return error_remedy(
+			error_refused("%s: no relocations; without them code cannot be moved "
+				      "safely, and KASLR would be off",
+				      path),
+			RELOCATIONS_REMEDY);
 	return kernel_require_sound(kernel);
 }
 
@@ -26,8 +28,9 @@ static struct error *protect_inputs(const struct optimize_options *options)
 	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
 		if ((options->bolt_log && same_file(options->bolt_log, inputs[i])) ||
 		    (inputs[i] != options->vmlinux && same_file(options->output, inputs[i])))
-			return error_remedy(error_failed("%s: an output would overwrite this input", inputs[i]),
-					    "choose another name for the output");
+			return error_remedy(
+				error_failed("%s: an output would overwrite this input", inputs[i]),
+				"choose another name for the output");
 	return NULL;
 }
 
@@ -73,9 +76,10 @@ static struct error *require_gain(const struct optimization *job)
 	for (enum reason reason = most; reason < REASON_COUNT; reason++)
 		if (plan_tally(&job->plan, reason).weight > plan_tally(&job->plan, most).weight)
 			most = reason;
-	return error_remedy(error_refused("%s: no function that %s weighs can be improved; the main reason: %s",
-					  job->options.vmlinux, job->options.profile, reason_text(most)),
-			    "record a longer or wider workload; `kprof check --profile` lists the reasons");
+	return error_remedy(
+		error_refused("%s: no function that %s weighs can be improved; the main reason: %s",
+			      job->options.vmlinux, job->options.profile, reason_text(most)),
+		"record a longer or wider workload; `kprof check --profile` lists the reasons");
 }
 
 struct error *optimize_rewrite(struct optimization *job)
@@ -111,9 +115,11 @@ struct error *optimize_verify_and_write(struct optimization *job)
 
 	TRY(verify_kernels(&job->verification, &job->input, &job->output));
 	if (findings_count(&job->verification.findings, SEVERITY_ERROR))
-		return error_remedy(error_refused("%s: not written, because the rewritten kernel does not verify",
-						  job->options.output),
-				    "this is a fault in kprof; use the unoptimised kernel, and report the findings");
+		return error_remedy(
+			error_refused(
+				"%s: not written, because the rewritten kernel does not verify",
+				job->options.output),
+			"this is a fault in kprof; use the unoptimised kernel, and report the findings");
 	return file_write(job->options.output, 0777, file->data, file->size);
 }
 

@@ -37,7 +37,8 @@ static void keep_dead_end_last(order_vec *order, const struct body *old)
 	for (order->at[at].rank = UINT64_MAX; at > 1; at--) {
 		const struct insn *before = &old->insns.at[order->at[at - 1].index];
 
-		if (order->at[at - 1].index + 1 != order->at[at].index || body_key_target(old, before) ||
+		if (order->at[at - 1].index + 1 != order->at[at].index ||
+		    body_key_target(old, before) ||
 		    (insn_is_branch(before) && before->kind != INSN_CALL))
 			break;
 		order->at[at - 1].rank = UINT64_MAX;
@@ -57,8 +58,10 @@ enum reason order_read(order_vec *order, const struct body *old, const struct bo
 		size_t index = walk.old_of[i];
 
 		if (index != UNPAIRED)
-			vec_push(order, (struct placement){ i, index,
-				 old->insns.at[index].condition != bolted->insns.at[i].condition });
+			vec_push(order,
+				 (struct placement){ i, index,
+						     old->insns.at[index].condition !=
+							     bolted->insns.at[i].condition });
 	}
 	if (!order->len || order->at[0].index != 0)
 		return REASON_IRREGULAR;

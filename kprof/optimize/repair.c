@@ -9,7 +9,8 @@ static void write_code(struct editor *editor, const struct rewrite *rewrite)
 	const struct moved_function *map = &rewrite->map;
 	uint8_t *code = editor_at(editor, map->addr);
 	/* Growing may cut a long NOP of the padding in two. */
-	size_t touched = map->new_size > map->old_size ? rewrite->candidate->room_end - map->addr : map->old_size;
+	size_t touched = map->new_size > map->old_size ? rewrite->candidate->room_end - map->addr :
+							 map->old_size;
 
 	memset(code, OPCODE_INT3, touched);
 	memcpy(code, rewrite->code.at, rewrite->code.len);
@@ -42,7 +43,8 @@ static void move_relocs(struct editor *editor, const struct kernel *kernel,
 			const struct moved_function *map)
 {
 	vec_for_range(reloc, &kernel->relocs, map->addr, map->addr + map->old_size)
-		shift_reloc(editor, reloc, moved_function_translate(map, reloc->addr) - reloc->addr, 0);
+		shift_reloc(editor, reloc, moved_function_translate(map, reloc->addr) - reloc->addr,
+			    0);
 }
 
 /* A static key may lead to a jump that is gone; then it leads where that jump did. */

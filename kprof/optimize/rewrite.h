@@ -35,7 +35,8 @@ void rewrites_deinit(rewrite_vec *rewrites);
 
 /* The ORC table cannot grow. Drops the rewrites that gain least for their entries until it fits. */
 void unwind_fit(const struct orc_table *orc, rewrite_vec *rewrites);
-void unwind_rebuild(struct editor *editor, const struct orc_table *orc, const rewrite_vec *rewrites);
+void unwind_rebuild(struct editor *editor, const struct orc_table *orc,
+		    const rewrite_vec *rewrites);
 
 /* Writes the new code, and carries all that points into it along. Finishes the editor. */
 void repair_apply(struct editor *editor, const struct kernel *kernel, const rewrite_vec *rewrites);

@@ -57,17 +57,19 @@ static const struct candidate *candidate_at(const struct plan *plan, struct fdat
 static struct fdata_place staged_place(struct fdata *staged, const struct candidate *candidate,
 				       struct fdata_place place)
 {
-	return candidate ? fdata_place(staged, candidate->name, place.offset) : fdata_unknown(staged);
+	return candidate ? fdata_place(staged, candidate->name, place.offset) :
+			   fdata_unknown(staged);
 }
 
 struct error *stage_profile(const struct plan *plan, const char *path)
 {
 	const struct fdata *fdata = &plan->profile->fdata;
-	CLEANUP(profile_deinit) struct profile staged = { .fdata = {
-		.kind = fdata->kind,
-		.bolted = fdata->bolted,
-		.events = fdata->events ? xstrdup(fdata->events) : NULL,
-	} };
+	CLEANUP(profile_deinit)
+	struct profile staged = { .fdata = {
+					  .kind = fdata->kind,
+					  .bolted = fdata->bolted,
+					  .events = fdata->events ? xstrdup(fdata->events) : NULL,
+				  } };
 
 	vec_for_each(record, &fdata->records) {
 		const struct candidate *from = candidate_at(plan, record->from);

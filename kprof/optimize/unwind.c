@@ -22,7 +22,8 @@ static void append_function(orc_vec *out, const orc_vec *old, const struct rewri
 	vec_for_each(move, &map->moves)
 		if (move->new_length)
 			carry(out, old, map->addr + move->old_offset,
-			      move->kind == MOVE_COPY ? move->old_length : 1, map->addr + move->new_offset);
+			      move->kind == MOVE_COPY ? move->old_length : 1,
+			      map->addr + move->new_offset);
 	if (padding < room_end && !rewrite->absorbs_padding) {
 		orc_append(out, new_end, orc_state_at(old, padding));
 		carry(out, old, padding, room_end - padding, padding);
@@ -87,7 +88,8 @@ void unwind_fit(const struct orc_table *orc, rewrite_vec *rewrites)
 
 		excess -= before - extra;
 		if (extra > 0)
-			vec_push(&bargains, (struct bargain){ rewrite->candidate->weight / extra, rewrite });
+			vec_push(&bargains,
+				 (struct bargain){ rewrite->candidate->weight / extra, rewrite });
 	}
 	vec_sort_by_key(&bargains);
 	for (size_t i = 0; i < bargains.len && excess > 0; i++) {
@@ -103,5 +105,6 @@ void unwind_rebuild(struct editor *editor, const struct orc_table *orc, const re
 	if (!orc->entries.len)
 		return;
 	build(&entries, &orc->entries, rewrites);
-	orc_encode(orc, &entries, editor_at(editor, orc->ip_addr), editor_at(editor, orc->state_addr));
+	orc_encode(orc, &entries, editor_at(editor, orc->ip_addr),
+		   editor_at(editor, orc->state_addr));
 }
