@@ -69,11 +69,13 @@ bool has_ftrace_site(const struct kernel *kernel, const struct function *functio
 	       (function->size > 4 && kernel_site(kernel, TABLE_FTRACE_SITES, function->addr + 4));
 }
 
+/* objtool adds the prefix symbols after all the others, so they seem to be from the last file. */
 static const struct symbol *nearest_static(const struct functions *functions, size_t index,
 					   int direction)
 {
 	for (int i = 0; i < NEIGHBOURHOOD && index < functions->list.len; i++, index += direction)
-		if (functions->list.at[index].symbol->file)
+		if (functions->list.at[index].symbol->file &&
+		    !function_is_prefix(&functions->list.at[index]))
 			return functions->list.at[index].symbol;
 	return NULL;
 }
