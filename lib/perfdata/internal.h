@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the parts of the reader share. */
+#pragma once
+
+#include "lib/perfdata/recording.h"
+
+#define RECORD_HEADER_SIZE 8
+#define RECORD_MAX_SIZE 65536
+
+/* The records that perf adds to the kernel's. */
+enum {
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
+	RECORD_AUXTRACE = 71,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_COMPRESSED2 = 83,
+};
+
+/* A stretch of records in one file. */
+struct stream {
+	char *path;
+	int fd; /* -1 for a file that is opened only while it is read */
+	bool seekable;
+	uint64_t start;
+	uint64_t size;	 /* UINT64_MAX if it runs to the end of the file */
+	bool unfinished; /* perf did not live to complete the header */
+};
+
+struct container {
+	VEC(struct stream) streams; /* the first is in the file with the header */
+	uint64_t file_size;	    /* of that file, if it is seekable */
+	uint64_t features[4];
+	/* For a file that arrives through a pipe: the part before or after the records. */
+	byte_vec held;
+	uint64_t held_start;
+};
+
+/* Reads until @size bytes have come or the stream ends. @offset matters only if it is seekable. */
+MUST_CHECK struct error *stream_read(const struct stream *stream, uint64_t offset, void *buffer,
+				     size_t size, size_t *got);
+/* Reads the features that follow the records, if they could not be reached before. */
+MUST_CHECK struct error *container_finish(struct recording *recording);
+
+/* Whether feature_parse() has any use for feature @number. */
+bool feature_is_wanted(uint64_t number);
+void feature_parse(struct recording *recording, uint64_t number, struct cursor bytes);
+
+/* Takes note of a record other than a sample. */
+MUST_CHECK struct error *record_apply(struct recording *recording, const uint8_t *record,
+				      bool follow_processes);
+
+/* Adds a warning, unless the same one is there. */
+PRINTF(2, 3) void recording_warn(struct recording *recording, const char *format, ...);
