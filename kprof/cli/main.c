@@ -5,6 +5,8 @@
 /* In the order of the work. Each NAME_command is defined in kprof/cli/NAME.c. */
 /* clang-format off */
 #define COMMANDS(X) \
+	X(slide) \
+	X(convert) \
 	X(optimize) \
 	X(verify) \
 	/* end */

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kaslr/slide.h"
+
+#include "kaslr/kallsyms.h"
+#include "lib/base/text.h"
+
+#define SYMBOLS_NEEDED 16
+#define AGREEMENT_NEEDED 99.0
+
+#define SEE_ADDRESSES \
+	"as root or after `sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`"
+
+const char *evidence_name(enum evidence evidence)
+{
+	static const char *const names[] = { "none", "name", "release", "build-id" };
+
+	return names[evidence];
+}
+
+static struct error *other_kernel(const struct image *image, const struct recording *recording,
+				  const char *what, const char *recorded, const char *linked)
+{
+	return error_remedy(
+		error_refused("%s: recorded on another kernel: its %s is %s, and that of %s is %s",
+			      recording->path, what, recorded, image->path, linked),
+		"give the vmlinux of the kernel that was running");
+}
+
+struct error *slide_check_kernel(const struct image *image, const struct recording *recording,
+				 enum evidence *evidence)
+{
+	const struct recorded_id *id = &recording->kernel_id;
+	AUTO_FREE char *release = image_kernel_release(image);
+
+	*evidence = EVIDENCE_NONE;
+	if (id->size && image->build_id) {
+		AUTO_FREE char *recorded = text_hex(id->bytes, id->size);
+		AUTO_FREE char *linked = text_hex(image->build_id, image->build_id_size);
+
+		if (!recorded_id_matches(id, image->build_id, image->build_id_size))
+			return other_kernel(image, recording, "build-id", recorded, linked);
+		*evidence = EVIDENCE_BUILD_ID;
+	} else if (release && recording->release) {
+		if (strcmp(release, recording->release) != 0)
+			return other_kernel(image, recording, "release", recording->release,
+					    release);
+		*evidence = EVIDENCE_RELEASE;
+	}
+	return NULL;
+}
+
+/* x86-64 moves up by whole 2 MiB pages within 1 GiB. Others move either way, by whole pages. */
+bool slide_is_possible(const struct image *image, uint64_t slide)
+{
+	if (image->machine == EM_X86_64)
+		return slide % (2 << 20) == 0 && slide < (1 << 30);
+	return slide % 4096 == 0;
+}
+
+struct error *slide_from_recording(const struct image *image, const struct recording *recording,
+				   uint64_t *slide)
+{
+	const struct kernel_map *map = &recording->kernel_map;
+
+	if (!map->addr)
+		return error_remedy(
+			error_refused(
+				"%s: %s, so the KASLR slide is unknown", recording->path,
+				map->symbol ?
+					"the kernel's address was hidden from perf (kptr_restrict)" :
+					"there is no mmap record for the kernel"),
+			"give --kallsyms with a copy of /proc/kallsyms from that boot, or record again " SEE_ADDRESSES);
+
+	/* simpleperf does not say which of the two symbols it means. */
+	const char *const names[] = { *map->symbol ? map->symbol : "_stext",
+				      *map->symbol ? map->symbol : "_text" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		*slide = map->addr - image_address(image, names[i]);
+		if (image_symbol(image, names[i]) && slide_is_possible(image, *slide))
+			return NULL;
+	}
+	if (!image_symbol(image, names[0]))
+		return error_refused("%s: gives the address of %s, and %s has no such symbol",
+				     recording->path, names[0], image->path);
+	return error_remedy(error_refused("%s: %s was at 0x%" PRIx64
+					  ", and KASLR cannot move it there from 0x%" PRIx64
+					  " in %s",
+					  recording->path, names[0], map->addr,
+					  image_address(image, names[0]), image->path),
+			    "give the vmlinux of the kernel that was running");
+}
+
+struct votes {
+	u64_vec slides; /* one for each global function that vmlinux has too */
+	size_t functions, zeroed;
+};
+
+static struct error *read_votes(const struct image *image, const char *path, struct votes *votes)
+{
+	CLEANUP(input_close) struct input input = { 0 };
+	struct kallsym symbol;
+
+	TRY(input_open(&input, path, KALLSYMS_MAX_BYTES));
+	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
+		TRY(error_remedy(kallsyms_parse_line(&lines, &symbol),
+				 "give a copy of /proc/kallsyms"));
+		if (symbol.type != 'T' || symbol.in_module)
+			continue;
+
+		const struct symbol *linked = image_symbol(image, symbol.name);
+
+		votes->functions++;
+		votes->zeroed += !symbol.addr;
+		if (linked)
+			vec_push(&votes->slides, symbol.addr - linked->addr);
+	}
+	return NULL;
+}
+
+static size_t count_global_code(const struct image *image, size_t enough)
+{
+	size_t count = 0;
+
+	vec_for_each(symbol, &image->symbols)
+		if (count < enough && symbol->bind == STB_GLOBAL && symbol->type == STT_FUNC)
+			count++;
+	return count;
+}
+
+static void free_votes(struct votes *votes)
+{
+	vec_free(&votes->slides);
+}
+
+struct error *slide_from_kallsyms(const struct image *image, const char *path,
+				  struct kallsyms_slide *result)
+{
+	CLEANUP(free_votes) struct votes votes = { 0 };
+	size_t needed = MAX(count_global_code(image, SYMBOLS_NEEDED), 1);
+
+	TRY(read_votes(image, path, &votes));
+	if (votes.zeroed && votes.zeroed == votes.functions)
+		return error_remedy(
+			error_refused(
+				"%s: every address is zero, because the kernel hides them (kptr_restrict)",
+				path),
+			"read /proc/kallsyms " SEE_ADDRESSES);
+	if (votes.functions < needed)
+		return error_remedy(
+			error_refused(
+				"%s: has %zu of the kernel's global functions, and at least %zu must agree on a slide",
+				path, votes.functions, needed),
+			"give the whole of /proc/kallsyms");
+
+	/* If most agree, the median is their value. */
+	vec_sort_by_key(&votes.slides);
+	*result = (struct kallsyms_slide){ .slide = votes.slides.len ?
+							    votes.slides.at[votes.slides.len / 2] :
+							    0,
+					   .compared = votes.functions };
+	vec_for_each(slide, &votes.slides)
+		result->agreeing += *slide == result->slide;
+	if (percent(result->agreeing, result->compared) >= AGREEMENT_NEEDED &&
+	    slide_is_possible(image, result->slide))
+		return NULL;
+	return error_remedy(
+		error_refused(
+			"%s: these are another kernel's symbols: %zu of %zu fit %s at a possible slide",
+			path, slide_is_possible(image, result->slide) ? result->agreeing : 0,
+			result->compared, image->path),
+		"give the vmlinux of the kernel that they came from");
+}

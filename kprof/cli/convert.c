@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/convert/convert.h"
+#include "kprof/cli/profiles.h"
+
+#define LISTED_MAX 10
+
+static const char help[] =
+	"usage: kprof convert BINARY -p RECORDING... -o PROFILE [OPTION...]\n\n"
+	"Turns perf recordings of a kernel, program or library into a profile for BOLT.\n\n"
+	"  -p, --perfdata RECORDING  a file, a --threads folder, or - for standard input; may repeat\n"
+	"  -o, --output PROFILE      also writes PROFILE.meta; - is standard output\n"
+	"  -j, --jobs N              threads (default: one for each CPU, at most 32)\n"
+	"      --kallsyms FILE       take the KASLR slide from this copy of /proc/kallsyms\n"
+	"      --slide N             or give it, if the recording does not state it\n"
+	"      --no-lbr              use only the sampled addresses (also -nl, --ba)\n"
+	"      --pa                  the inputs are BOLT's pre-aggregated text\n"
+	"      --pid PID             use only this process's samples\n"
+	"      --max-samples N       use only the first N samples\n"
+	"      --ignore-build-id     accept a recording of another build, if it fits the code\n"
+	"      --root DIR            look for modules in DIR/lib/modules\n"
+	"      --json                print the summary as JSON\n\n"
+	"As with perf2bolt, an option may have one dash, and = before its value.\n";
+
+enum {
+	OPTION_KALLSYMS = 256,
+	OPTION_SLIDE,
+	OPTION_NO_LBR,
+	OPTION_PREAGGREGATED,
+	OPTION_PID,
+	OPTION_MAX_SAMPLES,
+	OPTION_IGNORE_BUILD_ID,
+	OPTION_ROOT,
+	OPTION_JSON,
+	OPTION_FORMAT,
+	OPTION_TRACE,
+	OPTION_NO_EFFECT,
+};
+
+/* The one-letter names are here for "-p=FILE". */
+static const struct option options[] = {
+	{ "p", required_argument, NULL, 'p' },
+	{ "perfdata", required_argument, NULL, 'p' },
+	{ "o", required_argument, NULL, 'o' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "j", required_argument, NULL, 'j' },
+	{ "jobs", required_argument, NULL, 'j' },
+	{ "kallsyms", required_argument, NULL, OPTION_KALLSYMS },
+	{ "slide", required_argument, NULL, OPTION_SLIDE },
+	{ "no-lbr", optional_argument, NULL, OPTION_NO_LBR },
+	{ "nl", optional_argument, NULL, OPTION_NO_LBR },
+	{ "ba", optional_argument, NULL, OPTION_NO_LBR },
+	{ "basic-events", optional_argument, NULL, OPTION_NO_LBR },
+	{ "pa", optional_argument, NULL, OPTION_PREAGGREGATED },
+	{ "pid", required_argument, NULL, OPTION_PID },
+	{ "max-samples", required_argument, NULL, OPTION_MAX_SAMPLES },
+	{ "ignore-build-id", optional_argument, NULL, OPTION_IGNORE_BUILD_ID },
+	{ "root", required_argument, NULL, OPTION_ROOT },
+	{ "json", no_argument, NULL, OPTION_JSON },
+	{ "w", required_argument, NULL, 'w' },
+	{ "profile-format", required_argument, NULL, OPTION_FORMAT },
+	{ "itrace", optional_argument, NULL, OPTION_TRACE },
+	{ "spe", optional_argument, NULL, OPTION_TRACE },
+	{ "aggregate-only", optional_argument, NULL, OPTION_NO_EFFECT },
+	{ "time-aggr", optional_argument, NULL, OPTION_NO_EFFECT },
+	{ "show-density", optional_argument, NULL, OPTION_NO_EFFECT },
+	{ "strict", optional_argument, NULL, OPTION_NO_EFFECT },
+	{ "v", required_argument, NULL, OPTION_NO_EFFECT },
+	{ 0 },
+};
+
+struct request {
+	struct convert_options convert;
+	const char *output;
+	bool json;
+};
+
+static void request_deinit(struct request *request)
+{
+	vec_free(&request->convert.inputs);
+}
+
+static struct error *refuse_yaml(const char *option)
+{
+	return error_remedy(
+		error_failed("convert: %s is not supported: kprof writes only fdata", option),
+		"for YAML, convert and then run `llvm-bolt BINARY -data PROFILE -w YAML -o /dev/null`");
+}
+
+static struct error *take_option(struct request *request, int option, char **argv)
+{
+	struct convert_options *convert = &request->convert;
+	uint64_t pid;
+
+	switch (option) {
+	case 'p':
+		vec_push(&convert->inputs, optarg);
+		return NULL;
+	case 'o':
+		request->output = optarg;
+		return NULL;
+	case 'j':
+		return cli_jobs(optarg, &convert->jobs);
+	case OPTION_KALLSYMS:
+		convert->kallsyms = optarg;
+		return NULL;
+	case OPTION_SLIDE:
+		convert->has_slide = true;
+		return cli_number("--slide", optarg, 0, UINT64_MAX, &convert->slide);
+	case OPTION_NO_LBR:
+		return cli_switch("--no-lbr", optarg, &convert->plain_samples);
+	case OPTION_PREAGGREGATED:
+		return cli_switch("--pa", optarg, &convert->preaggregated);
+	case OPTION_PID:
+		TRY(cli_number("--pid", optarg, 0, INT32_MAX, &pid));
+		convert->pid = pid;
+		convert->has_pid = pid != 0;
+		return NULL;
+	case OPTION_MAX_SAMPLES:
+		return cli_number("--max-samples", optarg, 1, UINT64_MAX, &convert->max_samples);
+	case OPTION_IGNORE_BUILD_ID:
+		return cli_switch("--ignore-build-id", optarg, &convert->ignore_build_id);
+	case OPTION_ROOT:
+		convert->root = optarg;
+		return NULL;
+	case OPTION_JSON:
+		request->json = true;
+		return NULL;
+	case 'w':
+		return refuse_yaml("-w");
+	case OPTION_FORMAT:
+		return strcmp(optarg, "fdata") == 0 ? NULL : refuse_yaml("this --profile-format");
+	case OPTION_TRACE:
+		return error_remedy(
+			error_failed("convert: --itrace and --spe are not supported"),
+			"turn the trace into branch stacks with `perf inject --itrace=... --strip` first");
+	case OPTION_NO_EFFECT:
+		return NULL;
+	default:
+		return cli_option_error(argv, option);
+	}
+}
+
+static struct error *parse(struct request *request, int argc, char **argv)
+{
+	struct convert_options *convert = &request->convert;
+
+	/* The leading '-' keeps the order, so that the words after -p can all be recordings. */
+	for (int option, previous = 0;
+	     (option = getopt_long_only(argc, argv, "-:p:o:j:", options, NULL)) != -1;
+	     previous = option) {
+		if (option == 1 && !convert->binary) {
+			convert->binary = optarg;
+			continue;
+		}
+		if (option == 1 && previous != 'p')
+			return cli_usage_error(argv, "unexpected argument '%s'", optarg);
+		option = option == 1 ? 'p' : option;
+		TRY(take_option(request, option, argv));
+	}
+	TRY(cli_operands(argc, argv, !convert->binary, !convert->binary, "BINARY"));
+	if (!convert->binary)
+		convert->binary = argv[optind];
+	if (!convert->inputs.len || !request->output)
+		return cli_usage_error(argv, "missing %s",
+				       request->output ? "-p RECORDING" : "-o PROFILE");
+	if (convert->has_slide && convert->kallsyms)
+		return cli_usage_error(argv, "give either --slide or --kallsyms");
+	if (request->json && cli_is_stdout(request->output))
+		return cli_usage_error(argv,
+				       "--json and the profile cannot both go to standard output");
+	if (convert->preaggregated && (convert->has_pid || convert->max_samples != UINT64_MAX))
+		return cli_usage_error(
+			argv,
+			"pre-aggregated text has no samples for --pid or --max-samples to choose from");
+	return NULL;
+}
+
+static struct error *protect_inputs(const struct request *request)
+{
+	vec_for_each(input, &request->convert.inputs)
+		TRY(cli_protect_input(request->output, *input));
+	TRY(cli_protect_input(request->output, request->convert.kallsyms));
+	return cli_protect_input(request->output, request->convert.binary);
+}
+
+static const char *kind_name(const struct conversion *conversion)
+{
+	return conversion->profile.fdata.kind == FDATA_SAMPLES ? "samples" : "branches";
+}
+
+static void print_summary(const struct conversion *conversion, const char *output)
+{
+	PRINTF(1, 2)
+	void (*print)(const char *, ...) = cli_is_stdout(output) ? cli_progress : cli_print;
+	const struct accounts *accounts = &conversion->accounts;
+	uint64_t total = accounts_total(accounts);
+
+	vec_for_each(input, &conversion->inputs) {
+		AUTO_FREE char *slide =
+			conversion->is_kernel ?
+				xasprintf(", KASLR slide 0x%" PRIx64, input->slide) :
+				xstrdup("");
+
+		if (input->totals.samples)
+			print("%s: %" PRIu64 " samples%s%s", input->path, input->totals.samples,
+			      slide,
+			      input->evidence == EVIDENCE_BUILD_ID ? ", build-id matches" : "");
+	}
+	print("%14" PRIu64 "          %s", total, kind_name(conversion));
+	for (int fate = 0; fate < FATE_COUNT; fate++)
+		if (accounts->fates[fate])
+			print("%14" PRIu64 " %6.2f%%  %s", accounts->fates[fate],
+			      percent(accounts->fates[fate], total), fate_label(fate));
+	if (conversion->modules.len)
+		print("BOLT cannot optimise modules. Build the hot ones into the kernel (=y) and record again:");
+	for (size_t i = 0; i < MIN(conversion->modules.len, LISTED_MAX); i++) {
+		const struct hot_module *module = &conversion->modules.at[i];
+
+		print("%14" PRIu64 " %6.2f%%  %s (%s)", module->count,
+		      percent(module->count, total), module->name,
+		      module->path ? module->path : "file not found");
+	}
+	for (size_t i = 0; i < MIN(conversion->undecoded.len, LISTED_MAX); i++)
+		print("skipped %s, which does not decode", conversion->undecoded.at[i]);
+	if (conversion->undecoded.len > LISTED_MAX)
+		print("and %zu more, which --json lists", conversion->undecoded.len - LISTED_MAX);
+	print("wrote %s: %zu lines for %zu functions", output,
+	      conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
+}
+
+static json_t *texts_as_json(const text_vec *texts)
+{
+	json_t *list = json_array();
+
+	vec_for_each(text, texts)
+		json_array_append_new(list, cli_json_text(*text));
+	return list;
+}
+
+static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
+{
+	return json_pack("{so ss so sI sI sI sb}", "path", cli_json_text(input->path), "evidence",
+			 evidence_name(input->evidence), "slide",
+			 is_kernel ? cli_json_address(input->slide) : json_null(), "samples",
+			 (json_int_t)input->totals.samples, "lost_samples",
+			 (json_int_t)input->totals.lost_samples, "lost_records",
+			 (json_int_t)input->totals.lost_records, "cut_short", input->cut_short);
+}
+
+static void print_json(const struct conversion *conversion, const char *output)
+{
+	const struct accounts *accounts = &conversion->accounts;
+	json_t *root = json_object(), *inputs = json_array(), *fates = json_object(),
+	       *modules = json_array();
+
+	vec_for_each(input, &conversion->inputs)
+		json_array_append_new(inputs, input_as_json(input, conversion->is_kernel));
+	for (int fate = 0; fate < FATE_COUNT; fate++)
+		json_object_set_new(fates, fate_key(fate), json_integer(accounts->fates[fate]));
+	vec_for_each(module, &conversion->modules)
+		json_array_append_new(modules,
+				      json_pack("{so so sI}", "name", cli_json_text(module->name),
+						"path", cli_json_text(module->path), "count",
+						(json_int_t)module->count));
+	json_object_set_new(root, "output", cli_json_text(output));
+	json_object_set_new(root, "kind", json_string(kind_name(conversion)));
+	json_object_set_new(root, "lines", json_integer(conversion->profile.fdata.records.len));
+	json_object_set_new(root, "functions",
+			    json_integer(conversion->profile.meta.functions.len));
+	json_object_set_new(root, "inputs", inputs);
+	json_object_set_new(root, "total", json_integer(accounts_total(accounts)));
+	json_object_set_new(root, "counts", fates);
+	json_object_set_new(root, "runs", json_integer(accounts->runs));
+	json_object_set_new(root, "runs_used", json_integer(accounts->runs_used));
+	json_object_set_new(root, "modules", modules);
+	json_object_set_new(root, "undecoded_functions", texts_as_json(&conversion->undecoded));
+	json_object_set_new(root, "warnings", texts_as_json(&conversion->warnings));
+	cli_print_json(root);
+}
+
+static struct error *run(int argc, char **argv)
+{
+	CLEANUP(request_deinit)
+	struct request request = {
+		.convert = { .jobs = cli_default_jobs(), .max_samples = UINT64_MAX, .root = "" },
+	};
+	CLEANUP(conversion_deinit) struct conversion conversion = { 0 };
+
+	TRY(parse(&request, argc, argv));
+	TRY(protect_inputs(&request));
+
+	struct error *error = convert(&conversion, &request.convert);
+
+	vec_for_each(warning, &conversion.warnings)
+		cli_warning("%s", *warning);
+	TRY(error);
+	TRY(cli_write_profile(&conversion.profile, request.output));
+	if (request.json)
+		print_json(&conversion, request.output);
+	else
+		print_summary(&conversion, request.output);
+	return NULL;
+}
+
+const struct command convert_command = { "convert", "turn perf recordings into a profile for BOLT",
+					 help, run };

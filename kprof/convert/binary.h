@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The binary that a profile is made for, and where a kernel differs from it at run time. */
+#pragma once
+
+#include "lib/elf/functions.h"
+
+/* How far apart two addresses of code can be. */
+#define BINARY_MAX_SPAN ((uint64_t)1 << 31)
+
+enum patch_kind {
+	PATCH_STATIC_KEY = 1,
+	PATCH_RETURN = 2,   /* a jump to the return thunk, which may become a return */
+	PATCH_TARGET = 4,   /* a call or jump that may go elsewhere, or become a NOP or a return */
+	PATCH_ANYTHING = 8, /* an alternative */
+};
+
+struct patch_site {
+	uint64_t addr;
+	uint64_t target; /* of a static key */
+	uint8_t size;	 /* at least 1; the rest of an instruction is implied */
+	uint8_t kind;
+};
+
+struct binary {
+	struct image image;
+	struct functions functions;
+	bool is_kernel;
+	uint64_t base;			/* lies just under all code, at run time too for a kernel */
+	VEC(struct patch_site) patches; /* by address */
+	VEC(const char *) unread_tables;
+};
+
+/* Call binary_close() even after an error. */
+MUST_CHECK struct error *binary_open(struct binary *binary, const char *path);
+/* Finds the functions and patch sites. */
+void binary_analyse(struct binary *binary);
+void binary_close(struct binary *binary);
+
+/* The address of the code at this offset of the file, or 0. */
+uint64_t binary_address(const struct binary *binary, uint64_t offset);
+
+/* Whether @function is the padding before another, which the kernel fills with a prologue. */
+bool function_is_padding(const struct function *function);
+/* Whether the processor goes to @addr, in @function, on an interrupt or exception. */
+bool function_takes_interrupts(const struct function *function, uint64_t addr);

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/convert/code.h"
+
+#include "kprof/convert/switches.h"
+#include "lib/x86/hash.h"
+
+struct error *code_init(struct code *code, const struct binary *binary)
+{
+	*code = (struct code){ .binary = binary };
+	return decoder_init(&code->decoder);
+}
+
+void code_deinit(struct code *code)
+{
+	decoder_deinit(&code->decoder);
+	cfg_deinit(&code->cfg);
+	vec_free(&code->patches);
+	vec_free(&code->sweep);
+}
+
+static bool sweep(struct code *code, const struct function *function)
+{
+	const uint8_t *bytes = image_bytes(&code->binary->image, function->addr, function->size);
+
+	code->sweep.len = 0;
+	return bytes &&
+	       insns_decode(&code->decoder, bytes, function->size, function->addr, &code->sweep);
+}
+
+static void apply_patches(struct code *code)
+{
+	const struct binary *binary = code->binary;
+	const insn_vec *insns = &code->cfg.insns;
+
+	code->patches.len = 0;
+	vec_reserve(&code->patches, insns->len);
+	memset(code->patches.at, 0, insns->len);
+	for (size_t i = vec_lower_bound(&binary->patches, code->function->addr);
+	     i < binary->patches.len && code_holds(code, binary->patches.at[i].addr); i++) {
+		const struct patch_site *site = &binary->patches.at[i];
+
+		for (size_t at = insn_covering(insns, site->addr) - insns->at;
+		     at < insns->len && insns->at[at].addr < site->addr + site->size; at++)
+			code->patches.at[at] |= site->kind;
+		if (site->kind == PATCH_STATIC_KEY)
+			cfg_add_fork(&code->cfg, site->addr, site->target);
+	}
+}
+
+static void add_labels(struct code *code)
+{
+	const struct functions *functions = &code->binary->functions;
+
+	for (size_t i = vec_lower_bound(&functions->symbols, code->function->addr + 1);
+	     i < functions->symbols.len && code_holds(code, functions->symbols.at[i].addr); i++)
+		cfg_add_entry(&code->cfg, functions->symbols.at[i].addr);
+}
+
+static bool is_jump(const struct insn *insn)
+{
+	return insn->kind == INSN_JUMP || insn->kind == INSN_COND_JUMP;
+}
+
+/* A function and the cold part that the compiler split from it jump into each other's middle. */
+static void add_entries_from_other_part(struct code *code)
+{
+	bool is_fragment = function_is_fragment(code->function);
+	const struct function *done = NULL;
+
+	vec_for_each(insn, &code->cfg.insns) {
+		if (!is_jump(insn) || code_holds(code, insn->target))
+			continue;
+
+		const struct function *other = function_at(&code->binary->functions, insn->target);
+
+		if (!other || other == done ||
+		    !(is_fragment ? other->addr != insn->target : function_is_fragment(other)))
+			continue;
+		done = other;
+		sweep(code, other);
+		vec_for_each(back, &code->sweep)
+			if (is_jump(back) && code_holds(code, back->target))
+				cfg_add_entry(&code->cfg, back->target);
+	}
+}
+
+void code_load(struct code *code, const struct function *function)
+{
+	code->function = function;
+	code->decoded = sweep(code, function);
+	code->hash = code_hash(&code->sweep, function->size);
+	if (!code->decoded)
+		return;
+	cfg_begin(&code->cfg, &code->sweep);
+	apply_patches(code);
+	add_labels(code);
+	switches_add_cases(&code->cfg, &code->binary->image);
+	add_entries_from_other_part(code);
+	cfg_finish(&code->cfg);
+}
+
+const struct insn *code_insn_at(const struct code *code, uint64_t addr)
+{
+	const struct insn *insn = insn_covering(&code->cfg.insns, addr);
+
+	return insn && (insn->addr == addr || code_patches(code, insn) & ~PATCH_STATIC_KEY) ? insn :
+											      NULL;
+}
+
+bool code_key_jumps_to(const struct code *code, const struct insn *insn, uint64_t target)
+{
+	const struct binary *binary = code->binary;
+
+	for (size_t i = vec_lower_bound(&binary->patches, insn->addr);
+	     i < binary->patches.len && binary->patches.at[i].addr == insn->addr; i++)
+		if (binary->patches.at[i].target == target)
+			return true;
+	return false;
+}
+
+/* A jump that ends up elsewhere than the file says was patched into a return. */
+bool code_returns_to(struct code *code, uint64_t source, uint64_t target)
+{
+	const struct section *section = image_section_at(&code->binary->image, source);
+	uint64_t offset = section ? source - section->addr : 0;
+	struct insn insn;
+
+	if (!section || !insn_decode(&code->decoder, section->data + offset, section->size - offset,
+				     source, &insn))
+		return false;
+	return insn.kind == INSN_RETURN || (insn.kind == INSN_JUMP && insn.target != target);
+}

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Each input is converted by itself, so that several give exactly the sum of separate runs. */
+#include "kprof/convert/steps.h"
+#include "lib/base/text.h"
+#include "lib/elf/module.h"
+
+/* Percentages of what falls in the binary and does not fit its code. */
+#define MISFIT_WARNING 1.0
+#define MISFIT_LIMIT 10.0
+#define MISFIT_LIMIT_IF_VOUCHED 50.0
+
+static struct error *refuse_empty(const struct job *job)
+{
+	const uint64_t *fates = job->accounts.fates;
+	uint64_t total = accounts_total(&job->accounts);
+	const char *things = job->trace.plain_samples ? "samples" : "branches";
+	enum fate most = FATE_USED;
+
+	if (!total)
+		return error_remedy(
+			error_refused("%s: holds no %s", job->summary->path, things),
+			job->options->preaggregated ?
+				"check the program that wrote it" :
+				"a virtual machine may record empty branch stacks; --no-lbr uses the sampled addresses");
+	for (int fate = 0; fate < FATE_COUNT; fate++)
+		if (fates[fate] > fates[most])
+			most = fate;
+
+	struct error *error =
+		error_refused("%s: none of its %" PRIu64 " %s makes a profile for %s (%.0f%%: %s)",
+			      job->summary->path, total, things, job->binary->image.path,
+			      percent(fates[most], total), fate_label(most));
+
+	if (most == FATE_USER_SPACE)
+		return error_remedy(error, "record the kernel, as root: `perf record -a -j any,k`");
+	return error_remedy(
+		error,
+		"check the binary and any --pid or --slide; `kprof dump -p RECORDING` shows what ran");
+}
+
+static struct error *check_fit(struct job *job)
+{
+	const uint64_t *fates = job->accounts.fates;
+	double misfit = percent(fates[FATE_MISMATCHED], fates[FATE_MISMATCHED] + fates[FATE_USED]);
+	bool vouched = job->summary->evidence == EVIDENCE_BUILD_ID || job->options->ignore_build_id;
+	AUTO_FREE char *finding = xasprintf(
+		"%s: %.1f%% of its %s in %s do not fit the code there", job->summary->path, misfit,
+		job->trace.plain_samples ? "samples" : "branches", job->binary->image.path);
+
+	if (misfit > (vouched ? MISFIT_LIMIT_IF_VOUCHED : MISFIT_LIMIT))
+		return error_remedy(error_refused("%s", finding),
+				    "give the very binary that was running%s",
+				    job->binary->is_kernel ? ", and the slide of that boot" : "");
+	if (misfit > MISFIT_WARNING)
+		job_warn(job, "%s, and are left out", finding);
+	return NULL;
+}
+
+static struct error *settle_kind(struct job *job)
+{
+	struct fdata *fdata = &job->conversion->profile.fdata;
+	const struct input_summary *first = job->conversion->inputs.at;
+	enum fdata_kind kind = job->trace.plain_samples ? FDATA_SAMPLES : FDATA_BRANCHES;
+	const char *event = kind == FDATA_SAMPLES ? job->trace.event : NULL;
+
+	if (job->summary == first) {
+		fdata->kind = kind;
+		fdata->events = event && *event ? xstrdup(event) : NULL;
+	} else if (fdata->kind != kind) {
+		return error_remedy(error_refused("%s and %s: only one of them has branch stacks",
+						  first->path, job->summary->path),
+				    "convert them apart, or give --no-lbr");
+	} else if (strcmp(event ? event : "", fdata->events ? fdata->events : "") != 0) {
+		return error_remedy(
+			error_refused("%s and %s: their samples are of different events",
+				      first->path, job->summary->path),
+			"convert them apart");
+	}
+	return NULL;
+}
+
+static void job_deinit(struct job *job)
+{
+	trace_deinit(&job->trace);
+}
+
+static struct error *convert_input(struct job *job, const char *path)
+{
+	struct conversion *conversion = job->conversion;
+
+	vec_push(&conversion->inputs,
+		 (struct input_summary){
+			 .path = xstrdup(strcmp(path, "-") == 0 ? "standard input" : path) });
+	job->summary = vec_last(&conversion->inputs);
+	TRY(job->options->preaggregated ? collect_preaggregated(job, path) :
+					  collect_recording(job, path));
+	TRY(settle_kind(job));
+
+	uint64_t before = fdata_total(&conversion->profile.fdata);
+
+	TRY(resolve_trace(job));
+	TRY(check_fit(job));
+	if (fdata_total(&conversion->profile.fdata) == before ||
+	    !(job->accounts.fates[FATE_USED] + job->accounts.runs_used))
+		return refuse_empty(job);
+	accounts_add(&conversion->accounts, &job->accounts);
+	return NULL;
+}
+
+static struct error *check_options(const struct binary *binary,
+				   const struct convert_options *options)
+{
+	if (!binary->is_kernel && (options->has_slide || options->kallsyms))
+		return error_failed("%s: is not a kernel, so --slide and --kallsyms do not apply",
+				    binary->image.path);
+	if (!slide_is_possible(&binary->image, options->slide))
+		return error_failed("--slide: 0x%" PRIx64 " is not a multiple of 2 MiB below 1 GiB",
+				    options->slide);
+	return NULL;
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+	const struct hot_module *a = left, *b = right;
+
+	return a->count != b->count ? COMPARE(b->count, a->count) : strcmp(a->name, b->name);
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void sort_unique(text_vec *texts)
+{
+	size_t kept = 0;
+
+	vec_sort(texts, compare_texts);
+	vec_for_each(text, texts) {
+		if (kept && strcmp(texts->at[kept - 1], *text) == 0)
+			free(*text);
+		else
+			texts->at[kept++] = *text;
+	}
+	texts->len = kept;
+}
+
+static void finish(struct conversion *conversion, const struct binary *binary, const char *root)
+{
+	const struct image *image = &binary->image;
+	struct meta *meta = &conversion->profile.meta;
+
+	conversion->is_kernel = binary->is_kernel;
+	conversion->profile.meta_state = META_PRESENT;
+	meta->build_id = image->build_id ? text_hex(image->build_id, image->build_id_size) : NULL;
+	meta->release = image_kernel_release(image);
+	vec_for_each(module, &conversion->modules)
+		module->path =
+			meta->release ? module_find(module->recorded, root, meta->release) : NULL;
+	vec_sort(&conversion->modules, compare_modules);
+	sort_unique(&conversion->undecoded);
+	vec_for_each(table, &binary->unread_tables)
+		vec_push(
+			&conversion->warnings,
+			xasprintf("%s: cannot read its %s, so branches at those sites are left out",
+				  image->path, *table));
+}
+
+struct error *convert(struct conversion *conversion, const struct convert_options *options)
+{
+	CLEANUP(binary_close) struct binary binary = { 0 };
+	uint64_t samples_left = options->max_samples;
+
+	TRY(binary_open(&binary, options->binary));
+	TRY(check_options(&binary, options));
+	binary_analyse(&binary);
+	for (size_t i = 0; i < options->inputs.len && samples_left; i++) {
+		CLEANUP(job_deinit)
+		struct job job = { .options = options,
+				   .binary = &binary,
+				   .conversion = conversion,
+				   .samples_left = samples_left };
+
+		TRY(convert_input(&job, options->inputs.at[i]));
+		samples_left -= job.summary->totals.samples;
+	}
+	finish(conversion, &binary, options->root);
+	return NULL;
+}
+
+static void free_texts(text_vec *texts)
+{
+	vec_for_each(text, texts)
+		free(*text);
+	vec_free(texts);
+}
+
+void conversion_deinit(struct conversion *conversion)
+{
+	profile_deinit(&conversion->profile);
+	vec_for_each(input, &conversion->inputs)
+		free(input->path);
+	vec_free(&conversion->inputs);
+	vec_for_each(module, &conversion->modules) {
+		free(module->name);
+		free(module->recorded);
+		free(module->path);
+	}
+	vec_free(&conversion->modules);
+	free_texts(&conversion->undecoded);
+	free_texts(&conversion->warnings);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* From recordings to a profile. */
+#pragma once
+
+#include "kaslr/slide.h"
+#include "kprof/convert/trace.h"
+#include "lib/fdata/profile.h"
+
+typedef VEC(char *) text_vec;
+
+struct convert_options {
+	const char *binary;
+	VEC(const char *) inputs;
+	unsigned int jobs;
+	uint64_t max_samples;
+	bool preaggregated;
+	bool plain_samples; /* even if there are branch stacks */
+	bool ignore_build_id;
+	bool has_pid, has_slide;
+	uint32_t pid;
+	uint64_t slide;
+	const char *kallsyms; /* or NULL */
+	const char *root;     /* under which lib/modules is */
+};
+
+struct input_summary {
+	char *path;
+	enum evidence evidence;
+	uint64_t slide;
+	struct recording_totals totals;
+	bool cut_short;
+};
+
+struct hot_module {
+	char *name;
+	char *recorded; /* the name in the recording */
+	char *path;	/* NULL if the file was not found */
+	uint64_t count;
+};
+
+/* Zero-initialised means empty. */
+struct conversion {
+	struct profile profile;
+	bool is_kernel;
+	struct accounts accounts;
+	VEC(struct input_summary) inputs;
+	VEC(struct hot_module) modules; /* the hottest first */
+	text_vec undecoded;		/* names of functions, sorted */
+	text_vec warnings;
+};
+
+/* @conversion holds the warnings so far, and needs conversion_deinit(), even after an error. */
+MUST_CHECK struct error *convert(struct conversion *conversion,
+				 const struct convert_options *options);
+void conversion_deinit(struct conversion *conversion);

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Which of a recording's events make the profile. */
+#include "kprof/convert/steps.h"
+
+#define RECORD_BRANCHES "record with `perf record -j any,k` (`any,u` for a program)"
+
+/* "cycles" for "cycles:ppp", "cpu_core/cycles/" and "cpu_atom/cycles:P/". */
+static char *plain_name(const struct event *event)
+{
+	const char *slash = strchr(event->name, '/');
+	const char *name = slash && slash[1] != '/' ? slash + 1 : event->name;
+	bool has_terms = slash && name[strcspn(name, ":/,=")] == '=';
+
+	if (event->type == PERF_TYPE_TRACEPOINT)
+		name = event->name;
+	return xstrndup(name, strcspn(name, event->type == PERF_TYPE_TRACEPOINT ? "\r\n" :
+					    has_terms				? "/\r\n" :
+										  ":/,\r\n"));
+}
+
+static bool measures_time(const char *name)
+{
+	return strstr(name, "cycles") || ends_with(name, "-clock");
+}
+
+/* Counts of unlike events cannot be added, so the first that measures time wins, or the first. */
+static void choose_plain_event(struct job *job, const struct recording *recording, bool *wanted)
+{
+	char **chosen = &job->trace.event;
+
+	vec_for_each(event, &recording->events.list) {
+		AUTO_FREE char *name = plain_name(*event);
+
+		if ((*event)->samples &&
+		    (!*chosen || (measures_time(name) && !measures_time(*chosen)))) {
+			free(*chosen);
+			*chosen = xstrdup(name);
+		}
+	}
+	vec_for_each(event, &recording->events.list) {
+		AUTO_FREE char *name = plain_name(*event);
+
+		wanted[(*event)->index] = *chosen && strcmp(name, *chosen) == 0;
+		if ((*event)->samples && !wanted[(*event)->index])
+			job_warn(job, "%s: using the samples of %s and leaving out those of %s",
+				 recording->path, *chosen, (*event)->name);
+	}
+	job->trace.plain_samples = true;
+}
+
+static bool has_samples_with(const struct recording *recording, enum branch_content content)
+{
+	vec_for_each(event, &recording->events.list)
+		if ((*event)->samples && (*event)->branches == content)
+			return true;
+	return false;
+}
+
+static struct error *refuse_stacks(const struct recording *recording, const char *content)
+{
+	return error_remedy(
+		error_refused("%s: its branch stacks hold %s, not a history of all branches",
+			      recording->path, content),
+		RECORD_BRANCHES ", or give --no-lbr to use only the sampled addresses");
+}
+
+struct error *choose_events(struct job *job, const struct recording *recording, bool *wanted)
+{
+	if (!recording->totals.samples && recording->totals.trace_bytes)
+		return error_remedy(
+			error_refused("%s: holds a hardware trace and no samples", recording->path),
+			"turn it into branch stacks with `perf inject --itrace=i100000il32 --strip`");
+	if (!recording->totals.samples)
+		return error_remedy(error_refused("%s: holds no samples", recording->path),
+				    "record for longer, while the workload runs");
+	if (!job->options->plain_samples) {
+		if (has_samples_with(recording, BRANCHES_HISTORY))
+			return NULL;
+		if (has_samples_with(recording, BRANCHES_CALL_STACK))
+			return refuse_stacks(recording, "call stacks (--call-graph lbr)");
+		if (has_samples_with(recording, BRANCHES_FILTERED))
+			return refuse_stacks(recording, "only some kinds of branch");
+		job_warn(
+			job,
+			"%s: has no branch stacks, so this is a no_lbr profile, which BOLT gains less from; where the processor can, " RECORD_BRANCHES,
+			recording->path);
+	}
+	choose_plain_event(job, recording, wanted);
+	return NULL;
+}

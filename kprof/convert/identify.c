@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Is this a recording of this binary, and where was it loaded? */
+#include "kprof/convert/steps.h"
+#include "lib/base/text.h"
+
+#define OR_IGNORE ", or --ignore-build-id if it is the same code linked again"
+
+static struct error *check_machine(const struct job *job, const struct recording *recording)
+{
+	const char *arch = recording->arch;
+
+	if (!arch || strcmp(arch, "x86_64") == 0 || strcmp(arch, "amd64") == 0)
+		return NULL;
+	return error_refused("%s: was recorded on %s, and %s is for x86-64", recording->path, arch,
+			     job->binary->image.path);
+}
+
+static struct error *find_slide(struct job *job, const struct recording *recording)
+{
+	const struct convert_options *options = job->options;
+	const struct image *image = &job->binary->image;
+	struct kallsyms_slide given = { .slide = options->slide };
+	uint64_t *slide = &job->summary->slide;
+	struct error *error = slide_from_recording(image, recording, slide);
+	bool stated = !error;
+
+	if (!options->has_slide && !options->kallsyms)
+		return error;
+	error_free(error);
+	if (options->kallsyms)
+		TRY(slide_from_kallsyms(image, options->kallsyms, &given));
+	if (stated && *slide != given.slide)
+		return error_remedy(
+			error_refused("%s: states a KASLR slide of 0x%" PRIx64
+				      ", but %s gives 0x%" PRIx64,
+				      recording->path, *slide,
+				      options->kallsyms ? options->kallsyms : "--slide",
+				      given.slide),
+			"leave out --kallsyms and --slide: the slide is new on every boot");
+	*slide = given.slide;
+	return NULL;
+}
+
+struct error *identify_kernel(struct job *job, const struct recording *recording)
+{
+	enum evidence *evidence = &job->summary->evidence;
+
+	TRY(check_machine(job, recording));
+
+	struct error *error = slide_check_kernel(&job->binary->image, recording, evidence);
+
+	if (error && !job->options->ignore_build_id)
+		return error_remedy(error, "%s" OR_IGNORE, error->remedy);
+	if (error)
+		job_warn(job, "%s", error->message);
+	else if (*evidence != EVIDENCE_BUILD_ID)
+		job_warn(
+			job,
+			"%s: there is no build-id to compare; going by %show well it fits the code",
+			recording->path,
+			*evidence == EVIDENCE_RELEASE ? "the kernel release and " : "");
+	error_free(error);
+	return find_slide(job, recording);
+}
+
+/* A library is mapped under the name that its links lead to. */
+static bool has_same_name(const struct image *image, const struct object *object)
+{
+	AUTO_FREE char *resolved = realpath(image->path, NULL);
+	AUTO_FREE char *name = xstrdup(basename(object->name));
+
+	if (ends_with(name, " (deleted)"))
+		name[strlen(name) - strlen(" (deleted)")] = '\0';
+	return strcmp(name, basename(image->path)) == 0 ||
+	       (resolved && strcmp(name, basename(resolved)) == 0);
+}
+
+static enum evidence evidence_for(const struct job *job, const struct recording *recording,
+				  const struct object *object)
+{
+	const struct image *image = &job->binary->image;
+	const struct recorded_id *id = recording_object_id(recording, object);
+
+	if (object->kind != OBJECT_USER)
+		return EVIDENCE_NONE;
+	if (id && recorded_id_matches(id, image->build_id, image->build_id_size))
+		return EVIDENCE_BUILD_ID;
+	if (id && !job->options->ignore_build_id)
+		return EVIDENCE_NONE;
+	return has_same_name(image, object) ? EVIDENCE_NAME : EVIDENCE_NONE;
+}
+
+bool is_program(const struct job *job, const struct recording *recording,
+		const struct object *object)
+{
+	return evidence_for(job, recording, object) != EVIDENCE_NONE;
+}
+
+static struct error *explain_absence(const struct job *job, const struct recording *recording)
+{
+	const struct image *image = &job->binary->image;
+	const struct object *object;
+
+	for (size_t i = 0; (object = spaces_object(&recording->spaces, i)); i++) {
+		const struct recorded_id *id = recording_object_id(recording, object);
+
+		if (!id || !has_same_name(image, object))
+			continue;
+
+		AUTO_FREE char *recorded = text_hex(id->bytes, id->size);
+		AUTO_FREE char *linked = text_hex(image->build_id, image->build_id_size);
+
+		return error_remedy(
+			error_refused(
+				"%s: recorded on another build: %s had the build-id %s, and %s has %s",
+				recording->path, object->name, recorded, image->path,
+				*linked ? linked : "none"),
+			"give the file that was running" OR_IGNORE);
+	}
+	return error_remedy(
+		error_refused("%s: no process in it mapped a file with the name or build-id of %s",
+			      recording->path, image->path),
+		"`kprof dump -p RECORDING` shows what ran");
+}
+
+struct error *identify_program(struct job *job, const struct recording *recording)
+{
+	enum evidence *best = &job->summary->evidence;
+	const struct object *object;
+
+	TRY(check_machine(job, recording));
+	for (size_t i = 0; (object = spaces_object(&recording->spaces, i)); i++) {
+		enum evidence evidence = evidence_for(job, recording, object);
+
+		*best = MAX(*best, evidence);
+	}
+	if (*best == EVIDENCE_NONE)
+		return explain_absence(job, recording);
+	if (*best == EVIDENCE_NAME)
+		job_warn(
+			job,
+			"%s: no build-id confirms %s; going by its name and how well it fits the code",
+			recording->path, job->binary->image.path);
+	return NULL;
+}

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * BOLT's pre-aggregated text. Addresses are hexadecimal, perhaps with "BUILD-ID:" in front.
+ *
+ *   B FROM TO COUNT MISPREDICTS	a taken branch
+ *   F START END COUNT			a run entered from the same function
+ *   f START END COUNT, or r		one entered from outside, or by a return
+ *   T FROM TO END COUNT, or R		a branch and the run after it
+ *   S ADDRESS COUNT			a plain sample
+ *   E NAME				the event of the samples
+ */
+#include "kprof/convert/steps.h"
+#include "lib/base/lines.h"
+#include "lib/base/text.h"
+
+#define NO_END UINT64_MAX
+
+struct parser {
+	struct job *job;
+	struct lines lines;
+	char *build_id;
+	uint64_t total;
+	bool has_branches;
+};
+
+static struct error *take_place(struct parser *parser, uint64_t *place)
+{
+	const struct binary *binary = parser->job->binary;
+	struct lines *lines = &parser->lines, probe = *lines;
+	const char *word;
+	size_t length;
+	uint64_t addr;
+
+	lines_word(&probe, &word, &length);
+
+	const char *colon = memchr(word, ':', length);
+	bool foreign = colon && !parser->job->options->ignore_build_id &&
+		       strncasecmp(word, parser->build_id, colon - word) != 0;
+
+	lines->at = colon ? colon + 1 : word;
+	if (lines->end - lines->at > 2 && strncasecmp(lines->at, "0x", 2) == 0)
+		lines->at += 2;
+	if (!lines_hex(lines, &addr))
+		return lines_expected(lines, "a hexadecimal address");
+	if (addr == NO_END)
+		*place = PLACE_NONE;
+	else if (foreign)
+		*place = PLACE_OTHER_OBJECT;
+	else if (image_is_code(&binary->image, addr - parser->job->summary->slide))
+		*place = addr - parser->job->summary->slide;
+	else if (binary->is_kernel != ((int64_t)addr < 0) && addr)
+		*place = binary->is_kernel ? PLACE_USER : PLACE_KERNEL;
+	else
+		*place = PLACE_UNKNOWN;
+	return NULL;
+}
+
+/* Keeping the sum of all counts in range keeps every later sum in range. */
+static struct error *take_count(struct parser *parser, uint64_t *count)
+{
+	struct lines before = parser->lines;
+
+	if (!lines_decimal(&parser->lines, count))
+		return lines_expected(&before, "a count");
+	if (!range_fits(parser->total, *count, FDATA_MAX_COUNT / 2))
+		return lines_expected(&before, "counts that add up to less than 2^62");
+	parser->total += *count;
+	return NULL;
+}
+
+static uint64_t known(uint64_t place)
+{
+	return place == PLACE_NONE ? PLACE_UNKNOWN : place;
+}
+
+static void add_record(struct trace *trace, char type, const uint64_t *places, uint64_t count,
+		       uint64_t mispredicts)
+{
+	uint64_t first = known(places[0]), second = known(places[1]);
+
+	if (type == 'S') {
+		vec_push(&trace->taken, (struct taken){ .from = first, .count = count });
+	} else if (strchr("BTR", type)) {
+		vec_push(&trace->taken, (struct taken){ first, second, count, mispredicts, false });
+		vec_push(&trace->runs, (struct run){ second, places[2], first, count });
+	} else {
+		vec_push(&trace->runs,
+			 (struct run){ first, places[1],
+				       type == 'F' ? PLACE_SAME_FUNCTION : PLACE_UNKNOWN, count });
+	}
+}
+
+static struct error *parse_record(struct parser *parser)
+{
+	struct trace *trace = &parser->job->trace;
+	struct lines *lines = &parser->lines, before = *lines;
+	uint64_t places[3] = { PLACE_NONE }, count = 0, mispredicts = 0;
+	const char *type;
+	size_t length;
+
+	if (!lines_word(lines, &type, &length) || length != 1 || !*type ||
+	    !strchr("BFfrTRSE", *type))
+		return lines_expected(&before, "one of B, F, f, r, T, R, S and E");
+	if (*type == 'E') {
+		if (!trace->event)
+			trace->event = xstrndup(lines->at, lines->end - lines->at);
+		return NULL;
+	}
+	for (int i = 0; i < (*type == 'S' ? 1 : strchr("TR", *type) ? 3 : 2); i++)
+		TRY(take_place(parser, &places[i]));
+	TRY(take_count(parser, &count));
+	if (*type == 'B')
+		TRY(take_count(parser, &mispredicts));
+	if (!lines_at_end(lines))
+		return lines_expected(lines, "the end of the line");
+	*(*type == 'S' ? &trace->plain_samples : &parser->has_branches) = true;
+	if (trace->plain_samples && parser->has_branches)
+		return lines_expected(&before, "either samples or branches, not both");
+	if (count)
+		add_record(trace, *type, places, count, mispredicts);
+	return NULL;
+}
+
+struct error *collect_preaggregated(struct job *job, const char *path)
+{
+	const struct image *image = &job->binary->image;
+	CLEANUP(input_close) struct input input = { 0 };
+	AUTO_FREE char *build_id = text_hex(image->build_id, image->build_id_size);
+	struct kallsyms_slide given = { .slide = job->options->slide };
+	struct parser parser = { .job = job, .build_id = build_id };
+
+	if (job->options->kallsyms)
+		TRY(slide_from_kallsyms(image, job->options->kallsyms, &given));
+	job->summary->slide = given.slide;
+	TRY(input_open(&input, strcmp(path, "-") == 0 ? "/dev/stdin" : path, FDATA_MAX_BYTES));
+	parser.lines = lines_over(input.data, input.size, job->summary->path);
+	while (lines_next(&parser.lines))
+		TRY(parse_record(&parser));
+	return NULL;
+}
