@@ -59,6 +59,7 @@ help:
 	@echo 'make lint             clang-format, clang-tidy and shellcheck'
 	@echo 'make format           reformat the C sources'
 
+include kprof/vm/rules.mk
 include tests/rules.mk
 
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)

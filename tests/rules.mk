@@ -25,7 +25,9 @@ test: | $(AFTER_DEPS)
 C_FILES = $(shell find kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
 	kprof 2>/dev/null | sort)
-TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+# A kernel module needs a kernel's headers.
+TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok, \
+	$(filter-out tests/fixtures/trouble/%,$(filter %.c,$(C_FILES))))
 
 $(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	$(call say,TIDY,$<)

@@ -5,10 +5,12 @@
 /* In the order of the work. Each NAME_command is defined in kprof/cli/NAME.c. */
 /* clang-format off */
 #define COMMANDS(X) \
+	X(record) \
 	X(slide) \
 	X(convert) \
 	X(optimize) \
 	X(verify) \
+	X(boot) \
 	/* end */
 /* clang-format on */
 

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* kprof boot: the boot test, and the comparison of two kernels. */
+#include "kprof/cli/guest.h"
+
+#define MOST_KERNELS 2
+/* A comparison gives the same figures every time. */
+#define COMPARISON_SEED 1
+
+struct boots {
+	struct bzimage kernels[MOST_KERNELS];
+	struct vm_run runs[MOST_KERNELS];
+	int count;
+};
+
+static void boots_deinit(struct boots *boots)
+{
+	for (int i = 0; i < MOST_KERNELS; i++) {
+		vm_run_deinit(&boots->runs[i]);
+		bzimage_close(&boots->kernels[i]);
+	}
+}
+
+static struct error *parse(int argc, char **argv, struct guest_options *options,
+			   struct boots *boots)
+{
+	static const struct option known[] = { GUEST_OPTIONS, { 0 } };
+
+	argc = guest_options_init(options, argc, argv);
+	options->job.boot_test = true;
+	for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;)
+		TRY(guest_option(options, argv, option));
+	TRY(cli_operands(argc, argv, 1, MOST_KERNELS, "BZIMAGE"));
+	for (int i = optind; i < argc; i++) {
+		TRY(guest_protect_inputs(options, argv[i], options->log_path));
+		TRY(bzimage_open(&boots->kernels[boots->count++], argv[i]));
+	}
+	if (boots->count > 1 && !options->has_seed) {
+		options->machine.seed = COMPARISON_SEED;
+		options->has_seed = true;
+	}
+	return guest_options_finish(options, argv);
+}
+
+static void print_row(const char *name, const char *status, const char *detail)
+{
+	cli_print("  %-10s%-*s%s", name, *detail ? 9 : 0, status, detail);
+}
+
+static void print_run(const struct vm_run *run, const struct bzimage *kernel)
+{
+	cli_print("%s: Linux %s, CPU model %s, seed %" PRIu64, kernel->path, kernel->release,
+		  run->machine.cpu, run->machine.seed);
+	if (run->report.kernel.start && run->slide && !run->report.kaslr_refused) {
+		AUTO_FREE char *slide = xasprintf("slide 0x%" PRIx64, run->slide);
+
+		print_row("kaslr", "ok", slide);
+	}
+	vec_for_each(step, &run->report.steps)
+		print_row(step->name, step_status_name(step->status), step->detail);
+	vec_for_each(problem, &run->problems)
+		if (problem->kind != PROBLEM_STEP)
+			print_row(problem_kind_name(problem->kind), "failed", problem->message);
+	if (!run->problems.len)
+		print_row("console", "ok", "no WARN, oops or stall");
+}
+
+static void print_count(const char *name, uint64_t first, const uint64_t *second)
+{
+	if (!second) {
+		cli_print("  %-20s%14" PRIu64, name, first);
+		return;
+	}
+
+	double change = percent(*second, first) - 100;
+
+	cli_print("  %-20s%14" PRIu64 "%14" PRIu64 "%+9.1f%%", name, first, *second, change);
+}
+
+static void print_counts(const struct boots *boots)
+{
+	const struct emulator_counts *first = boots->runs[0].counts;
+	const struct emulator_counts *second = boots->runs[1].counts;
+
+	if (!first)
+		return;
+	cli_print("Emulator counts for the workload, in the kernel (not hardware measurements):");
+	if (second)
+		cli_print("  %-20s%14s%14s%10s", "", "first", "second", "change");
+	print_count("instructions", first->instructions, second ? &second->instructions : NULL);
+	print_count("taken branches", first->taken_branches,
+		    second ? &second->taken_branches : NULL);
+	print_count("modelled L1i misses", first->l1i_misses, second ? &second->l1i_misses : NULL);
+}
+
+static json_t *run_json(const struct vm_run *run, const struct bzimage *kernel)
+{
+	json_t *result = guest_json(run, kernel);
+	json_t *steps = json_object(), *mitigations = json_object();
+
+	vec_for_each(step, &run->report.steps)
+		json_object_set_new(steps, step->name,
+				    json_pack("{ss so}", "status", step_status_name(step->status),
+					      "detail", cli_json_text(step->detail)));
+	vec_for_each(mitigation, &run->report.mitigations)
+		json_object_set_new(mitigations, mitigation->name,
+				    cli_json_text(mitigation->state));
+	json_object_set_new(result, "ok", json_boolean(!run->problems.len));
+	json_object_set_new(result, "steps", steps);
+	json_object_set_new(result, "mitigations", mitigations);
+	return result;
+}
+
+static void print_json(const struct boots *boots, bool ok)
+{
+	json_t *runs = json_array();
+
+	for (int i = 0; i < boots->count; i++)
+		json_array_append_new(runs, run_json(&boots->runs[i], &boots->kernels[i]));
+	cli_print_json(json_pack("{sb so}", "ok", ok, "boots", runs));
+}
+
+static struct error *verdict(const struct boots *boots)
+{
+	for (int i = 0; i < boots->count; i++)
+		if (boots->runs[i].problems.len)
+			return guest_problem_error(&boots->runs[i], boots->kernels[i].path,
+						   boots->runs[i].problems.at);
+	return NULL;
+}
+
+static struct error *boot(int argc, char **argv)
+{
+	CLEANUP(guest_options_deinit) struct guest_options options = { 0 };
+	CLEANUP(boots_deinit) struct boots boots = { 0 };
+
+	TRY(parse(argc, argv, &options, &boots));
+	for (int i = 0; i < boots.count; i++) {
+		cli_progress("booting %s in QEMU", boots.kernels[i].path);
+		TRY(vm_boot_test(&boots.runs[i], &options.machine, &boots.kernels[i],
+				 &options.job));
+		guest_show_run(&options, &boots.runs[i]);
+		if (!options.json)
+			print_run(&boots.runs[i], &boots.kernels[i]);
+	}
+	TRY(guest_commit_log(&options));
+
+	struct error *error = verdict(&boots);
+
+	if (options.json)
+		print_json(&boots, !error);
+	else if (!error)
+		print_counts(&boots);
+	return error;
+}
+
+const struct command boot_command = {
+	.name = "boot",
+	.summary = "test a kernel in QEMU, or compare two",
+	.help = "usage: kprof boot BZIMAGE [BZIMAGE2] [OPTION...] [-- WORKLOAD [ARG...]]\n\n"
+		"Boots each kernel in QEMU, loads a module, runs a workload, switches on ftrace and\n"
+		"all trace events, and unwinds stacks. Fails on a WARN, an oops, a hang or KASLR\n"
+		"being off. Prints the emulator's counts for the workload, side by side for two.\n\n" GUEST_OPTIONS_HELP,
+	.run = boot,
+};

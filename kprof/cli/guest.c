@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/cli/guest.h"
+
+#include <sys/random.h>
+
+#include "lib/base/text.h"
+
+#define EXCERPT_LINES 40
+
+int guest_options_init(struct guest_options *options, int argc, char **argv)
+{
+	*options = (struct guest_options){
+		.machine = { .qemu = "qemu-system-x86_64", .cpu = "max", .timeout = 300 },
+	};
+	for (int i = 1; i < argc; i++) {
+		if (strcmp(argv[i], "--") == 0) {
+			options->job.command = argv + i + 1;
+			options->machine.timeout = 3600;
+			return i;
+		}
+	}
+	return argc;
+}
+
+struct error *guest_option(struct guest_options *options, char **argv, int option)
+{
+	struct machine *machine = &options->machine;
+
+	switch (option) {
+	case OPTION_ADD:
+		vec_push(&options->job.files, optarg);
+		return NULL;
+	case OPTION_APPEND:
+		if (machine->append)
+			return cli_usage_error(argv, "give one --append, with all the words in it");
+		machine->append = optarg;
+		return NULL;
+	case OPTION_CPU:
+		machine->cpu = optarg;
+		return NULL;
+	case OPTION_JSON:
+		options->json = true;
+		return NULL;
+	case OPTION_LOG:
+		options->log_path = optarg;
+		return NULL;
+	case OPTION_MEMORY:
+		return cli_number("--memory", optarg, 128, 1 << 20, &machine->memory);
+	case OPTION_MODULE:
+		vec_push(&options->job.modules, optarg);
+		return NULL;
+	case OPTION_QEMU:
+		machine->qemu = optarg;
+		return NULL;
+	case OPTION_SEED:
+		options->has_seed = true;
+		return cli_number("--seed", optarg, 0, UINT32_MAX, &machine->seed);
+	case OPTION_TIMEOUT:
+		return cli_number("--timeout", optarg, 1, UINT32_MAX, &machine->timeout);
+	default:
+		return cli_option_error(argv, option);
+	}
+}
+
+struct error *guest_options_finish(struct guest_options *options, char **argv)
+{
+	uint32_t seed;
+
+	if (options->job.command && !*options->job.command)
+		return cli_usage_error(argv, "missing WORKLOAD after --");
+	if (options->job.files.len && !options->job.command)
+		return cli_usage_error(argv, "--add needs a WORKLOAD, after --");
+	if (!options->has_seed) {
+		if (getrandom(&seed, sizeof(seed), 0) < 0)
+			return error_errno("cannot draw a seed");
+		options->machine.seed = seed >> 1;
+	}
+	return options->log_path ? output_open(&options->log, options->log_path, 0666) : NULL;
+}
+
+void guest_options_deinit(struct guest_options *options)
+{
+	vec_free(&options->job.files);
+	vec_free(&options->job.modules);
+	output_close(&options->log);
+}
+
+struct error *guest_protect_inputs(const struct guest_options *options, const char *kernel,
+				   const char *path)
+{
+	if (!path)
+		return NULL;
+
+	bool is_input = same_file(path, kernel) ||
+			(options->job.command && same_file(path, *options->job.command));
+
+	vec_for_each(module, &options->job.modules)
+		is_input |= same_file(path, *module);
+	vec_for_each(file, &options->job.files)
+		is_input |= same_file(path, *file);
+	return is_input ? error_failed("%s: is an input, and would be overwritten", path) : NULL;
+}
+
+static void show_workload_output(const struct input *output)
+{
+	if (!output->size)
+		return;
+
+	AUTO_FREE char *text = xcalloc(output->size + 1, 1);
+
+	/* Both would be shown as escapes, and a NUL would end the text. */
+	for (size_t i = 0; i < output->size; i++)
+		text[i] = output->data[i] && output->data[i] != '\t' ? output->data[i] : ' ';
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && (rest || *line);)
+		cli_progress("workload: %s", line);
+}
+
+static void show_excerpt(const struct vm_run *run)
+{
+	size_t first = NO_CONSOLE_LINE;
+
+	vec_for_each(problem, &run->problems)
+		first = MIN(first, problem->console_line);
+	/* The cause often comes just before the report. */
+	if (first != NO_CONSOLE_LINE)
+		first -= MIN(first, 2);
+	for (size_t i = first; i < run->console.lines.len && i - first < EXCERPT_LINES; i++)
+		cli_progress("console: %s", run->console.lines.at[i].text);
+}
+
+void guest_show_run(struct guest_options *options, const struct vm_run *run)
+{
+	const struct input *console = &run->output.streams[MACHINE_CONSOLE];
+
+	show_workload_output(&run->output.streams[MACHINE_WORKLOAD_OUTPUT]);
+	show_excerpt(run);
+	for (size_t i = 0; options->log.stream && i < console->size; i++)
+		if (console->data[i] != '\r')
+			putc(console->data[i], options->log.stream);
+}
+
+struct error *guest_commit_log(struct guest_options *options)
+{
+	return options->log_path ? output_commit(&options->log) : NULL;
+}
+
+struct error *guest_problem_error(const struct vm_run *run, const char *kernel,
+				  const struct vm_problem *problem)
+{
+	struct error *error = error_refused("%s: %s", kernel, problem->message);
+
+	if (problem->kind == PROBLEM_KASLR)
+		return error;
+	if (problem->kind == PROBLEM_STEP && ends_with(problem->message, "status 127"))
+		return error_remedy(error, "copy what the workload is missing with --add");
+	if (problem->kind == PROBLEM_STEP && starts_with(problem->message, "workload"))
+		return error;
+	if (problem->kind == PROBLEM_HANG && run->output.timed_out && run->report.release)
+		return error_remedy(error, "if the guest is only slow, raise --timeout");
+	return error_remedy(error,
+			    "%s`--seed %" PRIu64 " --log FILE` repeats this boot and saves "
+			    "its console",
+			    run->report.release ? "" :
+						  "the kernel needs CONFIG_SERIAL_8250_CONSOLE, "
+						  "CONFIG_BLK_DEV_INITRD and CONFIG_BINFMT_ELF; ",
+			    run->machine.seed);
+}
+
+static json_t *counts_json(const struct emulator_counts *counts)
+{
+	if (!counts)
+		return json_null();
+	return json_pack("{sI sI sI}", "instructions", (json_int_t)counts->instructions,
+			 "taken_branches", (json_int_t)counts->taken_branches,
+			 "modelled_l1i_misses", (json_int_t)counts->l1i_misses);
+}
+
+json_t *guest_json(const struct vm_run *run, const struct bzimage *kernel)
+{
+	const struct recorded_object *text = &run->report.kernel;
+	AUTO_FREE char *build_id =
+		text->build_id_size ? text_hex(text->build_id, text->build_id_size) : NULL;
+	json_t *problems = json_array();
+
+	vec_for_each(problem, &run->problems)
+		json_array_append_new(problems,
+				      json_pack("{ss so}", "kind", problem_kind_name(problem->kind),
+						"message", cli_json_text(problem->message)));
+
+	json_t *object = json_object();
+
+	json_object_set_new(object, "kernel", cli_json_text(kernel->path));
+	json_object_set_new(object, "release", cli_json_text(kernel->release));
+	json_object_set_new(object, "build_id", cli_json_text(build_id));
+	json_object_set_new(object, "cpu", cli_json_text(run->machine.cpu));
+	json_object_set_new(object, "seed", json_integer(run->machine.seed));
+	json_object_set_new(object, "slide",
+			    text->start ? cli_json_address(run->slide) : json_null());
+	json_object_set_new(object, "emulator_counts", counts_json(run->counts));
+	json_object_set_new(object, "problems", problems);
+	return object;
+}

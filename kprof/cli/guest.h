@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What `record` and `boot` share: the guest's options, and printing what it did. */
+#pragma once
+
+#include "kprof/cli/cli.h"
+#include "kprof/vm/run.h"
+
+enum {
+	OPTION_ADD = 256,
+	OPTION_APPEND,
+	OPTION_CPU,
+	OPTION_JSON,
+	OPTION_LOG,
+	OPTION_MEMORY,
+	OPTION_MODULE,
+	OPTION_QEMU,
+	OPTION_SEED,
+	OPTION_TIMEOUT,
+	GUEST_OPTIONS_END
+};
+
+/* clang-format off */
+#define GUEST_OPTIONS \
+	{ "add", required_argument, NULL, OPTION_ADD }, \
+	{ "append", required_argument, NULL, OPTION_APPEND }, \
+	{ "cpu", required_argument, NULL, OPTION_CPU }, \
+	{ "json", no_argument, NULL, OPTION_JSON }, \
+	{ "log", required_argument, NULL, OPTION_LOG }, \
+	{ "memory", required_argument, NULL, OPTION_MEMORY }, \
+	{ "module", required_argument, NULL, OPTION_MODULE }, \
+	{ "qemu", required_argument, NULL, OPTION_QEMU }, \
+	{ "seed", required_argument, NULL, OPTION_SEED }, \
+	{ "timeout", required_argument, NULL, OPTION_TIMEOUT }
+
+#define GUEST_OPTIONS_HELP \
+	"  --add PATH         copy a file, folder or program into the guest (repeatable)\n" \
+	"  --module FILE      load this module before the workload (repeatable)\n" \
+	"  --cpu MODEL        QEMU's CPU model, such as Skylake-Server or EPYC (default: max)\n" \
+	"  --append TEXT      add to the kernel's command line\n" \
+	"  --memory MIB       the guest's memory (default: 512, and more for large files)\n" \
+	"  --seed N           fix the guest's randomness, so that a run repeats exactly\n" \
+	"  --timeout SECONDS  when to call it a hang (default: 300; 3600 with a WORKLOAD)\n" \
+	"  --log FILE         save the kernel's console\n" \
+	"  --qemu PROGRAM     the emulator (default: qemu-system-x86_64)\n" \
+	"  --json             print the result as JSON\n"
+/* clang-format on */
+
+struct guest_options {
+	struct machine machine;
+	struct guest_job job;
+	const char *log_path;
+	struct output log;
+	bool has_seed, json;
+};
+
+/* Sets the defaults and takes the workload after "--". Returns how many arguments come before. */
+int guest_options_init(struct guest_options *options, int argc, char **argv);
+/* Takes what getopt_long() returned, unless that was one of the command's own options. */
+MUST_CHECK struct error *guest_option(struct guest_options *options, char **argv, int option);
+/* Call it after the last option. It opens the log. */
+MUST_CHECK struct error *guest_options_finish(struct guest_options *options, char **argv);
+void guest_options_deinit(struct guest_options *options);
+/* Fails if writing to @path would replace @kernel or another of the guest's inputs. */
+MUST_CHECK struct error *guest_protect_inputs(const struct guest_options *options,
+					      const char *kernel, const char *path);
+
+/* Shows the workload's output and the kernel's account of any problem, and adds to the log. */
+void guest_show_run(struct guest_options *options, const struct vm_run *run);
+MUST_CHECK struct error *guest_commit_log(struct guest_options *options);
+/* The refusal for a problem of this run. */
+NEVER_NULL struct error *guest_problem_error(const struct vm_run *run, const char *kernel,
+					     const struct vm_problem *problem);
+/* An object with the keys that both commands have. */
+json_t *guest_json(const struct vm_run *run, const struct bzimage *kernel);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the setup header of an x86-64 bzImage says. */
+#pragma once
+
+#include "lib/base/file.h"
+
+struct bzimage {
+	const char *path; /* borrowed */
+	struct input file;
+	char *release;
+	uint64_t linked_text; /* the address of _text without KASLR */
+	bool has_acpi;	      /* a good guess */
+};
+
+MUST_CHECK struct error *bzimage_open(struct bzimage *image, const char *path);
+void bzimage_close(struct bzimage *image);

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/vm/embedded.h"
+
+/* The paths are below the build folder: see rules.mk. */
+#define EMBED(symbol, path)                          \
+	__asm__(".pushsection .rodata\n"             \
+		".balign 8\n"                        \
+		".globl " #symbol "\n" #symbol ":\n" \
+		".quad 2f - 1f\n"                    \
+		"1: .incbin \"" path "\"\n"          \
+		"2: .popsection")
+
+EMBED(embedded_init, "vm/init");
+EMBED(embedded_workload, "vm/workload");
+EMBED(embedded_plugin, "vm/plugin.so");

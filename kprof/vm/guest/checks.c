@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The steps that make the kernel use its tables of code addresses. */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/module.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "kprof/vm/guest/guest.h"
+
+#define TRACING "/sys/kernel/tracing/"
+
+static struct error *load_module(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int flags = ends_with(path, ".ko") ? 0 : MODULE_INIT_COMPRESSED_FILE;
+	struct error *error = NULL;
+
+	if (fd < 0 || syscall(SYS_finit_module, fd, "", flags) < 0) {
+		if (errno == ENOSYS)
+			error = error_refused("the kernel lacks CONFIG_MODULES");
+		else if (errno == EOPNOTSUPP && flags)
+			error = error_refused("the kernel lacks CONFIG_MODULE_DECOMPRESS, for %s",
+					      basename(path));
+		else
+			error = error_errno("cannot load %s", basename(path));
+	}
+	if (fd >= 0)
+		close(fd);
+	return error;
+}
+
+/* Ends a step. A refusal means that the kernel lacks the feature. */
+static void conclude(const char *step, struct error *error, const char *success)
+{
+	if (error)
+		report("%s %s %s", error->kind == ERROR_REFUSED ? "skipped" : "failed", step,
+		       error->message);
+	else
+		report("ok %s %s", step, success);
+	error_free(error);
+}
+
+void load_modules(void)
+{
+	char **paths = read_list(GUEST_MODULES);
+	AUTO_FREE char *loaded = xstrdup("loaded");
+	struct error *error = NULL;
+
+	report("begin " STEP_MODULE);
+	if (!*paths && access("/proc/modules", F_OK) == 0)
+		error = error_refused("no module was given with --module, and none was found");
+	else if (!*paths)
+		error = error_refused("the kernel lacks CONFIG_MODULES");
+	for (char **path = paths; *path && !error; path++) {
+		AUTO_FREE char *before = loaded;
+
+		loaded = xasprintf("%s %s", before, basename(*path));
+		error = load_module(*path);
+	}
+	conclude(STEP_MODULE, error, loaded);
+}
+
+static struct error *write_setting(const char *path, const char *value)
+{
+	int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+	struct error *error = NULL;
+
+	if (fd < 0 || write(fd, value, strlen(value)) < 0)
+		error = error_errno("cannot write '%s' to %s", value, path);
+	if (fd >= 0)
+		close(fd);
+	return error;
+}
+
+static struct error *count_trace_entries(uint64_t *count)
+{
+	AUTO_FREE char *stats = read_file(TRACING "per_cpu/cpu0/stats", NULL);
+	const char *overrun = stats ? strstr(stats, "\noverrun:") : NULL;
+
+	if (!overrun || !starts_with(stats, "entries:"))
+		return error_failed("cannot read the trace buffer's statistics");
+	*count = strtoull(strchr(stats, ':') + 1, NULL, 10) +
+		 strtoull(strchr(overrun, ':') + 1, NULL, 10);
+	return *count ? NULL : error_failed("nothing was traced");
+}
+
+/* Runs a little of the built-in workload with a setting switched on, to reach the patched code. */
+static struct error *trace_workload(const char *setting, const char *on, const char *off,
+				    uint64_t *entries)
+{
+	char *const argv[] = { "the built-in workload", "4", NULL };
+
+	TRY(write_setting(TRACING "trace", "\n"));
+	TRY(write_setting(setting, on));
+	TRY(run_program(GUEST_WORKLOAD, argv, environ, STDERR_FILENO));
+	TRY(count_trace_entries(entries));
+	return write_setting(setting, off);
+}
+
+void check_ftrace(void)
+{
+	uint64_t entries = 0;
+	struct error *error;
+
+	report("begin " STEP_FTRACE);
+	if (access(TRACING "set_ftrace_pid", F_OK) == 0)
+		error = trace_workload(TRACING "current_tracer", "function", "nop", &entries);
+	else
+		error = error_refused("the kernel lacks CONFIG_FUNCTION_TRACER");
+
+	AUTO_FREE char *success = xasprintf("traced %" PRIu64 " calls", entries);
+
+	conclude(STEP_FTRACE, error, success);
+}
+
+static size_t count_lines(const char *text)
+{
+	size_t lines = 0;
+
+	for (; text && *text; text++)
+		lines += *text == '\n';
+	return lines;
+}
+
+void check_events(void)
+{
+	uint64_t entries = 0;
+	struct error *error;
+
+	report("begin " STEP_EVENTS);
+
+	AUTO_FREE char *events = read_file(TRACING "available_events", NULL);
+
+	if (events)
+		error = trace_workload(TRACING "events/enable", "1", "0", &entries);
+	else
+		error = error_refused("the kernel lacks CONFIG_EVENT_TRACING");
+
+	AUTO_FREE char *success = xasprintf("switched on all %zu trace events, and got %" PRIu64,
+					    count_lines(events), entries);
+
+	conclude(STEP_EVENTS, error, success);
+}
+
+/* A task that is in a system call has the entry code at the bottom of its stack. */
+static struct error *unwind(pid_t task, size_t *frames)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/stack", task);
+	AUTO_FREE char *stack = read_file(path, NULL);
+
+	if (!stack)
+		return error_refused("the kernel lacks CONFIG_STACKTRACE");
+	if (!*stack)
+		return error_failed("the unwinder found no frame");
+	*frames += count_lines(stack);
+	stack[strlen(stack) - 1] = '\0';
+
+	const char *last = strrchr(stack, ' ');
+
+	if (!last || !starts_with(last, " entry_SYSCALL_64"))
+		return error_failed("the unwinder stopped at%s, short of the system call entry",
+				    last ? last : " an unreadable frame");
+	return NULL;
+}
+
+static struct error *unwind_sleeper(size_t *frames)
+{
+	int channel[2];
+	char byte;
+
+	if (pipe(channel) < 0)
+		return error_errno("cannot make a pipe");
+
+	pid_t child = fork();
+
+	if (child < 0)
+		return error_errno("cannot fork");
+	if (child == 0)
+		_exit(read(channel[0], &byte, 1) < 0);
+	/* The guest's clock counts instructions, so a busy host cannot make this too short. */
+	usleep(200000);
+
+	struct error *error = unwind(child, frames);
+
+	kill(child, SIGKILL);
+	waitpid(child, NULL, 0);
+	return error;
+}
+
+void check_unwinder(void)
+{
+	size_t frames = 0;
+
+	report("begin " STEP_UNWIND);
+
+	struct error *error = unwind(getpid(), &frames);
+
+	if (!error)
+		error = unwind_sleeper(&frames);
+
+	AUTO_FREE char *success =
+		xasprintf("%zu frames of a running and a sleeping task, down to the entry", frames);
+
+	conclude(STEP_UNWIND, error, success);
+}

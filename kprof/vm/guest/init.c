@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The guest's first process: does the job in the initramfs, reports, and resets the machine. */
+#include <fcntl.h>
+#include <net/if.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/reboot.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "kprof/vm/guest/guest.h"
+
+#define OUTPUT_FILE GUEST_FOLDER "/output"
+#define OUTPUT_LIMIT 65536
+
+#define TEXT_OF(...) #__VA_ARGS__
+#define EXPANDED_TEXT_OF(...) TEXT_OF(__VA_ARGS__)
+#define SIGNAL_PLUGIN(marker) \
+	__asm__ volatile(".byte " EXPANDED_TEXT_OF(MARKER_PREFIX) ", %c0" ::"i"(marker) : "memory")
+
+/* A kernel may lack any of these. The step that needs one says so. */
+static void mount_file_systems(void)
+{
+	static const struct {
+		const char *type, *place;
+	} mounts[] = {
+		{ "proc", "/proc" },	  { "sysfs", "/sys" },
+		{ "devtmpfs", "/dev" },	  { "tmpfs", "/dev/shm" },
+		{ "devpts", "/dev/pts" }, { "tracefs", "/sys/kernel/tracing" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
+		mkdir(mounts[i].place, 0755);
+		mount(mounts[i].type, mounts[i].place, mounts[i].type, 0, NULL);
+	}
+}
+
+static int open_port(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	struct termios settings;
+
+	if (fd < 0 || tcgetattr(fd, &settings) < 0) {
+		/* The kernel panics when init exits, and kprof shows the console. */
+		perror(path);
+		exit(1);
+	}
+	cfmakeraw(&settings);
+	cfsetspeed(&settings, B115200);
+	tcsetattr(fd, TCSANOW, &settings);
+	return fd;
+}
+
+static void start_loopback(void)
+{
+	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	if (fd >= 0) {
+		ioctl(fd, SIOCSIFFLAGS, &request);
+		close(fd);
+	}
+}
+
+/* Shows the plugin where timer interrupts and page faults enter the kernel. */
+static void provoke_interrupts(void)
+{
+	for (int i = 0; i < 8; i++) {
+		volatile char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE,
+					   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		if (page != MAP_FAILED)
+			*page = 1;
+		usleep(5000);
+	}
+}
+
+static void send_output(int file)
+{
+	static char text[OUTPUT_LIMIT];
+	off_t left_out = MAX(lseek(file, 0, SEEK_END) - OUTPUT_LIMIT, 0);
+	ssize_t size = pread(file, text, sizeof(text), left_out);
+	int port = open_port(GUEST_OUTPUT_PORT);
+
+	if (left_out)
+		dprintf(port, "[the first %lld bytes are left out]\n", (long long)left_out);
+	if (size > 0 && write(port, text, size) == size)
+		tcdrain(port);
+	close(port);
+}
+
+/* The output waits in a file, which keeps the serial driver out of the profile. */
+static void run_workload(void)
+{
+	char **command = read_list(GUEST_COMMAND), **environment = read_list(GUEST_ENVIRONMENT);
+	int output = open(OUTPUT_FILE, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+	report("begin " STEP_WORKLOAD);
+	if (output < 0 || chdir(command[0]) < 0) {
+		report("failed " STEP_WORKLOAD " cannot enter the working folder");
+		return;
+	}
+	SIGNAL_PLUGIN(MARKER_WATCH);
+	provoke_interrupts();
+	SIGNAL_PLUGIN(MARKER_START);
+
+	struct error *error = run_program(command[1], command + 2, environment, output);
+
+	SIGNAL_PLUGIN(MARKER_STOP);
+	kill(-1, SIGKILL);
+	send_output(output);
+	if (error)
+		report("failed " STEP_WORKLOAD " %s", error->message);
+	else
+		report("ok " STEP_WORKLOAD " %s exited with status 0", command[2]);
+	error_free(error);
+}
+
+int main(void)
+{
+	/* Anywhere else, this program would kill every process and reset the machine. */
+	if (getpid() != 1 || access(GUEST_COMMAND, F_OK) != 0) {
+		fputs("this program is the init of kprof's guest\n", stderr);
+		return 2;
+	}
+
+	bool boot_test = access(GUEST_RUN_CHECKS, F_OK) == 0;
+
+	dup2(open_port(GUEST_REPORT_PORT), STDOUT_FILENO);
+	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	mount_file_systems();
+	start_loopback();
+	report_kernel(!boot_test);
+	report_mitigations();
+	load_modules();
+	run_workload();
+	if (boot_test) {
+		check_ftrace();
+		check_events();
+		check_unwinder();
+	}
+	report_modules();
+	report_taint();
+	report("done");
+	return reboot(RB_AUTOBOOT);
+}

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/vm/machine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "kprof/vm/embedded.h"
+#include "kprof/vm/protocol.h"
+#include "lib/base/process.h"
+
+/* The syslog format tells the kernel's messages from those that programs write to /dev/kmsg. */
+#define KERNEL_ARGUMENTS                                                              \
+	"console=ttyS0 earlyprintk=serial console_msg_format=syslog ignore_loglevel " \
+	"no_timer_check oops=panic panic=-1 rdinit=" GUEST_INIT
+
+#define FD_PATH "/proc/self/fd/%d"
+
+/*
+ * QEMU inherits all its files, and none has a name. So nothing is left behind after a kill, and no
+ * path goes through QEMU's option syntax.
+ */
+enum {
+	FILE_KERNEL = MACHINE_STREAMS,
+	FILE_INITRAMFS,
+	FILE_PLUGIN,
+	FILE_COUNT
+};
+
+struct files {
+	int fds[FILE_COUNT];
+	int count;
+};
+
+typedef VEC(char *) argument_vec;
+
+static void close_files(struct files *files)
+{
+	while (files->count)
+		close(files->fds[--files->count]);
+}
+
+/* These can grow large, so they are on disk. */
+static struct error *open_streams(struct files *files)
+{
+	CLEANUP(scratch_remove) struct scratch scratch = { 0 };
+
+	TRY(scratch_create(&scratch));
+
+	AUTO_FREE char *path = scratch_path(&scratch, "stream");
+
+	while (files->count < MACHINE_STREAMS) {
+		int fd = open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+
+		if (fd < 0)
+			return error_errno("%s: cannot write", path);
+		files->fds[files->count++] = fd;
+		unlink(path);
+	}
+	return NULL;
+}
+
+/* These are in memory, since the plugin would not load from a folder that is mounted noexec. */
+static struct error *add_input(struct files *files, const uint8_t *bytes, size_t size)
+{
+	int fd = memfd_create("kprof", 0);
+
+	if (fd < 0)
+		return error_errno("cannot make a file in memory");
+	files->fds[files->count++] = fd;
+	for (ssize_t written; size; bytes += written, size -= written)
+		if ((written = write(fd, bytes, size)) < 0)
+			return error_errno("cannot write to a file in memory");
+	return NULL;
+}
+
+PRINTF(3, 4) static void add_option(argument_vec *argv, const char *name, const char *format, ...)
+{
+	va_list args;
+
+	vec_push(argv, xstrdup(name));
+	va_start(args, format);
+	vec_push(argv, xvasprintf(format, args));
+	va_end(args);
+}
+
+static void free_arguments(argument_vec *argv)
+{
+	vec_for_each(argument, argv)
+		free(*argument);
+	vec_free(argv);
+}
+
+static void add_arguments(argument_vec *argv, const struct machine *machine,
+			  const struct bzimage *kernel, const int *fds)
+{
+	static const char *const fixed[] = {
+		"-nodefaults",
+		"-no-user-config",
+		"-no-reboot",
+		"-display",
+		"none",
+		"-nic",
+		"none",
+		"-accel",
+		"tcg",
+		"-smp",
+		"1",
+		/* Neither the host's load nor its date reaches the guest. */
+		"-icount",
+		"shift=0,sleep=off",
+		"-rtc",
+		"base=2025-01-01,clock=vm",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+		vec_push(argv, xstrdup(fixed[i]));
+	/* With such a clock, RDRAND is all that KASLR can draw from. */
+	add_option(argv, "-cpu", "%s,rdrand=on", machine->cpu);
+	add_option(argv, "-seed", "%" PRIu64, machine->seed);
+	add_option(argv, "-m", "%" PRIu64, machine->memory);
+	add_option(argv, "-kernel", FD_PATH, fds[FILE_KERNEL]);
+	add_option(argv, "-initrd", FD_PATH, fds[FILE_INITRAMFS]);
+	/* Without ACPI, the kernel tests the local timer in a PAUSE loop that takes QEMU 30 s. */
+	add_option(argv, "-append", KERNEL_ARGUMENTS "%s %s",
+		   kernel->has_acpi ? "" : " nolapic_timer", machine->append ?: "");
+	for (int port = MACHINE_CONSOLE; port <= MACHINE_WORKLOAD_OUTPUT; port++)
+		add_option(argv, "-serial", "file:" FD_PATH, fds[port]);
+	add_option(argv, "-plugin", FD_PATH ",counts=%d,samples=%d,period=%" PRIu64,
+		   fds[FILE_PLUGIN], fds[MACHINE_COUNTS], fds[MACHINE_SAMPLES], machine->period);
+	vec_push(argv, NULL);
+}
+
+static int64_t milliseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Collects what QEMU prints. Returns false if it is still running after @seconds. */
+static bool read_to_end(int fd, uint64_t seconds, byte_vec *text)
+{
+	int64_t deadline = milliseconds() + (int64_t)seconds * 1000;
+	struct pollfd wait = { .fd = fd, .events = POLLIN };
+	char chunk[4096];
+
+	for (int64_t left; (left = deadline - milliseconds()) > 0;) {
+		if (poll(&wait, 1, MIN(left, INT32_MAX)) <= 0)
+			continue;
+
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+
+		if (got <= 0)
+			return true;
+		vec_append(text, chunk, (size_t)got);
+	}
+	return false;
+}
+
+/* Its first line that is no warning. Most CPU models bring a few dozen about missing features. */
+static const char *complaint(char *text)
+{
+	for (char *line; (line = strsep(&text, "\n"));)
+		if (*line && !strstr(line, ": warning: "))
+			return line;
+	return NULL;
+}
+
+static struct error *judge_qemu(const char *qemu, int status, char *text)
+{
+	const char *line = complaint(text);
+
+	/* QEMU exits with status 0 when it is told to stop. That is not the guest's doing. */
+	if (status == 0 &&
+	    !(line && (strstr(line, "terminating on signal") || starts_with(line, PLUGIN_ERROR))))
+		return NULL;
+	if (!line)
+		return error_failed("%s: ended with status %d", qemu, status);
+
+	struct error *error = error_failed("QEMU failed: %s", line);
+
+	if (strstr(line, "CPU model"))
+		return error_remedy(error, "`%s -cpu help` lists the models", qemu);
+	if (starts_with(line, PLUGIN_ERROR))
+		return error_remedy(error, "set TMPDIR to a folder with room, or raise --period");
+	if (strstr(line, "plugin"))
+		return error_remedy(error, "use QEMU 7.2 or later, built with TCG plugins");
+	return error;
+}
+
+static struct error *supervise(char *const argv[], uint64_t timeout, bool *timed_out)
+{
+	AUTO_VEC byte_vec text = { 0 };
+	int channel[2];
+	pid_t pid;
+
+	if (pipe2(channel, O_CLOEXEC) < 0)
+		return error_errno("%s: cannot run", argv[0]);
+
+	struct error *error = process_start((const char *const *)argv, channel[1], &pid);
+
+	close(channel[1]);
+	*timed_out = !error && !read_to_end(channel[0], timeout, &text);
+	close(channel[0]);
+	if (error)
+		return error;
+	if (*timed_out)
+		kill(pid, SIGKILL);
+
+	int status = process_wait(pid);
+
+	vec_push(&text, '\0');
+	return *timed_out ? NULL : judge_qemu(argv[0], status, (char *)text.at);
+}
+
+struct error *machine_run(const struct machine *machine, const struct bzimage *kernel,
+			  const byte_vec *initramfs, struct machine_output *output)
+{
+	CLEANUP(free_arguments) argument_vec argv = { 0 };
+	CLEANUP(close_files) struct files files = { 0 };
+
+	*output = (struct machine_output){ 0 };
+	vec_push(&argv, program_find(machine->qemu));
+	if (!argv.at[0])
+		return error_remedy(
+			error_failed("%s: no such program", machine->qemu),
+			"install QEMU (Debian: qemu-system-x86), or name it with --qemu");
+	TRY(open_streams(&files));
+	TRY(add_input(&files, kernel->file.data, kernel->file.size));
+	TRY(add_input(&files, initramfs->at, initramfs->len));
+	TRY(add_input(&files, embedded_plugin.bytes, embedded_plugin.size));
+	add_arguments(&argv, machine, kernel, files.fds);
+	TRY(supervise(argv.at, machine->timeout, &output->timed_out));
+	for (int i = 0; i < MACHINE_STREAMS; i++) {
+		AUTO_FREE char *path = xasprintf(FD_PATH, files.fds[i]);
+
+		TRY(input_open(&output->streams[i], path, SIZE_MAX));
+	}
+	return NULL;
+}
+
+void machine_output_deinit(struct machine_output *output)
+{
+	for (int i = 0; i < MACHINE_STREAMS; i++)
+		input_close(&output->streams[i]);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One run of QEMU: a single CPU, no disk, no network device, and a clock that counts instructions.
+ */
+#pragma once
+
+#include "kprof/vm/bzimage.h"
+#include "lib/base/vec.h"
+
+struct machine {
+	const char *qemu;   /* a name or a path */
+	const char *cpu;    /* a QEMU model, perhaps with features after commas */
+	const char *append; /* for the kernel's command line, or NULL */
+	uint64_t memory;    /* MiB */
+	uint64_t timeout;   /* seconds of real time */
+	uint64_t seed;	    /* decides all of the guest's randomness, KASLR included */
+	uint64_t period;    /* taken branches between samples; 0 for no samples */
+};
+
+enum machine_stream {
+	MACHINE_CONSOLE,
+	MACHINE_REPORT,
+	MACHINE_WORKLOAD_OUTPUT,
+	MACHINE_COUNTS,	 /* a struct emulator_counts, if the workload ended */
+	MACHINE_SAMPLES, /* an array of struct branch_stack */
+	MACHINE_STREAMS
+};
+
+struct machine_output {
+	struct input streams[MACHINE_STREAMS];
+	bool timed_out;
+};
+
+/* Fails only if QEMU does. What became of the guest is in @output. */
+MUST_CHECK struct error *machine_run(const struct machine *machine, const struct bzimage *kernel,
+				     const byte_vec *initramfs, struct machine_output *output);
+void machine_output_deinit(struct machine_output *output);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the guest's init reported: see protocol.h. */
+#pragma once
+
+#include "lib/base/file.h"
+#include "lib/base/vec.h"
+#include "lib/perfdata/write.h"
+
+enum step_status {
+	STEP_UNFINISHED,
+	STEP_OK,
+	STEP_SKIPPED,
+	STEP_FAILED
+};
+
+struct guest_step {
+	char *name, *detail;
+	enum step_status status;
+};
+
+struct mitigation {
+	char *name, *state;
+};
+
+struct guest_report {
+	char *release;		       /* NULL if init never ran */
+	struct recorded_object kernel; /* starts at 0 if the kernel lacks kallsyms */
+	VEC(struct recorded_object) modules;
+	VEC(struct mitigation) mitigations;
+	VEC(struct guest_step) steps;
+	uint64_t taint;
+	bool kaslr_refused, done;
+};
+
+/* A dying guest may leave anything, so lines that make no sense are ignored. */
+void guest_report_parse(struct guest_report *report, const struct input *text);
+void guest_report_deinit(struct guest_report *report);
+const char *step_status_name(enum step_status status);

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The programs that kprof carries inside itself. They run in QEMU or in its guest, so the flags for
+# kprof, such as a sanitiser's, do not apply to them.
+
+GUEST_CC ?= $(CC)
+VM_FLAGS = -I. -D_GNU_SOURCE -std=gnu11 -O2 -s $(WARNINGS) $(filter -Werror,$(CFLAGS))
+VM_HEADERS := $(wildcard kprof/vm/*/*.h lib/base/*.h) kprof/vm/protocol.h kprof/vm/tracer.h \
+	lib/perfdata/write.h
+VM_PARTS := $(addprefix $(O)/vm/,init workload plugin.so)
+
+$(O)/vm/init: $(addprefix kprof/vm/guest/,init.c checks.c facts.c guest.c) \
+	$(addprefix lib/base/,error.c text.c util.c vec.c)
+$(O)/vm/workload: kprof/vm/guest/workload.c
+$(O)/vm/init $(O)/vm/workload: VM_LINK = $(GUEST_CC) -static
+$(O)/vm/plugin.so: kprof/vm/plugin/plugin.c kprof/vm/tracer.c lib/base/util.c
+$(O)/vm/plugin.so: VM_LINK = $(CC) -shared -fPIC -Wl,-Bsymbolic -fno-semantic-interposition
+
+$(VM_PARTS): $(VM_HEADERS) kprof/vm/rules.mk | $(AFTER_DEPS)
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(VM_LINK) $(VM_FLAGS) $(filter %.c,$^) -o $@
+
+$(O)/obj/kprof/vm/embedded.o: $(VM_PARTS)
+$(O)/obj/kprof/vm/embedded.o: ALL_CFLAGS += -fno-lto -Wa,-I$(O)

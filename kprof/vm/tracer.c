@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/vm/tracer.h"
+
+#include "lib/base/cursor.h"
+
+static bool is_prefix(uint8_t byte)
+{
+	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
+					  0x66, 0x67, 0xf0, 0xf2, 0xf3 };
+
+	return (byte & 0xf0) == 0x40 || memchr(legacy, byte, sizeof(legacy));
+}
+
+static enum traced_kind two_byte_kind(uint8_t opcode)
+{
+	switch (opcode) {
+	case 0x80 ... 0x8f:
+		return TRACED_CONDITIONAL;
+	case 0x05: /* syscall */
+	case 0x34: /* sysenter */
+		return TRACED_SYSCALL;
+	case 0x07: /* sysret */
+	case 0x35: /* sysexit */
+		return TRACED_INDIRECT;
+	case 0x0b: /* ud2 */
+	case 0xb9: /* ud1 */
+		return TRACED_TRAP;
+	default:
+		return TRACED_PLAIN;
+	}
+}
+
+static enum traced_kind opcode_kind(uint8_t opcode, struct cursor *rest, bool repeats)
+{
+	switch (opcode) {
+	case 0x0f:
+		return two_byte_kind(cursor_u8(rest));
+	case 0x70 ... 0x7f:
+	case 0xe0 ... 0xe3: /* loop, jrcxz */
+		return TRACED_CONDITIONAL;
+	case 0xe8 ... 0xe9:
+	case 0xeb:
+		return TRACED_DIRECT;
+	case 0xc2 ... 0xc3: /* ret */
+	case 0xca ... 0xcb: /* lret */
+	case 0xcf:	    /* iret */
+		return TRACED_INDIRECT;
+	case 0xff: {
+		int operation = cursor_u8(rest) >> 3 & 7;
+
+		return operation >= 2 && operation <= 5 ? TRACED_INDIRECT : TRACED_PLAIN;
+	}
+	case 0xcc ... 0xcd: /* int3, int */
+		return TRACED_TRAP;
+	case 0x6c ... 0x6f:
+	case 0xa4 ... 0xa7:
+	case 0xaa ... 0xaf:
+		return repeats ? TRACED_REPEATED : TRACED_PLAIN;
+	default:
+		return TRACED_PLAIN;
+	}
+}
+
+struct traced_insn tracer_classify(uint64_t address, const uint8_t *bytes, size_t size)
+{
+	struct traced_insn insn = { .address = address, .size = size };
+	struct cursor rest = cursor_over(bytes, size);
+	bool repeats = false;
+	uint8_t opcode;
+
+	while (is_prefix(opcode = cursor_u8(&rest)))
+		repeats |= opcode == 0xf2 || opcode == 0xf3;
+	insn.kind = opcode_kind(opcode, &rest, repeats);
+	if (insn.kind == TRACED_DIRECT || insn.kind == TRACED_CONDITIONAL)
+		insn.displacement = cursor_left(&rest) == 1 ? (int8_t)cursor_u8(&rest) :
+							      (int32_t)cursor_u32(&rest);
+	return insn;
+}
+
+static bool in_kernel(uint64_t address)
+{
+	return address >> 63;
+}
+
+static void write_sample(const struct tracer *tracer)
+{
+	struct branch_stack stack = {
+		.time = tracer->clock,
+		.depth = MIN(tracer->recorded, BRANCH_STACK_DEPTH),
+	};
+
+	for (size_t i = 0; i < stack.depth; i++)
+		stack.branches[i] = tracer->ring[(tracer->recorded - 1 - i) % BRANCH_STACK_DEPTH];
+	fwrite(&stack, sizeof(stack), 1, tracer->samples);
+}
+
+/* Hardware filters by the privilege level at which a branch ends. */
+static void take_branch(struct tracer *tracer, uint64_t from, uint64_t to)
+{
+	if (!in_kernel(to))
+		return;
+	tracer->counts.taken_branches++;
+	if (!tracer->samples)
+		return;
+	tracer->ring[tracer->recorded++ % BRANCH_STACK_DEPTH] =
+		(struct recorded_branch){ from, to };
+	if (tracer->counts.taken_branches % tracer->period == 0)
+		write_sample(tracer);
+}
+
+static struct handler_entry *find_handler(struct tracer *tracer, uint64_t address)
+{
+	for (size_t i = 0; i < tracer->handler_count; i++)
+		if (tracer->handlers[i].address == address)
+			return &tracer->handlers[i];
+	return NULL;
+}
+
+static struct handler_entry *learn_handler(struct tracer *tracer, uint64_t address)
+{
+	struct handler_entry *handler = find_handler(tracer, address);
+
+	if (handler || !in_kernel(address) || tracer->handler_count == ARRAY_SIZE(tracer->handlers))
+		return handler;
+	handler = &tracer->handlers[tracer->handler_count++];
+	handler->address = address;
+	return handler;
+}
+
+/*
+ * Control left an instruction that is no branch. Hardware gives the address at which the code will
+ * resume as the source: the instruction itself after a fault, and the next after an interrupt.
+ */
+static void enter_handler(struct tracer *tracer, uint64_t to)
+{
+	const struct traced_insn *last = &tracer->last;
+	struct handler_entry *handler = learn_handler(tracer, to);
+
+	/* In the kernel, QEMU also abandons a block at an access to a device. */
+	if (handler && !last->ends_block && !in_kernel(last->address))
+		handler->for_faults = true;
+
+	bool finished =
+		last->kind == TRACED_PLAIN && last->ends_block && !(handler && handler->for_faults);
+
+	take_branch(tracer, last->address + (finished ? last->size : 0), to);
+}
+
+/*
+ * An interrupt came between a branch and an unknown destination. Emptying the ring keeps the gap
+ * out of every sample, where a guess would put an edge that was never taken.
+ */
+static void lose_track(struct tracer *tracer)
+{
+	tracer->recorded = 0;
+}
+
+static void follow(struct tracer *tracer, uint64_t to)
+{
+	const struct traced_insn *last = &tracer->last;
+	uint64_t next = last->address + last->size;
+	uint64_t target = next + (uint64_t)(int64_t)last->displacement;
+
+	switch (last->kind) {
+	case TRACED_DIRECT:
+		take_branch(tracer, last->address, target);
+		if (to != target)
+			take_branch(tracer, target, to);
+		break;
+	case TRACED_CONDITIONAL:
+		if (to != next && to == target)
+			take_branch(tracer, last->address, to);
+		else if (to != next)
+			lose_track(tracer);
+		break;
+	case TRACED_INDIRECT:
+		if (in_kernel(to) && (!in_kernel(last->address) || find_handler(tracer, to)))
+			lose_track(tracer);
+		else
+			take_branch(tracer, last->address, to);
+		break;
+	case TRACED_SYSCALL:
+		take_branch(tracer, last->address, to);
+		break;
+	default:
+		if (to != next)
+			enter_handler(tracer, to);
+	}
+}
+
+/* User code competes for the cache, but only the kernel's misses count. */
+static void fetch(struct tracer *tracer, uint64_t address)
+{
+	uint64_t line = address / 64;
+
+	if (line == tracer->last_line)
+		return;
+	tracer->last_line = line;
+
+	uint64_t *set = tracer->l1i[line % L1I_SETS], evicted = line;
+
+	for (int way = 0; way < L1I_WAYS; way++) {
+		uint64_t newer = evicted;
+
+		evicted = set[way];
+		set[way] = newer;
+		if (evicted == line)
+			return;
+	}
+	tracer->counts.l1i_misses += in_kernel(address);
+}
+
+void tracer_step(struct tracer *tracer, const struct traced_insn *insn)
+{
+	const struct traced_insn *last = &tracer->last;
+	/* The next element of a string, or a second try at a store to translated code. */
+	bool restarted = insn->address == last->address &&
+			 (last->kind == TRACED_REPEATED || last->kind == TRACED_PLAIN);
+
+	if (!restarted) {
+		if (last->size)
+			follow(tracer, insn->address);
+		tracer->clock++;
+		tracer->counts.instructions += in_kernel(insn->address);
+		fetch(tracer, insn->address);
+		fetch(tracer, insn->address + insn->size - 1);
+	}
+	tracer->last = *insn;
+}
+
+void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period)
+{
+	tracer->counts = (struct emulator_counts){ 0 };
+	tracer->samples = samples;
+	tracer->period = period;
+	tracer->recorded = 0;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * From the instructions that one emulated CPU starts, to what a branch recorder and counters set
+ * to kernel mode would show. The QEMU plugin runs this, so it needs nothing but libc.
+ */
+#pragma once
+
+#include "lib/perfdata/write.h"
+
+enum traced_kind {
+	TRACED_PLAIN,
+	TRACED_REPEATED, /* a string instruction, which QEMU starts once for each element */
+	TRACED_TRAP,
+	TRACED_DIRECT, /* a jump or call */
+	TRACED_CONDITIONAL,
+	TRACED_INDIRECT, /* returns too */
+	TRACED_SYSCALL,
+};
+
+struct traced_insn {
+	uint64_t address;
+	int32_t displacement; /* of a direct or conditional branch */
+	uint8_t size;
+	uint8_t kind;
+	bool ends_block; /* QEMU delivers interrupts only between its translation blocks */
+};
+
+struct emulator_counts {
+	uint64_t instructions, taken_branches, l1i_misses;
+};
+
+/* 32 KiB in 64-byte lines, least recently used out first. */
+#define L1I_SETS 64
+#define L1I_WAYS 8
+
+struct handler_entry {
+	uint64_t address;
+	bool for_faults;
+};
+
+/* Zero-initialised, it counts and does not sample. */
+struct tracer {
+	struct traced_insn last;
+	uint64_t clock; /* instructions in any mode */
+	struct emulator_counts counts;
+
+	FILE *samples; /* gets a struct branch_stack after every @period branches */
+	uint64_t period;
+	struct recorded_branch ring[BRANCH_STACK_DEPTH];
+	uint64_t recorded; /* branches put in the ring since it was last emptied */
+
+	uint64_t last_line, l1i[L1I_SETS][L1I_WAYS];
+
+	struct handler_entry handlers[256]; /* those seen so far, of the IDT's 256 */
+	size_t handler_count;
+};
+
+struct traced_insn tracer_classify(uint64_t address, const uint8_t *bytes, size_t size);
+/* Call it as each instruction starts. */
+void tracer_step(struct tracer *tracer, const struct traced_insn *insn);
+/* Zeroes the counts and starts to sample, if @samples is not NULL. Known handlers stay known. */
+void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period);
