@@ -9,9 +9,11 @@
 
 #include "lib/base/cursor.h"
 
-/* An opcode is its byte, plus 0x100 after 0f, or plus 0x200 in any other map. */
-#define MAP_0F 0x100
-#define MAP_OTHER 0x200
+/* An opcode is its byte plus 0x100 times its map: 1 after 0f, 2 after 0f 38, 3 after 0f 3a. */
+#define MAP(number) ((number) << 8)
+#define VECTOR 0x10000 /* after a VEX or EVEX prefix */
+#define XOP 0x20000
+#define UNKNOWN_SIZE (-1)
 
 struct error *decoder_init(struct decoder *decoder)
 {
@@ -46,21 +48,27 @@ static unsigned int read_opcode(struct cursor *cursor)
 {
 	unsigned int byte = cursor_u8(cursor), next = cursor_left(cursor) ? *cursor->at : 0;
 
-	if (byte == 0x0f && next != 0x38 && next != 0x3a)
-		return MAP_0F | cursor_u8(cursor);
-	if (byte == 0x0f || byte == 0xc5) /* three-byte opcodes, short VEX */
+	switch (byte) {
+	case 0x0f:
+		if (next != 0x38 && next != 0x3a)
+			return MAP(1) | cursor_u8(cursor);
 		cursor_take(cursor, 1, 1);
-	else if (byte == 0xc4 || (byte == 0x8f && (next & 0x1f) >= 8)) /* VEX, XOP */
+		return MAP(next == 0x38 ? 2 : 3) | cursor_u8(cursor);
+	case 0xc5:
+		cursor_take(cursor, 1, 1);
+		return VECTOR | MAP(1) | cursor_u8(cursor);
+	case 0xc4:
 		cursor_take(cursor, 2, 1);
-	else if (byte == 0x62) /* EVEX */
+		return VECTOR | MAP(next & 0x1f) | cursor_u8(cursor);
+	case 0x62:
 		cursor_take(cursor, 3, 1);
-	else
-		return byte;
-
-	unsigned int opcode = cursor_u8(cursor);
-	bool vzero = opcode == 0x77 && (byte == 0xc5 || (byte == 0xc4 && (next & 0x1f) == 1));
-
-	return (vzero ? MAP_0F : MAP_OTHER) | opcode;
+		return VECTOR | MAP(next & 7) | cursor_u8(cursor);
+	default:
+		if (byte != 0x8f || (next & 0x1f) < 8)
+			return byte;
+		cursor_take(cursor, 2, 1);
+		return XOP | cursor_u8(cursor);
+	}
 }
 
 static bool has_modrm(unsigned int opcode)
@@ -83,13 +91,14 @@ static bool has_modrm(unsigned int opcode)
 	case 0x10e:
 	case 0x130 ... 0x137:
 	case 0x177:
+	case VECTOR | 0x177:
 	case 0x180 ... 0x18f:
 	case 0x1a0 ... 0x1a2:
 	case 0x1a8 ... 0x1aa:
 	case 0x1c8 ... 0x1cf:
 		return false;
 	default:
-		return opcode >= MAP_0F;
+		return opcode >= MAP(1);
 	}
 }
 
@@ -156,13 +165,29 @@ static enum insn_kind classify(const struct insn *insn, unsigned int opcode)
 }
 
 /*
- * capstone 4 cuts ud0 and ud1 short, and does not know the newer members of the system groups:
- * rdpkru, serialize, tpause, rdpid and more. No member has an immediate, so the length is known.
+ * capstone 4 cuts ud0 and ud1 short, and lacks the newer system and vector instructions: rdpkru,
+ * serialize, tpause, rdpid, much of AVX-512. Their opcode alone says how long the immediate is.
  */
-static bool ends_after_modrm(unsigned int opcode)
+static int known_immediate_size(unsigned int opcode)
 {
-	return opcode == 0x1b9 || opcode == 0x1ff || opcode == 0x100 || opcode == 0x101 ||
-	       opcode == 0x1ae || opcode == 0x1c7;
+	switch (opcode) {
+	case 0x100 ... 0x101:
+	case 0x1ae:
+	case 0x1b9:
+	case 0x1c7:
+	case 0x1ff:
+	case 0x200 ... 0x2ff:
+	case (VECTOR | 0x200)...(VECTOR | 0x2ff):
+		return 0;
+	case 0x300 ... 0x3ff:
+	case (VECTOR | 0x300)...(VECTOR | 0x3ff):
+	case (VECTOR | 0x170)...(VECTOR | 0x173):
+	case VECTOR | 0x1c2:
+	case (VECTOR | 0x1c4)...(VECTOR | 0x1c6):
+		return 1;
+	default:
+		return (opcode & ~0xff) == (VECTOR | MAP(1)) ? 0 : UNKNOWN_SIZE;
+	}
 }
 
 static bool resolve_target(struct insn *insn)
@@ -200,10 +225,15 @@ bool insn_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uin
 	}
 	insn->disp_at = cursor.at - bytes;
 	cursor_take(&cursor, disp_size, 1);
-	insn->imm_at = insn->len = cursor.at - bytes;
+	insn->imm_at = cursor.at - bytes;
+
+	int immediate = known_immediate_size(opcode);
+
+	cursor_take(&cursor, MAX(immediate, 0), 1);
+	insn->len = cursor.at - bytes;
 	if (cursor.overrun)
 		return false;
-	if (!ends_after_modrm(opcode)) {
+	if (immediate == UNKNOWN_SIZE) {
 		if (!cs_disasm_iter(decoder->handle, &bytes, &size, &addr, decoder->scratch) ||
 		    decoder->scratch->size < insn->imm_at)
 			return false;
