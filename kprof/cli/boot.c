@@ -2,6 +2,8 @@
 /* kprof boot: the boot test, and the comparison of two kernels. */
 #include "kprof/cli/guest.h"
 
+#include "lib/base/parallel.h"
+
 #define MOST_KERNELS 2
 /* A comparison gives the same figures every time. */
 #define COMPARISON_SEED 1
@@ -9,12 +11,15 @@
 struct boots {
 	struct bzimage kernels[MOST_KERNELS];
 	struct vm_run runs[MOST_KERNELS];
+	struct error *errors[MOST_KERNELS];
+	const struct guest_options *options;
 	int count;
 };
 
 static void boots_deinit(struct boots *boots)
 {
 	for (int i = 0; i < MOST_KERNELS; i++) {
+		error_free(boots->errors[i]);
 		vm_run_deinit(&boots->runs[i]);
 		bzimage_close(&boots->kernels[i]);
 	}
@@ -39,6 +44,28 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 		options->has_seed = true;
 	}
 	return guest_options_finish(options, argv);
+}
+
+static void run_one(void *context, unsigned int i)
+{
+	struct boots *boots = context;
+
+	boots->errors[i] = vm_boot_test(&boots->runs[i], &boots->options->machine,
+					&boots->kernels[i], &boots->options->job);
+}
+
+static struct error *run_all(struct boots *boots)
+{
+	for (int i = 0; i < boots->count; i++)
+		cli_progress("booting %s in QEMU", boots->kernels[i].path);
+	parallel_run(boots->count, run_one, boots);
+	for (int i = 0; i < boots->count; i++) {
+		struct error *error = boots->errors[i];
+
+		boots->errors[i] = NULL;
+		TRY(error);
+	}
+	return NULL;
 }
 
 static void print_row(const char *name, const char *status, const char *detail)
@@ -131,13 +158,11 @@ static struct error *verdict(const struct boots *boots)
 static struct error *boot(int argc, char **argv)
 {
 	CLEANUP(guest_options_deinit) struct guest_options options = { 0 };
-	CLEANUP(boots_deinit) struct boots boots = { 0 };
+	CLEANUP(boots_deinit) struct boots boots = { .options = &options };
 
 	TRY(parse(argc, argv, &options, &boots));
+	TRY(run_all(&boots));
 	for (int i = 0; i < boots.count; i++) {
-		cli_progress("booting %s in QEMU", boots.kernels[i].path);
-		TRY(vm_boot_test(&boots.runs[i], &options.machine, &boots.kernels[i],
-				 &options.job));
 		guest_show_run(&options, &boots.runs[i]);
 		if (!options.json)
 			print_run(&boots.runs[i], &boots.kernels[i]);
