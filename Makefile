@@ -23,7 +23,7 @@ CORE_SOURCES := $(filter-out $(CLI_SOURCES), \
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(O)/obj/%.o)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(O)/obj/%.o)
 
-.PHONY: all clean deps help
+.PHONY: all clean demo deps help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -49,16 +49,30 @@ $(O)/kprof: $(CLI_OBJECTS) $(O)/libkprof.a
 deps:
 	$(Q)scripts/deps
 
+demo: $(O)/kprof
+	$(Q)scripts/demo $(O)/kprof
+
+ifeq ($(origin KPROF),undefined)
+KPROF := $(O)/kprof
+kernel-bolt-profile kernel-bolt: $(KPROF)
+endif
+
 clean:
 	rm -rf $(O)
 
 help:
 	@echo 'make                  build $(O)/kprof'
 	@echo 'make deps             install the missing Debian packages'
+	@echo 'make demo             build, optimise, boot and compare a small kernel'
+	@echo 'make kernel-bolt-profile KERNEL=DIR [PERF_DATA=FILE]'
+	@echo '                      write kernel.fdata, the profile of the kernel built in DIR'
+	@echo 'make kernel-bolt KERNEL=DIR'
+	@echo '                      optimise that kernel with it, and finish its bzImage'
 	@echo 'make test             run the tests under ASan and UBSan'
 	@echo 'make lint             clang-format, clang-tidy and shellcheck'
 	@echo 'make format           reformat the C sources'
 
+include kbuild/kernel-bolt.mk
 include kprof/vm/rules.mk
 include tests/rules.mk
 

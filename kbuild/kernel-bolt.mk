@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# `make kernel-bolt-profile` and `make kernel-bolt`, for a kernel tree that has no kprof patches.
+# The including makefile sets a default for KPROF. See docs/kernel-build.md.
+
+KPROF_PROFILE ?= kernel.fdata
+
+KERNEL_BOLT := $(dir $(lastword $(MAKEFILE_LIST)))kernel-bolt
+shell_quote = '$(subst ','\'',$(1))'
+# A path from the user is taken as it stands, even with a dollar sign in it.
+path_setting = $(1)=$(call shell_quote,$(if $(filter file,$(origin $(1))),$($(1)),$(value $(1))))
+
+# Every other variable on the command line, such as LLVM=1, goes to the kernel's make.
+NOT_FOR_KERNEL := KERNEL PERF_DATA KPROF KPROF_PROFILE O CFLAGS CPPFLAGS LDFLAGS EXTRA_CFLAGS
+KERNEL_VARIABLES = $(foreach name,$(filter-out $(NOT_FOR_KERNEL),$(.VARIABLES)), \
+	$(if $(filter command,$(origin $(name))),$(call shell_quote,$(name)=$(value $(name)))))
+
+# A plus sign lends the kernel's make our job slots, but would run the line under `make -n` too.
+WITH_JOBS := $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)
+
+.PHONY: kernel-bolt-profile kernel-bolt
+
+kernel-bolt-profile kernel-bolt:
+	$(WITH_JOBS)$(Q)$(foreach name,KERNEL PERF_DATA KPROF KPROF_PROFILE,$(call path_setting,$(name))) \
+		$(KERNEL_BOLT) $@ $(KERNEL_VARIABLES)
+
+kernel-bolt: | $(filter kernel-bolt-profile,$(MAKECMDGOALS))

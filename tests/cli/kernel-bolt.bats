@@ -1,0 +1,107 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck disable=SC2016
+# `make kernel-bolt-profile` and `make kernel-bolt`.
+
+load common
+load demo
+
+top_make() {
+	env -i PATH="$PATH" make -s -C "$ROOT" KPROF="$KPROF" KPROF_PROFILE="$PWD/profile" "$@"
+}
+
+# A tree that looks configured. Its make shows what it was given, and fails.
+hollow_tree() {
+	mkdir -p tree/arch/x86
+	printf '%s\n' CONFIG_X86_64=y CONFIG_X86_NEED_RELOCS=y >tree/.config
+	echo 'cmd_strip_relocs =' >tree/arch/x86/Makefile.postlink
+	printf 'vmlinux:\n\t@echo "[$(CC)] [$(O)] [$(EXTRA_CFLAGS)] [$(filter -j%%,$(MAKEFLAGS))]"; false\n' \
+		>tree/Makefile
+	echo '1 a 0 1 a 4 0 1' >profile
+}
+
+# Lends the test the demo's build tree.
+use_demo_tree() {
+	need_demo optimized.bzImage
+	exec 8>"$DEMO/demo.lock"
+	flock 8
+	tree=$(realpath "$DEMO/build")
+}
+
+# payload BZIMAGE: what the decompressor unpacks.
+payload() {
+	local sectors offset size
+	sectors=$(od -An -tu1 -j $((0x1f1)) -N 1 "$1")
+	read -r offset size < <(od -An -tu4 -j $((0x248)) -N 8 "$1")
+	tail -c +$(((sectors + 1) * 512 + offset + 1)) "$1" | head -c "$size" | gzip -d
+}
+
+# holds BZIMAGE VMLINUX: the image is exactly that code, then the list of its relocations.
+holds() {
+	objcopy -R .comment -S "$2" expected
+	"$DEMO/build/arch/x86/tools/relocs" "$2" >>expected
+	payload "$1" | cmp - expected
+}
+
+@test "a missing KERNEL, profile or recording is named" {
+	run -2 top_make kernel-bolt
+	says 'KERNEL is not set'
+	run -2 top_make kernel-bolt-profile KERNEL="$PWD/it's \$HOME, \`no\` tree"
+	says "it's \$HOME, \`no\` tree: not a configured kernel tree"
+	run -2 top_make kernel-bolt KERNEL="$PWD"
+	says 'profile: the profile is missing or empty'
+	says 'make kernel-bolt-profile'
+	run -2 top_make kernel-bolt-profile KERNEL="$PWD" PERF_DATA=absent
+	says 'absent: cannot read the recording'
+}
+
+@test "a tree that cannot be optimised is refused untouched" {
+	hollow_tree
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KPROF=absent
+	says 'absent: no such program'
+	rm tree/arch/x86/Makefile.postlink
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	says 'does not link the way Linux 6.12 does'
+	echo CONFIG_X86_64=y >tree/.config
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	says CONFIG_RANDOMIZE_BASE
+	run -0 top_make -n kernel-bolt KERNEL="$PWD/tree"
+	[ ! -e tree/.tmp_kprof ]
+}
+
+@test "the kernel's make gets the jobs and the kernel's variables, but not kprof's" {
+	hollow_tree
+	run -2 top_make -j3 kernel-bolt KERNEL="$PWD/tree" CC='ccache gcc' O="$PWD/o" EXTRA_CFLAGS=-O0
+	says '[ccache gcc] [] [] [-j3]'
+	[[ $output != *jobserver* ]]
+}
+
+@test "each of the demo's bzImages holds its vmlinux and that one's relocations" {
+	need_demo optimized.bzImage
+	holds "$DEMO/baseline.bzImage" "$DEMO/linked.vmlinux"
+	holds "$DEMO/optimized.bzImage" "$DEMO/optimized.vmlinux"
+	run -1 cmp -s <("$DEMO/build/arch/x86/tools/relocs" "$DEMO/linked.vmlinux") \
+		<("$DEMO/build/arch/x86/tools/relocs" "$DEMO/optimized.vmlinux")
+	same '' "$(find "$DEMO/src/" -newer "$DEMO/build/.config")"
+}
+
+@test "an optimised tree takes the old recording and a new profile, and a plain make keeps that" {
+	use_demo_tree
+	top_make kernel-bolt-profile KERNEL="$tree" PERF_DATA="$DEMO/perf.data"
+	cmp profile "$DEMO/kernel.fdata"
+
+	cp "$tree/arch/x86/boot/bzImage" before
+	echo 'no profile' >profile
+	run -2 top_make -j2 kernel-bolt KERNEL="$tree"
+	says 'nothing was optimised'
+	cmp before "$tree/arch/x86/boot/bzImage"
+
+	grep '^1 tcp_' "$DEMO/kernel.fdata" >profile
+	rm profile.meta
+	top_make -j2 kernel-bolt KERNEL="$tree"
+	env -i PATH="$PATH" make -s -j2 -C "$tree"
+	holds "$tree/arch/x86/boot/bzImage" "$tree/vmlinux"
+	kprof verify "$DEMO/linked.vmlinux" "$tree/vmlinux"
+	run -1 cmp -s "$tree/vmlinux" "$DEMO/linked.vmlinux"
+	run -1 cmp -s "$tree/vmlinux" "$DEMO/optimized.vmlinux"
+}
