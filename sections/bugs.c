@@ -2,6 +2,53 @@
 /* The traps of BUG() and WARN(). */
 #include "sections/types.h"
 
+#define BUGFLAG_ARGS 0x10
+
+static const char *string_field(const struct image *image, const struct table *table, size_t index,
+				size_t offset)
+{
+	uint64_t entry = table_field_addr(table, index, FIELD_SITE);
+
+	return image_string(image, entry + offset + load_s32(table_entry(table, index) + offset));
+}
+
+/* From Linux 6.19 entries have a format string, and flags last or before two bytes of padding. */
+static bool has_formats(const struct image *image)
+{
+	return image_symbol(image, "__SCT__WARN_trap");
+}
+
+/* A warning with arguments is a call that is handed its entry. Its site is only near that call. */
+static bool has_arguments(const struct image *image, const struct table *table, size_t index)
+{
+	return table->stride > 8 && has_formats(image) &&
+	       (load_u16(table_entry(table, index) + (table->stride == 16 ? 14 : 8)) &
+		BUGFLAG_ARGS);
+}
+
+static void check(struct checker *checker, const struct table *table, size_t index)
+{
+	struct insn insn;
+
+	if (site_insn(checker, &insn) && insn.kind != INSN_UD &&
+	    !has_arguments(checker->image, table, index))
+		entry_error(checker, "instruction", "not a trap");
+}
+
+static char *details(const struct image *image, const struct table *table, size_t index)
+{
+	const uint8_t *entry = table_entry(table, index);
+	bool verbose = table->stride == 16 || (table->stride == 12 && !has_formats(image));
+
+	if (!verbose)
+		return xasprintf("flags=%#x", load_u16(entry + table->stride - 4));
+
+	const char *file = string_field(image, table, index, table->stride - 8);
+
+	return xasprintf("file=%s line=%u flags=%#x", file ? file : "?",
+			 load_u16(entry + table->stride - 4), load_u16(entry + table->stride - 2));
+}
+
 const struct table_type bugs_type = {
 	.name = "bugs",
 	.start = "__start___bug_table",
@@ -11,4 +58,6 @@ const struct table_type bugs_type = {
 	.strides = { 8, 12, 16 },
 	.fields = { { "site", 0, FIELD_REL32 } },
 	.follows_code = true,
+	.check = check,
+	.details = details,
 };

@@ -2,6 +2,16 @@
 /* The ud2 of each kCFI check. The kernel reads and patches the code around it. */
 #include "sections/types.h"
 
+static void check(struct checker *checker, const struct table *table, size_t index)
+{
+	struct insn insn;
+
+	(void)table;
+	(void)index;
+	if (site_insn(checker, &insn) && (insn.kind != INSN_UD || insn.len != 2))
+		entry_error(checker, "instruction", "not a ud2");
+}
+
 const struct table_type cfi_traps_type = {
 	.name = "cfi-traps",
 	.start = "__start___kcfi_traps",
@@ -9,4 +19,5 @@ const struct table_type cfi_traps_type = {
 	.section = "__kcfi_traps",
 	.strides = { 4 },
 	.fields = { { "site", 0, FIELD_REL32 } },
+	.check = check,
 };

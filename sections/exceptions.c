@@ -2,6 +2,31 @@
 /* Instructions that may fault, and where each then resumes. */
 #include "sections/types.h"
 
+static bool can_fault(const struct insn *insn)
+{
+	return insn->kind != INSN_NOP && insn->kind != INSN_ENDBR && insn->kind != INSN_INT3 &&
+	       !insn_is_direct_branch(insn);
+}
+
+static void check(struct checker *checker, const struct table *table, size_t index)
+{
+	uint64_t site = table_get(table, index, FIELD_SITE);
+	struct insn insn;
+
+	check_boundary(checker, table_get(table, index, FIELD_TARGET), "fixup");
+	/* The instruction that faults may be the replacement's. */
+	if (!checker_in_alternative(checker, site) && site_insn(checker, &insn) &&
+	    !can_fault(&insn))
+		entry_error(checker, "instruction", "this instruction cannot fault");
+}
+
+/* Up to Linux 5.15 this word is the handler's offset; from 5.16, its type and operands. */
+static char *details(const struct image *image, const struct table *table, size_t index)
+{
+	(void)image;
+	return xasprintf("data=%#x", load_u32(table_entry(table, index) + 8));
+}
+
 const struct table_type exceptions_type = {
 	.name = "exceptions",
 	.start = "__start___ex_table",
@@ -10,4 +35,6 @@ const struct table_type exceptions_type = {
 	.strides = { 12 },
 	.fields = { { "site", 0, FIELD_REL32 }, { "fixup", 4, FIELD_REL32 } },
 	.sorted = true,
+	.check = check,
+	.details = details,
 };

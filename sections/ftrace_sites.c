@@ -2,6 +2,17 @@
 /* The calls to __fentry__, or the NOPs in their place, that ftrace patches. */
 #include "sections/types.h"
 
+static void check(struct checker *checker, const struct table *table, size_t index)
+{
+	struct insn insn;
+
+	(void)index;
+	if (site_insn(checker, &insn) && !belongs_in(table->id, checker->functions, &insn) &&
+	    (insn.kind != INSN_NOP || insn.len != 5))
+		entry_error(checker, "instruction",
+			    "neither a call to __fentry__ nor a five-byte NOP");
+}
+
 const struct table_type ftrace_sites_type = {
 	.name = "ftrace-sites",
 	.start = "__start_mcount_loc",
@@ -12,4 +23,5 @@ const struct table_type ftrace_sites_type = {
 	.follows_code = true,
 	.sorted = true,
 	.zero_is_unused = true,
+	.check = check,
 };

@@ -2,6 +2,30 @@
 /* The lists that objtool makes of the instructions that mitigations patch. */
 #include "sections/types.h"
 
+static void check_listed(struct checker *checker, const struct table *table, size_t index)
+{
+	static const char *const expected[] = {
+		[TABLE_RETPOLINE_SITES] = "a call or jump to a retpoline thunk",
+		[TABLE_RETURN_SITES] = "a jump to the return thunk",
+		[TABLE_CALL_SITES] = "a direct call",
+		[TABLE_ENDBR_SEALS] = "an endbr64",
+	};
+	struct insn insn;
+
+	(void)index;
+	if (site_insn(checker, &insn) && !belongs_in(table->id, checker->functions, &insn))
+		entry_error(checker, "instruction", "not %s", expected[table->id]);
+}
+
+static void check_cfi_site(struct checker *checker, const struct table *table, size_t index)
+{
+	const struct function *function =
+		vec_find(&checker->functions->list, table_get(table, index, FIELD_SITE));
+
+	if (!function || !function_is_prefix(function))
+		entry_error(checker, "target", "not the start of a function's __cfi_ preamble");
+}
+
 #define SITE_LIST(title, stem)                                                              \
 	.name = (title), .start = "__" stem, .stop = "__" stem "_end", .section = "." stem, \
 	.strides = { 4 }, .fields = { { "site", 0, FIELD_REL32 } }
@@ -9,23 +33,28 @@
 const struct table_type retpoline_sites_type = {
 	SITE_LIST("retpoline-sites", "retpoline_sites"),
 	.follows_code = true,
+	.check = check_listed,
 };
 
 const struct table_type return_sites_type = {
 	SITE_LIST("return-sites", "return_sites"),
 	.follows_code = true,
+	.check = check_listed,
 };
 
 const struct table_type call_sites_type = {
 	SITE_LIST("call-sites", "call_sites"),
 	.follows_code = true,
+	.check = check_listed,
 };
 
 const struct table_type endbr_seals_type = {
 	SITE_LIST("endbr-seals", "ibt_endbr_seal"),
 	.follows_code = true,
+	.check = check_listed,
 };
 
 const struct table_type cfi_sites_type = {
 	SITE_LIST("cfi-sites", "cfi_sites"),
+	.check = check_cfi_site,
 };

@@ -14,8 +14,33 @@ enum thunk_kind thunk_target(const struct functions *functions, const struct ins
 			return THUNK_RETPOLINE;
 		if (starts_with(name, "__SCT__"))
 			return THUNK_STATIC_CALL;
+		if (strcmp(name, "__fentry__") == 0)
+			return THUNK_FENTRY;
 	}
 	return THUNK_NONE;
+}
+
+bool belongs_in(enum table_id list, const struct functions *functions, const struct insn *insn)
+{
+	if (list == TABLE_ENDBR_SEALS)
+		return insn->kind == INSN_ENDBR;
+	if (list == TABLE_CALL_SITES)
+		return insn->kind == INSN_CALL;
+
+	enum thunk_kind thunk = insn->len >= 5 ? thunk_target(functions, insn) : THUNK_NONE;
+
+	switch (list) {
+	case TABLE_RETURN_SITES:
+		return thunk == THUNK_RETURN && insn->kind == INSN_JUMP;
+	case TABLE_RETPOLINE_SITES:
+		return thunk == THUNK_RETPOLINE;
+	case TABLE_STATIC_CALLS:
+		return thunk == THUNK_STATIC_CALL;
+	case TABLE_FTRACE_SITES:
+		return thunk == THUNK_FENTRY && insn->kind == INSN_CALL;
+	default:
+		return false;
+	}
 }
 
 bool is_static_key_form(const struct insn *insn)

@@ -2,6 +2,21 @@
 /* Lock prefixes that the kernel removes on a machine with one CPU. */
 #include "sections/types.h"
 
+static void check(struct checker *checker, const struct table *table, size_t index)
+{
+	uint64_t site = table_get(table, index, FIELD_SITE);
+	struct insn insn;
+
+	if (!covering_insn(checker, &insn))
+		return;
+
+	/* The assembler may put an operand-size prefix first. The boot then skips the entry. */
+	size_t at = site - insn.addr;
+
+	if (at >= insn.opcode_at || !memchr(insn.bytes + at, OPCODE_LOCK, insn.opcode_at - at))
+		entry_error(checker, "instruction", "not a lock prefix");
+}
+
 const struct table_type smp_locks_type = {
 	.name = "smp-locks",
 	.start = "__smp_locks",
@@ -11,4 +26,5 @@ const struct table_type smp_locks_type = {
 	.fields = { { "site", 0, FIELD_REL32 } },
 	.follows_code = true,
 	.zero_is_unused = true, /* the table is padded to a page */
+	.check = check,
 };

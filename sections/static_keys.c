@@ -2,6 +2,43 @@
 /* Static keys: sites that the kernel switches between a NOP and a jump. */
 #include "sections/types.h"
 
+/* Bit 0 is the branch's sense, and bit 1 marks init code. */
+static uint64_t key_with_flags(const struct table *table, size_t index)
+{
+	return table_field_addr(table, index, FIELD_SITE) + 8 +
+	       load_u64(table_entry(table, index) + 8);
+}
+
+static void check(struct checker *checker, const struct table *table, size_t index)
+{
+	uint64_t target = table_get(table, index, FIELD_TARGET),
+		 key = key_with_flags(table, index) & ~3ULL;
+	struct insn insn;
+
+	if (!image_is_data(checker->image, key) || key % 4)
+		entry_error(checker, "key", "its key is not a variable");
+	check_boundary(checker, target, "target");
+	if (!site_insn(checker, &insn))
+		return;
+
+	int64_t distance = (int64_t)(target - insn_end(&insn));
+
+	if (!is_static_key_form(&insn))
+		entry_error(checker, "instruction", "neither a jump nor the standard NOP");
+	else if (insn.kind == INSN_JUMP && insn.target != target)
+		entry_error(checker, "target", "the site jumps elsewhere than to its target");
+	else if (insn.len == 2 && distance != (int8_t)distance)
+		entry_error(checker, "length", "a two-byte jump cannot reach its target");
+}
+
+static char *details(const struct image *image, const struct table *table, size_t index)
+{
+	uint64_t key = key_with_flags(table, index);
+
+	(void)image;
+	return xasprintf("key=0x%" PRIx64 " branch=%d", key & ~(uint64_t)3, (int)(key & 1));
+}
+
 const struct table_type static_keys_type = {
 	.name = "static-keys",
 	.start = "__start___jump_table",
@@ -10,4 +47,6 @@ const struct table_type static_keys_type = {
 	.strides = { 16 },
 	.fields = { { "site", 0, FIELD_REL32 }, { "target", 4, FIELD_REL32 } },
 	.follows_code = true,
+	.check = check,
+	.details = details,
 };

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "sections/table.h"
 
-#include "lib/base/cursor.h"
 #include "sections/types.h"
 
 static const struct table_type *const types[] = {
@@ -49,7 +48,7 @@ void table_set(const struct table *table, uint8_t *copy, size_t index, int field
 }
 
 /* An empty replacement may sit at the very end of its section. */
-static bool entry_fits(const struct table *table, size_t index, const struct image *image)
+bool table_entry_fits(const struct table *table, size_t index, const struct image *image)
 {
 	uint64_t site = table_get(table, index, FIELD_SITE);
 	uint64_t target = table_get(table, index, FIELD_TARGET);
@@ -72,7 +71,7 @@ static void choose_stride(struct table *table, const struct image *image)
 		trial.count = table->size / trial.stride;
 		trial.misfits = 0;
 		for (size_t index = 0; index < trial.count; index++)
-			trial.misfits += !entry_fits(&trial, index, image);
+			trial.misfits += !table_entry_fits(&trial, index, image);
 		if (!table->stride || trial.misfits < table->misfits)
 			*table = trial;
 		if (!table->misfits)

@@ -48,6 +48,9 @@ struct table_field {
 	uint8_t encoding; /* enum field_encoding */
 };
 
+struct checker;
+struct table;
+
 struct table_type {
 	const char *name;
 	const char *start, *stop; /* the symbols at its bounds, which the kernel goes by */
@@ -60,6 +63,10 @@ struct table_type {
 	bool zero_is_unused;
 	bool names_symbols; /* whole functions or objects, and nothing within them */
 	bool may_name_data;
+	/* Applies the kind's rules to an entry whose site is in the code. */
+	void (*check)(struct checker *checker, const struct table *table, size_t index);
+	/* The entry's other fields as text, or NULL if it has none. */
+	char *(*details)(const struct image *image, const struct table *table, size_t index);
 };
 
 struct table {
@@ -97,6 +104,9 @@ static inline uint64_t table_field_addr(const struct table *table, size_t index,
 uint64_t table_get(const struct table *table, size_t index, int field);
 /* Makes a field name @addr in @copy, which is a copy of the table's bytes. */
 void table_set(const struct table *table, uint8_t *copy, size_t index, int field, uint64_t addr);
+
+/* Whether the addresses of an entry are in the code, where they have to be. */
+bool table_entry_fits(const struct table *table, size_t index, const struct image *image);
 
 /* For alternatives and paravirt sites: how many bytes the boot may overwrite at the site. */
 size_t alternative_site_length(const struct table *table, size_t index);

@@ -2,7 +2,8 @@
 /* The descriptions, for sections/ itself. Others reach them through struct table. */
 #pragma once
 
-#include "sections/table.h"
+#include "lib/base/cursor.h"
+#include "sections/checker.h"
 
 #define RUNTIME_CONSTANT_PREFIX "runtime_"
 

@@ -61,6 +61,13 @@ struct error *error_prefix(struct error *error, const char *format, ...)
 	return error;
 }
 
+struct error *error_rule(const char *rule, struct error *error)
+{
+	if (error)
+		error->rule = rule;
+	return error;
+}
+
 void error_free(struct error *error)
 {
 	if (error) {

@@ -12,8 +12,9 @@ enum error_kind {
 
 struct error {
 	enum error_kind kind;
-	char *message; /* "file: place: cause", on one line */
-	char *remedy;  /* what the user can do, on one line, or NULL */
+	char *message;	  /* "file: place: cause", on one line */
+	char *remedy;	  /* what the user can do, on one line, or NULL */
+	const char *rule; /* a stable id for the cause, where `kprof check` reports one; or NULL */
 };
 
 #define TRY(call)                                 \
@@ -28,8 +29,9 @@ NEVER_NULL PRINTF(1, 2) struct error *error_failed(const char *format, ...);
 /* A failure whose message ends with the text of errno. */
 NEVER_NULL PRINTF(1, 2) struct error *error_errno(const char *format, ...);
 
-/* These two change @error and return it. NULL passes through. */
+/* These change @error and return it. NULL passes through. */
 PRINTF(2, 3) struct error *error_remedy(struct error *error, const char *format, ...);
 PRINTF(2, 3) struct error *error_prefix(struct error *error, const char *format, ...);
+struct error *error_rule(const char *rule, struct error *error);
 
 void error_free(struct error *error);

@@ -9,7 +9,7 @@ struct finding *findings_add(findings *list, enum severity severity, const char 
 	va_start(args, format);
 	char *message = xvasprintf(format, args);
 	va_end(args);
-	vec_push(list, (struct finding){ rule, severity, addr, message, NULL });
+	vec_push(list, (struct finding){ xstrdup(rule), severity, addr, message, NULL });
 	return vec_last(list);
 }
 
@@ -31,7 +31,9 @@ const char *severity_name(enum severity severity)
 
 void findings_deinit(findings *list)
 {
-	vec_for_each(finding, list)
+	vec_for_each(finding, list) {
+		free(finding->rule);
 		free(finding->message);
+	}
 	vec_free(list);
 }

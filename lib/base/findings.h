@@ -11,7 +11,7 @@ enum severity {
 };
 
 struct finding {
-	const char *rule; /* a stable id, such as "orc.order" */
+	char *rule; /* a stable id, such as "orc.order" */
 	enum severity severity;
 	uint64_t addr; /* 0 if it is about the whole file */
 	char *message;
@@ -20,7 +20,7 @@ struct finding {
 
 typedef VEC(struct finding) findings;
 
-/* The result lasts until the next addition. @rule is borrowed. */
+/* The result lasts until the next addition. */
 NEVER_NULL PRINTF(5, 6) struct finding *findings_add(findings *list, enum severity severity,
 						     const char *rule, uint64_t addr,
 						     const char *format, ...);

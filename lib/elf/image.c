@@ -21,10 +21,10 @@ static struct error *check_magic(const struct image *image)
 			       NULL :
 			       error_failed("%s: big-endian files are not supported", image->path);
 	if (file->size > 0x206 && memcmp(file->data + 0x202, "HdrS", 4) == 0)
-		return error_remedy(
-			error_failed("%s: this is a bzImage, not a vmlinux", image->path),
-			"give the vmlinux from the top of the kernel's build folder, "
-			"or from its debug package");
+		return error_remedy(error_rule("input.bzimage",
+					       error_failed("%s: this is a bzImage, not a vmlinux",
+							    image->path)),
+				    VMLINUX_REMEDY);
 	return error_failed("%s: not an ELF file", image->path);
 }
 
@@ -257,6 +257,23 @@ const uint8_t *image_bytes(const struct image *image, uint64_t addr, uint64_t si
 	return section->data + (addr - section->addr);
 }
 
+const char *image_string(const struct image *image, uint64_t addr)
+{
+	const struct section *section = image_section_at(image, addr);
+	const uint8_t *text = image_bytes(image, addr, 1);
+
+	return text && memchr(text, 0, section->addr + section->size - addr) ? (const char *)text :
+									       NULL;
+}
+
+bool image_is_data(const struct image *image, uint64_t addr)
+{
+	vec_for_each(section, &image->sections)
+		if (addr - section->addr < section->size && (section->flags & SHF_ALLOC))
+			return !section_is_code(section) || (section->flags & SHF_WRITE);
+	return false;
+}
+
 bool image_is_code(const struct image *image, uint64_t addr)
 {
 	const struct section *section = image_section_at(image, addr);
@@ -288,15 +305,9 @@ char *image_kernel_release(const struct image *image)
 {
 	static const char lead[] = "Linux version ";
 	uint64_t addr = image_address(image, "linux_banner");
-	const struct section *section = addr ? image_section_at(image, addr) : NULL;
+	const char *banner = addr ? image_string(image, addr) : NULL;
 
-	if (!section)
-		return NULL;
-
-	AUTO_FREE char *banner = xstrndup((const char *)section->data + (addr - section->addr),
-					  MIN(section->addr + section->size - addr, 256));
-
-	if (!starts_with(banner, lead))
+	if (!banner || !starts_with(banner, lead))
 		return NULL;
 	return xstrndup(banner + strlen(lead), strcspn(banner + strlen(lead), " \n"));
 }

@@ -9,6 +9,8 @@
 #include "lib/base/vec.h"
 
 #define BUILD_ID_MAX 64
+#define VMLINUX_REMEDY \
+	"give the vmlinux from the top of the kernel's build folder, or from its debug package"
 
 struct section {
 	uint64_t addr, size, offset, flags;
@@ -56,6 +58,10 @@ const struct section *image_section(const struct image *image, const char *name)
 const struct section *image_section_at(const struct image *image, uint64_t addr);
 /* The file's bytes for [addr, addr + size), or NULL unless one loaded section holds them all. */
 const uint8_t *image_bytes(const struct image *image, uint64_t addr, uint64_t size);
+/* The NUL-terminated string at @addr, or NULL. */
+const char *image_string(const struct image *image, uint64_t addr);
+/* Whether a variable can be at @addr. A kernel's .data may hold code too, for kexec to copy. */
+bool image_is_data(const struct image *image, uint64_t addr);
 bool image_is_code(const struct image *image, uint64_t addr);
 
 /* The defined symbol with this name: the global one if there is one, else the first local. */

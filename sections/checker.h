@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Applies each table's rules to its entries. */
+#pragma once
+
+#include "lib/base/findings.h"
+#include "sections/sites.h"
+#include "sections/sweep.h"
+
+struct window {
+	uint64_t addr, end;
+};
+
+struct checker {
+	const struct image *image;
+	const struct functions *functions;
+	struct decoder *decoder;
+	struct sweep sweep;
+	VEC(struct window) alternatives; /* by address; each end is the furthest so far */
+	findings *findings;
+
+	/* The entry that is being checked. */
+	const char *kind, *name; /* of its table: the first is the stem of the rule ids */
+	size_t index;
+	uint64_t site;
+	bool in_doubt;
+	size_t unchecked; /* entries of the table so far that could not be judged */
+};
+
+MUST_CHECK struct error *checker_init(struct checker *checker, const struct functions *functions,
+				      const table_vec *tables, struct decoder *decoder,
+				      findings *list);
+void checker_deinit(struct checker *checker);
+
+void check_table(struct checker *checker, const struct table *table);
+
+/* The compiler's jump tables for switch statements, which no table lists. */
+struct switch_table {
+	uint64_t addr;
+	uint64_t jump; /* the instruction that uses it */
+	size_t count;
+	bool bounded; /* the code says how many entries there are */
+};
+
+typedef VEC(struct switch_table) switch_table_vec;
+
+void switch_tables_find(struct checker *checker, switch_table_vec *tables);
+uint64_t switch_table_case(const struct image *image, const struct switch_table *table,
+			   size_t index);
+void check_switch_tables(struct checker *checker, const switch_table_vec *tables);
+
+/* For the rules. */
+
+void checker_start_table(struct checker *checker, const char *kind, const char *name);
+void checker_start_entry(struct checker *checker, size_t index, uint64_t site);
+/* Reports the current entry under the rule KIND.@fault. */
+PRINTF(3, 4) void entry_error(struct checker *checker, const char *fault, const char *format, ...);
+void entry_unchecked(struct checker *checker);
+
+bool checker_decode(struct checker *checker, uint64_t addr, struct insn *insn);
+bool checker_in_alternative(const struct checker *checker, uint64_t addr);
+/* Whether the bytes decode into instructions that end exactly at their end. */
+bool checker_is_whole(struct checker *checker, uint64_t addr, size_t size);
+
+/* These report what is wrong, or count the entry as unchecked, and then return false. */
+bool check_boundary(struct checker *checker, uint64_t addr, const char *what);
+bool site_insn(struct checker *checker, struct insn *insn);
+bool covering_insn(struct checker *checker, struct insn *insn);
+
+/* The @length bytes at @site are whole instructions of one function. */
+void check_span(struct checker *checker, uint64_t site, size_t length);

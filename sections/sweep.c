@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "sections/sweep.h"
+
+#include <stdatomic.h>
+
+#include "lib/base/parallel.h"
+
+#define MAX_THREADS 16
+
+struct stretch {
+	const struct section *section;
+	uint64_t from, to; /* offsets */
+};
+
+struct work {
+	struct sweep *sweep;
+	VEC(struct stretch) stretches;
+	atomic_size_t next;
+	struct decoder decoders[MAX_THREADS];
+};
+
+static void sweep_stretch(const struct sweep *sweep, struct decoder *decoder,
+			  const struct stretch *stretch)
+{
+	const struct section *section = stretch->section;
+	uint8_t *marks = sweep->marks[section - sweep->image->sections.at];
+	struct insn insn;
+
+	for (uint64_t at = stretch->from; at < stretch->to; at += insn.len) {
+		uint8_t byte = section->data[at];
+
+		/* A third of a kernel's text is padding. */
+		if (byte == OPCODE_INT3 || byte == 0x90) {
+			insn = (struct insn){ .len = 1,
+					      .kind = byte == 0x90 ? INSN_NOP : INSN_INT3 };
+		} else if (!insn_decode(decoder, section->data + at, section->size - at,
+					section->addr + at, &insn)) {
+			memset(marks + at, MARK_UNKNOWN, stretch->to - at);
+			return;
+		}
+		marks[at] = MARK_START + insn.kind;
+	}
+}
+
+static void work_through(void *context, unsigned int worker)
+{
+	struct work *work = context;
+
+	for (size_t i; (i = atomic_fetch_add(&work->next, 1)) < work->stretches.len;)
+		sweep_stretch(work->sweep, &work->decoders[worker], &work->stretches.at[i]);
+}
+
+static void divide(struct work *work, const struct functions *functions,
+		   const struct section *section)
+{
+	uint64_t from = 0;
+
+	vec_for_range(placed, &functions->symbols, section->addr + 1,
+		      section->addr + section->size) {
+		if (placed->addr - section->addr == from)
+			continue;
+		vec_push(&work->stretches,
+			 (struct stretch){ section, from, placed->addr - section->addr });
+		from = placed->addr - section->addr;
+	}
+	vec_push(&work->stretches, (struct stretch){ section, from, section->size });
+}
+
+static struct error *run_workers(struct work *work)
+{
+	unsigned int jobs = parallel_default_jobs(MAX_THREADS);
+	struct error *error = NULL;
+
+	for (unsigned int i = 0; i < jobs && !error; i++)
+		error = decoder_init(&work->decoders[i]);
+	if (!error)
+		parallel_run(jobs, work_through, work);
+	for (unsigned int i = 0; i < jobs; i++)
+		decoder_deinit(&work->decoders[i]);
+	return error;
+}
+
+struct error *sweep_init(struct sweep *sweep, const struct functions *functions)
+{
+	const struct image *image = functions->image;
+	struct work work = { .sweep = sweep };
+
+	*sweep = (struct sweep){ image, xcalloc(image->sections.len, sizeof(*sweep->marks)) };
+	vec_for_each(section, &image->sections) {
+		if (section_is_code(section)) {
+			sweep->marks[section - image->sections.at] = xcalloc(section->size, 1);
+			divide(&work, functions, section);
+		}
+	}
+
+	struct error *error = run_workers(&work);
+
+	vec_free(&work.stretches);
+	return error;
+}
+
+void sweep_deinit(struct sweep *sweep)
+{
+	for (size_t i = 0; sweep->marks && i < sweep->image->sections.len; i++)
+		free(sweep->marks[i]);
+	free(sweep->marks);
+	sweep->marks = NULL;
+}
+
+const uint8_t *sweep_marks(const struct sweep *sweep, uint64_t addr)
+{
+	const struct section *section = image_section_at(sweep->image, addr);
+
+	if (!section || !section_is_code(section))
+		return NULL;
+	return sweep->marks[section - sweep->image->sections.at] + (addr - section->addr);
+}
+
+enum mark sweep_mark(const struct sweep *sweep, uint64_t addr)
+{
+	const uint8_t *marks = sweep_marks(sweep, addr);
+
+	if (marks)
+		return MIN(*marks, MARK_START);
+	return sweep_marks(sweep, addr - 1) ? MARK_START : MARK_INSIDE;
+}
