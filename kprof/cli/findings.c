@@ -40,26 +40,28 @@ void findings_print(const findings *list, const struct functions *functions, pri
 	}
 }
 
+json_t *place_json(const struct functions *functions, uint64_t addr)
+{
+	const struct function *function = addr ? function_at(functions, addr) : NULL;
+
+	return json_pack(
+		"{so so so}", "address", addr ? cli_json_address(addr) : json_null(), "symbol",
+		cli_json_text(function ? function->symbol->name : NULL), "offset",
+		function ? json_integer((json_int_t)(addr - function->addr)) : json_null());
+}
+
 json_t *findings_json(const findings *list, const struct functions *functions)
 {
 	json_t *array = json_array();
 
 	vec_for_each(finding, list) {
-		const struct function *function =
-			finding->addr ? function_at(functions, finding->addr) : NULL;
+		json_t *object = json_pack("{ss ss so so}", "rule", finding->rule, "severity",
+					   severity_name(finding->severity), "message",
+					   cli_json_text(finding->message), "remedy",
+					   cli_json_text(finding->remedy));
 
-		json_array_append_new(
-			array,
-			json_pack("{ss ss so so so so so}", "rule", finding->rule, "severity",
-				  severity_name(finding->severity), "address",
-				  finding->addr ? cli_json_address(finding->addr) : json_null(),
-				  "symbol", cli_json_text(function ? function->symbol->name : NULL),
-				  "offset",
-				  function ? json_integer(
-						     (json_int_t)(finding->addr - function->addr)) :
-					     json_null(),
-				  "message", cli_json_text(finding->message), "remedy",
-				  cli_json_text(finding->remedy)));
+		json_object_update_new(object, place_json(functions, finding->addr));
+		json_array_append_new(array, object);
 	}
 	return array;
 }

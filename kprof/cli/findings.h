@@ -8,7 +8,9 @@
 /* Prints the first few findings of each rule through @print, errors first, and counts the rest. */
 void findings_print(const findings *list, const struct functions *functions,
 		    PRINTF(1, 2) void (*print)(const char *format, ...));
-/* All of them. */
+/* An address with its symbol and offset, each null where there is none. */
+json_t *place_json(const struct functions *functions, uint64_t addr);
+/* All the findings. */
 json_t *findings_json(const findings *list, const struct functions *functions);
 
 /* How much a verification covered. */

@@ -8,6 +8,7 @@
 	X(record) \
 	X(slide) \
 	X(convert) \
+	X(check) \
 	X(optimize) \
 	X(verify) \
 	X(boot) \

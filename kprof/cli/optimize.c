@@ -58,11 +58,11 @@ static void report(const struct optimization *job, bool json)
 		output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
 
 	if (json) {
-		cli_print_json(json_pack(
-			"{so so s{so so} so so}", "output", cli_json_text(output->path), "build_id",
-			cli_json_text(id), "bolt", "path", cli_json_text(job->bolt.path), "version",
-			cli_json_text(job->bolt.version), "verified", verification_json(verified),
-			"profile", plan_json(&job->plan, reason_id(REASON_NONE))));
+		cli_print_json(json_pack("{so so so so so}", "output", cli_json_text(output->path),
+					 "build_id", cli_json_text(id), "bolt",
+					 bolt_json(&job->bolt), "verified",
+					 verification_json(verified), "profile",
+					 plan_json(&job->plan, reason_id(REASON_NONE))));
 		return;
 	}
 	plan_print(&job->plan, reason_id(REASON_NONE), reason_text(REASON_NONE));

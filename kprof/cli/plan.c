@@ -87,3 +87,11 @@ json_t *plan_json(const struct plan *plan, const char *open_id)
 			 plan_fit(plan), "has_hashes", plan->profile->meta_state == META_PRESENT,
 			 "outcomes", outcomes, "functions", functions);
 }
+
+json_t *bolt_json(const struct bolt *bolt)
+{
+	if (!bolt->path)
+		return json_null();
+	return json_pack("{so so}", "path", cli_json_text(bolt->path), "version",
+			 cli_json_text(bolt->version));
+}

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "kprof/cli/cli.h"
-#include "kprof/optimize/plan.h"
+#include "kprof/optimize/bolt.h"
 
 /* Warns if the profile has no meta file of its own. */
 void plan_warn_about_meta(const struct profile *profile, const char *path);
 /* A row for each reason that applies, heaviest first. @open_id and @open_text name REASON_NONE. */
 void plan_print(const struct plan *plan, const char *open_id, const char *open_text);
 json_t *plan_json(const struct plan *plan, const char *open_id);
+/* Null if none was found. */
+json_t *bolt_json(const struct bolt *bolt);

@@ -3,33 +3,38 @@
 
 #include "kprof/kernel/codemap.h"
 
+static struct error *wrong_file(const struct image *image, const char *rule, const char *cause,
+				const char *remedy)
+{
+	return error_remedy(error_rule(rule, error_failed("%s: %s", image->path, cause)), "%s",
+			    remedy);
+}
+
 static struct error *require_kernel(const struct image *image)
 {
-	const char *path = image->path;
-
-	if (image->type == ET_REL)
-		return error_remedy(
-			error_failed("%s: this is a module or an object file, not a vmlinux", path),
-			"BOLT takes only the linked kernel; build hot modules in (=y)");
-	if (image->machine != EM_X86_64 || !image->is_64bit)
-		return error_remedy(
-			error_failed("%s: this is %s, and BOLT rewrites only x86-64 kernels", path,
-				     image->machine == EM_AARCH64 ? "an arm64 file" :
-								    "not an x86-64 file"),
-			"build the kernel without BOLT on this architecture");
-	if (!image->symbols.len)
-		return error_remedy(
-			error_failed("%s: the symbols were stripped", path),
-			"give the vmlinux from the top of the kernel's build folder, or from its debug package");
-	if (!image_is_kernel(image))
-		return error_failed("%s: not a Linux kernel: it has no _stext or no linux_banner",
-				    path);
-
 	const struct section *text = image_section(image, ".text");
 
+	if (image->type == ET_REL)
+		return wrong_file(image, "input.module",
+				  "this is a module or an object file, not a vmlinux",
+				  "BOLT takes only the linked kernel; build hot modules in (=y)");
+	if (image->machine != EM_X86_64 || !image->is_64bit)
+		return wrong_file(
+			image, "input.architecture",
+			image->machine == EM_AARCH64 ?
+				"this is an arm64 file, and BOLT rewrites only x86-64 kernels" :
+				"this is not an x86-64 file, and BOLT rewrites no other kernels",
+			"build the kernel without BOLT on this architecture");
+	if (!image->symbols.len)
+		return wrong_file(image, "input.stripped", "the symbols were stripped",
+				  VMLINUX_REMEDY);
+	if (!image_is_kernel(image))
+		return wrong_file(image, "input.not-a-kernel",
+				  "not a Linux kernel: it has no _stext or no linux_banner",
+				  VMLINUX_REMEDY);
 	if (!text || !section_is_code(text))
-		return error_remedy(
-			error_failed("%s: the file holds no code", path),
+		return wrong_file(
+			image, "input.no-code", "the file holds no code",
 			"give the whole vmlinux, not one from `objcopy --only-keep-debug`");
 	return NULL;
 }
@@ -113,7 +118,8 @@ struct error *kernel_require_sound(const struct kernel *kernel)
 {
 	size_t unsorted = orc_first_unsorted(&kernel->orc.entries);
 
-	TRY(tables_require_sound(&kernel->tables, &kernel->image));
+	TRY(error_remedy(tables_require_sound(&kernel->tables, &kernel->image),
+			 "`kprof check` lists the entries"));
 	if (kernel->orc_error)
 		return error_refused("%s", kernel->orc_error->message);
 	if (unsorted)

@@ -41,9 +41,9 @@ void kernel_close(struct kernel *kernel);
 /* Fails unless every table could be read and ORC is in order. */
 MUST_CHECK struct error *kernel_require_sound(const struct kernel *kernel);
 
-#define RELOCATIONS_REMEDY                                                                    \
-	"`make kernel-bolt KERNEL=DIR` gets them by itself. By hand: from Linux 6.15 use "    \
-	"vmlinux.unstripped; before that, `rm vmlinux && make cmd_strip_relocs= vmlinux` in " \
+#define RELOCATIONS_REMEDY                                                                         \
+	"`make kernel-bolt KERNEL=DIR` gets them by itself. By hand: from Linux 6.15 use "         \
+	"vmlinux.unstripped; before that, `rm .vmlinux.cmd && make cmd_strip_relocs= vmlinux` in " \
 	"the build folder. The kernel needs CONFIG_RANDOMIZE_BASE to have them at all"
 
 bool kernel_has_relocs(const struct kernel *kernel);

@@ -5,8 +5,6 @@
 
 /* Debian names each release llvm-bolt-N. */
 #define NEWEST_TO_TRY 40
-#define INSTALL_REMEDY \
-	"install BOLT 19 or later (on Debian: apt install bolt-19), or name it with --llvm-bolt"
 
 /* Takes over @path. */
 static struct error *identify(struct bolt *bolt, char *path)
@@ -25,7 +23,7 @@ static struct error *identify(struct bolt *bolt, char *path)
 	if (status || !version)
 		return error_remedy(
 			error_failed("%s: `--version` does not answer as llvm-bolt's does", path),
-			INSTALL_REMEDY);
+			BOLT_INSTALL_REMEDY);
 	version += strlen(lead);
 	bolt->version = xstrndup(version, strcspn(version, " \r\n"));
 	bolt->major = strtoul(version, NULL, 10);
@@ -49,7 +47,7 @@ struct error *bolt_find(struct bolt *bolt, const char *chosen)
 	if (bolt->path)
 		return NULL;
 	return error_remedy(error_failed("%s: no such program", chosen ? chosen : "llvm-bolt"),
-			    INSTALL_REMEDY);
+			    BOLT_INSTALL_REMEDY);
 }
 
 struct error *bolt_require_recent(const struct bolt *bolt)
@@ -58,14 +56,15 @@ struct error *bolt_require_recent(const struct bolt *bolt)
 		return NULL;
 	return error_remedy(
 		error_failed("%s: BOLT %s is too old for kernels", bolt->path, bolt->version),
-		INSTALL_REMEDY);
+		BOLT_INSTALL_REMEDY);
 }
 
 void bolt_deinit(struct bolt *bolt)
 {
 	free(bolt->path);
 	free(bolt->version);
-	*bolt = (struct bolt){ 0 };
+	bolt->path = bolt->version = NULL;
+	bolt->major = 0;
 }
 
 /* @text starts with a function's name, which BOLT prints as "name(*2)" if it has several. */

@@ -6,6 +6,8 @@
 
 /* The first release that knows the Linux kernel's static keys. */
 #define BOLT_OLDEST 19
+#define BOLT_INSTALL_REMEDY \
+	"install BOLT 19 or later (on Debian: apt install bolt-19), or name it with --llvm-bolt"
 
 struct bolt {
 	char *path;

@@ -208,6 +208,10 @@ static enum reason assemble(struct emitter *emitter, struct rewrite *rewrite,
 		else if (!slot->insn || !encode_copy(slot->insn, displacement(emitter, slot), out))
 			return REASON_IRREGULAR;
 	}
+	/* Two blocks of the same bytes may have changed places. */
+	if (size == emitter->old->end - emitter->old->addr &&
+	    !memcmp(rewrite->code.at, emitter->old->insns.at->bytes, size))
+		return REASON_UNCHANGED;
 	record_moves(emitter, &rewrite->map);
 	return ftrace_sites_stay(emitter->old, &rewrite->map) ? REASON_NONE : REASON_IRREGULAR;
 }

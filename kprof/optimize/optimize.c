@@ -19,6 +19,20 @@ static struct error *require_rewritable(const struct kernel *kernel)
 	return kernel_require_sound(kernel);
 }
 
+static struct error *require_valid_tables(struct optimization *job)
+{
+	TRY(check_tables(&job->check, &job->input));
+
+	size_t errors = findings_count(&job->check.findings, SEVERITY_ERROR);
+
+	if (!errors)
+		return NULL;
+	return error_remedy(
+		error_refused("%s: its tables have %zu error%s before any rewriting",
+			      job->options.vmlinux, errors, errors == 1 ? "" : "s"),
+		"`kprof check` lists them; give the vmlinux exactly as the kernel's build linked it");
+}
+
 /* The output may replace the vmlinux, since that is its purpose, but nothing else may. */
 static struct error *protect_inputs(const struct optimize_options *options)
 {
@@ -44,6 +58,7 @@ struct error *optimize_prepare(struct optimization *job)
 	TRY(profile_read(&job->profile, options->profile));
 	TRY(bolt_find(&job->bolt, options->llvm_bolt));
 	TRY(bolt_require_recent(&job->bolt));
+	TRY(require_valid_tables(job));
 	plan_init(&job->plan, &job->input, &job->profile);
 	return plan_require_fit(&job->plan, options->profile, options->min_fit);
 }
@@ -126,6 +141,7 @@ struct error *optimize_verify_and_write(struct optimization *job)
 void optimize_deinit(struct optimization *job)
 {
 	verification_deinit(&job->verification);
+	check_deinit(&job->check);
 	plan_deinit(&job->plan);
 	bolt_deinit(&job->bolt);
 	profile_deinit(&job->profile);

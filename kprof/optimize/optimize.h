@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The whole rewrite: plan, stage, llvm-bolt, repair, verify. */
+/* The whole rewrite: check, plan, stage, llvm-bolt, repair, verify. */
 #pragma once
 
+#include "kprof/check/check.h"
 #include "kprof/optimize/bolt.h"
 #include "kprof/verify/verify.h"
 
@@ -17,6 +18,7 @@ struct optimization {
 	struct kernel input, output;
 	struct profile profile;
 	struct bolt bolt;
+	struct check check;
 	struct plan plan;
 	struct verification verification;
 };

@@ -6,6 +6,13 @@
 /* The kernel patches the hash load, the add, the je and the ud2 before a call as one. */
 #define KCFI_BEFORE_TRAP 12
 
+static bool only_padding_differs(const struct change *change)
+{
+	return change->old.end == change->new.end &&
+	       !memcmp(change->old.insns.at->bytes, change->new.insns.at->bytes,
+		       change->old.end - change->addr);
+}
+
 static bool load(struct verifier *verifier, struct change *change)
 {
 	const struct function *old = function_at(&verifier->before->functions, change->addr);
@@ -25,6 +32,9 @@ static bool load(struct verifier *verifier, struct change *change)
 		findings_error(verifier->findings, "code.undecodable", change->addr,
 			       "changed, and the %s code does not decode",
 			       change->old.whole ? "new" : "old");
+	else if (only_padding_differs(change))
+		findings_error(verifier->findings, "file.stray-change", change->old.end,
+			       "the padding changed after a function that did not");
 	else
 		return true;
 	return false;

@@ -64,16 +64,6 @@ static void count(struct tally *tally, enum offence offence, uint64_t addr)
 	tally->last[offence] = addr;
 }
 
-static bool belongs_in(enum table_id list, const struct insn *insn, enum thunk_kind thunk)
-{
-	if (list == TABLE_CALL_SITES)
-		return insn->kind == INSN_CALL && thunk == THUNK_NONE;
-	if (list == TABLE_RETURN_SITES)
-		return thunk == THUNK_RETURN && insn->kind == INSN_JUMP && insn->len == 5;
-	return insn->len >= 5 &&
-	       thunk == (list == TABLE_STATIC_CALLS ? THUNK_STATIC_CALL : THUNK_RETPOLINE);
-}
-
 static void sweep_insn(struct tally *tally, const struct body *body, const struct insn *insn)
 {
 	const struct kernel *kernel = body->kernel;
@@ -95,7 +85,8 @@ static void sweep_insn(struct tally *tally, const struct body *body, const struc
 	    !vec_find(&body->insns, insn->target))
 		count(tally, WILD_BRANCH, insn->addr);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		if (belongs_in(lists[i], insn, thunk) && !kernel_site(kernel, lists[i], insn->addr))
+		if (belongs_in(lists[i], &kernel->functions, insn) &&
+		    !kernel_site(kernel, lists[i], insn->addr))
 			count(tally, UNLISTED_RETURN + i, insn->addr);
 }
 
@@ -111,8 +102,7 @@ static struct tally sweep(const struct body *body, uint64_t room_end)
 
 		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 			if (site_table(kernel, site)->id == lists[i] &&
-			    !(insn &&
-			      belongs_in(lists[i], insn, thunk_target(&kernel->functions, insn))))
+			    !(insn && belongs_in(lists[i], &kernel->functions, insn)))
 				count(&tally, STALE_RETURN + i, site->addr);
 	}
 	return tally;

@@ -97,16 +97,18 @@ void verify_tables(struct verifier *verifier)
 {
 	const table_vec *before = &verifier->before->tables, *after = &verifier->after->tables;
 
-	for (size_t i = 0; i < MAX(before->len, after->len); i++) {
-		const struct table *old = i < before->len ? &before->at[i] : NULL;
-		const struct table *new = i < after->len ? &after->at[i] : NULL;
+	if (before->len != after->len)
+		findings_error(verifier->findings, "table.shape", 0,
+			       "the runtime constants are not the same set");
+	for (size_t i = 0; i < before->len && i < after->len; i++) {
+		const struct table *old = &before->at[i], *new = &after->at[i];
 
-		if (!old || !new || old->size != new->size || old->stride != new->stride ||
+		if (old->size != new->size || old->stride != new->stride ||
 		    (old->size && old->addr != new->addr) || new->problem) {
 			findings_error(
 				verifier->findings, "table.shape", 0,
 				"table %s is gone, is new or has another place, size or layout",
-				i < before->len ? before->at[i].name : after->at[i].name);
+				old->name);
 			continue;
 		}
 		for (size_t index = 0; index < old->count; index++)
