@@ -26,13 +26,16 @@ C_FILES = $(shell find kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
 	kprof 2>/dev/null | sort)
 # A kernel module needs a kernel's headers.
+# The analyzer's default depth takes several times as long, which CI cannot spare.
+TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=25000
 TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok, \
 	$(filter-out tests/fixtures/trouble/%,$(filter %.c,$(C_FILES))))
 
 $(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	$(call say,TIDY,$<)
 	$(Q)mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)clang-tidy --quiet $< -- $(ALL_CPPFLAGS) -std=gnu11 $(TIDY_DEPTH) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	$(Q)mv $@.log $@
 
 lint: $(TIDY_STAMPS)

@@ -1,0 +1,310 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * mutate_verify BEFORE AFTER SEED COUNT: damages the optimised kernel AFTER in COUNT ways, one at a
+ * time, and has verify judge each. The code map is hidden from verify, as if from another rewriter.
+ */
+#include "kprof/kernel/body.h"
+#include "kprof/kernel/codemap.h"
+#include "kprof/verify/verify.h"
+#include "tests/tools/mutants.h"
+
+struct subject {
+	struct mutants mutants;
+	struct code_map map;
+	const struct moved_function *moved; /* the function chosen for this mutant */
+	struct body body;
+};
+
+static void flip_byte(struct mutants *mutants, uint64_t addr)
+{
+	/* Half are single bits, which make the subtler faults. */
+	*mutant_at(mutants, addr) ^=
+		pick(mutants, 2) ? 1U << pick(mutants, 8) : 1 + pick(mutants, 255);
+}
+
+/* Whether both addresses lead to one instruction, through jumps. */
+static bool same_place(const struct body *body, uint64_t a, uint64_t b)
+{
+	struct destination first = body_jump(body, a, NULL), second = body_jump(body, b, NULL);
+
+	return first.kind == GOES_TO_INSN && second.kind == GOES_TO_INSN &&
+	       first.index == second.index;
+}
+
+static enum mutation code_byte(struct subject *subject)
+{
+	struct mutants *mutants = &subject->mutants;
+	uint64_t addr = subject->moved->addr + pick(mutants, subject->moved->new_size);
+	const struct insn *insn = insn_covering(&subject->body.insns, addr);
+	struct insn now;
+
+	flip_byte(mutants, addr);
+	if (insn_is_direct_branch(insn) && addr >= insn->addr + insn->imm_at &&
+	    insn_decode(mutants->original->decoder, mutant_at(mutants, insn->addr), insn->len,
+			insn->addr, &now) &&
+	    same_place(&subject->body, insn->target, now.target))
+		return EXEMPT;
+	return DAMAGED;
+}
+
+static enum mutation flipped_condition(struct subject *subject)
+{
+	const insn_vec *insns = &subject->body.insns;
+
+	for (size_t i = pick(&subject->mutants, insns->len); i < insns->len; i++) {
+		const struct insn *insn = &insns->at[i];
+
+		if (insn->kind == INSN_COND_JUMP) {
+			*mutant_at(&subject->mutants, insn->addr + insn->imm_at - 1) ^= 1;
+			return same_place(&subject->body, insn->target, insn_end(insn)) ? EXEMPT :
+											  DAMAGED;
+		}
+	}
+	return NOT_APPLICABLE;
+}
+
+/* An index among the elements of @v that lie in the chosen function, or v->len. */
+#define pick_within(subject, v)                                                 \
+	({                                                                      \
+		size_t first = vec_lower_bound(v, (subject)->body.addr);        \
+		size_t count = vec_lower_bound(v, (subject)->body.end) - first; \
+		count ? first + pick(&(subject)->mutants, count) : (v)->len;    \
+	})
+
+static enum mutation damage_entry(struct subject *subject, const struct table *table, size_t index)
+{
+	struct mutants *mutants = &subject->mutants;
+	struct table now = *table;
+
+	flip_byte(mutants, table->addr + index * table->stride + pick(mutants, table->stride));
+	now.data = mutant_at(mutants, table->addr);
+
+	uint64_t was = table_get(table, index, FIELD_TARGET),
+		 is = table_get(&now, index, FIELD_TARGET);
+
+	return was != is && same_place(&subject->body, was, is) ? EXEMPT : DAMAGED;
+}
+
+static enum mutation moved_entry(struct subject *subject)
+{
+	const struct kernel *kernel = subject->mutants.original;
+	size_t i = pick_within(subject, &kernel->sites);
+
+	if (i == kernel->sites.len)
+		return NOT_APPLICABLE;
+	return damage_entry(subject, site_table(kernel, &kernel->sites.at[i]),
+			    kernel->sites.at[i].index);
+}
+
+static enum mutation any_entry(struct subject *subject)
+{
+	const table_vec *tables = &subject->mutants.original->tables;
+	const struct table *table = &tables->at[pick(&subject->mutants, tables->len)];
+
+	return table->count ? damage_entry(subject, table, pick(&subject->mutants, table->count)) :
+			      NOT_APPLICABLE;
+}
+
+static bool is_rewritten_padding(const struct subject *subject, uint64_t addr)
+{
+	const struct function *function = function_at(&subject->mutants.original->functions, addr);
+
+	return function && addr >= function->addr + function->size &&
+	       vec_find(&subject->map.functions, function->addr);
+}
+
+/* Exempt if no look-up changes, or only one in the padding of a rewritten function. */
+static enum mutation damage_orc(struct subject *subject, size_t index)
+{
+	struct mutants *mutants = &subject->mutants;
+	const struct orc_table *orc = &mutants->original->orc;
+	const orc_vec *entries = &orc->entries;
+	uint64_t ip = orc->ip_addr + index * ORC_IP_SIZE;
+
+	if (index >= entries->len)
+		return NOT_APPLICABLE;
+
+	const struct orc_entry *entry = &entries->at[index];
+	bool shadowed = index + 1 < entries->len && entry[1].addr == entry->addr;
+
+	if (pick(mutants, 2)) {
+		flip_byte(mutants,
+			  orc->state_addr + index * ORC_STATE_SIZE + pick(mutants, ORC_STATE_SIZE));
+		return shadowed ? EXEMPT : DAMAGED;
+	}
+	flip_byte(mutants, ip + pick(mutants, ORC_IP_SIZE));
+
+	uint64_t now = ip + load_s32(mutant_at(mutants, ip));
+
+	if (index && entry[-1].state == entry->state)
+		return EXEMPT;
+	return now > entry->addr && is_rewritten_padding(subject, entry->addr) &&
+			       is_rewritten_padding(subject, now - 1) ?
+		       EXEMPT :
+		       DAMAGED;
+}
+
+static enum mutation moved_orc(struct subject *subject)
+{
+	return damage_orc(subject, pick_within(subject, &subject->mutants.original->orc.entries));
+}
+
+static enum mutation any_orc(struct subject *subject)
+{
+	return damage_orc(subject,
+			  pick(&subject->mutants, subject->mutants.original->orc.entries.len));
+}
+
+static uint8_t *pick_reloc(struct subject *subject)
+{
+	const reloc_vec *relocs = &subject->mutants.original->relocs;
+	size_t i = pick(&subject->mutants, 4) ? pick_within(subject, relocs) :
+						pick(&subject->mutants, relocs->len);
+
+	return i < relocs->len ? subject->mutants.bytes + relocs->at[i].offset : NULL;
+}
+
+static uint8_t *section_header(struct mutants *mutants, const struct section *section)
+{
+	return mutants->bytes + load_u64(mutants->bytes + offsetof(Elf64_Ehdr, e_shoff)) +
+	       (section - mutants->original->image.sections.at) * sizeof(Elf64_Shdr);
+}
+
+static enum mutation dropped_reloc(struct subject *subject)
+{
+	struct mutants *mutants = &subject->mutants;
+	uint8_t *raw = pick_reloc(subject);
+
+	vec_for_each(section, &mutants->original->image.sections) {
+		if (raw && section->type == SHT_RELA &&
+		    (uint64_t)(raw - mutants->bytes) - section->offset < section->size) {
+			memmove(raw,
+				mutants->bytes + section->offset + section->size -
+					sizeof(Elf64_Rela),
+				sizeof(Elf64_Rela));
+			add_to_u64(section_header(mutants, section) + offsetof(Elf64_Shdr, sh_size),
+				   -(int64_t)sizeof(Elf64_Rela));
+			return DAMAGED;
+		}
+	}
+	return NOT_APPLICABLE;
+}
+
+static enum mutation changed_reloc(struct subject *subject)
+{
+	uint8_t *raw = pick_reloc(subject);
+
+	if (!raw)
+		return NOT_APPLICABLE;
+	/* Its place, type or addend. */
+	raw[8 * pick(&subject->mutants, 3)] ^= 1 << pick(&subject->mutants, 3);
+	return DAMAGED;
+}
+
+static enum mutation resized_symbol(struct subject *subject)
+{
+	struct mutants *mutants = &subject->mutants;
+	const struct function *function =
+		function_at(&mutants->original->functions, subject->moved->addr);
+
+	add_to_u64(mutant_symbol(mutants, function->symbol, offsetof(Elf64_Sym, st_size)), -1);
+	return DAMAGED;
+}
+
+static enum mutation other_byte(struct subject *subject)
+{
+	struct mutants *mutants = &subject->mutants;
+	const struct kernel *kernel = mutants->original;
+	const struct section *section =
+		image_section(&kernel->image, pick(mutants, 2) ? ".text" : ".data");
+	uint64_t addr = section->addr + pick(mutants, section->size);
+	const struct function *function = function_at(&kernel->functions, addr);
+
+	if (function && vec_find(&subject->map.functions, function->addr))
+		return NOT_APPLICABLE;
+	flip_byte(mutants, addr);
+	return DAMAGED;
+}
+
+static const struct {
+	const char *name;
+	enum mutation (*apply)(struct subject *subject);
+} kinds[] = {
+	{ "a byte of rewritten code", code_byte },
+	{ "a flipped condition", flipped_condition },
+	{ "a table entry in rewritten code", moved_entry },
+	{ "a byte of rewritten code", code_byte },
+	{ "any table entry", any_entry },
+	{ "an ORC entry in rewritten code", moved_orc },
+	{ "any ORC entry", any_orc },
+	{ "a byte of rewritten code", code_byte },
+	{ "a dropped relocation", dropped_reloc },
+	{ "a changed relocation", changed_reloc },
+	{ "a symbol's size", resized_symbol },
+	{ "a byte of other code or data", other_byte },
+};
+
+static void start_without_map(struct mutants *mutants)
+{
+	const struct section *map = image_section(&mutants->original->image, CODE_MAP_SECTION);
+
+	start_mutant(mutants);
+	add_to_u32(section_header(mutants, map) + offsetof(Elf64_Shdr, sh_name), 1);
+}
+
+static bool is_rejected(struct mutants *mutants, const struct kernel *before)
+{
+	CLEANUP(kernel_close) struct kernel mutant;
+	CLEANUP(verification_deinit) struct verification result = { 0 };
+
+	open_mutant(mutants, &mutant);
+	must(verify_kernels(&result, before, &mutant));
+	return findings_count(&result.findings, SEVERITY_ERROR);
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(kernel_close) struct kernel before = { 0 };
+	CLEANUP(kernel_close) struct kernel after = { 0 };
+	struct subject subject = { .mutants.original = &after };
+	struct mutants *mutants = &subject.mutants;
+
+	if (argc != 5)
+		return 2;
+	must(kernel_open(&before, argv[1]));
+	must(kernel_open(&after, argv[2]));
+	mutants->random = strtoull(argv[3], NULL, 0);
+
+	const struct section *map = image_section(&after.image, CODE_MAP_SECTION);
+
+	must(map ? code_map_decode(&subject.map, map->data, map->size) :
+		   error_failed("no code map"));
+	if (!subject.map.functions.at)
+		return 2;
+	start_without_map(mutants);
+	must(is_rejected(mutants, &before) ? error_failed("the undamaged kernel is rejected") :
+					     NULL);
+	for (size_t made = 0, turn = 0, count = strtoull(argv[4], NULL, 0); made < count; turn++) {
+		size_t kind = turn % ARRAY_SIZE(kinds);
+
+		subject.moved = &subject.map.functions.at[pick(mutants, subject.map.functions.len)];
+		body_init(&subject.body, &after,
+			  function_at(&after.functions, subject.moved->addr));
+		start_without_map(mutants);
+
+		enum mutation mutation = kinds[kind].apply(&subject);
+
+		body_deinit(&subject.body);
+		if (mutation == NOT_APPLICABLE)
+			continue;
+		made++;
+
+		bool caught = is_rejected(mutants, &before);
+
+		score(mutants, kinds[kind].name, mutation, caught);
+		if (!caught && mutation == DAMAGED)
+			printf("missed mutant %zu: %s\n", made, kinds[kind].name);
+	}
+	code_map_deinit(&subject.map);
+	return finish_mutants(mutants);
+}

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * spoil_rewrite VMLINUX PROFILE OUT FUNCTION: optimises as kprof does, but damages FUNCTION between
+ * repair and verification, as a fault in repair would.
+ */
+#include "kprof/optimize/optimize.h"
+
+static struct error *optimize_badly(char **argv)
+{
+	CLEANUP(optimize_deinit)
+	struct optimization job = {
+		.options = { .vmlinux = argv[1], .profile = argv[2], .output = argv[3] },
+	};
+
+	TRY(optimize_prepare(&job));
+	TRY(optimize_rewrite(&job));
+
+	const struct image *output = &job.output.image;
+
+	*(uint8_t *)image_bytes(output, image_address(output, argv[4]) + 10, 1) ^= 1;
+	return optimize_verify_and_write(&job);
+}
+
+int main(int argc, char **argv)
+{
+	struct error *error = argc == 5 ? optimize_badly(argv) : error_failed("usage");
+	int status = error ? error->kind : 0;
+
+	if (error)
+		fprintf(stderr, "%s\n", error->message);
+	error_free(error);
+	return status;
+}
