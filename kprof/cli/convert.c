@@ -128,7 +128,9 @@ static struct error *take_option(struct request *request, int option, char **arg
 	case 'w':
 		return refuse_yaml("-w");
 	case OPTION_FORMAT:
-		return strcmp(optarg, "fdata") == 0 ? NULL : refuse_yaml("this --profile-format");
+		return optarg && strcmp(optarg, "fdata") == 0 ?
+			       NULL :
+			       refuse_yaml("this --profile-format");
 	case OPTION_TRACE:
 		return error_remedy(
 			error_failed("convert: --itrace and --spe are not supported"),
@@ -183,11 +185,6 @@ static struct error *protect_inputs(const struct request *request)
 	return cli_protect_input(request->output, request->convert.binary);
 }
 
-static const char *kind_name(const struct conversion *conversion)
-{
-	return conversion->profile.fdata.kind == FDATA_SAMPLES ? "samples" : "branches";
-}
-
 static void print_summary(const struct conversion *conversion, const char *output)
 {
 	PRINTF(1, 2)
@@ -206,7 +203,7 @@ static void print_summary(const struct conversion *conversion, const char *outpu
 			      slide,
 			      input->evidence == EVIDENCE_BUILD_ID ? ", build-id matches" : "");
 	}
-	print("%14" PRIu64 "          %s", total, kind_name(conversion));
+	print("%14" PRIu64 "          %s", total, cli_profile_kind(&conversion->profile.fdata));
 	for (int fate = 0; fate < FATE_COUNT; fate++)
 		if (accounts->fates[fate])
 			print("%14" PRIu64 " %6.2f%%  %s", accounts->fates[fate],
@@ -226,15 +223,6 @@ static void print_summary(const struct conversion *conversion, const char *outpu
 		print("and %zu more, which --json lists", conversion->undecoded.len - LISTED_MAX);
 	print("wrote %s: %zu lines for %zu functions", output,
 	      conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
-}
-
-static json_t *texts_as_json(const text_vec *texts)
-{
-	json_t *list = json_array();
-
-	vec_for_each(text, texts)
-		json_array_append_new(list, cli_json_text(*text));
-	return list;
 }
 
 static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
@@ -263,7 +251,8 @@ static void print_json(const struct conversion *conversion, const char *output)
 						"path", cli_json_text(module->path), "count",
 						(json_int_t)module->count));
 	json_object_set_new(root, "output", cli_json_text(output));
-	json_object_set_new(root, "kind", json_string(kind_name(conversion)));
+	json_object_set_new(root, "kind",
+			    json_string(cli_profile_kind(&conversion->profile.fdata)));
 	json_object_set_new(root, "lines", json_integer(conversion->profile.fdata.records.len));
 	json_object_set_new(root, "functions",
 			    json_integer(conversion->profile.meta.functions.len));
@@ -273,8 +262,8 @@ static void print_json(const struct conversion *conversion, const char *output)
 	json_object_set_new(root, "runs", json_integer(accounts->runs));
 	json_object_set_new(root, "runs_used", json_integer(accounts->runs_used));
 	json_object_set_new(root, "modules", modules);
-	json_object_set_new(root, "undecoded_functions", texts_as_json(&conversion->undecoded));
-	json_object_set_new(root, "warnings", texts_as_json(&conversion->warnings));
+	json_object_set_new(root, "undecoded_functions", cli_json_texts(&conversion->undecoded));
+	json_object_set_new(root, "warnings", cli_json_texts(&conversion->warnings));
 	cli_print_json(root);
 }
 
@@ -291,8 +280,7 @@ static struct error *run(int argc, char **argv)
 
 	struct error *error = convert(&conversion, &request.convert);
 
-	vec_for_each(warning, &conversion.warnings)
-		cli_warning("%s", *warning);
+	cli_warnings(&conversion.warnings);
 	TRY(error);
 	TRY(cli_write_profile(&conversion.profile, request.output));
 	if (request.json)

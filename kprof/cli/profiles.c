@@ -74,3 +74,28 @@ struct error *cli_write_profile(const struct profile *profile, const char *outpu
 	fdata_print(&profile->fdata, stdout);
 	return NULL;
 }
+
+const char *cli_profile_kind(const struct fdata *fdata)
+{
+	return fdata->kind == FDATA_SAMPLES ? "samples" : "branches";
+}
+
+void cli_warnings(const text_vec *warnings)
+{
+	vec_for_each(warning, warnings)
+		cli_warning("%s", *warning);
+}
+
+json_t *cli_json_texts(const text_vec *texts)
+{
+	json_t *list = json_array();
+
+	vec_for_each(text, texts)
+		json_array_append_new(list, cli_json_text(*text));
+	return list;
+}
+
+json_t *cli_json_count(uint64_t count)
+{
+	return json_integer(MIN(count, (uint64_t)INT64_MAX));
+}

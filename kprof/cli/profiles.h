@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kprof/cli/cli.h"
+#include "lib/base/text.h"
 #include "lib/fdata/profile.h"
 
 /* Parses -j. */
@@ -16,3 +17,10 @@ bool cli_is_stdout(const char *path);
 /* Fails if writing a profile to @output would replace @input, or a file in that recording. */
 MUST_CHECK struct error *cli_protect_input(const char *output, const char *input);
 MUST_CHECK struct error *cli_write_profile(const struct profile *profile, const char *output);
+
+/* "branches" or "samples". */
+const char *cli_profile_kind(const struct fdata *fdata);
+void cli_warnings(const text_vec *warnings);
+json_t *cli_json_texts(const text_vec *texts);
+/* A JSON integer, which stops at 2^63 - 1. */
+json_t *cli_json_count(uint64_t count);

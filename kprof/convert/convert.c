@@ -188,13 +188,6 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 	return NULL;
 }
 
-static void free_texts(text_vec *texts)
-{
-	vec_for_each(text, texts)
-		free(*text);
-	vec_free(texts);
-}
-
 void conversion_deinit(struct conversion *conversion)
 {
 	profile_deinit(&conversion->profile);
@@ -207,6 +200,6 @@ void conversion_deinit(struct conversion *conversion)
 		free(module->path);
 	}
 	vec_free(&conversion->modules);
-	free_texts(&conversion->undecoded);
-	free_texts(&conversion->warnings);
+	texts_free(&conversion->undecoded);
+	texts_free(&conversion->warnings);
 }

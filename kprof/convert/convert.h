@@ -4,9 +4,8 @@
 
 #include "kaslr/slide.h"
 #include "kprof/convert/trace.h"
+#include "lib/base/text.h"
 #include "lib/fdata/profile.h"
-
-typedef VEC(char *) text_vec;
 
 struct convert_options {
 	const char *binary;

@@ -133,7 +133,7 @@ static enum fate follow(struct edge_maker *maker, const struct step *step)
 {
 	const struct code *code = &maker->code;
 	uint64_t to = step->taken->to;
-	bool within = step->target == code->function && !step->to_entry;
+	bool within = step->target && step->target == code->function && !step->to_entry;
 
 	if (within && code_holds(code, to) && !vec_find(&code->cfg.insns, to))
 		return FATE_MISMATCHED;

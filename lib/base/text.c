@@ -48,3 +48,10 @@ char *text_hex(const uint8_t *bytes, size_t size)
 		sprintf(hex + 2 * i, "%02x", bytes[i]);
 	return hex;
 }
+
+void texts_free(text_vec *texts)
+{
+	vec_for_each(text, texts)
+		free(*text);
+	vec_free(texts);
+}

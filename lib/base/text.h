@@ -2,9 +2,14 @@
 /* Text that came from a user's files. */
 #pragma once
 
-#include "lib/base/util.h"
+#include "lib/base/vec.h"
 
 /* A copy that is safe on a terminal and in JSON: controls and invalid UTF-8 become \xNN. */
 char *text_printable(const char *text);
 /* Lower-case hexadecimal. */
 char *text_hex(const uint8_t *bytes, size_t size);
+
+/* Strings that the list owns. */
+typedef VEC(char *) text_vec;
+
+void texts_free(text_vec *texts);

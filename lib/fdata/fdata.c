@@ -85,12 +85,9 @@ static struct error *sort_records(const struct fdata *fdata, fdata_records *reco
 			records->at[++kept] = *next;
 			continue;
 		}
-		if (!range_fits(sum->count, next->count, FDATA_MAX_COUNT) ||
-		    !range_fits(sum->mispredicts, next->mispredicts, FDATA_MAX_COUNT))
+		if (!fdata_record_add(sum, next))
 			return error_failed("%s+0x%" PRIx64 ": the count exceeds 2^63 - 1",
 					    fdata_name(fdata, sum->from), sum->from.offset);
-		sum->count += next->count;
-		sum->mispredicts += next->mispredicts;
 	}
 	records->len = kept + 1;
 	return NULL;

@@ -53,6 +53,17 @@ static inline const char *fdata_name(const struct fdata *fdata, struct fdata_pla
 	return fdata->names.at[place.name];
 }
 
+/* Adds the counts of @part to @sum. False if one would pass FDATA_MAX_COUNT. */
+static inline bool fdata_record_add(struct fdata_record *sum, const struct fdata_record *part)
+{
+	if (!range_fits(sum->count, part->count, FDATA_MAX_COUNT) ||
+	    !range_fits(sum->mispredicts, part->mispredicts, FDATA_MAX_COUNT))
+		return false;
+	sum->count += part->count;
+	sum->mispredicts += part->mispredicts;
+	return true;
+}
+
 /* Sorts the records by name and offset and adds up equal ones. Fails if a sum is too large. */
 MUST_CHECK struct error *fdata_sort(struct fdata *fdata);
 /* Identifies the records and counts, however the lines are ordered or split. */

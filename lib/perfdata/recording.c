@@ -341,11 +341,9 @@ void recording_close(struct recording *recording)
 		vec_free(&container->held);
 		free(container);
 	}
-	vec_for_each(warning, &recording->warnings)
-		free(*warning);
 	vec_for_each(named, &recording->ids)
 		free(named->name);
-	vec_free(&recording->warnings);
+	texts_free(&recording->warnings);
 	vec_free(&recording->ids);
 	strmap_deinit(&recording->id_index);
 	events_deinit(&recording->events);

@@ -2,6 +2,7 @@
 /* Reading what `perf record` wrote: a file, a pipe or a --threads folder. */
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/perfdata/events.h"
 #include "lib/perfdata/spaces.h"
 
@@ -34,7 +35,7 @@ struct recording {
 	struct spaces spaces;
 	struct recording_totals totals;
 	bool cut_short;
-	VEC(char *) warnings;
+	text_vec warnings;
 
 	VEC(struct named_id) ids;
 	struct strmap id_index;
