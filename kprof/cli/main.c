@@ -8,10 +8,12 @@
 	X(record) \
 	X(slide) \
 	X(convert) \
+	X(merge) \
 	X(check) \
 	X(optimize) \
 	X(verify) \
 	X(boot) \
+	X(dump) \
 	/* end */
 /* clang-format on */
 

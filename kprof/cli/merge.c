@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/merge/merge.h"
+#include "kprof/cli/profiles.h"
+
+#define DEFAULT_NORMAL_TOTAL 1000000000
+
+static const char help[] =
+	"usage: kprof merge [-o PROFILE] [OPTION...] INPUT...\n\n"
+	"Adds up profiles of one kernel or program. An input is an fdata file, a folder of them, or -.\n\n"
+	"  -o, --output PROFILE           also writes PROFILE.meta (default: standard output)\n"
+	"      --weighted-input W,INPUT   an input whose counts are multiplied by W, such as 3 or 0.25\n"
+	"      --normalize[=TOTAL]        first scale each file to the same total (default: 1000000000)\n"
+	"  -j, --jobs N                   threads (default: one for each CPU, at most 32)\n"
+	"  -q, --quiet                    print no summary\n"
+	"      --json                     print the summary as JSON; needs -o\n\n"
+	"As with merge-fdata, an option may have one dash, and = before its value.\n";
+
+static const struct option options[] = {
+	{ "o", required_argument, NULL, 'o' },
+	{ "output", required_argument, NULL, 'o' },
+	{ "j", required_argument, NULL, 'j' },
+	{ "jobs", required_argument, NULL, 'j' },
+	{ "q", no_argument, NULL, 'q' },
+	{ "quiet", no_argument, NULL, 'q' },
+	{ "weighted-input", required_argument, NULL, 'W' },
+	{ "normalize", optional_argument, NULL, 'N' },
+	{ "normalise", optional_argument, NULL, 'N' },
+	{ "json", no_argument, NULL, 'J' },
+	{ "print", optional_argument, NULL, 'P' },
+	{ 0 },
+};
+
+struct request {
+	const char *output;
+	unsigned int jobs;
+	bool quiet, json;
+};
+
+static struct error *add_weighted(struct merge *merge, const char *text)
+{
+	char *end;
+	long double weight = strtold(text, &end);
+
+	if (end != text + strspn(text, "0123456789.") || *end != ',' ||
+	    !(weight > 0 && weight <= 1e18L))
+		return error_failed(
+			"--weighted-input: '%s' is not a weight above 0, a comma and a path", text);
+	return merge_add_path(merge, end + 1, weight);
+}
+
+static struct error *take_option(struct request *request, struct merge *merge, int option,
+				 char **argv)
+{
+	switch (option) {
+	case 1:
+		return merge_add_path(merge, optarg, 1);
+	case 'W':
+		return add_weighted(merge, optarg);
+	case 'o':
+		request->output = optarg;
+		return NULL;
+	case 'j':
+		return cli_jobs(optarg, &request->jobs);
+	case 'q':
+		request->quiet = true;
+		return NULL;
+	case 'J':
+		request->json = true;
+		return NULL;
+	case 'N':
+		merge->normal_total = DEFAULT_NORMAL_TOTAL;
+		return optarg ? cli_number("--normalize", optarg, 1, FDATA_MAX_COUNT,
+					   &merge->normal_total) :
+				NULL;
+	case 'P':
+		return error_remedy(
+			error_failed(
+				"merge: --print is for YAML profiles, which kprof does not read"),
+			"use merge-fdata for those");
+	default:
+		return cli_option_error(argv, option);
+	}
+}
+
+static struct error *parse(struct request *request, struct merge *merge, int argc, char **argv)
+{
+	for (int option; (option = getopt_long_only(argc, argv, "-:o:j:q", options, NULL)) != -1;)
+		TRY(take_option(request, merge, option, argv));
+	for (; optind < argc; optind++)
+		TRY(merge_add_path(merge, argv[optind], 1));
+	if (!merge->inputs.len)
+		return cli_usage_error(argv, "missing INPUT");
+	if (request->json && cli_is_stdout(request->output))
+		return cli_usage_error(argv,
+				       "--json and the profile cannot both go to standard output");
+	vec_for_each(input, &merge->inputs)
+		TRY(cli_protect_input(request->output, input->path));
+	return NULL;
+}
+
+static void print_json(const struct merge *merge, const char *output)
+{
+	const struct fdata *fdata = &merge->profile.fdata;
+	json_t *inputs = json_array();
+
+	vec_for_each(input, &merge->inputs)
+		json_array_append_new(inputs,
+				      json_pack("{so sf so}", "path", cli_json_text(input->path),
+						"weight", (double)input->weight, "total",
+						cli_json_count(input->total)));
+	cli_print_json(json_pack("{so ss so so sb so so}", "output", cli_json_text(output), "kind",
+				 cli_profile_kind(fdata), "lines",
+				 cli_json_count(fdata->records.len + fdata->memory.len), "total",
+				 cli_json_count(fdata_total(fdata)), "has_meta",
+				 merge->profile.meta_state == META_PRESENT, "inputs", inputs,
+				 "warnings", cli_json_texts(&merge->warnings)));
+}
+
+static struct error *run(int argc, char **argv)
+{
+	struct request request = { .jobs = cli_default_jobs() };
+	CLEANUP(merge_deinit) struct merge merge = { 0 };
+	const struct fdata *fdata = &merge.profile.fdata;
+
+	TRY(parse(&request, &merge, argc, argv));
+
+	struct error *error = merge_profiles(&merge, request.jobs);
+
+	cli_warnings(&merge.warnings);
+	TRY(error);
+	TRY(cli_write_profile(&merge.profile, request.output));
+	if (request.json)
+		print_json(&merge, request.output);
+	else if (!request.quiet)
+		(cli_is_stdout(request.output) ? cli_progress : cli_print)(
+			"merged %zu profiles into %zu lines", merge.inputs.len,
+			fdata->records.len + fdata->memory.len);
+	return NULL;
+}
+
+const struct command merge_command = { "merge", "add up profiles, with weights", help, run };
