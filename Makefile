@@ -69,11 +69,16 @@ help:
 	@echo 'make kernel-bolt KERNEL=DIR'
 	@echo '                      optimise that kernel with it, and finish its bzImage'
 	@echo 'make test             run the tests under ASan and UBSan'
+	@echo 'make bench            time convert and merge beside perf2bolt and merge-fdata'
+	@echo 'make accuracy         judge a profile with llvm-bolt and against perf2bolt'
+	@echo 'make fuzz             run libFuzzer on each parser for ten minutes'
 	@echo 'make lint             clang-format, clang-tidy and shellcheck'
 	@echo 'make format           reformat the C sources'
 
 include kbuild/kernel-bolt.mk
 include kprof/vm/rules.mk
 include tests/rules.mk
+include tests/fuzz/rules.mk
+include tests/bench/rules.mk
 
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)

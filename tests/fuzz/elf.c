@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* An ELF file's symbols, functions and code, and the kernel's tables in it. */
+#include "kprof/convert/code.h"
+#include "orc/orc.h"
+#include "sections/table.h"
+#include "tests/fuzz/fuzz.h"
+
+static void read_tables(const struct image *image)
+{
+	AUTO_VEC table_vec tables = { 0 };
+	CLEANUP(orc_deinit) struct orc_table orc = { 0 };
+
+	tables_find(&tables, image);
+	succeeded(tables_require_sound(&tables, image));
+	vec_for_each(table, &tables) {
+		AUTO_FREE uint8_t *copy = xmemdup(table->data, table->count * table->stride);
+
+		/* Writing back what was read changes nothing. */
+		for (size_t i = 0; i < table->count; i++)
+			for (int field = 0; field < FIELD_COUNT; field++)
+				if (table_get(table, i, field))
+					table_set(table, copy, i, field,
+						  table_get(table, i, field));
+		REQUIRE(!table->count ||
+			memcmp(copy, table->data, table->count * table->stride) == 0);
+	}
+	if (succeeded(orc_read(&orc, image)) && orc.entries.len &&
+	    !orc_first_unsorted(&orc.entries))
+		REQUIRE(orc_state_at(&orc.entries, UINT64_MAX) == vec_last(&orc.entries)->state);
+}
+
+static void read_code(struct binary *binary)
+{
+	CLEANUP(function_names_deinit) struct function_names names = { 0 };
+	CLEANUP(code_deinit) struct code code = { 0 };
+
+	binary_analyse(binary);
+	function_names_init(&names, &binary->functions);
+	REQUIRE(succeeded(code_init(&code, binary)));
+	vec_for_each(function, &binary->functions.list) {
+		REQUIRE(function_at(&binary->functions, function->addr) == function);
+		code_load(&code, function);
+		REQUIRE(!code.decoded || code.cfg.blocks.at[0].addr == function->addr);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(image_close) struct image image = { 0 };
+	CLEANUP(binary_close) struct binary binary = { 0 };
+
+	/* In memory from malloc(), a read past the end is caught. */
+	if (!succeeded(image_adopt(&image, "input", xmemdup(data, size), size)))
+		return 0;
+	free(image_kernel_release(&image));
+	read_tables(&image);
+	if (succeeded(binary_open(&binary, as_file(data, size))))
+		read_code(&binary);
+	return 0;
+}
