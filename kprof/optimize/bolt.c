@@ -2,6 +2,7 @@
 #include "kprof/optimize/bolt.h"
 
 #include "lib/base/process.h"
+#include "lib/base/scratch.h"
 
 /* Debian names each release llvm-bolt-N. */
 #define NEWEST_TO_TRY 40

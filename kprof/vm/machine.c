@@ -12,6 +12,7 @@
 #include "kprof/vm/embedded.h"
 #include "kprof/vm/protocol.h"
 #include "lib/base/process.h"
+#include "lib/base/scratch.h"
 
 /* The syslog format tells the kernel's messages from those that programs write to /dev/kmsg. */
 #define KERNEL_ARGUMENTS                                                              \

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/base/file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -178,40 +177,4 @@ bool same_file(const char *a, const char *b)
 
 	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
 	       first.st_ino == second.st_ino;
-}
-
-struct error *scratch_create(struct scratch *scratch)
-{
-	const char *parent = getenv("TMPDIR");
-
-	if (!parent || !*parent)
-		parent = "/tmp";
-	scratch->path = xasprintf("%s/kprof.XXXXXX", parent);
-	if (mkdtemp(scratch->path))
-		return NULL;
-
-	struct error *error = error_errno("%s: cannot make a temporary folder", parent);
-
-	free(scratch->path);
-	scratch->path = NULL;
-	return error_remedy(error, "set TMPDIR to a folder that you can write to");
-}
-
-char *scratch_path(const struct scratch *scratch, const char *name)
-{
-	return xasprintf("%s/%s", scratch->path, name);
-}
-
-void scratch_remove(struct scratch *scratch)
-{
-	DIR *folder = scratch->path ? opendir(scratch->path) : NULL;
-
-	if (folder) {
-		for (struct dirent *entry; (entry = readdir(folder));)
-			unlinkat(dirfd(folder), entry->d_name, 0);
-		closedir(folder);
-		rmdir(scratch->path);
-	}
-	free(scratch->path);
-	scratch->path = NULL;
 }

@@ -36,12 +36,3 @@ MUST_CHECK struct error *file_write(const char *path, unsigned int mode, const v
 
 /* Whether both paths exist and are one file. */
 bool same_file(const char *a, const char *b);
-
-/* A private folder under $TMPDIR, for plain files only. */
-struct scratch {
-	char *path;
-};
-
-MUST_CHECK struct error *scratch_create(struct scratch *scratch);
-char *scratch_path(const struct scratch *scratch, const char *name);
-void scratch_remove(struct scratch *scratch);

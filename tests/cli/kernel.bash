@@ -60,8 +60,8 @@ rules() {
 
 # finds RULE: it is among them.
 finds() {
-	[[ " $(rules) " == *" $1 "* ]] || {
-		echo "expected rule $1 among: $(rules)"
+	[[ " $(rules "") " == *" $1 "* ]] || {
+		echo "expected rule $1 among: $(rules "")"
 		return 1
 	}
 }

@@ -289,3 +289,13 @@ with_meta() {
 	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o no/folder
 	says 'no/folder: cannot write'
 }
+
+@test "a killed run leaves the old output, and no temporary files" {
+	mkdir tmp
+	echo old >out
+	fake_bolt bolt 'ls "$TMPDIR"/*/ >staged; kill -KILL $PPID'
+	run -137 env TMPDIR="$PWD/tmp" "$KPROF" optimize vmlinux --profile vmlinux.fdata -o out --llvm-bolt ./bolt
+	grep -qx vmlinux staged
+	same old "$(cat out)"
+	timeout 60 sh -c 'until rmdir tmp 2>/dev/null; do sleep 0.1; done'
+}

@@ -5,6 +5,7 @@
 #include "lib/base/cursor.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
+#include "lib/base/scratch.h"
 #include "lib/base/strmap.h"
 #include "lib/base/text.h"
 #include "lib/base/vec.h"
