@@ -143,6 +143,10 @@ static void prove(struct verifier *verifier, struct change *change)
 			       walk->new_addr - change->addr);
 		return;
 	}
+	/* Indirect branches need the endbr64 there, and BPF trampolines skip a fixed prologue. */
+	if (walk->new_of[0] != UNPAIRED && walk->new_of[0] != 0)
+		findings_error(verifier->findings, "code.differs", change->addr,
+			       "the first instruction is no longer first");
 	change->proven = true;
 	verifier->result->instructions += change->new.insns.len;
 	check_leftovers(verifier, change);
