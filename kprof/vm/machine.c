@@ -14,10 +14,13 @@
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
 
-/* The syslog format tells the kernel's messages from those that programs write to /dev/kmsg. */
+/*
+ * The syslog format tells the kernel's messages from those that programs write to /dev/kmsg.
+ * The timer check and the crypto self-tests only take time.
+ */
 #define KERNEL_ARGUMENTS                                                              \
 	"console=ttyS0 earlyprintk=serial console_msg_format=syslog ignore_loglevel " \
-	"no_timer_check oops=panic panic=-1 rdinit=" GUEST_INIT
+	"no_timer_check cryptomgr.notests oops=panic panic=-1 rdinit=" GUEST_INIT
 
 #define FD_PATH "/proc/self/fd/%d"
 
@@ -99,27 +102,16 @@ static void free_arguments(argument_vec *argv)
 static void add_arguments(argument_vec *argv, const struct machine *machine,
 			  const struct bzimage *kernel, const int *fds)
 {
-	static const char *const fixed[] = {
-		"-nodefaults",
-		"-no-user-config",
-		"-no-reboot",
-		"-display",
-		"none",
-		"-nic",
-		"none",
-		"-accel",
-		"tcg",
-		"-smp",
-		"1",
-		/* Neither the host's load nor its date reaches the guest. */
-		"-icount",
-		"shift=0,sleep=off",
-		"-rtc",
-		"base=2025-01-01,clock=vm",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
-		vec_push(argv, xstrdup(fixed[i]));
+	vec_push(argv, xstrdup("-nodefaults"));
+	vec_push(argv, xstrdup("-no-user-config"));
+	vec_push(argv, xstrdup("-no-reboot"));
+	add_option(argv, "-display", "none");
+	add_option(argv, "-nic", "none");
+	add_option(argv, "-accel", "tcg");
+	add_option(argv, "-smp", "1");
+	/* Neither the host's load nor its date reaches the guest. */
+	add_option(argv, "-icount", "shift=0,sleep=off");
+	add_option(argv, "-rtc", "base=2025-01-01,clock=vm");
 	/* With such a clock, RDRAND is all that KASLR can draw from. */
 	add_option(argv, "-cpu", "%s,rdrand=on", machine->cpu);
 	add_option(argv, "-seed", "%" PRIu64, machine->seed);

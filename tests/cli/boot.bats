@@ -32,6 +32,7 @@ problems() {
 @test "a healthy kernel passes every step, whatever words are on its console, and equals itself" {
 	run -0 kprof boot "$DEMO/baseline.bzImage" "$DEMO/baseline.bzImage" --log console \
 		--module "$BATS_FILE_TMPDIR/trouble.ko" -- sh -c "echo words >$cause
+		sleep 0.2
 		echo '<4>WARNING: CPU: 0 PID: 1 at a.c:1 f+0x0/0x1' >/dev/kmsg
 		echo '<0>Kernel panic - not syncing: said by a program' >/dev/kmsg"
 	same 2 "$(grep -c 'WARNING: only a word' console)"
@@ -43,6 +44,8 @@ problems() {
 	for count in instructions 'taken branches' 'modelled L1i misses'; do
 		grep -E "^  $count +([1-9][0-9]+) +\\1 +\\+0.0%" <<<"$output"
 	done
+	# The module's leftover work, 100 million instructions, is not the workload's.
+	[ "$(awk '$1 == "instructions" { print $2 }' <<<"$output")" -lt 10000000 ]
 }
 
 @test "a WARN fails, and so does nokaslr" {

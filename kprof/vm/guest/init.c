@@ -16,6 +16,7 @@
 
 #define OUTPUT_FILE GUEST_FOLDER "/output"
 #define OUTPUT_LIMIT 65536
+#define MOST_IDLE_LOOKS 500 /* ten seconds of the guest's time */
 
 #define TEXT_OF(...) #__VA_ARGS__
 #define EXPANDED_TEXT_OF(...) TEXT_OF(__VA_ARGS__)
@@ -63,6 +64,19 @@ static void start_loopback(void)
 	if (fd >= 0) {
 		ioctl(fd, SIOCSIFFLAGS, &request);
 		close(fd);
+	}
+}
+
+/* Work that is left over from the boot, such as self-tests, must not pass for the workload's. */
+static void wait_until_idle(void)
+{
+	for (int looks = 0, idle = 0; idle < 3 && looks < MOST_IDLE_LOOKS; looks++) {
+		usleep(20000);
+
+		/* The fourth field is the runnable tasks, this one included, over all tasks. */
+		AUTO_FREE char *load = read_file("/proc/loadavg", NULL);
+
+		idle = !load || strstr(load, " 1/") ? idle + 1 : 0;
 	}
 }
 
@@ -137,6 +151,7 @@ int main(void)
 	report_kernel(!boot_test);
 	report_mitigations();
 	load_modules();
+	wait_until_idle();
 	run_workload();
 	if (boot_test) {
 		check_ftrace();
