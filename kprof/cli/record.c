@@ -14,6 +14,20 @@ struct record_files {
 	const char *kernel, *output;
 };
 
+static struct error *check_outputs(char **argv, const struct guest_options *options,
+				   const struct record_files *files)
+{
+	const char *output = files->output, *log = options->log_path;
+
+	if (strcmp(output, "-") == 0 ||
+	    (same_file(output, "/dev/stdout") && !same_file(output, "/dev/null")))
+		return cli_usage_error(argv, "-o needs a file, not standard output");
+	if (log && (strcmp(log, output) == 0 || same_file(log, output)))
+		return cli_usage_error(argv, "-o and --log name the same file");
+	TRY(guest_protect_inputs(options, files->kernel, output));
+	return guest_protect_inputs(options, files->kernel, log);
+}
+
 static struct error *parse(int argc, char **argv, struct guest_options *options,
 			   struct record_files *files)
 {
@@ -44,11 +58,7 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 			error_failed("record: kprof records only in an emulator"),
 			"add --vm BZIMAGE; or, on a machine that records branches, run "
 			"`perf record -a -e cycles:k -j any,k -o perf.data -- WORKLOAD`");
-	if (strcmp(files->output, "-") == 0 || same_file(files->output, "/dev/stdout"))
-		if (!same_file(files->output, "/dev/null"))
-			return cli_usage_error(argv, "-o needs a file, not standard output");
-	TRY(guest_protect_inputs(options, files->kernel, files->output));
-	TRY(guest_protect_inputs(options, files->kernel, options->log_path));
+	TRY(check_outputs(argv, options, files));
 	return guest_options_finish(options, argv);
 }
 

@@ -57,6 +57,8 @@ scripted_qemu() {
 	says "--timeout: '0' is not a number"
 	run -2 kprof record --vm bzImage -o -
 	says 'needs a file'
+	run -2 kprof record --vm bzImage -o out --log out
+	says 'the same file'
 }
 
 @test "a file that is no x86-64 bzImage is refused" {
