@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Each input is converted by itself, so that several give exactly the sum of separate runs. */
 #include "kprof/convert/steps.h"
+#include "lib/base/parallel.h"
 #include "lib/base/text.h"
 #include "lib/elf/module.h"
 
@@ -84,16 +85,39 @@ static void job_deinit(struct job *job)
 	trace_deinit(&job->trace);
 }
 
-static struct error *convert_input(struct job *job, const char *path)
+struct start {
+	struct job *job;
+	const char *path;
+	struct binary *unanalysed; /* or NULL */
+	struct error *error;
+};
+
+/* Collecting needs no functions yet, so they are found meanwhile. */
+static void collect_or_analyse(void *context, unsigned int worker)
+{
+	struct start *start = context;
+
+	if (worker > 0)
+		binary_analyse(start->unanalysed);
+	else if (start->job->options->preaggregated)
+		start->error = collect_preaggregated(start->job, start->path);
+	else
+		start->error = collect_recording(start->job, start->path);
+}
+
+static struct error *convert_input(struct job *job, const char *path, struct binary *unanalysed)
 {
 	struct conversion *conversion = job->conversion;
+	struct start start = { job, path, unanalysed, NULL };
 
 	vec_push(&conversion->inputs,
 		 (struct input_summary){
 			 .path = xstrdup(strcmp(path, "-") == 0 ? "standard input" : path) });
 	job->summary = vec_last(&conversion->inputs);
-	TRY(job->options->preaggregated ? collect_preaggregated(job, path) :
-					  collect_recording(job, path));
+	if (unanalysed && job->options->jobs == 1)
+		binary_analyse(unanalysed);
+	parallel_run(unanalysed && job->options->jobs > 1 ? 2 : 1, collect_or_analyse, &start);
+	TRY(start.error);
 	TRY(settle_kind(job));
 
 	uint64_t before = fdata_total(&conversion->profile.fdata);
@@ -173,7 +197,6 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 
 	TRY(binary_open(&binary, options->binary));
 	TRY(check_options(&binary, options));
-	binary_analyse(&binary);
 	for (size_t i = 0; i < options->inputs.len && samples_left; i++) {
 		CLEANUP(job_deinit)
 		struct job job = { .options = options,
@@ -181,7 +204,7 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 				   .conversion = conversion,
 				   .samples_left = samples_left };
 
-		TRY(convert_input(&job, options->inputs.at[i]));
+		TRY(convert_input(&job, options->inputs.at[i], i == 0 ? &binary : NULL));
 		samples_left -= job.summary->totals.samples;
 	}
 	finish(conversion, &binary, options->root);
