@@ -85,7 +85,8 @@ counts_are() {
 
 # bolt_accepts VERSION BINARY PROFILE: llvm-bolt uses the profile and finds nothing stale.
 bolt_accepts() {
-	"llvm-bolt-$1" "$2" -data "$3" -o /dev/null --report-stale >bolt.log 2>&1 || cat bolt.log
+	"llvm-bolt-$1" "$2" -data "$3" -o /dev/null --report-stale --eliminate-unreachable=0 \
+		--simplify-conditional-tail-calls=0 >bolt.log 2>&1 || cat bolt.log
 	grep -E 'BOLT-INFO: [1-9][0-9]* out of .* non-empty execution profile' bolt.log
 	if grep -iE 'stale|invalid profile' bolt.log; then
 		return 1
