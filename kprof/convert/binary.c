@@ -6,6 +6,7 @@
 
 /* The kernel, its modules and the code that it generates all run in the top 2 GiB. */
 #define KERNEL_BASE 0xffffffff80000000
+#define INDEX_SHIFT 10
 
 static struct error *check_usable(const struct image *image)
 {
@@ -80,6 +81,50 @@ static void add_patches(struct binary *binary, const struct table *table, enum p
 	}
 }
 
+static enum role kernel_role(const char *name)
+{
+	static const struct {
+		const char *prefix;
+		enum role role;
+	} roles[] = {
+		{ "__pfx_", ROLE_PADDING },
+		{ "__cfi_", ROLE_PADDING },
+		{ "asm_exc_", ROLE_HANDLER },
+		{ "asm_sysvec_", ROLE_HANDLER },
+		{ "asm_fred_entrypoint_", ROLE_HANDLER },
+		{ "xen_asm_exc_", ROLE_HANDLER },
+		{ "irq_entries_start", ROLE_STUBS },
+		{ "spurious_entries_start", ROLE_STUBS },
+		{ "__irqentry_text_start", ROLE_STUBS },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
+		if (*name == *roles[i].prefix && starts_with(name, roles[i].prefix))
+			return roles[i].role;
+	return ROLE_NONE;
+}
+
+static void index_functions(struct binary *binary)
+{
+	const struct function *all = binary->functions.list.at;
+	size_t count = binary->functions.list.len, current = 0;
+
+	binary->roles = xcalloc(count, 1);
+	for (size_t i = 0; binary->is_kernel && i < count; i++)
+		binary->roles[i] = kernel_role(all[i].symbol->name);
+	if (!count)
+		return;
+
+	uint64_t span = all[count - 1].addr + all[count - 1].max_size - all->addr;
+
+	for (uint64_t slot = 0; slot <= (span >> INDEX_SHIFT) + 1; slot++) {
+		while (current + 1 < count &&
+		       all[current + 1].addr - all->addr <= slot << INDEX_SHIFT)
+			current++;
+		vec_push(&binary->index, current);
+	}
+}
+
 void binary_analyse(struct binary *binary)
 {
 	static const uint8_t kinds[] = {
@@ -91,6 +136,7 @@ void binary_analyse(struct binary *binary)
 	AUTO_VEC table_vec tables = { 0 };
 
 	functions_init(&binary->functions, &binary->image);
+	index_functions(binary);
 	if (!binary->is_kernel)
 		return;
 	tables_find(&tables, &binary->image);
@@ -109,6 +155,8 @@ void binary_analyse(struct binary *binary)
 void binary_close(struct binary *binary)
 {
 	vec_free(&binary->patches);
+	vec_free(&binary->index);
+	free(binary->roles);
 	vec_free(&binary->unread_tables);
 	functions_deinit(&binary->functions);
 	image_close(&binary->image);
@@ -123,23 +171,16 @@ uint64_t binary_address(const struct binary *binary, uint64_t offset)
 	return 0;
 }
 
-bool function_is_padding(const struct function *function)
+const struct function *binary_function_at(const struct binary *binary, uint64_t addr)
 {
-	return starts_with(function->symbol->name, "__pfx_") ||
-	       starts_with(function->symbol->name, "__cfi_");
-}
+	const struct function *all = binary->functions.list.at;
+	uint64_t slot = all ? (addr - all->addr) >> INDEX_SHIFT : 0;
 
-bool function_takes_interrupts(const struct function *function, uint64_t addr)
-{
-	static const char *const handlers[] = { "asm_exc_", "asm_sysvec_", "asm_fred_entrypoint_",
-						"xen_asm_exc_" };
-	const char *name = function->symbol->name;
+	if (slot + 1 >= binary->index.len)
+		return NULL;
 
-	for (size_t i = 0; addr == function->addr && i < ARRAY_SIZE(handlers); i++)
-		if (starts_with(name, handlers[i]))
-			return true;
-	/* These hold a stub for each vector. */
-	return strcmp(name, "irq_entries_start") == 0 ||
-	       strcmp(name, "spurious_entries_start") == 0 ||
-	       strcmp(name, "__irqentry_text_start") == 0;
+	size_t first = binary->index.at[slot], count = binary->index.at[slot + 1] - first + 1;
+	const struct function *function = keyed_floor(all + first, count, sizeof(*all), addr);
+
+	return addr - function->addr < function->max_size ? function : NULL;
 }

@@ -21,6 +21,13 @@ struct patch_site {
 	uint8_t kind;
 };
 
+enum role {
+	ROLE_NONE,
+	ROLE_PADDING, /* before another function; the kernel fills it with a prologue */
+	ROLE_HANDLER, /* the processor goes to its start on an interrupt or exception */
+	ROLE_STUBS,   /* the same anywhere in it, as it has a stub for each vector */
+};
+
 struct binary {
 	struct image image;
 	struct functions functions;
@@ -28,6 +35,10 @@ struct binary {
 	uint64_t base;			/* lies just under all code, at run time too for a kernel */
 	VEC(struct patch_site) patches; /* by address */
 	VEC(const char *) unread_tables;
+	uint8_t *roles; /* an enum role for each function */
+	/* For each KiB from the first function on, the last function that starts at or before it.
+	 */
+	VEC(uint32_t) index;
 };
 
 /* Call binary_close() even after an error. */
@@ -39,7 +50,11 @@ void binary_close(struct binary *binary);
 /* The address of the code at this offset of the file, or 0. */
 uint64_t binary_address(const struct binary *binary, uint64_t offset);
 
-/* Whether @function is the padding before another, which the kernel fills with a prologue. */
-bool function_is_padding(const struct function *function);
-/* Whether the processor goes to @addr, in @function, on an interrupt or exception. */
-bool function_takes_interrupts(const struct function *function, uint64_t addr);
+/* function_at(), in constant time. */
+const struct function *binary_function_at(const struct binary *binary, uint64_t addr);
+
+/* @function may be NULL. */
+static inline enum role binary_role(const struct binary *binary, const struct function *function)
+{
+	return function ? binary->roles[function - binary->functions.list.at] : ROLE_NONE;
+}

@@ -71,7 +71,7 @@ static void add_entries_from_other_part(struct code *code)
 		if (!is_jump(insn) || code_holds(code, insn->target))
 			continue;
 
-		const struct function *other = function_at(&code->binary->functions, insn->target);
+		const struct function *other = binary_function_at(code->binary, insn->target);
 
 		if (!other || other == done ||
 		    !(is_fragment ? other->addr != insn->target : function_is_fragment(other)))

@@ -13,14 +13,15 @@ static void emit(struct edge_maker *maker, uint64_t from, uint64_t to, const str
 
 static const struct function *function_of(const struct edge_maker *maker, uint64_t place)
 {
-	return place_is_code(place) ? function_at(&maker->code.binary->functions, place) : NULL;
+	return binary_function_at(maker->code.binary, place);
 }
 
 static bool is_interrupt_vector(const struct edge_maker *maker, const struct function *function,
 				uint64_t addr)
 {
-	return maker->code.binary->is_kernel && function &&
-	       function_takes_interrupts(function, addr);
+	enum role role = binary_role(maker->code.binary, function);
+
+	return role == ROLE_STUBS || (role == ROLE_HANDLER && function && addr == function->addr);
 }
 
 /* A function's entry count includes the calls whose source cannot be named. */
@@ -190,7 +191,7 @@ static enum fate judge_step(struct edge_maker *maker, const struct step *step)
 	if (insn->kind == INSN_FAR)
 		return FATE_INTERRUPT;
 	/* An emulator may show an instruction that it had to start again as a branch to itself. */
-	if (to == step->taken->from && !insn_is_branch(insn))
+	if (to == step->taken->from && !(insn_is_direct_branch(insn) && insn->target == to))
 		return FATE_INVALID;
 	if (insn->kind == INSN_RETURN ||
 	    (insn_is_direct_branch(insn) && (step->patches & PATCH_RETURN)))
@@ -213,7 +214,7 @@ static enum fate judge_branch(struct edge_maker *maker, const struct taken *take
 
 	if (taken->to == PLACE_USER || taken->to == PLACE_KERNEL)
 		return fate_of_place(taken->to);
-	if (code->binary->is_kernel && function_is_padding(code->function))
+	if (binary_role(code->binary, code->function) == ROLE_PADDING)
 		return FATE_PATCHED;
 	if (taken->repeated &&
 	    !(code->decoded && walk(maker, taken->to, taken->from, taken->count)))
@@ -239,7 +240,7 @@ static enum fate judge_sample(struct edge_maker *maker, const struct taken *samp
 	const struct code *code = &maker->code;
 	const struct insn *insn = code->decoded ? code_insn_at(code, sample->from) : NULL;
 
-	if (code->binary->is_kernel && function_is_padding(code->function))
+	if (binary_role(code->binary, code->function) == ROLE_PADDING)
 		return FATE_PATCHED;
 	if (code->decoded ? !insn : !code_holds(code, sample->from))
 		return FATE_MISMATCHED;

@@ -21,12 +21,12 @@ struct resolver {
 };
 
 /* With call depth tracking or FineIBT, a call goes to a prologue in the callee's padding. */
-static uint64_t skip_padding(const struct functions *functions, uint64_t place)
+static uint64_t skip_padding(const struct binary *binary, uint64_t place)
 {
-	const struct function *function =
-		place_is_code(place) ? function_at(functions, place) : NULL;
+	const struct function *function = binary_function_at(binary, place);
 
-	if (function && function != vec_last(&functions->list) && function_is_padding(function))
+	if (binary_role(binary, function) == ROLE_PADDING &&
+	    function != vec_last(&binary->functions.list))
 		return function[1].addr;
 	return place;
 }
@@ -39,26 +39,27 @@ static void mark_sampled(struct resolver *resolver, const struct function *funct
 
 static void list_functions(struct resolver *resolver)
 {
-	const struct functions *functions = &resolver->job->binary->functions;
+	const struct binary *binary = resolver->job->binary;
+	const struct functions *functions = &binary->functions;
 	struct trace *trace = &resolver->job->trace;
 
-	if (resolver->job->binary->is_kernel) {
+	if (binary->is_kernel) {
 		vec_for_each(taken, &trace->taken)
-			taken->to = skip_padding(functions, taken->to);
+			taken->to = skip_padding(binary, taken->to);
 		vec_for_each(run, &trace->runs)
-			run->start = skip_padding(functions, run->start);
+			run->start = skip_padding(binary, run->start);
 	}
 	vec_sort_by_key(&trace->taken);
 	vec_sort_by_key(&trace->runs);
 	vec_for_each(taken, &trace->taken) {
-		const struct function *function = function_at(functions, taken->from);
+		const struct function *function = binary_function_at(binary, taken->from);
 
 		mark_sampled(resolver, function);
 		if (!function)
 			edges_add_outsider(resolver->makers, taken);
 	}
 	vec_for_each(run, &trace->runs)
-		mark_sampled(resolver, function_at(functions, run->start));
+		mark_sampled(resolver, binary_function_at(binary, run->start));
 	for (size_t i = 0; i < functions->list.len; i++)
 		if (resolver->is_sampled[i])
 			vec_push(&resolver->sampled,
@@ -114,9 +115,10 @@ static uint64_t hash_of(struct resolver *resolver, const struct function *functi
 /* @names has, for each function, the index of its name plus 1. */
 static struct fdata_place name_place(struct resolver *resolver, uint32_t *names, uint64_t place)
 {
-	const struct functions *functions = &resolver->job->binary->functions;
+	const struct binary *binary = resolver->job->binary;
+	const struct functions *functions = &binary->functions;
 	struct profile *profile = &resolver->job->conversion->profile;
-	const struct function *function = function_at(functions, place);
+	const struct function *function = binary_function_at(binary, place);
 
 	if (!function)
 		return fdata_unknown(&profile->fdata);

@@ -6,6 +6,11 @@ static bool same_place(struct fdata_place a, struct fdata_place b)
 	return a.name == b.name && a.offset == b.offset && a.symbol == b.symbol;
 }
 
+static bool same_edge(const struct fdata_record *a, const struct fdata_record *b)
+{
+	return same_place(a->from, b->from) && same_place(a->to, b->to);
+}
+
 static uint32_t *find_slot(const struct record_sum *sum, const struct fdata_record *record)
 {
 	uint64_t hash = ((uint64_t)record->from.name << 32 | record->to.name) * 0x9e3779b97f4a7c15;
@@ -16,8 +21,7 @@ static uint32_t *find_slot(const struct record_sum *sum, const struct fdata_reco
 		uint32_t *slot = &sum->slots[i & sum->mask];
 		const struct fdata_record *known = *slot ? &sum->records.at[*slot - 1] : NULL;
 
-		if (!known ||
-		    (same_place(known->from, record->from) && same_place(known->to, record->to)))
+		if (!known || same_edge(known, record))
 			return slot;
 	}
 }
@@ -33,11 +37,15 @@ static void grow(struct record_sum *sum)
 
 bool record_sum_add(struct record_sum *sum, const struct fdata_record *record)
 {
+	/* Profiles of one binary have much the same lines in the same order. */
+	if (sum->next < sum->records.len && same_edge(&sum->records.at[sum->next], record))
+		return fdata_record_add(&sum->records.at[sum->next++], record);
 	if (sum->records.len >= sum->mask / 2)
 		grow(sum);
 
 	uint32_t *slot = find_slot(sum, record);
 
+	sum->next = *slot;
 	if (*slot)
 		return fdata_record_add(&sum->records.at[*slot - 1], record);
 	vec_push(&sum->records, *record);

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/base/lines.h"
 
+const uint8_t digit_values[256] = {
+	['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+	12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+};
+
 struct lines lines_over(const void *text, size_t size, const char *path)
 {
 	const char *start = size ? text : "";
@@ -52,42 +57,6 @@ bool lines_keyword(struct lines *lines, const char *keyword)
 		return false;
 	lines_resume(lines, lines->at + length);
 	return true;
-}
-
-static inline bool take_number(struct lines *lines, unsigned int base, uint64_t *value)
-{
-	const char *at = lines->at;
-	uint64_t number = 0;
-
-	for (; at < lines->end && !is_blank(*at); at++) {
-		unsigned int digit = (unsigned char)*at - '0';
-
-		if (digit > 9) {
-			unsigned int letter = ((unsigned char)*at | 0x20) - 'a';
-
-			if (letter >= base - 10)
-				return false;
-			digit = letter + 10;
-		}
-		if (__builtin_mul_overflow(number, base, &number) ||
-		    __builtin_add_overflow(number, digit, &number))
-			return false;
-	}
-	if (at == lines->at)
-		return false;
-	*value = number;
-	lines_resume(lines, at);
-	return true;
-}
-
-bool lines_decimal(struct lines *lines, uint64_t *value)
-{
-	return take_number(lines, 10, value);
-}
-
-bool lines_hex(struct lines *lines, uint64_t *value)
-{
-	return take_number(lines, 16, value);
 }
 
 struct error *lines_expected(const struct lines *lines, const char *what)

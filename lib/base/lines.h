@@ -18,12 +18,10 @@ bool lines_next(struct lines *lines);
 /* Each of these takes one field and the blanks after it, or returns false and takes nothing. */
 bool lines_word(struct lines *lines, const char **word, size_t *length);
 bool lines_keyword(struct lines *lines, const char *keyword);
-bool lines_decimal(struct lines *lines, uint64_t *value);
-bool lines_hex(struct lines *lines, uint64_t *value);
 
 static inline bool is_blank(char c)
 {
-	return c == ' ' || c == '\t' || c == '\r';
+	return (unsigned char)c <= ' ' && (c == ' ' || c == '\t' || c == '\r');
 }
 
 /* Continues at the first field from @at on. */
@@ -32,6 +30,37 @@ static inline void lines_resume(struct lines *lines, const char *at)
 	while (at < lines->end && is_blank(*at))
 		at++;
 	lines->at = at;
+}
+
+/* For each character, its value as a digit plus 1, or 0. */
+extern const uint8_t digit_values[256];
+
+static inline bool lines_number(struct lines *lines, unsigned int base, uint64_t *value)
+{
+	const char *at = lines->at, *end = lines->end;
+	uint64_t number = 0;
+
+	for (unsigned int digit; at < end && (digit = digit_values[(unsigned char)*at] - 1) < base;
+	     at++)
+		if (__builtin_mul_overflow(number, base, &number) ||
+		    __builtin_add_overflow(number, digit, &number))
+			return false;
+	if (at == lines->at || (at < end && !is_blank(*at)))
+		return false;
+	*value = number;
+	lines_resume(lines, at + (at < end));
+	return true;
+}
+
+/* Like lines_word(), for a number that fits 64 bits. */
+static inline bool lines_decimal(struct lines *lines, uint64_t *value)
+{
+	return lines_number(lines, 10, value);
+}
+
+static inline bool lines_hex(struct lines *lines, uint64_t *value)
+{
+	return lines_number(lines, 16, value);
 }
 
 static inline bool lines_at_end(const struct lines *lines)

@@ -22,7 +22,8 @@ static uint64_t hash_text(const char *text)
 
 	for (; left >= 8; left -= 8, text += 8)
 		hash = mix(hash, load_u64(text));
-	memcpy(&tail, text, left);
+	while (left--)
+		tail = tail << 8 | (unsigned char)text[left];
 	return mix(mix(hash, tail), 0);
 }
 

@@ -3,8 +3,12 @@
 
 #include <jansson.h>
 
+#include "lib/base/cursor.h"
+
 #define META_FORMAT "kprof-profile-meta"
 #define META_VERSION 1
+#define LIST_OPENING "  \"functions\": ["
+#define LIST_CLOSING "\n  ]\n}\n"
 
 void meta_deinit(struct meta *meta)
 {
@@ -38,14 +42,24 @@ const struct meta_function *meta_find(const struct meta *meta, const char *name)
 }
 
 /* JSON numbers do not hold 64 bits everywhere, so a hash is a string of 16 hexadecimal digits. */
+static bool parse_hash(const char *text, uint64_t *hash)
+{
+	*hash = 0;
+	for (int i = 0; i < 16; i++) {
+		unsigned int digit = text[i] - '0', letter = text[i] - 'a';
+
+		if ((digit > 9) & (letter > 5))
+			return false;
+		*hash = *hash << 4 | ((digit & 15) + 9 * (digit > 9));
+	}
+	return !text[16];
+}
+
 static bool get_hash(const json_t *object, const char *key, uint64_t *hash)
 {
 	const char *text = json_string_value(json_object_get(object, key));
 
-	if (!text || strlen(text) != 16 || strspn(text, "0123456789abcdef") != 16)
-		return false;
-	*hash = strtoull(text, NULL, 16);
-	return true;
+	return text && parse_hash(text, hash);
 }
 
 static bool get_optional_text(const json_t *object, const char *key, char **text)
@@ -93,12 +107,89 @@ static struct error *parse_root(struct meta *meta, uint64_t *digest, const json_
 	return parse_functions(meta, json_object_get(root, "functions"));
 }
 
-struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *text, size_t size,
+static bool take_literal(struct cursor *cursor, const char *literal)
+{
+	size_t size = strlen(literal);
+
+	return cursor_left(cursor) >= size && memcmp(cursor->at, literal, size) == 0 &&
+	       cursor_take(cursor, size, 1);
+}
+
+/* Copies the characters up to @stop, which JSON must not have had to escape. */
+static bool take_plain(struct cursor *cursor, char stop, char *copy, size_t size)
+{
+	size_t length = 0, most = MIN(size, cursor_left(cursor));
+
+	for (; length < most && cursor->at[length] != stop; length++) {
+		if (cursor->at[length] < ' ' || cursor->at[length] > '~' ||
+		    cursor->at[length] == '\\')
+			return false;
+		copy[length] = cursor->at[length];
+	}
+	if (length == most)
+		return false;
+	copy[length] = '\0';
+	cursor->at += length;
+	return true;
+}
+
+static bool take_printed_function(struct cursor *cursor, struct meta *meta)
+{
+	char name[1024], size[16], hash[17];
+	uint64_t hash_value;
+
+	if (!take_literal(cursor, "\n    {\"name\": \"") ||
+	    !take_plain(cursor, '"', name, sizeof(name)) ||
+	    !take_literal(cursor, "\", \"size\": ") ||
+	    !take_plain(cursor, ',', size, sizeof(size)) ||
+	    !take_literal(cursor, ", \"hash\": \"") ||
+	    !take_plain(cursor, '"', hash, sizeof(hash)) || !take_literal(cursor, "\"}"))
+		return false;
+	if (*size < '1' || size[strspn(size, "0123456789")] || !parse_hash(hash, &hash_value))
+		return false;
+	meta_add(meta, name, strtoull(size, NULL, 10), hash_value);
+	return true;
+}
+
+/*
+ * Jansson would take more than half the time of a merge. So a list of functions that is laid out
+ * just as meta_print() does it is read here, and Jansson gets the rest. NULL for any other text.
+ */
+static json_t *load_printed(struct meta *meta, const char *text, size_t size)
+{
+	const char *list = memmem(text, size, LIST_OPENING, strlen(LIST_OPENING));
+
+	if (!list)
+		return NULL;
+
+	size_t head = list - text + strlen(LIST_OPENING);
+	struct cursor cursor = cursor_over(text + head, size - head);
+
+	do {
+		if (!take_printed_function(&cursor, meta))
+			return NULL;
+	} while (take_literal(&cursor, ","));
+	if (!take_literal(&cursor, LIST_CLOSING) || cursor_left(&cursor))
+		return NULL;
+
+	AUTO_FREE char *rest = xasprintf("%.*s]}", (int)head, text);
+
+	return memchr(text, '\0', head) ? NULL : json_loads(rest, 0, NULL);
+}
+
+struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *bytes, size_t size,
 			 const char *path)
 {
-	size_t bom = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-	json_error_t fault;
-	json_auto_t *root = json_loadb(size ? (const char *)text + bom : "", size - bom, 0, &fault);
+	size_t bom = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+	const char *text = size ? (const char *)bytes + bom : "";
+	json_auto_t *root = load_printed(meta, text, size - bom);
+	json_error_t fault = { 0 };
+
+	if (!root) {
+		meta_deinit(meta);
+		root = json_loadb(text, size - bom, 0, &fault);
+	}
+
 	struct error *error = root ? parse_root(meta, digest, root) :
 				     error_failed("line %d: %s", fault.line, fault.text);
 
@@ -136,7 +227,7 @@ void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 	fprintf(stream, "  \"profile_digest\": \"%016" PRIx64 "\",\n", digest);
 	print_text_member("build_id", meta->build_id, stream);
 	print_text_member("release", meta->release, stream);
-	fputs("  \"functions\": [", stream);
+	fputs(LIST_OPENING, stream);
 	for (size_t i = 0; i < count; i++) {
 		json_auto_t *name = json_string(sorted[i].name);
 
@@ -148,5 +239,5 @@ void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 			MIN(sorted[i].size, (uint64_t)INT64_MAX), sorted[i].hash);
 		separator = ",";
 	}
-	fputs("\n  ]\n}\n", stream);
+	fputs(LIST_CLOSING, stream);
 }

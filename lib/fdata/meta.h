@@ -29,7 +29,7 @@ const struct meta_function *meta_find(const struct meta *meta, const char *name)
  * @digest is fdata_digest() of the profile that the file describes. Unknown keys are ignored, so
  * a later kprof can add some without a new version.
  */
-MUST_CHECK struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *text,
+MUST_CHECK struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *bytes,
 				    size_t size, const char *path);
 /* Leaves out functions whose names are not UTF-8. Errors are left in @stream. */
 void meta_print(const struct meta *meta, uint64_t digest, FILE *stream);

@@ -17,14 +17,18 @@
 
 #define MEMORY_KINDS 3
 
+/* A name as it was written. */
+struct spelling {
+	const char *text;
+	size_t length;
+	uint32_t index;
+};
+
 struct parser {
 	struct fdata *fdata;
 	struct lines lines;
 	VEC(char) name;
-	/* The last name as it was written, since most places repeat it. */
-	const char *recent;
-	size_t recent_length;
-	uint32_t recent_index;
+	struct spelling source; /* of the latest record: most places repeat its name */
 };
 
 static void parser_deinit(struct parser *parser)
@@ -32,38 +36,45 @@ static void parser_deinit(struct parser *parser)
 	vec_free(&parser->name);
 }
 
-static bool take_name(struct parser *parser, uint32_t *index)
+static bool take_new_name(struct parser *parser, struct spelling *name)
 {
-	struct lines *lines = &parser->lines;
-	const char *start = lines->at, *at = start;
-	size_t left = lines->end - start, length = 0;
+	const char *start = parser->lines.at, *at = start, *end = parser->lines.end;
 
-	if (parser->recent && left > parser->recent_length &&
-	    is_blank(start[parser->recent_length]) &&
-	    memcmp(start, parser->recent, parser->recent_length) == 0) {
-		*index = parser->recent_index;
-		lines_resume(lines, start + parser->recent_length);
-		return true;
-	}
-	vec_reserve(&parser->name, left + 1);
-	for (; at < lines->end && !is_blank(*at); at++) {
-		if (*at == '\\' && ++at == lines->end)
+	vec_reserve(&parser->name, (size_t)(end - start) + 1);
+
+	char *copy = parser->name.at;
+
+	for (; at < end && !is_blank(*at); at++) {
+		if ((*at == '\\' && ++at == end) || !*at)
 			return false;
-		if (!*at)
-			return false;
-		parser->name.at[length++] = *at;
+		*copy++ = *at;
 	}
-	if (!length)
+	if (at == start)
 		return false;
-	parser->name.at[length] = '\0';
-	parser->recent = start;
-	parser->recent_length = at - start;
-	parser->recent_index = *index = fdata_place(parser->fdata, parser->name.at, 0).name;
-	lines_resume(lines, at);
+	*copy = '\0';
+	*name = (struct spelling){ start, at - start,
+				   fdata_place(parser->fdata, parser->name.at, 0).name };
 	return true;
 }
 
-static struct error *take_place(struct parser *parser, bool memory, struct fdata_place *place)
+static inline bool take_name(struct parser *parser, struct spelling *name)
+{
+	struct lines *lines = &parser->lines;
+
+	*name = parser->source;
+
+	bool repeats = name->text && (size_t)(lines->end - lines->at) > name->length &&
+		       is_blank(lines->at[name->length]) &&
+		       memcmp(lines->at, name->text, name->length) == 0;
+
+	if (!repeats && !take_new_name(parser, name))
+		return false;
+	lines_resume(lines, lines->at + name->length);
+	return true;
+}
+
+static inline struct error *take_place(struct parser *parser, bool memory,
+				       struct fdata_place *place, struct spelling *name)
 {
 	struct lines *lines = &parser->lines;
 	bool one_digit = lines->end - lines->at >= 2 && is_blank(lines->at[1]);
@@ -72,16 +83,17 @@ static struct error *take_place(struct parser *parser, bool memory, struct fdata
 	if (kind < 0 || kind > 2)
 		return lines_expected(lines,
 				      memory ? "3, 4 or 5 and a name" : "0, 1 or 2 and a name");
-	lines_resume(lines, lines->at + 1);
+	lines_resume(lines, lines->at + 2);
 	place->symbol = kind != 0;
-	if (!take_name(parser, &place->name))
+	if (!take_name(parser, name))
 		return lines_expected(lines, "a name");
+	place->name = name->index;
 	if (!lines_hex(lines, &place->offset))
 		return lines_expected(lines, "a hexadecimal offset");
 	return NULL;
 }
 
-static struct error *take_count(struct lines *lines, uint64_t *count)
+static inline struct error *take_count(struct lines *lines, uint64_t *count)
 {
 	const char *start = lines->at;
 
@@ -98,10 +110,12 @@ static struct error *parse_record(struct parser *parser)
 	bool branch = !memory && parser->fdata->kind == FDATA_BRANCHES;
 	fdata_records *records = memory ? &parser->fdata->memory : &parser->fdata->records;
 	struct fdata_record record = { 0 };
+	struct spelling name;
 
-	TRY(take_place(parser, memory, &record.from));
+	TRY(take_place(parser, memory, &record.from, &name));
+	parser->source = name;
 	if (branch || memory)
-		TRY(take_place(parser, memory, &record.to));
+		TRY(take_place(parser, memory, &record.to, &name));
 	if (branch)
 		TRY(take_count(lines, &record.mispredicts));
 	TRY(take_count(lines, &record.count));

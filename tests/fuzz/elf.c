@@ -38,7 +38,11 @@ static void read_code(struct binary *binary)
 	function_names_init(&names, &binary->functions);
 	REQUIRE(succeeded(code_init(&code, binary)));
 	vec_for_each(function, &binary->functions.list) {
+		uint64_t end = function->addr + function->max_size;
+
 		REQUIRE(function_at(&binary->functions, function->addr) == function);
+		REQUIRE(binary_function_at(binary, end - 1) == function);
+		REQUIRE(binary_function_at(binary, end) == function_at(&binary->functions, end));
 		code_load(&code, function);
 		REQUIRE(!code.decoded || code.cfg.blocks.at[0].addr == function->addr);
 	}

@@ -1,29 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Meta files: whatever parses is the same after printing and parsing again. */
+/* Meta files: the short cut for kprof's own layout agrees with Jansson, and printing loses nothing.
+ */
 #include "lib/fdata/meta.h"
 #include "tests/fuzz/fuzz.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static bool parses_to(const struct meta *expected, uint64_t digest, const void *text, size_t size)
 {
-	CLEANUP(meta_deinit) struct meta first = { 0 };
-	CLEANUP(meta_deinit) struct meta second = { 0 };
-	AUTO_FREE char *text = NULL;
-	uint64_t digest, again;
-	size_t length;
+	CLEANUP(meta_deinit) struct meta meta = { 0 };
+	uint64_t found;
 
-	if (!succeeded(meta_parse(&first, &digest, data, size, "input")))
-		return 0;
-
-	FILE *stream = open_memstream(&text, &length);
-
-	meta_print(&first, digest, stream);
-	fclose(stream);
-	REQUIRE(succeeded(meta_parse(&second, &again, text, length, "printed")));
-	REQUIRE(again == digest && second.functions.len == first.functions.len);
-	vec_for_each(function, &first.functions) {
-		const struct meta_function *copy = meta_find(&second, function->name);
+	if (!succeeded(meta_parse(&meta, &found, text, size, "again")))
+		return false;
+	REQUIRE(found == digest && meta.functions.len == expected->functions.len);
+	vec_for_each(function, &expected->functions) {
+		const struct meta_function *copy = meta_find(&meta, function->name);
 
 		REQUIRE(copy && copy->size == function->size && copy->hash == function->hash);
 	}
+	return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(meta_deinit) struct meta meta = { 0 };
+	AUTO_FREE char *spaced = xcalloc(size + 1, 1);
+	AUTO_FREE char *printed = NULL;
+	uint64_t digest = 0;
+	bool valid = succeeded(meta_parse(&meta, &digest, data, size, "input"));
+
+	/* A space at the end means nothing in JSON, and rules out the short cut. */
+	*(char *)mempcpy(spaced, data, size) = ' ';
+	REQUIRE(parses_to(&meta, digest, spaced, size + 1) == valid);
+	if (!valid)
+		return 0;
+
+	FILE *stream = open_memstream(&printed, &size);
+
+	meta_print(&meta, digest, stream);
+	fclose(stream);
+	REQUIRE(parses_to(&meta, digest, printed, size));
 	return 0;
 }
