@@ -48,6 +48,7 @@ static struct error *from_recording(const struct image *image, const char *path,
 
 	TRY(recording_open(&recording, path));
 	TRY(recording_scan(&recording, &(struct scan_options){ .jobs = cli_default_jobs() }));
+	cli_warnings(&recording.warnings);
 	TRY(slide_check_kernel(image, &recording, &evidence));
 	TRY(slide_from_recording(image, &recording, slide));
 	if (evidence != EVIDENCE_BUILD_ID)

@@ -145,6 +145,7 @@ static void work_looking_ahead(struct scan *scan)
 				"its rounds are too long for a pipe, so some samples may lack their mappings; save it to a file first");
 		while (held.len &&
 		       (!more || held.at[0]->rounds + 2 <= rounds || held.len > HELD_BLOCKS_MAX)) {
+			spaces_settle(&scan->framer.recording->spaces);
 			visit_block(scan, 0, held.at[0]);
 			block_destroy(held.at[0]);
 			memmove(held.at, held.at + 1, --held.len * sizeof(*held.at));
@@ -216,6 +217,7 @@ static struct error *scan_streams(struct recording *recording, const struct scan
 			close(stream.fd);
 		TRY(error);
 	}
+	spaces_settle(&recording->spaces);
 	return NULL;
 }
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define ANCESTORS_MAX 1024
+#define GROUP 128
 
 enum change_kind {
 	CHANGE_MAP,
@@ -23,9 +24,16 @@ struct change {
 	uint32_t parent;
 };
 
+/* The addresses that a group of changes touches, so that a search can pass a JIT's many at once. */
+struct hull {
+	uint64_t first, last;
+};
+
 struct process {
 	char key[12];
+	bool unsettled;
 	VEC(struct change) history;
+	VEC(struct hull) hulls; /* of each whole GROUP of the history */
 };
 
 struct known_object {
@@ -104,13 +112,10 @@ static struct error *add_change(struct spaces *spaces, uint32_t pid, struct chan
 		vec_push(&spaces->processes, process);
 		spaces->bytes += 10 * sizeof(change);
 	}
-
-	size_t place = changes_until(process, change.time);
-
-	vec_reserve(&process->history, 1);
-	memmove(process->history.at + place + 1, process->history.at + place,
-		(process->history.len++ - place) * sizeof(change));
-	process->history.at[place] = change;
+	if (!process->unsettled)
+		vec_push(&spaces->unsettled, process);
+	process->unsettled = true;
+	vec_push(&process->history, change);
 	spaces->bytes += sizeof(change);
 	if (spaces->bytes > SPACES_MAX_BYTES)
 		return error_failed("the processes' mappings take more than the limit of %zu MiB",
@@ -140,6 +145,33 @@ struct error *spaces_exec(struct spaces *spaces, uint32_t pid, uint64_t time)
 	return add_change(spaces, pid, (struct change){ .time = time, .kind = CHANGE_EXEC });
 }
 
+static struct hull hull_of(const struct change *changes)
+{
+	struct hull hull = { UINT64_MAX, 0 };
+
+	for (const struct change *change = changes; change < changes + GROUP; change++) {
+		if (change->kind != CHANGE_MAP)
+			return (struct hull){ 0, UINT64_MAX };
+		hull.first = MIN(hull.first, change->mapping.start);
+		hull.last = MAX(hull.last, change->mapping.start + change->mapping.size - 1);
+	}
+	return hull;
+}
+
+void spaces_settle(struct spaces *spaces)
+{
+	vec_for_each(listed, &spaces->unsettled) {
+		struct process *process = *listed;
+
+		vec_sort_by_key(&process->history);
+		process->hulls.len = 0;
+		for (size_t i = 0; i + GROUP <= process->history.len; i += GROUP)
+			vec_push(&process->hulls, hull_of(&process->history.at[i]));
+		process->unsettled = false;
+	}
+	spaces->unsettled.len = 0;
+}
+
 void spaces_deinit(struct spaces *spaces)
 {
 	vec_for_each(known, &spaces->objects) {
@@ -148,33 +180,47 @@ void spaces_deinit(struct spaces *spaces)
 	}
 	vec_for_each(process, &spaces->processes) {
 		vec_free(&(*process)->history);
+		vec_free(&(*process)->hulls);
 		free(*process);
 	}
 	vec_free(&spaces->objects);
 	vec_free(&spaces->processes);
+	vec_free(&spaces->unsettled);
 	strmap_deinit(&spaces->object_index);
 	strmap_deinit(&spaces->process_index);
+}
+
+/* Narrows @span to the range, or to the side of it that @addr is on. True if it is inside. */
+static bool narrow(struct span *span, uint64_t addr, uint64_t first, uint64_t last)
+{
+	if (addr >= first)
+		span->first = MAX(span->first, addr > last ? last + 1 : first);
+	if (addr <= last)
+		span->last = MIN(span->last, addr < first ? first - 1 : last);
+	return addr >= first && addr <= last;
 }
 
 /* Narrows @span by the first @count changes. Returns the fork that it reached, if any. */
 static const struct change *search_back(const struct process *process, size_t count, uint64_t addr,
 					struct span *span)
 {
-	while (count--) {
-		const struct change *change = &process->history.at[count];
-		uint64_t first = change->mapping.start, last = first + change->mapping.size - 1;
+	while (count) {
+		const struct hull *hull =
+			count % GROUP ? NULL : &process->hulls.at[count / GROUP - 1];
+
+		if (hull && !narrow(span, addr, hull->first, hull->last)) {
+			count -= GROUP;
+			continue;
+		}
+
+		const struct change *change = &process->history.at[--count];
+		const struct mapping *mapping = &change->mapping;
 
 		if (change->kind != CHANGE_MAP)
 			return change->kind == CHANGE_FORK ? change : NULL;
-		if (addr < first) {
-			span->last = MIN(span->last, first - 1);
-		} else if (addr > last) {
-			span->first = MAX(span->first, last + 1);
-		} else {
-			span->first = MAX(span->first, first);
-			span->last = MIN(span->last, last);
+		if (narrow(span, addr, mapping->start, mapping->start + mapping->size - 1)) {
 			span->object = change->object;
-			span->bias = change->mapping.offset - first;
+			span->bias = mapping->offset - mapping->start;
 			break;
 		}
 	}

@@ -43,6 +43,7 @@ struct spaces {
 	struct strmap object_index;
 	VEC(struct process *) processes;
 	struct strmap process_index;
+	VEC(struct process *) unsettled;
 	size_t bytes; /* grows with every change */
 };
 
@@ -52,6 +53,8 @@ MUST_CHECK struct error *spaces_map(struct spaces *spaces, uint32_t pid, uint64_
 MUST_CHECK struct error *spaces_fork(struct spaces *spaces, uint32_t pid, uint64_t time,
 				     uint32_t parent);
 MUST_CHECK struct error *spaces_exec(struct spaces *spaces, uint32_t pid, uint64_t time);
+/* Call this after changes and before spaces_find(). */
+void spaces_settle(struct spaces *spaces);
 void spaces_deinit(struct spaces *spaces);
 
 /* Every object that was mapped, by @index from 0; then NULL. */
