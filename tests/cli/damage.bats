@@ -31,3 +31,7 @@ survives() {
 @test "damaged ELF files" {
 	survives elf 1500
 }
+
+@test "damaged kernels, through check and verify" {
+	survives tables 600
+}
