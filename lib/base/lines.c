@@ -11,14 +11,14 @@ struct lines lines_over(const void *text, size_t size, const char *path)
 	const char *start = size ? text : "";
 	size_t bom = size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 
-	return (struct lines){ .path = path, .next = start + bom, .text_end = start + size };
+	return (struct lines){ .path = path, .next = start + bom, .text_end = start + size, .newline = memchr(start, '\n', size) ? '\n' : '\r' };
 }
 
 bool lines_next(struct lines *lines)
 {
 	while (lines->next < lines->text_end) {
 		const char *start = lines->next;
-		const char *newline = memchr(start, '\n', lines->text_end - start);
+		const char *newline = memchr(start, lines->newline, lines->text_end - start);
 
 		lines->end = newline ? newline : lines->text_end;
 		lines->next = newline ? newline + 1 : lines->text_end;

@@ -9,6 +9,7 @@ struct lines {
 	const char *at, *end; /* what is left of the current line, without blanks around it */
 	const char *next, *text_end;
 	size_t number;
+	char newline; /* a carriage return, in a text with no line feed */
 };
 
 struct lines lines_over(const void *text, size_t size, const char *path);

@@ -53,6 +53,7 @@ static void saving_habits_change_nothing(void **state)
 		"\xef\xbb\xbf\r\n4 a 4 3 [heap] ff 2 \r\n1 b\\ c\\\\/1  2 0 [unknown] 0 0 3\r\n"
 		"\r\n1 a 4 1 a 10 0 3\n1 a 4 1 a 10 1 4",
 		CLEAN);
+	assert_canonical("no_lbr cycles\r1 f 4 2\r", "no_lbr cycles\n1 f 4 2\n");
 }
 
 static void damage_is_located(void **state)
