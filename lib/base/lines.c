@@ -11,7 +11,10 @@ struct lines lines_over(const void *text, size_t size, const char *path)
 	const char *start = size ? text : "";
 	size_t bom = size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 
-	return (struct lines){ .path = path, .next = start + bom, .text_end = start + size, .newline = memchr(start, '\n', size) ? '\n' : '\r' };
+	return (struct lines){ .path = path,
+			       .next = start + bom,
+			       .text_end = start + size,
+			       .newline = memchr(start, '\n', size) ? '\n' : '\r' };
 }
 
 bool lines_next(struct lines *lines)

@@ -5,8 +5,8 @@ struct block *block_create(void)
 {
 	struct block *block = xcalloc(1, sizeof(*block));
 
-	block->data =
-		(uint8_t *)xreallocarray(NULL, RECORD_MAX_SIZE + BLOCK_SIZE, 1) + RECORD_MAX_SIZE;
+	block->data = (uint8_t *)xreallocarray(NULL, RECORD_MAX_SIZE + INFLATED_BLOCK_SIZE, 1) +
+		      RECORD_MAX_SIZE;
 	return block;
 }
 
@@ -134,8 +134,9 @@ struct error *framer_cut(struct framer *framer, struct block *block)
 
 struct error *framer_inflate(struct framer *framer, struct block *block)
 {
-	TRY(error_prefix(inflater_read(&framer->inflater, block->data, BLOCK_SIZE, &block->size),
-			 "%s", framer->path));
+	TRY(error_prefix(
+		inflater_read(&framer->inflater, block->data, INFLATED_BLOCK_SIZE, &block->size),
+		"%s", framer->path));
 	return cut(framer, &framer->compressed, block);
 }
 

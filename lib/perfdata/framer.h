@@ -7,6 +7,8 @@
 
 /* Fits a core's second-level cache, where the samples then wait to be counted. */
 #define BLOCK_SIZE ((size_t)256 << 10)
+/* Threads take turns to decompress, and a long turn hides the cost of waking the next. */
+#define INFLATED_BLOCK_SIZE ((size_t)1 << 20)
 
 struct framed_sample {
 	const uint8_t *record;
@@ -14,7 +16,7 @@ struct framed_sample {
 };
 
 struct block {
-	uint8_t *data; /* BLOCK_SIZE bytes, with room in front for the start of a record */
+	uint8_t *data; /* of either size, with room in front for the start of a record */
 	size_t size;
 	uint64_t offset; /* of @data in its file, or in the decompressed data */
 	bool inflated;

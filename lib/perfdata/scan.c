@@ -10,7 +10,7 @@
 #include "lib/base/parallel.h"
 #include "lib/perfdata/framer.h"
 
-#define HELD_BLOCKS_MAX (((size_t)256 << 20) / BLOCK_SIZE)
+#define HELD_BYTES_MAX ((size_t)256 << 20)
 
 struct scan {
 	const struct scan_options *options;
@@ -132,21 +132,23 @@ static void work(void *context, unsigned int worker)
 static void work_looking_ahead(struct scan *scan)
 {
 	AUTO_VEC VEC(struct block *) held = { 0 };
-	uint64_t rounds = 0;
+	uint64_t rounds = 0, bytes = 0;
 
 	for (bool more = true; more;) {
 		vec_push(&held, block_create());
 		more = take_block(scan, *vec_last(&held));
+		bytes += MAX((*vec_last(&held))->size, BLOCK_SIZE);
 		if (!scan->framer.inflater.pending)
 			rounds = scan->framer.rounds;
-		if (held.len > HELD_BLOCKS_MAX)
+		if (bytes > HELD_BYTES_MAX)
 			recording_warn(
 				scan->framer.recording,
 				"its rounds are too long for a pipe, so some samples may lack their mappings; save it to a file first");
 		while (held.len &&
-		       (!more || held.at[0]->rounds + 2 <= rounds || held.len > HELD_BLOCKS_MAX)) {
+		       (!more || held.at[0]->rounds + 2 <= rounds || bytes > HELD_BYTES_MAX)) {
 			spaces_settle(&scan->framer.recording->spaces);
 			visit_block(scan, 0, held.at[0]);
+			bytes -= MAX(held.at[0]->size, BLOCK_SIZE);
 			block_destroy(held.at[0]);
 			memmove(held.at, held.at + 1, --held.len * sizeof(*held.at));
 		}
