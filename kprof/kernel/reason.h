@@ -17,7 +17,7 @@
 	X(REFERENCED, "referenced", "something that no known table claims points into it")   \
 	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")       \
 	X(STALE, "stale", "the profile does not match its branches")                         \
-	X(UNCHANGED, "unchanged", "BOLT left its order as it was")                           \
+	X(UNCHANGED, "unchanged", "has one block, or BOLT kept its order")                   \
 	X(TOO_LARGE, "too-large", "would outgrow its room")                                  \
 	X(UNMAPPED, "unmapped", "BOLT's version could not be mapped back exactly")           \
 	X(ORC_FULL, "orc-full", "would need more ORC entries than the table has room for")

@@ -26,6 +26,15 @@ static bool sources_are_instructions(const struct body *body, const u64_vec *off
 	return true;
 }
 
+static bool has_blocks(const struct body *body)
+{
+	vec_for_each(insn, &body->insns)
+		if (body_key_target(body, insn) ||
+		    (insn_is_direct_branch(insn) && body_holds(body, insn->target)))
+			return true;
+	return false;
+}
+
 /* @sources are the offsets that the profile's branches start from. */
 static enum reason judge(const struct kernel *kernel, const struct candidate *candidate,
 			 const struct meta_function *profiled, const u64_vec *sources)
@@ -45,7 +54,9 @@ static enum reason judge(const struct kernel *kernel, const struct candidate *ca
 		return own;
 	if (origin || own)
 		return origin ? origin : own;
-	return sources_are_instructions(&body, sources) ? REASON_NONE : REASON_STALE;
+	if (!sources_are_instructions(&body, sources))
+		return REASON_STALE;
+	return has_blocks(&body) ? REASON_NONE : REASON_UNCHANGED;
 }
 
 static void add_candidate(struct plan *plan, size_t name_index, const struct lines *lines)
