@@ -116,7 +116,7 @@ static bool take_literal(struct cursor *cursor, const char *literal)
 }
 
 /* Copies the characters up to @stop, which JSON must not have had to escape. */
-static bool take_plain(struct cursor *cursor, char stop, char *copy, size_t size)
+static bool take_plain(struct cursor *cursor, uint8_t stop, char *copy, size_t size)
 {
 	size_t length = 0, most = MIN(size, cursor_left(cursor));
 
@@ -157,7 +157,7 @@ static bool take_printed_function(struct cursor *cursor, struct meta *meta)
  */
 static json_t *load_printed(struct meta *meta, const char *text, size_t size)
 {
-	const char *list = memmem(text, size, LIST_OPENING, strlen(LIST_OPENING));
+	const char *list = memmem(text, size, LIST_OPENING, sizeof(LIST_OPENING) - 1);
 
 	if (!list)
 		return NULL;
