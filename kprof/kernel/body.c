@@ -38,6 +38,16 @@ bool body_continues(const struct body *body, const struct insn *insn)
 	return insn_falls_through(insn) || body_key_target(body, insn);
 }
 
+bool body_has_emulate_prefix(const struct body *body)
+{
+	vec_for_each(insn, &body->insns)
+		if (insn->kind == INSN_UD && insn_end(insn) + 3 <= body->end &&
+		    (!memcmp(insn->bytes + insn->len, "xen", 3) ||
+		     !memcmp(insn->bytes + insn->len, "kvm", 3)))
+			return true;
+	return false;
+}
+
 size_t body_guards(const struct body *body, size_t index)
 {
 	size_t next = index + 1;

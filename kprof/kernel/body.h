@@ -38,6 +38,8 @@ uint64_t body_key_target(const struct body *body, const struct insn *insn);
 bool body_is_glue(const struct body *body, const struct insn *insn);
 /* Whether control can reach the next instruction; a static key's jump can become a NOP. */
 bool body_continues(const struct body *body, const struct insn *insn);
+/* Whether it has `ud2; .ascii "xen"` or "kvm", which a hypervisor reads and which is no code. */
+bool body_has_emulate_prefix(const struct body *body);
 /* The number of int3 that stop speculation past instruction @index. */
 size_t body_guards(const struct body *body, size_t index);
 

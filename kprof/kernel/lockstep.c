@@ -119,6 +119,11 @@ static bool pair_guards(struct walk *walk, size_t old, size_t new)
 	return true;
 }
 
+static bool jump_follows(const struct body *body, const struct insn *insn)
+{
+	return insn != vec_last(&body->insns) && body_is_glue(body, insn + 1);
+}
+
 static bool step(struct walk *walk, size_t index)
 {
 	size_t new_index = walk->result->new_of[index];
@@ -134,6 +139,10 @@ static bool step(struct walk *walk, size_t index)
 		return fail(walk, "only one of the two is a static key's site");
 	if (!compare(walk, old, new, old_key))
 		return false;
+
+	if (walk->mode == LOCKSTEP_EXACT && insn_shadows_next(old) &&
+	    jump_follows(walk->new, new) && !jump_follows(walk->old, old))
+		return fail(walk, "an added jump uses up its interrupt shadow");
 
 	bool continues = body_continues(walk->old, old);
 	bool jumps = old_key || (insn_is_direct_branch(old) && old->kind != INSN_CALL);

@@ -149,6 +149,8 @@ static enum reason code_obstacle(const struct body *body, uint64_t end)
 		if (branch && !branch_can_move(body, insn))
 			return REASON_IRREGULAR;
 	}
+	if (body_has_emulate_prefix(body))
+		return REASON_IRREGULAR;
 	return ends_properly(body) && metadata_can_move(body, end) ? REASON_NONE : REASON_IRREGULAR;
 }
 

@@ -33,7 +33,7 @@ uint64_t room_end(const struct kernel *kernel, const struct function *function)
 	if (neighbour && function_is_prefix(neighbour))
 		return room;
 	/* Code with no prefix symbol, such as an overridden weak function, has the padding too. */
-	return room - MIN(room - end, kernel->prefix_size);
+	return padding_end(kernel, end, room - MIN(room - end, kernel->prefix_size));
 }
 
 static bool is_protected(const struct kernel *kernel, const struct function *function)

@@ -64,8 +64,11 @@ static bool place(struct emitter *emitter, const struct placement *placement, si
 	}
 	for (size_t i = 1; i <= body_guards(old, index); i++)
 		add_slot(emitter, index + i, MOVE_COPY, NOWHERE);
-	if (next != NOWHERE && next != following)
+	if (next != NOWHERE && next != following) {
+		if (insn_shadows_next(insn))
+			return false;
 		add_slot(emitter, NOWHERE, MOVE_ADDED, next);
+	}
 	return !continues || next != NOWHERE || following == NOWHERE;
 }
 

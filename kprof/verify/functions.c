@@ -32,6 +32,9 @@ static bool load(struct verifier *verifier, struct change *change)
 		findings_error(verifier->findings, "code.undecodable", change->addr,
 			       "changed, and the %s code does not decode",
 			       change->old.whole ? "new" : "old");
+	else if (body_has_emulate_prefix(&change->old))
+		findings_error(verifier->findings, "code.protected", change->addr,
+			       "changed, though it holds a signature for the hypervisor");
 	else if (only_padding_differs(change))
 		findings_error(verifier->findings, "file.stray-change", change->old.end,
 			       "the padding changed after a function that did not");

@@ -79,6 +79,14 @@ static inline bool insn_falls_through(const struct insn *insn)
 	       insn->kind != INSN_RETURN && insn->kind != INSN_FAR;
 }
 
+/* sti and a move to %ss hold interrupts off for exactly one more instruction. */
+static inline bool insn_shadows_next(const struct insn *insn)
+{
+	uint8_t opcode = insn->bytes[insn->opcode_at];
+
+	return opcode == 0xfb || (opcode == 0x8e && (insn->bytes[insn->modrm_at] >> 3 & 7) == 2);
+}
+
 /* The instruction that covers @addr, or NULL. vec_find() gives the one that starts there. */
 static inline const struct insn *insn_covering(const insn_vec *insns, uint64_t addr)
 {

@@ -299,3 +299,13 @@ with_meta() {
 	same old "$(cat out)"
 	timeout 60 sh -c 'until rmdir tmp 2>/dev/null; do sleep 0.1; done'
 }
+
+@test "a hypervisor's signature and an interrupt shadow stay whole, and so does a long NOP" {
+	fixture quirks -DQUIRKS
+	# Nothing runs the signature's false branch.
+	awk '$2 != "asks_xen" || $3 == "b"' quirks.fdata >real.fdata
+	kprof optimize quirks --profile real.fdata -o out --json >quirks.json
+	same irregular "$(outcome asks_xen quirks.json)"
+	same irregular "$(outcome halts quirks.json)"
+	same optimized "$(outcome long_padding quirks.json)"
+}

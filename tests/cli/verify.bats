@@ -100,6 +100,15 @@ bolt_only() {
 	rejects code.referenced
 }
 
+@test "BOLT retargeting a hypervisor's signature, or putting a jump after sti, is caught" {
+	fixture before -DQUIRKS
+	bolt_only asks_xen
+	rejects code.protected
+	bolt_only halts
+	rejects code.differs
+	says 'interrupt shadow'
+}
+
 @test "BOLT changing the ORC state of untouched code is caught" {
 	bolt_only plain
 	rejects unwind.untouched
