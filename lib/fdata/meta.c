@@ -157,12 +157,13 @@ static bool take_printed_function(struct cursor *cursor, struct meta *meta)
  */
 static json_t *load_printed(struct meta *meta, const char *text, size_t size)
 {
-	const char *list = memmem(text, size, LIST_OPENING, sizeof(LIST_OPENING) - 1);
+	const struct cursor opening = cursor_over(LIST_OPENING, strlen(LIST_OPENING));
+	const char *list = memmem(text, size, opening.at, cursor_left(&opening));
 
 	if (!list)
 		return NULL;
 
-	size_t head = list - text + strlen(LIST_OPENING);
+	size_t head = list - text + cursor_left(&opening);
 	struct cursor cursor = cursor_over(text + head, size - head);
 
 	do {
