@@ -69,7 +69,7 @@ help:
 	@echo 'make kernel-bolt KERNEL=DIR'
 	@echo '                      optimise that kernel with it, and finish its bzImage'
 	@echo 'make test             run the tests under ASan and UBSan'
-	@echo 'make bench            time convert and merge beside perf2bolt and merge-fdata'
+	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
 	@echo 'make accuracy         judge a profile with llvm-bolt and against perf2bolt'
 	@echo 'make fuzz             run libFuzzer on each parser for ten minutes'
 	@echo 'make lint             clang-format, clang-tidy and shellcheck'
