@@ -144,8 +144,13 @@ static bool goes_on(const struct checker *checker, const struct table *table)
 		return false;
 	vec_for_range(placed, &checker->functions->symbols, end, end + 1)
 		symbols++;
-	return symbols == 1 &&
-	       image_is_code(checker->image, table_get(table, table->count, FIELD_SITE)) &&
+
+	uint64_t next = table_get(table, table->count, FIELD_SITE);
+
+	/* Without IBT, a pointer to any traced function reads as an ftrace site. */
+	if (table->type->sorted && next <= table_get(table, table->count - 1, FIELD_SITE))
+		return false;
+	return symbols == 1 && image_is_code(checker->image, next) &&
 	       table_entry_fits(table, table->count, checker->image);
 }
 

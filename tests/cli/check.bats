@@ -78,6 +78,11 @@ table() {
 	says 'could not be checked in full'
 }
 
+@test "a function pointer with no symbol after the ftrace sites, as LTO leaves, is no entry" {
+	fixture vmlinux -DUNNAMED_POINTER
+	kprof check vmlinux --strict
+}
+
 @test "a damaged entry is an error with a rule, a symbol and an offset" {
 	fixture vmlinux
 	poke vmlinux traps 15 '\x66\x90'
