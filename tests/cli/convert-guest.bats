@@ -14,7 +14,7 @@ load recorded
 	cat >workload <<-'EOF'
 		#!/bin/sh
 		perf record -q -N -a -e cpu-clock -F 20000 -o /tmp/perf.data -- dd if=/dev/zero of=/tmp/zeros count=30000
-		perf script -i /tmp/perf.data -F ip,sym | grep -c '^ *ffff.* vfs_write$' | sed 's/^/count: /'
+		perf script -i /tmp/perf.data -F ip,sym | sed -n 's/^ *ffff[0-9a-f]* /symbol: /p'
 		gzip -c /tmp/perf.data | base64 | sed 's/^/data: /'
 	EOF
 	chmod +x workload
@@ -24,6 +24,11 @@ load recorded
 	kprof convert "$DEMO/linked.vmlinux" -p perf.data -o out --json >json
 	same 'no_lbr cpu-clock' "$(head -n 1 out)"
 	same "$(jq -r .slide guest.json) build-id 0" "$(jq -j '.inputs[0].slide, " ", .inputs[0].evidence, " ", .counts.mismatched' json)"
-	same "$(sed -n 's/.* count: //p' log)" "$(awk '$2 == "vfs_write" { sum += $4 } END { print sum }' out)"
+	# perf may use another of a function's names, and it names the labels within entry code.
+	sed -n 's/.* symbol: //p' log | awk '{ n[$1]++ } END { for (f in n) print f, n[f] }' | LC_ALL=C sort >theirs
+	awk 'NR > 1 { sub(/\/.*/, "", $2); n[$2] += $4 } END { for (f in n) print f, n[f] }' out | LC_ALL=C sort >ours
+	LC_ALL=C join theirs ours | grep -v '^entry_' >both
+	same '' "$(awk '$2 != $3' both)"
+	[ $((2 * $(wc -l <both))) -gt "$(wc -l <ours)" ]
 	bolt_accepts 22 "$DEMO/linked.vmlinux" out
 }
