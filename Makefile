@@ -5,7 +5,7 @@ VERSION := 0.1.0
 O ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-PACKAGES := libelf capstone jansson libmd libzstd libkmod
+PACKAGES := libelf libdw capstone jansson libmd libzstd libkmod
 
 Q := $(if $(filter 1,$(V)),,@)
 say = $(if $(Q),@printf '  %-7s %s\n' '$(1)' '$(2)')
@@ -80,5 +80,7 @@ include kprof/vm/rules.mk
 include tests/rules.mk
 include tests/fuzz/rules.mk
 include tests/bench/rules.mk
+-include tests/kernels/rules.mk
+-include docs/man/rules.mk
 
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)
