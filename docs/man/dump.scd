@@ -1,0 +1,11 @@
+# EXAMPLES
+
+See what a recording holds:
+
+```
+kprof dump -p perf.data --stats
+```
+
+# SEE ALSO
+
+*kprof*(1), *kprof-convert*(1), and _dump.md_ in the manual

@@ -1,0 +1,43 @@
+# SYNOPSIS
+
+*kprof* _COMMAND_ [_OPTION_...]
+
+*kprof* [_COMMAND_] *--help*
+
+*kprof* *--version*
+
+# DESCRIPTION
+
+kprof turns a system-wide branch recording of a KASLR kernel into a profile, has llvm-bolt reorder
+the hot code, and carries every relocation and table along. It writes a kernel only after proving
+that it is the same program.
+
+Results go to standard output, and progress and diagnostics to standard error. Every command that
+reports has *--json*. An output file appears whole or not at all.
+
+# COMMANDS
+
+@COMMANDS@
+# EXIT STATUS
+
+0 for good, 1 if the command ran and the answer is no, and 2 if it could not run.
+
+# ENVIRONMENT
+
+*TMPDIR*
+	Holds the temporary files of the programs that kprof runs.
+
+# EXAMPLES
+
+Record a kernel in QEMU, make a profile, and optimise the linked kernel with it:
+
+```
+kprof record --vm bzImage -o perf.data
+kprof convert vmlinux -p perf.data -o kernel.fdata
+kprof check vmlinux --profile kernel.fdata
+kprof optimize vmlinux --profile kernel.fdata -o vmlinux.optimized
+```
+
+# SEE ALSO
+
+*perf-record*(1), *llvm-bolt*(1), and the manual, which starts at _README.md_

@@ -1,0 +1,11 @@
+# EXAMPLES
+
+Carry a profile to a kernel that was built again:
+
+```
+kprof retarget new/vmlinux --profile old.fdata -o new.fdata
+```
+
+# SEE ALSO
+
+*kprof*(1), *kprof-convert*(1), *kprof-check*(1), and _retarget.md_ in the manual
