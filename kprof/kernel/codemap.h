@@ -27,7 +27,8 @@ struct moved_function {
 	uint64_t addr;
 	uint64_t old_hash; /* code_hash() */
 	uint32_t old_size, new_size;
-	VEC(struct move) moves; /* in the new order, then the removed ones */
+	uint32_t cold_offset, cold_size; /* of the part in the reserved text, or 0 */
+	VEC(struct move) moves;		 /* in the new order, then the removed ones */
 };
 
 struct code_map {
@@ -35,7 +36,10 @@ struct code_map {
 	VEC(struct moved_function) functions; /* by address */
 };
 
-/* Appends a move, at the end of the new code so far. Copies that follow each other merge. */
+/*
+ * Appends a move, at the end of the new code so far: that of the cold part, once @cold_offset is
+ * set. Copies that follow each other merge.
+ */
 void moved_function_add(struct moved_function *function, struct move move);
 /* The move that carried the old byte at @addr, or NULL. */
 const struct move *moved_function_find(const struct moved_function *function, uint64_t addr);

@@ -23,6 +23,19 @@ static const uint8_t version_1[] = {
 	/* added */ 3, 14, 0, 5, 0,
 	/* removed */ 4, 12, 2, 0, 14,
 };
+
+/* Version 2, likewise. */
+static const uint8_t version_2[] = {
+	'K', 'P', 'R', 'O', 'F', 'M', 'A', 'P', 2, 0, 1,
+	0x00, 0x01, 0x00, 0x81, 0xff, 0xff, 0xff, 0xff,
+	8, 7, 6, 5, 4, 3, 2, 1,
+	20, 0x80, 0x20, 3, 5, /* old size, cold offset 4096, hot moves, all moves */
+	/* copy */ 0, 0, 4,
+	/* inverted */ 2, 4, 2, 6, 14,
+	/* copy */ 0, 14, 6,
+	/* copy */ 0, 6, 8,
+	/* added */ 3, 14, 0, 5, 0,
+};
 /* clang-format on */
 
 static void version_1_decodes_and_encodes_again(void **state)
@@ -43,6 +56,22 @@ static void version_1_decodes_and_encodes_again(void **state)
 	assert_memory_equal(bytes.at, version_1, sizeof(version_1));
 }
 
+static void version_2_decodes_and_encodes_again(void **state)
+{
+	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	(void)state;
+	assert_null(code_map_decode(&map, version_2, sizeof(version_2)));
+	assert_int_equal(map.functions.at->new_size, 16);
+	assert_int_equal(map.functions.at->cold_size, 13);
+	assert_int_equal(moved_function_translate(map.functions.at, START + 14), START + 10);
+	assert_int_equal(moved_function_translate(map.functions.at, START + 7), START + 4097);
+	code_map_encode(&map, &bytes);
+	assert_int_equal(bytes.len, sizeof(version_2));
+	assert_memory_equal(bytes.at, version_2, sizeof(version_2));
+}
+
 static void every_truncation_is_refused(void **state)
 {
 	(void)state;
@@ -59,6 +88,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(version_1_decodes_and_encodes_again),
+		cmocka_unit_test(version_2_decodes_and_encodes_again),
 		cmocka_unit_test(every_truncation_is_refused),
 	};
 
