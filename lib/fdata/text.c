@@ -14,6 +14,7 @@
 #include "lib/base/file.h"
 #include "lib/base/lines.h"
 #include "lib/fdata/fdata.h"
+#include "lib/perfdata/format.h"
 
 #define MEMORY_KINDS 3
 
@@ -149,7 +150,7 @@ static struct error *refuse_other_formats(const struct lines *first)
 		return error_remedy(
 			error_failed("%s: is a YAML profile, not fdata", lines.path),
 			"give it to llvm-bolt or merge-fdata, or convert the recording again");
-	if (lines.text_end - lines.at >= 8 && memcmp(lines.at, "PERFILE2", 8) == 0)
+	if (lines.text_end - lines.at >= 8 && memcmp(lines.at, PERFDATA_MAGIC, 8) == 0)
 		return error_remedy(error_failed("%s: is a perf recording, not fdata", lines.path),
 				    "turn it into a profile with `kprof convert`");
 	return NULL;

@@ -2,22 +2,8 @@
 /* What the parts of the reader share. */
 #pragma once
 
+#include "lib/perfdata/format.h"
 #include "lib/perfdata/recording.h"
-
-#define RECORD_HEADER_SIZE 8
-#define RECORD_MAX_SIZE 65536
-
-/* The records that perf adds to the kernel's. */
-enum {
-	RECORD_ATTR = 64,
-	RECORD_TRACING_DATA = 66,
-	RECORD_BUILD_ID = 67,
-	RECORD_FINISHED_ROUND = 68,
-	RECORD_AUXTRACE = 71,
-	RECORD_FEATURE = 80,
-	RECORD_COMPRESSED = 81,
-	RECORD_COMPRESSED2 = 83,
-};
 
 /* A stretch of records in one file. */
 struct stream {

@@ -9,9 +9,6 @@
 
 #include "lib/perfdata/internal.h"
 
-#define PIPE_HEADER_SIZE 16
-#define FILE_HEADER_SIZE 104
-#define FEATURE_DIR_FORMAT 24
 #define SECTION_MAX_BYTES ((size_t)64 << 20)
 
 struct extent {
@@ -231,7 +228,7 @@ static struct error *read_file_header(struct recording *recording)
 
 static struct error *check_magic(const char *path, const byte_vec *start)
 {
-	if (memcmp(start->at, "PERFILE2", 8) == 0)
+	if (memcmp(start->at, PERFDATA_MAGIC, 8) == 0)
 		return NULL;
 	if (memcmp(start->at, "2ELIFREP", 8) == 0)
 		return error_failed("%s: recordings from big-endian machines are not supported",

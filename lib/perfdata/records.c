@@ -2,18 +2,7 @@
 /* What a recording says besides its samples: features, build-ids, mappings and processes. */
 #include "lib/perfdata/internal.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define NAMED_IDS_MAX (1 << 18)
-
-#define MISC_MMAP_BUILD_ID (1U << 14)
-#define MISC_BUILD_ID_SIZE (1U << 15)
-
-enum {
-	FEATURE_BUILD_ID = 2,
-	FEATURE_OSRELEASE = 4,
-	FEATURE_ARCH = 6,
-	FEATURE_EVENT_DESC = 12,
-};
 
 /* The string that fills the rest of a record, or NULL if it does not end there. */
 static const char *rest_as_text(const struct cursor *body)

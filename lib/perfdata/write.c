@@ -5,25 +5,11 @@
 
 #include "lib/base/cursor.h"
 #include "lib/base/vec.h"
+#include "lib/perfdata/format.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define TASK_ID 1
-#define FILE_HEADER_SIZE 104
-#define RECORD_FINISHED_ROUND 68
-#define MISC_BUILD_ID_SIZE (1 << 15)
 /* perf holds samples in memory, to sort them, until a round ends. */
 #define SAMPLES_PER_ROUND 1024
-
-/* Bits of the header's feature map. */
-enum feature {
-	FEATURE_BUILD_ID = 2,
-	FEATURE_OSRELEASE = 4,
-	FEATURE_ARCH = 6,
-	FEATURE_NRCPUS = 7,
-	FEATURE_CPUDESC = 8,
-	FEATURE_BRANCH_STACK = 15,
-	FEATURE_LIMIT
-};
 
 /* A sample record up to its branch entries, for the sample_type in describe_event(). */
 struct sample_head {
@@ -216,7 +202,7 @@ static uint64_t write_header(FILE *stream, uint64_t period, uint64_t data_size,
 	const uint64_t no_ids[2] = { 0 };
 	const uint64_t event_size = event.size + sizeof(no_ids);
 	const uint64_t header[FILE_HEADER_SIZE / 8] = {
-		[0] = load_u64("PERFILE2"),
+		[0] = load_u64(PERFDATA_MAGIC),
 		[1] = FILE_HEADER_SIZE,
 		[2] = event_size,
 		/* The offset and size of the events, then of the data. */
