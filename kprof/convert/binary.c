@@ -2,11 +2,16 @@
 #include "kprof/convert/binary.h"
 
 #include "kprof/convert/trace.h"
+#include "lib/base/cursor.h"
 #include "sections/table.h"
 
 /* The kernel, its modules and the code that it generates all run in the top 2 GiB. */
 #define KERNEL_BASE 0xffffffff80000000
 #define INDEX_SHIFT 10
+/* A kCFI check is mov, add and je, then the ud2 that its table names. */
+#define CFI_BEFORE_TRAP 12
+#define CFI_SIZE 14
+#define OPCODE_TEST_BYTE 0xf6
 
 static struct error *check_usable(const struct image *image)
 {
@@ -59,6 +64,31 @@ struct error *binary_open(struct binary *binary, const char *path)
 	return find_base(binary);
 }
 
+/* The target of the five-byte jump at @addr, or 0 if there is none. */
+static uint64_t long_jump_target(const struct image *image, uint64_t addr)
+{
+	const uint8_t *bytes = image_bytes(image, addr, 5);
+
+	return bytes && *bytes == 0xe9 ? addr + 5 + load_s32(bytes + 1) : 0;
+}
+
+/* In the file, static_cpu_has() jumps out to a test. One replacement jumps to the "no" side. */
+static void add_feature_test(struct binary *binary, const struct table *table, size_t index)
+{
+	uint64_t site = table_get(table, index, FIELD_SITE);
+	uint64_t test = long_jump_target(&binary->image, site);
+	const uint8_t *opcode = test ? image_bytes(&binary->image, test, 1) : NULL;
+
+	if (!opcode || *opcode != OPCODE_TEST_BYTE || alternative_site_length(table, index) != 5 ||
+	    alternative_replacement_length(table, index) != 5)
+		return;
+
+	uint64_t target = long_jump_target(&binary->image, table_get(table, index, FIELD_TARGET));
+
+	if (target && binary_function_at(binary, test) != binary_function_at(binary, site))
+		vec_push(&binary->patches, (struct patch_site){ site, target, 1, PATCH_FEATURE });
+}
+
 static void add_patches(struct binary *binary, const struct table *table, enum patch_kind kind)
 {
 	if (table->problem || table->misfits) {
@@ -76,9 +106,20 @@ static void add_patches(struct binary *binary, const struct table *table, enum p
 			site.size = alternative_site_length(table, i);
 		else if (table->id == TABLE_PARAVIRT)
 			site.size = paravirt_site_length(table, i);
+		else if (table->id == TABLE_CFI_TRAPS && site.addr)
+			site = (struct patch_site){ site.addr - CFI_BEFORE_TRAP, 0, CFI_SIZE,
+						    kind };
 		if (site.addr && site.size)
 			vec_push(&binary->patches, site);
+		if (table->id == TABLE_ALTERNATIVES)
+			add_feature_test(binary, table, i);
 	}
+}
+
+static void add_fixups(struct binary *binary, const struct table *table)
+{
+	for (size_t i = 0; !table->misfits && i < table->count; i++)
+		vec_push(&binary->fixups, table_get(table, i, FIELD_TARGET));
 }
 
 static enum role kernel_role(const char *name)
@@ -131,7 +172,7 @@ void binary_analyse(struct binary *binary)
 		[TABLE_ALTERNATIVES] = PATCH_ANYTHING,	[TABLE_PARAVIRT] = PATCH_ANYTHING,
 		[TABLE_STATIC_KEYS] = PATCH_STATIC_KEY, [TABLE_STATIC_CALLS] = PATCH_TARGET,
 		[TABLE_RETPOLINE_SITES] = PATCH_TARGET, [TABLE_RETURN_SITES] = PATCH_RETURN,
-		[TABLE_FTRACE_SITES] = PATCH_TARGET,
+		[TABLE_FTRACE_SITES] = PATCH_TARGET,	[TABLE_CFI_TRAPS] = PATCH_CFI,
 	};
 	AUTO_VEC table_vec tables = { 0 };
 
@@ -149,12 +190,15 @@ void binary_analyse(struct binary *binary)
 				 (struct patch_site){ function->addr, 0,
 						      MIN(function->size, UINT8_MAX),
 						      PATCH_TARGET });
+	add_fixups(binary, &tables.at[TABLE_EXCEPTIONS]);
 	vec_sort_by_key(&binary->patches);
+	vec_sort_by_key(&binary->fixups);
 }
 
 void binary_close(struct binary *binary)
 {
 	vec_free(&binary->patches);
+	vec_free(&binary->fixups);
 	vec_free(&binary->index);
 	free(binary->roles);
 	vec_free(&binary->unread_tables);

@@ -12,11 +12,13 @@ enum patch_kind {
 	PATCH_RETURN = 2,   /* a jump to the return thunk, which may become a return */
 	PATCH_TARGET = 4,   /* a call or jump that may go elsewhere, or become a NOP or a return */
 	PATCH_ANYTHING = 8, /* an alternative */
+	PATCH_FEATURE = 16, /* static_cpu_has(): a jump to a test, which becomes a NOP or a jump */
+	PATCH_CFI = 32,	    /* a kCFI check, which FineIBT or cfi=off replace */
 };
 
 struct patch_site {
 	uint64_t addr;
-	uint64_t target; /* of a static key */
+	uint64_t target; /* of a static key or a feature test */
 	uint8_t size;	 /* at least 1; the rest of an instruction is implied */
 	uint8_t kind;
 };
@@ -34,6 +36,7 @@ struct binary {
 	bool is_kernel;
 	uint64_t base;			/* lies just under all code, at run time too for a kernel */
 	VEC(struct patch_site) patches; /* by address */
+	u64_vec fixups;			/* where exceptions resume, in order */
 	VEC(const char *) unread_tables;
 	uint8_t *roles; /* an enum role for each function */
 	/* For each KiB from the first function on, the last function that starts at or before it.

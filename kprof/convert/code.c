@@ -42,7 +42,7 @@ static void apply_patches(struct code *code)
 		for (size_t at = insn_covering(insns, site->addr) - insns->at;
 		     at < insns->len && insns->at[at].addr < site->addr + site->size; at++)
 			code->patches.at[at] |= site->kind;
-		if (site->kind == PATCH_STATIC_KEY)
+		if (site->target)
 			cfg_add_fork(&code->cfg, site->addr, site->target);
 	}
 }
@@ -50,15 +50,23 @@ static void apply_patches(struct code *code)
 static void add_labels(struct code *code)
 {
 	const struct functions *functions = &code->binary->functions;
+	const u64_vec *fixups = &code->binary->fixups;
 
+	for (size_t i = vec_lower_bound(fixups, code->function->addr);
+	     i < fixups->len && code_holds(code, fixups->at[i]); i++)
+		cfg_add_entry(&code->cfg, fixups->at[i]);
 	for (size_t i = vec_lower_bound(&functions->symbols, code->function->addr + 1);
 	     i < functions->symbols.len && code_holds(code, functions->symbols.at[i].addr); i++)
 		cfg_add_entry(&code->cfg, functions->symbols.at[i].addr);
 }
 
-static bool is_jump(const struct insn *insn)
+uint64_t code_jump_target(const struct code *code, const struct insn *insn)
 {
-	return insn->kind == INSN_JUMP || insn->kind == INSN_COND_JUMP;
+	if (insn->kind == INSN_JUMP || insn->kind == INSN_NOP)
+		vec_for_range(site, &code->binary->patches, insn->addr, insn->addr + 1)
+			if (site->target)
+				return site->target;
+	return insn_is_direct_branch(insn) && insn->kind != INSN_CALL ? insn->target : 0;
 }
 
 /* A function and the cold part that the compiler split from it jump into each other's middle. */
@@ -68,19 +76,20 @@ static void add_entries_from_other_part(struct code *code)
 	const struct function *done = NULL;
 
 	vec_for_each(insn, &code->cfg.insns) {
-		if (!is_jump(insn) || code_holds(code, insn->target))
+		uint64_t target = code_jump_target(code, insn);
+
+		if (!target || code_holds(code, target))
 			continue;
 
-		const struct function *other = binary_function_at(code->binary, insn->target);
+		const struct function *other = binary_function_at(code->binary, target);
 
 		if (!other || other == done ||
-		    !(is_fragment ? other->addr != insn->target : function_is_fragment(other)))
+		    !(is_fragment ? other->addr != target : function_is_fragment(other)))
 			continue;
 		done = other;
 		sweep(code, other);
 		vec_for_each(back, &code->sweep)
-			if (is_jump(back) && code_holds(code, back->target))
-				cfg_add_entry(&code->cfg, back->target);
+			cfg_add_entry(&code->cfg, code_jump_target(code, back));
 	}
 }
 
@@ -107,15 +116,12 @@ const struct insn *code_insn_at(const struct code *code, uint64_t addr)
 											      NULL;
 }
 
-bool code_key_jumps_to(const struct code *code, const struct insn *insn, uint64_t target)
+const struct insn *code_cfi_branch(const struct code *code, const struct insn *insn)
 {
-	const struct binary *binary = code->binary;
-
-	for (size_t i = vec_lower_bound(&binary->patches, insn->addr);
-	     i < binary->patches.len && binary->patches.at[i].addr == insn->addr; i++)
-		if (binary->patches.at[i].target == target)
-			return true;
-	return false;
+	for (; insn <= vec_last(&code->cfg.insns) && (code_patches(code, insn) & PATCH_CFI); insn++)
+		if (insn->kind == INSN_COND_JUMP)
+			return insn->target == insn_end(insn) + 2 ? insn : NULL;
+	return NULL;
 }
 
 /* A jump that ends up elsewhere than the file says was patched into a return. */

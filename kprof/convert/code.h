@@ -34,7 +34,9 @@ static inline unsigned int code_patches(const struct code *code, const struct in
 
 /* The instruction that ran at @addr: one that starts there, or a patched one that covers it. */
 const struct insn *code_insn_at(const struct code *code, uint64_t addr);
-/* Whether the static key at @insn jumps to @target. */
-bool code_key_jumps_to(const struct code *code, const struct insn *insn, uint64_t target);
+/* Where a direct jump, a static key or a feature test goes if it jumps; 0 for anything else. */
+uint64_t code_jump_target(const struct code *code, const struct insn *insn);
+/* The `je` over the trap, if @insn is part of a kCFI check up to there; or NULL. */
+const struct insn *code_cfi_branch(const struct code *code, const struct insn *insn);
 /* Whether the instruction at @source, anywhere in the binary, got to @target by returning. */
 bool code_returns_to(struct code *code, uint64_t source, uint64_t target);

@@ -105,15 +105,22 @@ void edges_add_run(struct edge_maker *maker, const struct run *run)
 	}
 }
 
+/* FineIBT runs straight through where the file's kCFI check jumps over its trap. */
 void edges_end(struct edge_maker *maker)
 {
 	const struct cfg_block *blocks = maker->code.cfg.blocks.at;
 
-	for (size_t i = 0; i + 1 < maker->fall_throughs.len; i++)
+	for (size_t i = 0; i + 1 < maker->fall_throughs.len; i++) {
+		const struct insn *last = blocks[i].last;
+		bool is_check = code_cfi_branch(&maker->code, last);
+
 		if (maker->fall_throughs.at[i])
 			vec_push(&maker->edges,
-				 (struct edge){ blocks[i].last->addr, blocks[i + 1].addr,
+				 (struct edge){ last->addr,
+						is_check ? last->target : blocks[i + 1].addr,
 						maker->fall_throughs.at[i], 0 });
+		i += is_check;
+	}
 }
 
 /* One branch that is being judged. */
@@ -172,6 +179,17 @@ static enum fate take_redirected(struct edge_maker *maker, const struct step *st
 	return FATE_PATCHED;
 }
 
+/* cfi=off jumps from the start of a kCFI check to its call. */
+static enum fate skip_cfi_check(struct edge_maker *maker, const struct step *step)
+{
+	const struct insn *check = code_cfi_branch(&maker->code, step->insn);
+
+	if (!check || check->target != step->taken->to)
+		return FATE_PATCHED;
+	emit(maker, check->addr, check->target, step->taken);
+	return FATE_USED;
+}
+
 static bool goes_as_in_file(const struct step *step)
 {
 	const struct insn *insn = step->insn;
@@ -196,9 +214,11 @@ static enum fate judge_step(struct edge_maker *maker, const struct step *step)
 	if (insn->kind == INSN_RETURN ||
 	    (insn_is_direct_branch(insn) && (step->patches & PATCH_RETURN)))
 		return take_return(maker, step);
-	if (goes_as_in_file(step) ||
-	    ((step->patches & PATCH_STATIC_KEY) && code_key_jumps_to(&maker->code, insn, to)))
+	if (goes_as_in_file(step) || ((step->patches & (PATCH_STATIC_KEY | PATCH_FEATURE)) &&
+				      code_jump_target(&maker->code, insn) == to))
 		return follow(maker, step);
+	if (step->patches & PATCH_CFI)
+		return skip_cfi_check(maker, step);
 	if (!(step->patches & (PATCH_TARGET | PATCH_ANYTHING)))
 		return to == PLACE_TRAMPOLINE ? FATE_PATCHED : FATE_MISMATCHED;
 	if (insn_is_branch(insn))

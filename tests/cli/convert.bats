@@ -71,6 +71,31 @@ convert() {
 	counts_are json used=2 patched=2
 }
 
+@test "a feature test is a two-way branch, and a fixup starts a block" {
+	need llvm-bolt-19 llvm-bolt-22
+	convert 'sample @looper @pointer/@featured @fixup/@indirect_done' \
+		'times 2 sample @looper @feature/@feature_no @fixup/@indirect_done'
+	profile_is out '@pointer @featured 0 1' '@feature @feature_yes 0 1' '@feature_yes @feature_no 0 1' \
+		'@feature @feature_no 0 2' '@feature_no @fixup 0 3'
+	counts_are json used=6
+	bolt_accepts 19 "$VMLINUX" out
+	bolt_accepts 22 "$VMLINUX" out
+}
+
+@test "a kCFI check is passed in the same way under kCFI, FineIBT and cfi=off" {
+	for check in @check_passes/@checked_call '' @check/@checked_call; do
+		convert "sample @looper @pointer/@checked $check @checked_call/@padded"
+		profile_is out '@pointer @checked 0 1' '@check_passes @checked_call 0 1' '@checked_call @padded 0 1'
+	done
+}
+
+@test "a function with a cold part keeps its edges, and where that part rejoins starts a block" {
+	convert 'sample @looper @pointer/@parted @rejoin/@indirect_done' \
+		'times 2 sample @looper @to_cold/@cold @cold/@rejoin @rejoin/@indirect_done'
+	profile_is out '@pointer @parted 0 1' '@to_cold @before_rejoin 0 1' '@before_rejoin @rejoin 0 1' \
+		'@to_cold @cold 0 2' '@cold @rejoin 0 2'
+}
+
 @test "an interrupt gives no line, even at a branch, and the runs around it count" {
 	convert 'sample @looper @again/@head @call/@asm_sysvec_timer @iret/@call @call/@helper' \
 		'sample @looper @pointer/@asm_sysvec_timer @iret/@looper'

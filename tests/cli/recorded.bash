@@ -37,7 +37,7 @@ expand() {
 			next
 		}
 		{
-			while (match($0, /@[A-Za-z0-9_]+(\+[0-9]+)?/)) {
+			while (match($0, /@[A-Za-z0-9_.]+(\+[0-9]+)?/)) {
 				split(substr($0, RSTART + 1, RLENGTH - 1), part, "+")
 				if (!(part[1] in address)) {
 					print "no place named " part[1] >"/dev/stderr"
