@@ -5,7 +5,7 @@ VERSION := 0.1.0
 O ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-PACKAGES := libelf libdw capstone jansson libmd libzstd libkmod
+PACKAGES := libelf libdw capstone jansson libmd libzstd libkmod liblzma zlib
 
 Q := $(if $(filter 1,$(V)),,@)
 say = $(if $(Q),@printf '  %-7s %s\n' '$(1)' '$(2)')
@@ -23,7 +23,7 @@ CORE_SOURCES := $(filter-out $(CLI_SOURCES), \
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(O)/obj/%.o)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(O)/obj/%.o)
 
-.PHONY: all clean demo deps help
+.PHONY: all clean demo deps help patches
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -57,6 +57,9 @@ KPROF := $(O)/kprof
 kernel-bolt-profile kernel-bolt: $(KPROF)
 endif
 
+patches:
+	$(Q)patches/generate
+
 clean:
 	rm -rf $(O)
 
@@ -68,6 +71,8 @@ help:
 	@echo '                      write kernel.fdata, the profile of the kernel built in DIR'
 	@echo 'make kernel-bolt KERNEL=DIR'
 	@echo '                      optimise that kernel with it, and finish its bzImage'
+	@echo 'make man              write the man pages to $(O)/man'
+	@echo 'make patches          bring patches/ up to date with Kconfig.prof and kbuild/'
 	@echo 'make test             run the tests under ASan and UBSan'
 	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
 	@echo 'make accuracy         judge a profile with llvm-bolt and against perf2bolt'
