@@ -1,0 +1,224 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-or-later
+# step.sh STEP [ARGUMENT...]: kprof's steps in a kernel build, run by make in the build folder.
+#
+# These make variables arrive in the environment:
+#   KPROF, LLVM_BOLT      the programs
+#   KPROF_PROFILE         the profile, in place of CONFIG_KPROF_PROFILE
+#   KPROF_SKIP=1          build without optimising
+#   PERF_DATA             for kernel-bolt-profile: a recording of the kernel that is built here
+#   KPROF_RECORD_FLAGS    for kernel-bolt-profile without one: more words for `kprof record --vm`
+#
+# shellcheck disable=SC2154 # kbuild exports the rest
+set -euf
+
+here=$srctree/scripts/kprof
+work=.tmp_kprof
+
+info() {
+	[ "${quiet:-}" = silent_ ] || printf '  %-7s %s\n' "$1" "$2"
+}
+
+die() {
+	printf 'kprof: error: %s\nkprof: remedy: %s\n' "$1" "$2" >&2
+	exit 2
+}
+
+# option NAME: the value of CONFIG_NAME.
+option() {
+	sed -n "s/^CONFIG_$1=//p" include/config/auto.conf
+}
+
+# locate PATH: as kbuild does, look in the build folder first, then in the source tree.
+locate() {
+	if [ ! -e "$1" ] && [ "$1" = "${1#/}" ] && [ -e "$srctree/$1" ]; then
+		printf '%s\n' "$srctree/$1"
+	else
+		printf '%s\n' "$1"
+	fi
+}
+
+# program NAME: where it is, or nothing.
+program() {
+	case $1 in
+	*/*) set -- "$(locate "$1")" ;;
+	*) set -- "$(command -v -- "$1" || true)" ;;
+	esac
+	[ ! -f "$1" ] || [ ! -x "$1" ] || printf '%s\n' "$1"
+}
+
+skipping() {
+	[ "${KPROF_SKIP:-0}" = 1 ]
+}
+
+warn_of_skipping() {
+	[ -n "${KPROF_RECORDING:-}" ] || cat >&2 <<-EOF
+		***
+		*** warning: KPROF_SKIP=1: this kernel is NOT optimised, although CONFIG_KPROF_BOLT=y
+		***
+	EOF
+}
+
+require_kprof() {
+	[ -n "$kprof" ] || die "${KPROF:-kprof}: no such program, and CONFIG_KPROF_BOLT needs it" \
+		"install kprof, or give its path as KPROF=; KPROF_SKIP=1 builds unoptimised"
+}
+
+# Debian names each release llvm-bolt-N. Which one to take is kprof's decision.
+has_bolt() {
+	[ -z "${LLVM_BOLT:-}" ] || { [ -n "$(program "$LLVM_BOLT")" ] && return; } || return 1
+	for suffix in '' $(seq -f -%g 19 40); do
+		! command -v "llvm-bolt$suffix" >/dev/null || return 0
+	done
+	return 1
+}
+
+require_inputs() {
+	case ${KPROF_SKIP:-0} in
+	0) ;;
+	1) return ;;
+	*) die "KPROF_SKIP=$KPROF_SKIP: neither 0 nor 1" "KPROF_SKIP=1 builds unoptimised" ;;
+	esac
+	require_kprof
+	has_bolt || die "${LLVM_BOLT:-llvm-bolt}: no such program, and CONFIG_KPROF_BOLT needs it" \
+		"install BOLT 19 or later, or give its path as LLVM_BOLT=; KPROF_SKIP=1 builds unoptimised"
+	remedy="run \`make kernel-bolt-profile\`, or set KPROF_PROFILE=; KPROF_SKIP=1 builds unoptimised"
+	[ -n "$profile" ] || die "CONFIG_KPROF_PROFILE names no profile" "$remedy"
+	{ [ -f "$profile" ] && [ -r "$profile" ]; } ||
+		die "$profile: the profile is missing or unreadable" "$remedy"
+	[ -s "$profile" ] || die "$profile: the profile is empty" "$remedy"
+}
+
+# All that decides the result, besides the kernel's own objects.
+digest() {
+	{
+		grep '^CONFIG_KPROF_' include/config/auto.conf | sort
+		cat "$here/step.sh" "$here/reserve.S"
+		echo "${KPROF_SKIP:-0}"
+		if ! skipping; then
+			echo "${LLVM_BOLT:-}"
+			for file in "$kprof" "$profile" "$profile.meta"; do
+				[ ! -f "$file" ] || sha256sum <"$file"
+			done
+		fi
+	} | sha256sum | cut -c 1-32
+}
+
+assemble_reserve() {
+	info AS "$KPROF_RESERVE"
+	# shellcheck disable=SC2086
+	$CC $NOSTDINC_FLAGS $LINUXINCLUDE $KBUILD_CPPFLAGS $KBUILD_AFLAGS $KBUILD_AFLAGS_KERNEL \
+		-c -o "$KPROF_RESERVE" "$here/reserve.S"
+}
+
+# optimize OPTION...: the summary goes to the log, and to the terminal as in any other step.
+optimize() {
+	set -- optimize "$work/linked.vmlinux" --profile "$profile" \
+		--min-fit "$(option KPROF_MIN_FIT)" "$@"
+	[ -z "${LLVM_BOLT:-}" ] || set -- "$@" --llvm-bolt "$(program "$LLVM_BOLT")"
+	for flag in $(option KPROF_BOLT_FLAGS); do
+		set -- "$@" "--bolt-flag=$flag"
+	done
+	if "$kprof" "$@" >"$work/summary" 2>"$work/messages"; then
+		grep '^kprof: warning: ' "$work/messages" >&2 || true
+	else
+		cat "$work/summary" "$work/messages" >&2
+		echo "kprof: no kernel was built; KPROF_SKIP=1 builds it unoptimised" >&2
+		exit 1
+	fi
+}
+
+# link TARGET DIGEST COMMAND...: COMMAND is link-vmlinux.sh, which writes TARGET.
+link() {
+	target=$1
+	shift 2
+	# Without its command file, make takes no TARGET for finished, even after SIGKILL.
+	rm -f ".$target.cmd" "$target" vmlinux System.map arch/x86/boot/bzImage \
+		"$work/linked.vmlinux" "$work/summary"
+	require_inputs
+	trap 'rm -f "$target" System.map' EXIT
+	mkdir -p "$work"
+	export KPROF_RESERVE="$work/reserve.o"
+	: >"$work/cold-parts.inc"
+	assemble_reserve
+	"$@"
+	if skipping; then
+		warn_of_skipping
+	else
+		optimize_link "$@"
+	fi
+	trap - EXIT
+}
+
+optimize_link() {
+	split=$(option KPROF_SPLIT)
+	mv "$target" "$work/linked.vmlinux"
+	if [ -n "$split" ]; then
+		info KPROF "$work/cold-parts.inc"
+		optimize --plan-split -o "$work/cold-parts.inc"
+		assemble_reserve
+		# The script runs make only to give the banner a new number and date.
+		MAKE=true "$@"
+		mv "$target" "$work/linked.vmlinux"
+	fi
+	info KPROF "$target, by $profile"
+	optimize ${split:+--split} -o "$target"
+	[ "${quiet:-}" = silent_ ] || sed 's/^/          /' "$work/summary"
+}
+
+check_recording() {
+	[ -n "$(option KPROF_BOLT)" ] || die "kernel-bolt-profile needs CONFIG_KPROF_BOLT" \
+		"run \`$srctree/scripts/config -e KPROF_BOLT\`, then \`make olddefconfig\`"
+	require_kprof
+	[ -n "$profile_name" ] || die "CONFIG_KPROF_PROFILE names no profile" "set KPROF_PROFILE="
+	[ -n "${PERF_DATA:-}" ] || return 0
+	[ -r "$(locate "$PERF_DATA")" ] ||
+		die "$PERF_DATA: cannot read the recording" "leave PERF_DATA out to record in QEMU"
+	[ -e vmlinux ] || die "there is no vmlinux to go with $PERF_DATA" \
+		"run this in the build folder of the kernel that was recorded"
+}
+
+# Like all that the build makes, a profile with a relative path goes to the build folder.
+make_profile() {
+	if [ -n "${PERF_DATA:-}" ]; then
+		recording=$(locate "$PERF_DATA")
+	else
+		recording=$work/perf.data
+		mkdir -p "$work"
+		cp arch/x86/boot/bzImage "$work/baseline.bzImage"
+		info RECORD "$recording"
+		# shellcheck disable=SC2086
+		"$kprof" record --vm "$work/baseline.bzImage" --seed 1 -o "$recording" \
+			${KPROF_RECORD_FLAGS:-}
+	fi
+	info CONVERT "$profile_name"
+	mkdir -p -- "$(dirname -- "$profile_name")"
+	"$kprof" convert vmlinux -p "$recording" -o "$profile_name"
+}
+
+kprof=$(program "${KPROF:-kprof}")
+profile_name=${KPROF_PROFILE:-$(option KPROF_PROFILE)}
+profile=${profile_name:+$(locate "$profile_name")}
+step=$1
+shift
+
+case $step:${KBUILD_VERBOSE:-} in
+link:*1* | profile:*1*) set -x ;;
+esac
+
+case $step in
+check)
+	require_inputs
+	! skipping || warn_of_skipping
+	;;
+unpackaged)
+	if skipping || [ -n "${LLVM_BOLT:-}" ] || [ "${kprof:-/usr/bin/kprof}" != /usr/bin/kprof ]; then
+		echo 1
+	fi
+	;;
+digest) digest ;;
+link) link "$@" ;;
+check-recording) check_recording ;;
+profile) make_profile ;;
+*) die "$step: unknown step" "run this through make" ;;
+esac
