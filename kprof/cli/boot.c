@@ -2,11 +2,19 @@
 /* kprof boot: the boot test, and the comparison of two kernels. */
 #include "kprof/cli/guest.h"
 
+#include "kprof/vm/protocol.h"
 #include "lib/base/parallel.h"
 
 #define MOST_KERNELS 2
 /* A comparison gives the same figures every time. */
 #define COMPARISON_SEED 1
+#define MOST_CPUS 64
+
+enum {
+	OPTION_CPUS = GUEST_OPTIONS_END,
+	OPTION_SKIP,
+	OPTION_VMLINUX
+};
 
 struct boots {
 	struct bzimage kernels[MOST_KERNELS];
@@ -25,20 +33,72 @@ static void boots_deinit(struct boots *boots)
 	}
 }
 
+static struct error *skip(struct guest_options *options, char **argv, const char *name)
+{
+	static const char *const steps[] = { STEP_MODULE, STEP_FTRACE, STEP_EVENTS, STEP_UNWIND,
+					     STEP_KPROBES };
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		if (strcmp(name, steps[i]) == 0) {
+			vec_push(&options->job.skips, steps[i]);
+			return NULL;
+		}
+	}
+	if (strcmp(name, "kaslr") == 0)
+		options->job.without_kaslr = true;
+	else if (strcmp(name, "counts") == 0)
+		options->machine.counts = false;
+	else
+		return cli_usage_error(argv, "--skip: no step is called '%s'", name);
+	return NULL;
+}
+
+static struct error *take_option(struct guest_options *options, char **argv, int option)
+{
+	AUTO_FREE char *names = NULL;
+
+	switch (option) {
+	case OPTION_CPUS:
+		return cli_number("--cpus", optarg, 1, MOST_CPUS, &options->machine.cpus);
+	case OPTION_SKIP:
+		names = xstrdup(optarg);
+		for (char *rest = names, *name; (name = strsep(&rest, ","));)
+			TRY(skip(options, argv, name));
+		return NULL;
+	case OPTION_VMLINUX:
+		options->job.probes.path = optarg;
+		return NULL;
+	default:
+		return guest_option(options, argv, option);
+	}
+}
+
 static struct error *parse(int argc, char **argv, struct guest_options *options,
 			   struct boots *boots)
 {
-	static const struct option known[] = { GUEST_OPTIONS, { 0 } };
+	static const struct option known[] = {
+		GUEST_OPTIONS,
+		{ "cpus", required_argument, NULL, OPTION_CPUS },
+		{ "skip", required_argument, NULL, OPTION_SKIP },
+		{ "vmlinux", required_argument, NULL, OPTION_VMLINUX },
+		{ 0 },
+	};
 
 	argc = guest_options_init(options, argc, argv);
 	options->job.boot_test = true;
 	for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;)
-		TRY(guest_option(options, argv, option));
+		TRY(take_option(options, argv, option));
 	TRY(cli_operands(argc, argv, 1, MOST_KERNELS, "BZIMAGE"));
 	for (int i = optind; i < argc; i++) {
 		TRY(guest_protect_inputs(options, argv[i], options->log_path));
 		TRY(bzimage_open(&boots->kernels[boots->count++], argv[i]));
 	}
+	if (options->machine.cpus > 1)
+		options->machine.counts = false;
+	if (options->job.probes.path && boots->count > 1)
+		return cli_usage_error(argv, "--vmlinux goes with one BZIMAGE");
+	if (options->job.probes.path)
+		TRY(probe_plan_init(&options->job.probes, options->job.probes.path));
 	if (boots->count > 1 && !options->has_seed) {
 		options->machine.seed = COMPARISON_SEED;
 		options->has_seed = true;
@@ -73,11 +133,14 @@ static void print_row(const char *name, const char *status, const char *detail)
 	cli_print("  %-10s%-*s%s", name, *detail ? 9 : 0, status, detail);
 }
 
-static void print_run(const struct vm_run *run, const struct bzimage *kernel)
+static void print_run(const struct vm_run *run, const struct bzimage *kernel,
+		      const struct guest_job *job)
 {
 	cli_print("%s: Linux %s, CPU model %s, seed %" PRIu64, kernel->path, kernel->release,
 		  run->machine.cpu, run->machine.seed);
-	if (run->report.kernel.start && run->slide && !run->report.kaslr_refused) {
+	if (job->without_kaslr) {
+		print_row("kaslr", "skipped", "left out by --skip");
+	} else if (run->report.kernel.start && run->slide && !run->report.kaslr_refused) {
 		AUTO_FREE char *slide = xasprintf("slide 0x%" PRIx64, run->slide);
 
 		print_row("kaslr", "ok", slide);
@@ -165,7 +228,7 @@ static struct error *boot(int argc, char **argv)
 	for (int i = 0; i < boots.count; i++) {
 		guest_show_run(&options, &boots.runs[i]);
 		if (!options.json)
-			print_run(&boots.runs[i], &boots.kernels[i]);
+			print_run(&boots.runs[i], &boots.kernels[i], &options.job);
 	}
 	TRY(guest_commit_log(&options));
 
@@ -183,7 +246,11 @@ const struct command boot_command = {
 	.summary = "test a kernel in QEMU, or compare two",
 	.help = "usage: kprof boot BZIMAGE [BZIMAGE2] [OPTION...] [-- WORKLOAD [ARG...]]\n\n"
 		"Boots each kernel in QEMU, loads a module, runs a workload, switches on ftrace and\n"
-		"all trace events, and unwinds stacks. Fails on a WARN, an oops, a hang or KASLR\n"
-		"being off. Prints the emulator's counts for the workload, side by side for two.\n\n" GUEST_OPTIONS_HELP,
+		"all trace events, unwinds stacks and runs into kprobes. Fails on a WARN, an oops, a\n"
+		"hang or KASLR being off. Prints the emulator's counts for the workload, side by side\n"
+		"for two.\n\n"
+		"  --vmlinux FILE     the optimised vmlinux, to put the kprobes on rewritten code\n"
+		"  --cpus N           the guest's CPUs (default: 1); with more, nothing is counted\n"
+		"  --skip STEP,...    leave out kaslr, module, ftrace, events, unwind, kprobes or counts\n" GUEST_OPTIONS_HELP,
 	.run = boot,
 };

@@ -10,7 +10,11 @@
 int guest_options_init(struct guest_options *options, int argc, char **argv)
 {
 	*options = (struct guest_options){
-		.machine = { .qemu = "qemu-system-x86_64", .cpu = "max", .timeout = 300 },
+		.machine = { .qemu = "qemu-system-x86_64",
+			     .cpu = "max",
+			     .cpus = 1,
+			     .counts = true,
+			     .timeout = 300 },
 	};
 	for (int i = 1; i < argc; i++) {
 		if (strcmp(argv[i], "--") == 0) {
@@ -38,6 +42,9 @@ struct error *guest_option(struct guest_options *options, char **argv, int optio
 	case OPTION_CPU:
 		machine->cpu = optarg;
 		return NULL;
+	case OPTION_INITRD:
+		options->job.initrd = optarg;
+		return NULL;
 	case OPTION_JSON:
 		options->json = true;
 		return NULL;
@@ -49,8 +56,15 @@ struct error *guest_option(struct guest_options *options, char **argv, int optio
 	case OPTION_MODULE:
 		vec_push(&options->job.modules, optarg);
 		return NULL;
+	case OPTION_MODULES:
+		options->job.module_folder = optarg;
+		return NULL;
 	case OPTION_QEMU:
 		machine->qemu = optarg;
+		return NULL;
+	case OPTION_ROOT:
+		machine->disk = optarg;
+		options->job.on_disk = true;
 		return NULL;
 	case OPTION_SEED:
 		options->has_seed = true;
@@ -70,6 +84,14 @@ struct error *guest_options_finish(struct guest_options *options, char **argv)
 		return cli_usage_error(argv, "missing WORKLOAD after --");
 	if (options->job.files.len && !options->job.command)
 		return cli_usage_error(argv, "--add needs a WORKLOAD, after --");
+	if ((options->job.initrd || options->job.on_disk) && !options->job.command)
+		return cli_usage_error(argv, "%s needs a WORKLOAD that is in it, after --",
+				       options->job.on_disk ? "--root" : "--initrd");
+	if (options->job.on_disk && (options->job.initrd || options->job.files.len))
+		return cli_usage_error(argv,
+				       "with --root the workload sees only the image, so %s "
+				       "would add nothing",
+				       options->job.initrd ? "--initrd" : "--add");
 	if (!options->has_seed) {
 		if (getrandom(&seed, sizeof(seed), 0) < 0)
 			return error_errno("cannot draw a seed");
@@ -82,6 +104,8 @@ void guest_options_deinit(struct guest_options *options)
 {
 	vec_free(&options->job.files);
 	vec_free(&options->job.modules);
+	vec_free(&options->job.skips);
+	probe_plan_deinit(&options->job.probes);
 	output_close(&options->log);
 }
 
@@ -91,9 +115,13 @@ struct error *guest_protect_inputs(const struct guest_options *options, const ch
 	if (!path)
 		return NULL;
 
-	bool is_input = same_file(path, kernel) ||
-			(options->job.command && same_file(path, *options->job.command));
+	const char *inputs[] = { kernel, options->job.command ? *options->job.command : NULL,
+				 options->job.initrd, options->machine.disk,
+				 options->job.probes.path };
+	bool is_input = false;
 
+	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
+		is_input |= inputs[i] && same_file(path, inputs[i]);
 	vec_for_each(module, &options->job.modules)
 		is_input |= same_file(path, *module);
 	vec_for_each(file, &options->job.files)
@@ -150,6 +178,9 @@ struct error *guest_problem_error(const struct vm_run *run, const char *kernel,
 	struct error *error = error_refused("%s: %s", kernel, problem->message);
 
 	if (problem->kind == PROBLEM_KASLR)
+		return error_remedy(error, "if that is intended, add --skip kaslr");
+	if (problem->kind == PROBLEM_STEP && run->machine.disk &&
+	    starts_with(problem->message, "workload"))
 		return error;
 	if (problem->kind == PROBLEM_STEP && ends_with(problem->message, "status 127"))
 		return error_remedy(error, "copy what the workload is missing with --add");
@@ -193,6 +224,7 @@ json_t *guest_json(const struct vm_run *run, const struct bzimage *kernel)
 	json_object_set_new(object, "release", cli_json_text(kernel->release));
 	json_object_set_new(object, "build_id", cli_json_text(build_id));
 	json_object_set_new(object, "cpu", cli_json_text(run->machine.cpu));
+	json_object_set_new(object, "cpus", json_integer(run->machine.cpus));
 	json_object_set_new(object, "seed", json_integer(run->machine.seed));
 	json_object_set_new(object, "slide",
 			    text->start ? cli_json_address(run->slide) : json_null());

@@ -9,11 +9,14 @@ enum {
 	OPTION_ADD = 256,
 	OPTION_APPEND,
 	OPTION_CPU,
+	OPTION_INITRD,
 	OPTION_JSON,
 	OPTION_LOG,
 	OPTION_MEMORY,
 	OPTION_MODULE,
+	OPTION_MODULES,
 	OPTION_QEMU,
+	OPTION_ROOT,
 	OPTION_SEED,
 	OPTION_TIMEOUT,
 	GUEST_OPTIONS_END
@@ -24,17 +27,23 @@ enum {
 	{ "add", required_argument, NULL, OPTION_ADD }, \
 	{ "append", required_argument, NULL, OPTION_APPEND }, \
 	{ "cpu", required_argument, NULL, OPTION_CPU }, \
+	{ "initrd", required_argument, NULL, OPTION_INITRD }, \
 	{ "json", no_argument, NULL, OPTION_JSON }, \
 	{ "log", required_argument, NULL, OPTION_LOG }, \
 	{ "memory", required_argument, NULL, OPTION_MEMORY }, \
 	{ "module", required_argument, NULL, OPTION_MODULE }, \
+	{ "modules", required_argument, NULL, OPTION_MODULES }, \
 	{ "qemu", required_argument, NULL, OPTION_QEMU }, \
+	{ "root", required_argument, NULL, OPTION_ROOT }, \
 	{ "seed", required_argument, NULL, OPTION_SEED }, \
 	{ "timeout", required_argument, NULL, OPTION_TIMEOUT }
 
 #define GUEST_OPTIONS_HELP \
 	"  --add PATH         copy a file, folder or program into the guest (repeatable)\n" \
-	"  --module FILE      load this module before the workload (repeatable)\n" \
+	"  --initrd FILE      run WORKLOAD from this initramfs\n" \
+	"  --root IMAGE       run WORKLOAD from this disk image, which is left unchanged\n" \
+	"  --module FILE      load this module, or one by its name, first (repeatable)\n" \
+	"  --modules FOLDER   the kernel's lib/modules/RELEASE, to be loaded on demand\n" \
 	"  --cpu MODEL        QEMU's CPU model, such as Skylake-Server or EPYC (default: max)\n" \
 	"  --append TEXT      add to the kernel's command line\n" \
 	"  --memory MIB       the guest's memory (default: 512, and more for large files)\n" \

@@ -22,6 +22,7 @@ static const struct {
 	{ PROBLEM_WARN, "WARNING: unknown * base reg *" },
 	{ PROBLEM_WARN, "WARNING: *.orc_unwind *" },
 	{ PROBLEM_WARN, "WARNING: kernel stack * has bad *" },
+	{ PROBLEM_WARN, "not ok [0-9]*" }, /* a KUnit test */
 	{ PROBLEM_HANG, "watchdog: BUG: soft lockup *" },
 	{ PROBLEM_HANG, "rcu: INFO: rcu_* *detected stall*" },
 	{ PROBLEM_HANG, "INFO: task * blocked for more than *" },

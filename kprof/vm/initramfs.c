@@ -72,14 +72,22 @@ bool initramfs_hides(const char *path)
 	       starts_with(inside, "/sys/");
 }
 
-static struct error *mirror_file(struct initramfs *root, const char *path, unsigned int mode)
+static struct error *open_if_room(const struct initramfs *root, struct input *file,
+				  const char *path)
+{
+	TRY(input_open(file, path, LARGEST_ARCHIVE));
+	if (root->bytes.len + file->size > LARGEST_ARCHIVE)
+		return error_failed("%s: the guest's files would take more than 1 GiB", path);
+	return NULL;
+}
+
+struct error *initramfs_copy(struct initramfs *root, const char *path, const char *inside,
+			     unsigned int mode)
 {
 	CLEANUP(input_close) struct input file = { 0 };
 
-	TRY(input_open(&file, path, LARGEST_ARCHIVE));
-	if (root->bytes.len + file.size > LARGEST_ARCHIVE)
-		return error_failed("%s: the guest's files would take more than 1 GiB", path);
-	initramfs_add(root, path, mode, file.data, file.size);
+	TRY(open_if_room(root, &file, path));
+	initramfs_add(root, inside, mode, file.data, file.size);
 	return NULL;
 }
 
@@ -113,7 +121,7 @@ static struct error *mirror_entry(struct initramfs *root, const char *folder, co
 	if (S_ISLNK(status.st_mode))
 		return mirror_link(root, folder, path);
 	if (S_ISREG(status.st_mode))
-		return mirror_file(root, path, status.st_mode);
+		return initramfs_copy(root, path, path, status.st_mode);
 	if (!S_ISDIR(status.st_mode))
 		return error_failed("%s: not a file or a folder", path);
 	initramfs_add(root, path, status.st_mode, NULL, 0);
@@ -141,6 +149,19 @@ struct error *initramfs_mirror(struct initramfs *root, const char *path)
 void initramfs_finish(struct initramfs *root)
 {
 	put_header(root, "TRAILER!!!", 0, 0, 0, 0);
+}
+
+struct error *initramfs_append(struct initramfs *root, const char *path)
+{
+	CLEANUP(input_close) struct input archive = { 0 };
+
+	TRY(open_if_room(root, &archive, path));
+	if (!archive.size)
+		return error_failed("%s: the initramfs is empty", path);
+	put_padded(&root->bytes, archive.data, archive.size);
+	/* Even one that starts as plain cpio, with microcode, may go on compressed. */
+	root->packed_size = archive.size;
+	return NULL;
 }
 
 void initramfs_deinit(struct initramfs *root)

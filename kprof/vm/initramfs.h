@@ -11,6 +11,7 @@ struct initramfs {
 	byte_vec bytes;
 	VEC(char *) paths;
 	struct strmap known;
+	size_t packed_size; /* of a compressed archive among the bytes */
 };
 
 /* @mode has the file's type too. A symbolic link's contents are its target. */
@@ -23,7 +24,12 @@ void initramfs_add_device(struct initramfs *root, const char *path, unsigned int
  * the way, and the file at the end. A folder comes without its contents.
  */
 MUST_CHECK struct error *initramfs_mirror(struct initramfs *root, const char *path);
+/* Copies the file at @path here to @inside, whose folder must be there. */
+MUST_CHECK struct error *initramfs_copy(struct initramfs *root, const char *path,
+					const char *inside, unsigned int mode);
 /* Whether the guest mounts something of its own over @path. */
 bool initramfs_hides(const char *path);
 void initramfs_finish(struct initramfs *root);
+/* After initramfs_finish(): adds an archive, which the kernel unpacks over these files. */
+MUST_CHECK struct error *initramfs_append(struct initramfs *root, const char *path);
 void initramfs_deinit(struct initramfs *root);

@@ -52,39 +52,44 @@ static void add_environment(struct initramfs *root)
 	add_list(root, GUEST_ENVIRONMENT, &list);
 }
 
-static struct error *add_user_command(struct initramfs *root, const struct guest_job *job,
+static struct error *add_user_command(struct program_copier *copier, const struct guest_job *job,
 				      byte_vec *list)
 {
-	AUTO_FREE char *folder = getcwd(NULL, 0), *program = NULL;
-	CLEANUP(program_copier_deinit)
-	struct program_copier copier = { .root = root, .folder = folder };
+	static const char own_environment[] =
+		"HOME=/tmp\0PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+	AUTO_FREE char *program = NULL;
 
-	if (!folder)
-		return error_errno("cannot find the working folder");
-	TRY(initramfs_mirror(root, folder));
-	TRY(copy_command(&copier, job->command, &program));
+	if (job->initrd || job->on_disk) {
+		initramfs_add(copier->root, GUEST_ENVIRONMENT, S_IFREG | 0644, own_environment,
+			      sizeof(own_environment));
+		list_add(list, "/");
+		list_add(list, *job->command);
+	} else {
+		TRY(initramfs_mirror(copier->root, copier->folder));
+		TRY(copy_command(copier, job->command, &program));
+		add_environment(copier->root);
+		list_add(list, copier->folder);
+		list_add(list, program);
+	}
 	vec_for_each(name, &job->files)
-		TRY(copy_named(&copier, *name));
-	add_environment(root);
-	list_add(list, folder);
-	list_add(list, program);
+		TRY(copy_named(copier, *name));
 	for (char *const *argument = job->command; *argument; argument++)
 		list_add(list, *argument);
 	return NULL;
 }
 
-static struct error *add_command(struct initramfs *root, const struct guest_job *job)
+static struct error *add_command(struct program_copier *copier, const struct guest_job *job)
 {
 	AUTO_VEC byte_vec list = { 0 };
 
 	if (job->command) {
-		TRY(add_user_command(root, job, &list));
+		TRY(add_user_command(copier, job, &list));
 	} else {
 		list_add(&list, "/");
 		list_add(&list, GUEST_WORKLOAD);
 		list_add(&list, "the built-in workload");
 	}
-	add_list(root, GUEST_COMMAND, &list);
+	add_list(copier->root, GUEST_COMMAND, &list);
 	return NULL;
 }
 
@@ -102,31 +107,83 @@ static struct error *add_module(struct initramfs *root, const char *path, byte_v
 	return NULL;
 }
 
+static bool is_module_name(const char *module)
+{
+	return !strchr(module, '/') && !strstr(module, ".ko") && access(module, F_OK) != 0;
+}
+
 static struct error *add_modules(struct initramfs *root, const struct guest_job *job,
 				 const struct bzimage *kernel)
 {
 	AUTO_VEC byte_vec list = { 0 };
-	AUTO_FREE char *found =
-		job->boot_test && !job->modules.len ? module_for_boot_test(kernel) : NULL;
+	AUTO_FREE char *found = job->boot_test && !job->modules.len ?
+					module_for_boot_test(kernel, job->module_folder) :
+					NULL;
 
 	if (found)
 		TRY(add_module(root, found, &list));
-	vec_for_each(path, &job->modules)
-		TRY(add_module(root, *path, &list));
+	vec_for_each(module, &job->modules) {
+		if (is_module_name(*module))
+			list_add(&list, *module);
+		else
+			TRY(add_module(root, *module, &list));
+	}
 	add_list(root, GUEST_MODULES, &list);
 	return NULL;
+}
+
+/* A module's name needs the folder. A root image may, for the drivers of its disk. */
+static struct error *offer_modules(struct program_copier *copier, const struct guest_job *job,
+				   const struct bzimage *kernel)
+{
+	const char *name = NULL;
+
+	if (job->module_folder)
+		return module_folder_pack(copier, job->module_folder, kernel);
+	vec_for_each(module, &job->modules)
+		if (is_module_name(*module))
+			name = *module;
+
+	AUTO_FREE char *found = name || job->on_disk ? module_folder_find(kernel) : NULL;
+
+	if (name && !found)
+		return error_remedy(error_failed("%s: no such file, and no folder of modules for "
+						 "Linux %s to look for that name in",
+						 name, kernel->release),
+				    "give the module's file, or its folder with --modules");
+	return found ? module_folder_pack(copier, found, kernel) : NULL;
+}
+
+static void add_checks(struct initramfs *root, const struct guest_job *job)
+{
+	AUTO_VEC byte_vec skips = { 0 };
+
+	vec_for_each(step, &job->skips)
+		list_add(&skips, *step);
+	initramfs_add(root, GUEST_RUN_CHECKS, S_IFREG | 0644, NULL, 0);
+	add_list(root, GUEST_SKIPS, &skips);
+	add_list(root, GUEST_PROBES, &job->probes.list);
 }
 
 struct error *guest_job_pack(const struct guest_job *job, const struct bzimage *kernel,
 			     struct initramfs *root)
 {
+	AUTO_FREE char *folder = getcwd(NULL, 0);
+	CLEANUP(program_copier_deinit)
+	struct program_copier copier = { .root = root, .folder = folder };
+
+	if (!folder)
+		return error_errno("cannot find the working folder");
 	add_system(root);
-	TRY(add_command(root, job));
+	TRY(add_command(&copier, job));
+	TRY(offer_modules(&copier, job, kernel));
 	TRY(add_modules(root, job, kernel));
 	if (job->boot_test)
-		initramfs_add(root, GUEST_RUN_CHECKS, S_IFREG | 0644, NULL, 0);
+		add_checks(root, job);
+	if (job->on_disk)
+		add_folder(root, GUEST_ROOT);
 	/* Last, since the user's files may have come through a /tmp that is a link. */
 	initramfs_add(root, "/tmp", S_IFDIR | 01777, NULL, 0);
 	initramfs_finish(root);
-	return NULL;
+	return job->initrd ? initramfs_append(root, job->initrd) : NULL;
 }

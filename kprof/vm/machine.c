@@ -108,9 +108,12 @@ static void add_arguments(argument_vec *argv, const struct machine *machine,
 	add_option(argv, "-display", "none");
 	add_option(argv, "-nic", "none");
 	add_option(argv, "-accel", "tcg");
-	add_option(argv, "-smp", "1");
-	/* Neither the host's load nor its date reaches the guest. */
-	add_option(argv, "-icount", "shift=0,sleep=off");
+	add_option(argv, "-smp", "%" PRIu64, machine->cpus);
+	/*
+	 * Neither the host's load nor its date reaches the guest. A disk answers in the host's
+	 * time, though, and a clock that skipped idle time would race on meanwhile.
+	 */
+	add_option(argv, "-icount", "shift=0,sleep=%s", machine->disk ? "on" : "off");
 	add_option(argv, "-rtc", "base=2025-01-01,clock=vm");
 	/* With such a clock, RDRAND is all that KASLR can draw from. */
 	add_option(argv, "-cpu", "%s,rdrand=on", machine->cpu);
@@ -123,9 +126,34 @@ static void add_arguments(argument_vec *argv, const struct machine *machine,
 		   kernel->has_acpi ? "" : " nolapic_timer", machine->append ?: "");
 	for (int port = MACHINE_CONSOLE; port <= MACHINE_WORKLOAD_OUTPUT; port++)
 		add_option(argv, "-serial", "file:" FD_PATH, fds[port]);
-	add_option(argv, "-plugin", FD_PATH ",counts=%d,samples=%d,period=%" PRIu64,
-		   fds[FILE_PLUGIN], fds[MACHINE_COUNTS], fds[MACHINE_SAMPLES], machine->period);
-	vec_push(argv, NULL);
+	if (machine->counts)
+		add_option(argv, "-plugin", FD_PATH ",counts=%d,samples=%d,period=%" PRIu64,
+			   fds[FILE_PLUGIN], fds[MACHINE_COUNTS], fds[MACHINE_SAMPLES],
+			   machine->period);
+}
+
+/* QEMU gets this path, so that it can find a backing file. It writes to a snapshot only. */
+static struct error *add_disk(argument_vec *argv, const char *path)
+{
+	AUTO_FREE char *absolute = realpath(path, NULL);
+	AUTO_VEC VEC(char) quoted = { 0 };
+	int fd = absolute ? open(absolute, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	char magic[4];
+
+	if (fd < 0)
+		return error_errno("%s: cannot open", path);
+
+	ssize_t got = pread(fd, magic, sizeof(magic), 0);
+
+	close(fd);
+	if (got != sizeof(magic))
+		return error_failed("%s: not a disk image", path);
+	for (const char *at = absolute; *at; at++)
+		vec_append(&quoted, *at == ',' ? ",," : at, *at == ',' ? 2 : 1);
+	vec_push(&quoted, '\0');
+	add_option(argv, "-drive", "file=%s,format=%s,if=virtio,snapshot=on", quoted.at,
+		   memcmp(magic, "QFI\xfb", sizeof(magic)) == 0 ? "qcow2" : "raw");
+	return NULL;
 }
 
 static int64_t milliseconds(void)
@@ -229,6 +257,9 @@ struct error *machine_run(const struct machine *machine, const struct bzimage *k
 	TRY(add_input(&files, initramfs->at, initramfs->len));
 	TRY(add_input(&files, embedded_plugin.bytes, embedded_plugin.size));
 	add_arguments(&argv, machine, kernel, files.fds);
+	if (machine->disk)
+		TRY(add_disk(&argv, machine->disk));
+	vec_push(&argv, NULL);
 	TRY(supervise(argv.at, machine->timeout, &output->timed_out));
 	for (int i = 0; i < MACHINE_STREAMS; i++) {
 		AUTO_FREE char *path = xasprintf(FD_PATH, files.fds[i]);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One run of QEMU: a single CPU, no disk, no network device, and a clock that counts instructions.
- */
+/* One run of QEMU: no network device, and a clock that counts instructions. */
 #pragma once
 
 #include "kprof/vm/bzimage.h"
@@ -10,10 +9,13 @@ struct machine {
 	const char *qemu;   /* a name or a path */
 	const char *cpu;    /* a QEMU model, perhaps with features after commas */
 	const char *append; /* for the kernel's command line, or NULL */
-	uint64_t memory;    /* MiB */
-	uint64_t timeout;   /* seconds of real time */
-	uint64_t seed;	    /* decides all of the guest's randomness, KASLR included */
-	uint64_t period;    /* taken branches between samples; 0 for no samples */
+	const char *disk;   /* a raw or qcow2 image, which is never changed; or NULL */
+	uint64_t cpus;
+	bool counts;	  /* load the plugin, which follows a single CPU */
+	uint64_t memory;  /* MiB */
+	uint64_t timeout; /* seconds of real time */
+	uint64_t seed;	  /* decides all of the guest's randomness, KASLR included */
+	uint64_t period;  /* taken branches between samples; 0 for no samples */
 };
 
 enum machine_stream {

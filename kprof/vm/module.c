@@ -2,9 +2,12 @@
 #include "kprof/vm/module.h"
 
 #include <libgen.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "kprof/vm/protocol.h"
 #include "lib/base/lines.h"
+#include "lib/base/process.h"
 
 /* From arch/x86/boot/bzImage to the top of its build tree. */
 #define LEVELS_UP 4
@@ -70,27 +73,110 @@ static char *search_list(const char *folder, const char *list_name, const char *
 	return found;
 }
 
-static char *search_folder(const char *folder, const char *release)
+static char *installation_in(const char *folder, const char *release)
 {
-	static const char *const installations[] = { "lib/modules", "usr/lib/modules" };
-	char *found = search_list(folder, "modules.order", release);
+	static const char *const places[] = { "lib/modules", "usr/lib/modules" };
 
-	for (size_t i = 0; !found && i < ARRAY_SIZE(installations); i++) {
-		AUTO_FREE char *modules = xasprintf("%s/%s/%s", folder, installations[i], release);
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		AUTO_FREE char *modules = xasprintf("%s/%s/%s", folder, places[i], release);
 
-		found = search_list(modules, "modules.dep", NULL);
+		if (access(modules, F_OK) == 0)
+			return xstrdup(modules);
 	}
-	return found;
+	return NULL;
 }
 
-char *module_for_boot_test(const struct bzimage *kernel)
+static char *harmless_module_in(const char *folder, const char *release)
+{
+	AUTO_FREE char *modules = installation_in(folder, release);
+	char *found = search_list(folder, "modules.order", release);
+
+	return found || !modules ? found : search_list(modules, "modules.dep", NULL);
+}
+
+static char *search_upwards(const struct bzimage *kernel,
+			    char *(*search)(const char *folder, const char *release))
 {
 	AUTO_FREE char *path = realpath(kernel->path, NULL);
 	char *folder = path, *found = NULL;
 
 	for (int level = 0; folder && !found && level < LEVELS_UP; level++) {
 		folder = dirname(folder);
-		found = search_folder(folder, kernel->release);
+		found = search(folder, kernel->release);
 	}
 	return found;
+}
+
+char *module_for_boot_test(const struct bzimage *kernel, const char *modules)
+{
+	return modules ? search_list(modules, "modules.dep", NULL) :
+			 search_upwards(kernel, harmless_module_in);
+}
+
+char *module_folder_find(const struct bzimage *kernel)
+{
+	return search_upwards(kernel, installation_in);
+}
+
+/* Copies @modules/@name to @inside/@name, with the folders on the way. */
+static struct error *pack_file(struct initramfs *root, const char *modules, const char *inside,
+			       const char *name)
+{
+	AUTO_FREE char *from = xasprintf("%s/%s", modules, name);
+	AUTO_FREE char *to = xasprintf("%s/%s", inside, name);
+
+	for (const char *slash = to; (slash = strchr(slash + 1, '/'));) {
+		AUTO_FREE char *folder = xstrndup(to, slash - to);
+
+		initramfs_add(root, folder, S_IFDIR | 0755, NULL, 0);
+	}
+	return initramfs_copy(root, from, to, S_IFREG | 0644);
+}
+
+static struct error *pack_modules(struct initramfs *root, const char *modules, const char *inside)
+{
+	static const char *const indexes[] = {
+		"modules.dep.bin",     "modules.alias.bin",	    "modules.symbols.bin",
+		"modules.builtin.bin", "modules.builtin.alias.bin", "modules.builtin.modinfo",
+		"modules.softdep",
+	};
+	CLEANUP(input_close) struct input list = { 0 };
+	AUTO_FREE char *path = xasprintf("%s/modules.dep", modules);
+
+	TRY(error_remedy(
+		input_open(&list, path, INT32_MAX),
+		"--modules takes ROOT/lib/modules/RELEASE, after `depmod -b ROOT RELEASE`"));
+	for (size_t i = 0; i < ARRAY_SIZE(indexes); i++) {
+		struct error *error = pack_file(root, modules, inside, indexes[i]);
+
+		/* Only the first is needed. */
+		if (error && i == 0)
+			return error;
+		error_free(error);
+	}
+	for (struct lines lines = lines_over(list.data, list.size, path); lines_next(&lines);) {
+		AUTO_FREE char *name = xstrndup(lines.at, lines.end - lines.at);
+
+		name[strcspn(name, ":")] = '\0';
+		TRY(pack_file(root, modules, inside, name));
+	}
+	return NULL;
+}
+
+struct error *module_folder_pack(struct program_copier *copier, const char *modules,
+				 const struct bzimage *kernel)
+{
+	AUTO_FREE char *inside = xasprintf(GUEST_FOLDER "/lib/modules/%s", kernel->release);
+	/* A user's PATH often lacks /sbin. */
+	AUTO_FREE char *modprobe = program_find("/sbin/modprobe") ?: program_find("modprobe");
+	AUTO_FREE char *program = modprobe ? realpath(modprobe, NULL) : NULL;
+
+	TRY(pack_modules(copier->root, modules, inside));
+	if (!program)
+		return error_remedy(error_failed("modprobe: no such program"), "install kmod");
+	TRY(copy_named(copier, program));
+	initramfs_add(copier->root, GUEST_MODPROBE_PATH, S_IFREG | 0644, program,
+		      strlen(program) + 1);
+	initramfs_add(copier->root, GUEST_MODPROBE, S_IFLNK | 0777, GUEST_INIT, strlen(GUEST_INIT));
+	return NULL;
 }

@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Picks a module for the boot test to load. */
+/* A kernel's modules: one for the boot test to load, or all of them for modprobe. */
 #pragma once
 
 #include "kprof/vm/bzimage.h"
+#include "kprof/vm/programs.h"
 
 /*
- * A module of this kernel that needs no hardware and no other module, from the build tree or the
- * installation that holds the image. Returns its path, for the caller to free, or NULL.
+ * A module of this kernel that needs no hardware and no other module, from @modules, or if that is
+ * NULL from the build tree or the installation that holds the image. Returns its path, for the
+ * caller to free, or NULL.
  */
-char *module_for_boot_test(const struct bzimage *kernel);
+char *module_for_boot_test(const struct bzimage *kernel, const char *modules);
+/* The lib/modules/RELEASE of the installation that holds the image, to be freed; or NULL. */
+char *module_folder_find(const struct bzimage *kernel);
+/* Copies such a folder into the guest, with this machine's modprobe. */
+MUST_CHECK struct error *module_folder_pack(struct program_copier *copier, const char *modules,
+					    const struct bzimage *kernel);

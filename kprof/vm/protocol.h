@@ -8,8 +8,21 @@
 #define GUEST_WORKLOAD GUEST_FOLDER "/workload"	      /* the built-in one */
 #define GUEST_COMMAND GUEST_FOLDER "/command"	      /* list: folder, program, argv[0], ... */
 #define GUEST_ENVIRONMENT GUEST_FOLDER "/environment" /* list: NAME=VALUE */
-#define GUEST_MODULES GUEST_FOLDER "/modules"	      /* list: files to load */
+#define GUEST_MODULES GUEST_FOLDER "/modules"	      /* list: paths or names to load */
 #define GUEST_RUN_CHECKS GUEST_FOLDER "/run-checks"   /* exists for a boot test */
+#define GUEST_SKIPS GUEST_FOLDER "/skips"	      /* list: steps to leave out */
+#define GUEST_PROBES GUEST_FOLDER "/probes" /* list: a role, then a hex offset from _text */
+#define GUEST_ROOT GUEST_FOLDER "/root"	    /* exists if a root image is to be mounted there */
+
+/* With a folder of modules, which is below GUEST_FOLDER "/lib/modules". */
+#define GUEST_MODPROBE GUEST_FOLDER "/modprobe" /* a link to init, which runs the real one */
+#define GUEST_MODPROBE_PATH GUEST_FOLDER "/modprobe-path" /* list: the real one */
+
+enum probe_role {
+	PROBE_PLAIN = 'p',
+	PROBE_GUARD = 'g', /* just before the target of a jump, so it must not be optimised */
+	PROBE_JOIN = 'j',  /* on such a jump, to tell whether it is taken */
+};
 
 /* The kernel's console has the first serial port to itself. */
 #define GUEST_REPORT_PORT "/dev/ttyS1"
@@ -33,6 +46,7 @@
 #define STEP_FTRACE "ftrace"
 #define STEP_EVENTS "events"
 #define STEP_UNWIND "unwind"
+#define STEP_KPROBES "kprobes"
 
 /* Init signals to the plugin with an 8-byte NOP: these bytes, then a marker. */
 #define MARKER_PREFIX 0x0f, 0x1f, 0x84, 0x00, 0x6b, 0x70, 0x72

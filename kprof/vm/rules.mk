@@ -8,7 +8,7 @@ VM_HEADERS := $(wildcard kprof/vm/*/*.h lib/base/*.h) kprof/vm/protocol.h kprof/
 	lib/perfdata/write.h
 VM_PARTS := $(addprefix $(O)/vm/,init workload plugin.so)
 
-$(O)/vm/init: $(addprefix kprof/vm/guest/,init.c checks.c facts.c guest.c) \
+$(O)/vm/init: $(filter-out %/workload.c,$(sort $(wildcard kprof/vm/guest/*.c))) \
 	$(addprefix lib/base/,error.c text.c util.c vec.c)
 $(O)/vm/workload: kprof/vm/guest/workload.c
 $(O)/vm/init $(O)/vm/workload: VM_LINK = $(GUEST_CC) -static

@@ -2,7 +2,8 @@
 #include "kprof/vm/run.h"
 
 #define BASE_MEMORY 512
-#define LAST_WORDS 10 /* console lines that show where a guest stopped */
+#define PACKING_RATIO 4 /* a generous guess, for a compressed initramfs */
+#define LAST_WORDS 10	/* console lines that show where a guest stopped */
 /* One of about 500 slides is 0, so a working KASLR draws it three times once in 10^8 tests. */
 #define KASLR_DRAWS 3
 
@@ -104,12 +105,38 @@ static struct error *read_results(struct vm_run *run, const struct bzimage *kern
 	judge_ending(run);
 	if (run->problems.len)
 		return NULL;
-	if (!run->counts)
+	if (run->machine.counts && !run->counts)
 		return error_failed("%s: the plugin counted nothing", run->machine.qemu);
 	if (!run->report.kernel.start)
 		return error_remedy(
 			error_failed("%s: the guest cannot tell where its kernel is", kernel->path),
 			"build it with CONFIG_KALLSYMS and CONFIG_PROC_FS");
+	return NULL;
+}
+
+static struct error *check_unpacking(const struct vm_run *run, const char *initrd)
+{
+	vec_for_each(line, &run->console.lines)
+		if (initrd && line->from_kernel &&
+		    (starts_with(line->text, "Initramfs unpacking failed") ||
+		     starts_with(line->text, "rootfs image is not initramfs")))
+			return error_remedy(
+				error_failed("%s: the kernel says: %s", initrd, line->text),
+				"give a cpio archive in a compression that the kernel has "
+				"(CONFIG_RD_*), and if it is large raise --memory");
+	return NULL;
+}
+
+static struct error *check_probed_kernel(const struct vm_run *run, const struct bzimage *kernel,
+					 const struct probe_plan *probes)
+{
+	const struct recorded_object *text = &run->report.kernel;
+	size_t size = MIN(text->build_id_size, probes->build_id.len);
+
+	if (size && memcmp(text->build_id, probes->build_id.at, size) != 0)
+		return error_remedy(error_failed("%s: has another build-id than %s", probes->path,
+						 kernel->path),
+				    "give the vmlinux that this bzImage was made from");
 	return NULL;
 }
 
@@ -122,9 +149,13 @@ struct error *vm_run(struct vm_run *run, const struct machine *machine,
 	TRY(guest_job_pack(job, kernel, &root));
 	/* The guest holds its files twice while it unpacks them, and tmpfs may fill only half. */
 	if (!machine->memory)
-		run->machine.memory = BASE_MEMORY + (root.bytes.len >> 26) * 3 * 64;
+		run->machine.memory =
+			BASE_MEMORY +
+			((root.bytes.len + root.packed_size * (PACKING_RATIO - 1)) >> 26) * 3 * 64;
 	TRY(machine_run(&run->machine, kernel, &root.bytes, &run->output));
-	return read_results(run, kernel);
+	TRY(read_results(run, kernel));
+	TRY(check_unpacking(run, job->initrd));
+	return check_probed_kernel(run, kernel, &job->probes);
 }
 
 static bool at_linked_address(const struct vm_run *run)
@@ -142,6 +173,8 @@ struct error *vm_boot_test(struct vm_run *run, const struct machine *machine,
 	struct machine next = *machine;
 	int draws = 0;
 
+	if (job->without_kaslr)
+		return vm_run(run, machine, kernel, job);
 	*run = (struct vm_run){ 0 };
 	do {
 		vm_run_deinit(run);

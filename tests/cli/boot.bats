@@ -37,7 +37,7 @@ problems() {
 		echo '<0>Kernel panic - not syncing: said by a program' >/dev/kmsg"
 	same 2 "$(grep -c 'WARNING: only a word' console)"
 	same 2 "$(grep -c 'WARNING: CPU: 0 PID: 1 at' console)"
-	for step in kaslr module workload ftrace events unwind console; do
+	for step in kaslr module workload ftrace events unwind kprobes console; do
 		same 2 "$(grep -cE "^  $step +ok " <<<"$output")"
 	done
 	says 'Emulator counts'

@@ -61,6 +61,26 @@ scripted_qemu() {
 	says 'the same file'
 }
 
+@test "an initramfs, a root image or modules that cannot serve are refused before the boot" {
+	halting_kernel
+	refused() {
+		run -2 kprof boot bzImage --qemu false "${@:2}"
+		says "$1"
+	}
+	: >empty
+	refused '--initrd needs a WORKLOAD' --initrd empty
+	refused '--root needs a WORKLOAD' --root empty
+	refused '--add would add nothing' --root empty --add ls -- true
+	refused 'empty: the initramfs is empty' --initrd empty -- true
+	refused 'empty: not a disk image' --root empty -- true
+	refused 'absent: cannot open' --root absent -- true
+	refused 'would be overwritten' --root empty --log empty -- true
+	refused 'no folder of modules for Linux 6.12.0-halt' --module vxlan
+	refused 'depmod -b' --modules .
+	refused "no step is called 'workload'" --skip ftrace,workload
+	refused '--vmlinux goes with one BZIMAGE' --vmlinux vmlinux bzImage
+}
+
 @test "a file that is no x86-64 bzImage is refused" {
 	run -2 kprof boot "$KPROF"
 	says 'an ELF file, not a bzImage'

@@ -25,6 +25,7 @@ static void reports_are_found_behind_any_prefix(void **state)
 	expect("warn", "<4>[    1.500000][    T1] WARNING: CPU: 1 PID: 20 at a.c:1 f+0x1/0x2\r\n");
 	expect("warn", "<4>[    1.500000] WARNING: a.c:1 at f+0x1/0x2, CPU#0: init/1");
 	expect("warn", "<4>WARNING: can't access registers at asm_common_interrupt+0x26/0x40");
+	expect("warn", "<6>[    1.500000]     not ok 2 test_kprobes");
 	expect("oops", "<2>kernel BUG at arch/x86/kernel/jump_label.c:73!");
 	expect("oops", "<4>invalid opcode: 0000 [#1] PREEMPT SMP");
 	expect("hang", "<0>watchdog: BUG: soft lockup - CPU#0 stuck for 22s! [sh:40]");

@@ -1,79 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The steps that make the kernel use its tables of code addresses. */
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/module.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "kprof/vm/guest/guest.h"
-
-#define TRACING "/sys/kernel/tracing/"
-
-static struct error *load_module(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	int flags = ends_with(path, ".ko") ? 0 : MODULE_INIT_COMPRESSED_FILE;
-	struct error *error = NULL;
-
-	if (fd < 0 || syscall(SYS_finit_module, fd, "", flags) < 0) {
-		if (errno == ENOSYS)
-			error = error_refused("the kernel lacks CONFIG_MODULES");
-		else if (errno == EOPNOTSUPP && flags)
-			error = error_refused("the kernel lacks CONFIG_MODULE_DECOMPRESS, for %s",
-					      basename(path));
-		else
-			error = error_errno("cannot load %s", basename(path));
-	}
-	if (fd >= 0)
-		close(fd);
-	return error;
-}
-
-/* Ends a step. A refusal means that the kernel lacks the feature. */
-static void conclude(const char *step, struct error *error, const char *success)
-{
-	if (error)
-		report("%s %s %s", error->kind == ERROR_REFUSED ? "skipped" : "failed", step,
-		       error->message);
-	else
-		report("ok %s %s", step, success);
-	error_free(error);
-}
-
-void load_modules(void)
-{
-	char **paths = read_list(GUEST_MODULES);
-	AUTO_FREE char *loaded = xstrdup("loaded");
-	struct error *error = NULL;
-
-	report("begin " STEP_MODULE);
-	if (!*paths && access("/proc/modules", F_OK) == 0)
-		error = error_refused("no module was given with --module, and none was found");
-	else if (!*paths)
-		error = error_refused("the kernel lacks CONFIG_MODULES");
-	for (char **path = paths; *path && !error; path++) {
-		AUTO_FREE char *before = loaded;
-
-		loaded = xasprintf("%s %s", before, basename(*path));
-		error = load_module(*path);
-	}
-	conclude(STEP_MODULE, error, loaded);
-}
-
-static struct error *write_setting(const char *path, const char *value)
-{
-	int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
-	struct error *error = NULL;
-
-	if (fd < 0 || write(fd, value, strlen(value)) < 0)
-		error = error_errno("cannot write '%s' to %s", value, path);
-	if (fd >= 0)
-		close(fd);
-	return error;
-}
 
 static struct error *count_trace_entries(uint64_t *count)
 {
@@ -91,11 +22,9 @@ static struct error *count_trace_entries(uint64_t *count)
 static struct error *trace_workload(const char *setting, const char *on, const char *off,
 				    uint64_t *entries)
 {
-	char *const argv[] = { "the built-in workload", "4", NULL };
-
 	TRY(write_setting(TRACING "trace", "\n"));
 	TRY(write_setting(setting, on));
-	TRY(run_program(GUEST_WORKLOAD, argv, environ, STDERR_FILENO));
+	TRY(run_short_workload());
 	TRY(count_trace_entries(entries));
 	return write_setting(setting, off);
 }
@@ -105,7 +34,6 @@ void check_ftrace(void)
 	uint64_t entries = 0;
 	struct error *error;
 
-	report("begin " STEP_FTRACE);
 	if (access(TRACING "set_ftrace_pid", F_OK) == 0)
 		error = trace_workload(TRACING "current_tracer", "function", "nop", &entries);
 	else
@@ -129,9 +57,6 @@ void check_events(void)
 {
 	uint64_t entries = 0;
 	struct error *error;
-
-	report("begin " STEP_EVENTS);
-
 	AUTO_FREE char *events = read_file(TRACING "available_events", NULL);
 
 	if (events)
@@ -193,9 +118,6 @@ static struct error *unwind_sleeper(size_t *frames)
 void check_unwinder(void)
 {
 	size_t frames = 0;
-
-	report("begin " STEP_UNWIND);
-
 	struct error *error = unwind(getpid(), &frames);
 
 	if (!error)

@@ -67,6 +67,16 @@ void report_kernel(bool with_size)
 		report("kaslr-refused");
 }
 
+uint64_t kernel_text(void)
+{
+	FILE *kallsyms = fopen("/proc/kallsyms", "re");
+	uint64_t start = find_symbol(kallsyms, "_text");
+
+	if (kallsyms)
+		fclose(kallsyms);
+	return start;
+}
+
 /* Each line is: name, size, users, dependents, state, address. */
 void report_modules(void)
 {

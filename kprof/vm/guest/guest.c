@@ -21,6 +21,28 @@ void report(const char *format, ...)
 	tcdrain(STDOUT_FILENO);
 }
 
+void conclude(const char *step, struct error *error, const char *success)
+{
+	if (error)
+		report("%s %s %s", error->kind == ERROR_REFUSED ? "skipped" : "failed", step,
+		       error->message);
+	else
+		report("ok %s %s", step, success);
+	error_free(error);
+}
+
+struct error *write_setting(const char *path, const char *value)
+{
+	int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
+	struct error *error = NULL;
+
+	if (fd < 0 || write(fd, value, strlen(value)) < 0)
+		error = error_errno("cannot write '%s' to %s", value, path);
+	if (fd >= 0)
+		close(fd);
+	return error;
+}
+
 char *read_file(const char *path, size_t *size)
 {
 	VEC(char) text = { 0 };
@@ -50,21 +72,29 @@ char **read_list(const char *path)
 	return list.at;
 }
 
-struct error *run_program(const char *path, char *const argv[], char *const envp[], int output_fd)
+static void become(const struct program *program)
 {
+	setsid();
+	dup2(program->output_fd, STDOUT_FILENO);
+	dup2(program->output_fd, STDERR_FILENO);
+	/* execvp() takes PATH from here. */
+	environ = program->environment;
+	if ((!program->root || chroot(program->root) == 0) && chdir(program->folder) == 0)
+		execvp(program->path, program->argv);
+	perror(program->path);
+	_exit(127);
+}
+
+struct error *run_program(const struct program *program)
+{
+	char *const *argv = program->argv;
 	pid_t child = fork();
 	int status = 0;
 
 	if (child < 0)
 		return error_errno("cannot start %s", argv[0]);
-	if (child == 0) {
-		setsid();
-		dup2(output_fd, STDOUT_FILENO);
-		dup2(output_fd, STDERR_FILENO);
-		execve(path, argv, envp);
-		perror(path);
-		_exit(127);
-	}
+	if (child == 0)
+		become(program);
 	/* Orphans end up here too. */
 	for (pid_t ended = 0; ended != child;)
 		if ((ended = wait(&status)) < 0 && errno != EINTR)
@@ -75,4 +105,12 @@ struct error *run_program(const char *path, char *const argv[], char *const envp
 	if (WEXITSTATUS(status))
 		return error_failed("%s exited with status %d", argv[0], WEXITSTATUS(status));
 	return NULL;
+}
+
+struct error *run_short_workload(void)
+{
+	char *const argv[] = { "the built-in workload", "4", NULL };
+	struct program program = { GUEST_WORKLOAD, argv, environ, STDERR_FILENO, NULL, "/" };
+
+	return run_program(&program);
 }

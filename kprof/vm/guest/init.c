@@ -5,10 +5,8 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -22,23 +20,6 @@
 #define EXPANDED_TEXT_OF(...) TEXT_OF(__VA_ARGS__)
 #define SIGNAL_PLUGIN(marker) \
 	__asm__ volatile(".byte " EXPANDED_TEXT_OF(MARKER_PREFIX) ", %c0" ::"i"(marker) : "memory")
-
-/* A kernel may lack any of these. The step that needs one says so. */
-static void mount_file_systems(void)
-{
-	static const struct {
-		const char *type, *place;
-	} mounts[] = {
-		{ "proc", "/proc" },	  { "sysfs", "/sys" },
-		{ "devtmpfs", "/dev" },	  { "tmpfs", "/dev/shm" },
-		{ "devpts", "/dev/pts" }, { "tracefs", "/sys/kernel/tracing" },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
-		mkdir(mounts[i].place, 0755);
-		mount(mounts[i].type, mounts[i].place, mounts[i].type, 0, NULL);
-	}
-}
 
 static int open_port(const char *path)
 {
@@ -108,34 +89,59 @@ static void send_output(int file)
 }
 
 /* The output waits in a file, which keeps the serial driver out of the profile. */
-static void run_workload(void)
+static struct error *run_command(char **command)
 {
-	char **command = read_list(GUEST_COMMAND), **environment = read_list(GUEST_ENVIRONMENT);
-	int output = open(OUTPUT_FILE, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	struct program program = {
+		.folder = command[0],
+		.path = command[1],
+		.argv = command + 2,
+		.environment = read_list(GUEST_ENVIRONMENT),
+		.output_fd = open(OUTPUT_FILE, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
+		.root = access(GUEST_ROOT, F_OK) == 0 ? GUEST_ROOT : NULL,
+	};
 
-	report("begin " STEP_WORKLOAD);
-	if (output < 0 || chdir(command[0]) < 0) {
-		report("failed " STEP_WORKLOAD " cannot enter the working folder");
-		return;
+	if (program.output_fd < 0)
+		return error_errno("cannot keep the output");
+	if (program.root) {
+		TRY(mount_root());
+		wait_until_idle();
 	}
 	SIGNAL_PLUGIN(MARKER_WATCH);
 	provoke_interrupts();
 	SIGNAL_PLUGIN(MARKER_START);
 
-	struct error *error = run_program(command[1], command + 2, environment, output);
+	struct error *error = run_program(&program);
 
 	SIGNAL_PLUGIN(MARKER_STOP);
 	kill(-1, SIGKILL);
-	send_output(output);
-	if (error)
-		report("failed " STEP_WORKLOAD " %s", error->message);
-	else
-		report("ok " STEP_WORKLOAD " %s exited with status 0", command[2]);
-	error_free(error);
+	send_output(program.output_fd);
+	return error;
 }
 
-int main(void)
+static void run_workload(void)
 {
+	char **command = read_list(GUEST_COMMAND);
+	AUTO_FREE char *success = xasprintf("%s exited with status 0", command[2]);
+
+	conclude(STEP_WORKLOAD, run_command(command), success);
+}
+
+static void run_step(const char *name, void (*step)(void))
+{
+	report("begin %s", name);
+	for (char **skip = read_list(GUEST_SKIPS); *skip; skip++) {
+		if (strcmp(*skip, name) == 0) {
+			report("skipped %s left out by --skip", name);
+			return;
+		}
+	}
+	step();
+}
+
+int main(int argc, char **argv)
+{
+	if (argc && strcmp(basename(argv[0]), basename(GUEST_MODPROBE)) == 0)
+		return exec_modprobe(argv);
 	/* Anywhere else, this program would kill every process and reset the machine. */
 	if (getpid() != 1 || access(GUEST_COMMAND, F_OK) != 0) {
 		fputs("this program is the init of kprof's guest\n", stderr);
@@ -146,17 +152,19 @@ int main(void)
 
 	dup2(open_port(GUEST_REPORT_PORT), STDOUT_FILENO);
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-	mount_file_systems();
+	mount_file_systems("");
+	offer_modules();
 	start_loopback();
 	report_kernel(!boot_test);
 	report_mitigations();
-	load_modules();
+	run_step(STEP_MODULE, load_modules);
 	wait_until_idle();
-	run_workload();
+	run_step(STEP_WORKLOAD, run_workload);
 	if (boot_test) {
-		check_ftrace();
-		check_events();
-		check_unwinder();
+		run_step(STEP_FTRACE, check_ftrace);
+		run_step(STEP_EVENTS, check_events);
+		run_step(STEP_UNWIND, check_unwinder);
+		run_step(STEP_KPROBES, check_kprobes);
 	}
 	report_modules();
 	report_taint();

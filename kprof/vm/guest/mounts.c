@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The guest's file systems, and the user's root image. */
+#include <glob.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "kprof/vm/guest/guest.h"
+
+/* A kernel may lack any of these. The step that needs one says so. */
+void mount_file_systems(const char *root)
+{
+	static const struct {
+		const char *type, *place;
+	} mounts[] = {
+		{ "proc", "/proc" },	  { "sysfs", "/sys" },
+		{ "devtmpfs", "/dev" },	  { "tmpfs", "/dev/shm" },
+		{ "devpts", "/dev/pts" }, { "tracefs", "/sys/kernel/tracing" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
+		AUTO_FREE char *place = xasprintf("%s%s", root, mounts[i].place);
+
+		mkdir(place, 0755);
+		mount(mounts[i].type, place, mounts[i].type, 0, NULL);
+	}
+}
+
+/* Naming a type makes the kernel load its module. */
+static bool mount_any_type(const char *device)
+{
+	static const char *const types[] = { "ext4",  "ext2",	  "xfs",  "btrfs",
+					     "erofs", "squashfs", "minix" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (mount(device, GUEST_ROOT, types[i], MS_SILENT, NULL) == 0)
+			return true;
+	return false;
+}
+
+static bool is_root(void)
+{
+	return access(GUEST_ROOT "/usr", F_OK) == 0 || access(GUEST_ROOT "/bin", F_OK) == 0;
+}
+
+/* The whole disk if it has no partitions, or else the first that looks like a root. */
+static struct error *mount_from(const glob_t *devices)
+{
+	if (devices->gl_pathc == 1 && mount_any_type(devices->gl_pathv[0]))
+		return NULL;
+	for (size_t i = 1; i < devices->gl_pathc; i++) {
+		if (!mount_any_type(devices->gl_pathv[i]))
+			continue;
+		if (is_root())
+			return NULL;
+		umount(GUEST_ROOT);
+	}
+	return error_failed("the root image has no file system that this kernel can mount%s",
+			    devices->gl_pathc > 1 ? " and that has /usr or /bin" : "");
+}
+
+struct error *mount_root(void)
+{
+	glob_t devices;
+
+	/* Either may be built in. */
+	error_free(modprobe("virtio_pci"));
+	error_free(modprobe("virtio_blk"));
+	if (glob("/dev/vda*", 0, NULL, &devices) != 0)
+		return error_failed("no disk for the root image: the kernel needs DEVTMPFS, "
+				    "VIRTIO_PCI and VIRTIO_BLK, built in or from --modules");
+
+	struct error *error = mount_from(&devices);
+
+	globfree(&devices);
+	if (!error)
+		mount_file_systems(GUEST_ROOT);
+	return error;
+}
