@@ -41,7 +41,7 @@ const char *problem_kind_name(enum problem_kind kind)
 	static const char *const names[] = {
 		[PROBLEM_WARN] = "warn", [PROBLEM_OOPS] = "oops",   [PROBLEM_PANIC] = "panic",
 		[PROBLEM_HANG] = "hang", [PROBLEM_RESET] = "reset", [PROBLEM_KASLR] = "kaslr",
-		[PROBLEM_STEP] = "step",
+		[PROBLEM_CPUS] = "cpus", [PROBLEM_STEP] = "step",
 	};
 
 	return names[kind];

@@ -12,6 +12,7 @@ enum problem_kind {
 	PROBLEM_HANG,
 	PROBLEM_RESET,
 	PROBLEM_KASLR,
+	PROBLEM_CPUS,
 	PROBLEM_STEP,
 };
 

@@ -108,7 +108,8 @@ static void add_arguments(argument_vec *argv, const struct machine *machine,
 	add_option(argv, "-display", "none");
 	add_option(argv, "-nic", "none");
 	add_option(argv, "-accel", "tcg");
-	add_option(argv, "-smp", "%" PRIu64, machine->cpus);
+	/* A kernel without ACPI reads the MP table, which lists one CPU of each socket. */
+	add_option(argv, "-smp", "sockets=%" PRIu64, machine->cpus);
 	/*
 	 * Neither the host's load nor its date reaches the guest. A disk answers in the host's
 	 * time, though, and a clock that skipped idle time would race on meanwhile.

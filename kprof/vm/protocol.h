@@ -35,6 +35,7 @@ enum probe_role {
  *   kernel START SIZE BUILD-ID
  *   module START SIZE BUILD-ID NAME
  *   kaslr-refused              the decompressor did not try to randomise
+ *   cpus COUNT                 those that are online
  *   mitigation NAME TEXT
  *   begin STEP
  *   ok|skipped|failed STEP TEXT

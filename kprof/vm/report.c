@@ -87,6 +87,8 @@ static void parse_line(struct guest_report *report, struct lines *lines)
 	} else if (lines_keyword(lines, "begin")) {
 		vec_push(&report->steps,
 			 (struct guest_step){ take_word(lines), xstrdup(""), STEP_UNFINISHED });
+	} else if (lines_keyword(lines, "cpus")) {
+		lines_hex(lines, &report->cpus);
 	} else if (lines_keyword(lines, "tainted")) {
 		lines_hex(lines, &report->taint);
 	} else if (lines_keyword(lines, "done")) {

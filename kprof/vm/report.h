@@ -28,7 +28,7 @@ struct guest_report {
 	VEC(struct recorded_object) modules;
 	VEC(struct mitigation) mitigations;
 	VEC(struct guest_step) steps;
-	uint64_t taint;
+	uint64_t cpus, taint;
 	bool kaslr_refused, done;
 };
 

@@ -84,6 +84,10 @@ static void judge_ending(struct vm_run *run)
 
 static void judge_steps(struct vm_run *run)
 {
+	if (run->report.cpus && run->report.cpus < run->machine.cpus)
+		add_problem(run, PROBLEM_CPUS, NO_CONSOLE_LINE,
+			    xasprintf("the kernel started only %" PRIu64 " of %" PRIu64 " CPUs",
+				      run->report.cpus, run->machine.cpus));
 	vec_for_each(step, &run->report.steps)
 		if (step->status == STEP_FAILED)
 			add_problem(run, PROBLEM_STEP, NO_CONSOLE_LINE,

@@ -162,6 +162,18 @@ scripted_qemu() {
 	says 'KASLR is off: the kernel ran at its link address in 3 boots out of 3'
 }
 
+@test "a CPU that does not come up fails the test" {
+	halting_kernel
+	cat >qemu <<-'END'
+		#!/bin/bash
+		[[ $* =~ file:([^\ ]+)\ -serial\ file:[^\ ]+$ ]]
+		printf 'release 6.12.0\nkernel ffffffff81200000 0 -\ncpus 1\ndone\n' >"${BASH_REMATCH[1]}"
+	END
+	chmod +x qemu
+	run -1 kprof boot bzImage --qemu ./qemu --cpus 2
+	says 'started only 1 of 2 CPUs'
+}
+
 @test "a kernel that hides its address does not pass" {
 	halting_kernel
 	scripted_qemu 0

@@ -3,6 +3,7 @@
 #include <asm/bootparam.h>
 #include <elf.h>
 #include <glob.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "kprof/vm/guest/guest.h"
@@ -63,6 +64,7 @@ void report_kernel(bool with_size)
 	if (uname(&names) == 0)
 		report("release %s", names.release);
 	report("kernel %" PRIx64 " %" PRIx64 " %s", start, end ? end - start : 0, build_id);
+	report("cpus %x", get_nprocs());
 	if (decompressor_refused_kaslr())
 		report("kaslr-refused");
 }
