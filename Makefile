@@ -65,6 +65,8 @@ clean:
 
 help:
 	@echo 'make                  build $(O)/kprof'
+	@echo 'make install          install it, with DESTDIR= and PREFIX=; also: make uninstall'
+	@echo 'make deb              build a package in $(O)/packages; also: rpm, pacman, dist'
 	@echo 'make deps             install the missing Debian packages'
 	@echo 'make demo             build, optimise, boot and compare a small kernel'
 	@echo 'make kernel-bolt-profile KERNEL=DIR [PERF_DATA=FILE]'
@@ -74,6 +76,7 @@ help:
 	@echo 'make man              write the man pages to $(O)/man'
 	@echo 'make patches          bring patches/ up to date with Kconfig.prof and kbuild/'
 	@echo 'make test             run the tests under ASan and UBSan'
+	@echo 'make test-kernels     build, optimise and test real kernels: slow, and cached'
 	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
 	@echo 'make accuracy         judge a profile with llvm-bolt and against perf2bolt'
 	@echo 'make fuzz             run libFuzzer on each parser for ten minutes'
@@ -82,10 +85,11 @@ help:
 
 include kbuild/kernel-bolt.mk
 include kprof/vm/rules.mk
+include packaging/rules.mk
 include tests/rules.mk
 include tests/fuzz/rules.mk
 include tests/bench/rules.mk
 -include tests/kernels/rules.mk
--include docs/man/rules.mk
+include docs/man/rules.mk
 
 -include $(shell find $(O)/obj -name '*.d' 2>/dev/null)

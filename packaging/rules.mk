@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Installing kprof, and building its packages. See docs/installing.md.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+DOCDIR ?= $(DATADIR)/doc/kprof
+COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
+INSTALL ?= install
+
+staged = $(call shell_quote,$(DESTDIR)$(1))
+KBUILD_PROGRAMS := kbuild/kernel-bolt $(wildcard kbuild/*.sh)
+KBUILD_RULES := $(filter-out $(KBUILD_PROGRAMS),$(wildcard kbuild/*))
+
+.PHONY: install uninstall dist deb rpm pacman
+
+# The QEMU plugin and the guest's programs are inside the program.
+install: all man
+	$(call say,INSTALL,$(subst ',,$(DESTDIR)$(PREFIX)))
+	$(Q)$(INSTALL) -D -m 755 -t $(call staged,$(BINDIR)) $(O)/kprof
+	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(MANDIR)/man1) $(O)/man/*.1
+	$(Q)$(INSTALL) -D -m 644 packaging/completion.bash $(call staged,$(COMPLETIONDIR)/kprof)
+	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DOCDIR)) README.md
+	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DOCDIR)/docs) docs/*.md
+	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof) Kconfig.prof
+	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof/kbuild) $(KBUILD_RULES)
+	$(Q)$(INSTALL) -D -m 755 -t $(call staged,$(DATADIR)/kprof/kbuild) $(KBUILD_PROGRAMS)
+	$(Q)set -e; for series in patches/*/; do \
+		$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof)/$$series $$series*.patch; \
+	done
+
+uninstall:
+	$(Q)rm -f $(call staged,$(BINDIR)/kprof) $(call staged,$(COMPLETIONDIR)/kprof) \
+		$(call staged,$(MANDIR)/man1/kprof.1) $(call staged,$(MANDIR)/man1/kprof-)*.1
+	$(Q)rm -rf $(call staged,$(DATADIR)/kprof)
+	$(Q)rm -f $(call staged,$(DOCDIR)/README.md) \
+		$(foreach page,$(wildcard docs/*.md),$(call staged,$(DOCDIR)/$(page)))
+	$(Q)rmdir $(call staged,$(DOCDIR)/docs) $(call staged,$(DOCDIR)) 2>/dev/null || true
+
+dist deb rpm pacman:
+	$(Q)packaging/build $@ $(VERSION) $(O)/packages
