@@ -5,7 +5,7 @@ VERSION := 0.1.0
 O ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-PACKAGES := libelf libdw capstone jansson libmd libzstd libkmod liblzma zlib
+PACKAGES := libelf libdw capstone jansson libmd libzstd libkmod
 
 Q := $(if $(filter 1,$(V)),,@)
 say = $(if $(Q),@printf '  %-7s %s\n' '$(1)' '$(2)')
@@ -85,6 +85,7 @@ help:
 
 include kbuild/kernel-bolt.mk
 include kprof/vm/rules.mk
+-include kprof/report/rules.mk
 include packaging/rules.mk
 include tests/rules.mk
 include tests/fuzz/rules.mk

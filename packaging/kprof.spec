@@ -13,8 +13,7 @@ BuildRequires:  gawk gcc make scdoc
 # The programs that kprof carries for its QEMU guest are linked statically.
 BuildRequires:  glibc-static
 BuildRequires:  pkgconfig(capstone) pkgconfig(jansson) pkgconfig(libdw) pkgconfig(libelf)
-BuildRequires:  pkgconfig(libkmod) pkgconfig(liblzma) pkgconfig(libmd) pkgconfig(libzstd)
-BuildRequires:  pkgconfig(zlib)
+BuildRequires:  pkgconfig(libkmod) pkgconfig(libmd) pkgconfig(libzstd)
 Recommends:     llvm-bolt >= 19
 Recommends:     make qemu-system-x86-core
 Suggests:       elfutils-debuginfod-client perf
