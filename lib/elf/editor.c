@@ -24,18 +24,28 @@ static void replace_contents(struct editor *editor, size_t index, const void *da
 	editor->headers.at[index].sh_size = size;
 }
 
-static void copy_code_and_symbols(struct editor *editor)
+/* The offset from which the file has only unloaded sections and their headers. */
+static uint64_t loaded_end(const struct image *image)
 {
-	const struct image *image = editor->image;
-	uint64_t end = sizeof(Elf64_Ehdr);
+	Elf64_Ehdr header = file_header(image->file.data);
+	uint64_t end = sizeof(header), program_headers = header.e_phnum * sizeof(Elf64_Phdr);
 
+	if (range_fits(header.e_phoff, program_headers, image->file.size))
+		end = MAX(end, header.e_phoff + program_headers);
 	vec_for_each(section, &image->sections)
 		if (section->data && (section->flags & SHF_ALLOC))
 			end = MAX(end, section->offset + section->size);
 	vec_for_each(segment, &image->segments)
 		if (range_fits(segment->offset, segment->file_size, image->file.size))
 			end = MAX(end, segment->offset + segment->file_size);
-	append(editor, image->file.data, end);
+	return end;
+}
+
+static void copy_code_and_symbols(struct editor *editor)
+{
+	const struct image *image = editor->image;
+
+	append(editor, image->file.data, loaded_end(image));
 	for (size_t i = 1; i < image->sections.len; i++) {
 		const struct section *section = &image->sections.at[i];
 		bool needed = section == image->symtab || section->type == SHT_STRTAB;
@@ -43,6 +53,27 @@ static void copy_code_and_symbols(struct editor *editor)
 		if (!(section->flags & SHF_ALLOC))
 			replace_contents(editor, i, section->data, needed ? section->size : 0);
 	}
+}
+
+/* The relocations of DWARF are half of a distro's vmlinux, and are not read unless they stay. */
+static bool is_copied_last(const struct image *image, const struct section *section)
+{
+	return section->type == SHT_RELA && section->info < image->sections.len &&
+	       starts_with(image->sections.at[section->info].name, ".debug_");
+}
+
+static void copy_whole(struct editor *editor)
+{
+	const struct image *image = editor->image;
+	uint64_t end = loaded_end(image);
+
+	editor->bytes.at = xcalloc(image->file.size, 1);
+	editor->bytes.len = editor->bytes.cap = image->file.size;
+	memcpy(editor->bytes.at, image->file.data, end);
+	vec_for_each(section, &image->sections)
+		if (section->data && section->offset + section->size > end &&
+		    !is_copied_last(image, section))
+			memcpy(editor->bytes.at + section->offset, section->data, section->size);
 }
 
 struct error *editor_init(struct editor *editor, const struct image *image, enum editor_scope scope)
@@ -62,7 +93,7 @@ struct error *editor_init(struct editor *editor, const struct image *image, enum
 	vec_append(&editor->headers, image->file.data + header.e_shoff, count);
 	vec_append(&editor->names, names->data, names->size);
 	if (scope == EDITOR_WHOLE)
-		append(editor, image->file.data, image->file.size);
+		copy_whole(editor);
 	else
 		copy_code_and_symbols(editor);
 	return NULL;
@@ -82,12 +113,23 @@ uint8_t *editor_at(struct editor *editor, uint64_t addr)
 	return editor->bytes.at + section->offset + (addr - section->addr);
 }
 
+uint8_t *editor_contents(struct editor *editor, const struct section *section)
+{
+	return editor->bytes.at +
+	       editor->headers.at[section - editor->image->sections.at].sh_offset;
+}
+
+void editor_replace(struct editor *editor, const struct section *section, const void *data,
+		    size_t size)
+{
+	replace_contents(editor, section - editor->image->sections.at, data, size);
+}
+
 void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
 		       const struct symbol *changed)
 {
 	const struct image *image = editor->image;
-	uint8_t *place = editor->bytes.at +
-			 editor->headers.at[image->symtab - image->sections.at].sh_offset +
+	uint8_t *place = editor_contents(editor, image->symtab) +
 			 (symbol - image->symbols.at) * sizeof(Elf64_Sym);
 	Elf64_Sym raw;
 
@@ -120,11 +162,56 @@ Elf64_Shdr *editor_add_section(struct editor *editor, const char *name, const vo
 	return vec_last(&editor->headers);
 }
 
+static const uint8_t *final_contents(const struct editor *editor, size_t index)
+{
+	const struct image *image = editor->image;
+	uint64_t offset = editor->headers.at[index].sh_offset;
+	bool untouched = index < image->sections.len && offset < image->file.size &&
+			 is_copied_last(image, &image->sections.at[index]);
+
+	return (untouched ? image->file.data : editor->bytes.at) + offset;
+}
+
+/* Moves the unloaded sections down, over what has been replaced. */
+static void close_gaps(struct editor *editor)
+{
+	struct place {
+		uint64_t offset;
+		size_t index;
+	};
+	AUTO_VEC VEC(struct place) places = { 0 };
+	uint64_t end = loaded_end(editor->image);
+
+	vec_for_each(header, &editor->headers)
+		if (header->sh_type != SHT_NULL && header->sh_type != SHT_NOBITS &&
+		    !(header->sh_flags & SHF_ALLOC) && header->sh_offset + header->sh_size > end)
+			vec_push(&places,
+				 (struct place){ header->sh_offset, header - editor->headers.at });
+	vec_sort_by_key(&places);
+	vec_for_each(place, &places) {
+		Elf64_Shdr *header = &editor->headers.at[place->index];
+		uint64_t padding = -end % MAX(header->sh_addralign, 1);
+		uint64_t offset = place->offset < end ? place->offset :
+							end + MIN(padding, place->offset - end);
+		const uint8_t *contents = final_contents(editor, place->index);
+
+		if (offset > end)
+			memset(editor->bytes.at + end, 0, offset - end);
+		if (contents != editor->bytes.at + offset)
+			memmove(editor->bytes.at + offset, contents, header->sh_size);
+		header->sh_offset = offset;
+		end = MAX(end, offset + header->sh_size);
+	}
+	editor->bytes.at = xreallocarray(editor->bytes.at, end, 1);
+	editor->bytes.len = editor->bytes.cap = end;
+}
+
 void editor_finish(struct editor *editor)
 {
 	Elf64_Ehdr header = file_header(editor->bytes.at);
 
 	replace_contents(editor, header.e_shstrndx, editor->names.at, editor->names.len);
+	close_gaps(editor);
 	header.e_shnum = editor->headers.len;
 	header.e_shoff = append(editor, editor->headers.at, header.e_shnum * sizeof(Elf64_Shdr));
 	memcpy(editor->bytes.at, &header, sizeof(header));

@@ -23,8 +23,13 @@ MUST_CHECK struct error *editor_init(struct editor *editor, const struct image *
 				     enum editor_scope scope);
 void editor_deinit(struct editor *editor);
 
-/* The copy of the bytes at an address that the image has. Lasts until a section is added. */
+/* The copy of the bytes at an address of the image. Lasts until a section is added or replaced. */
 uint8_t *editor_at(struct editor *editor, uint64_t addr);
+/* The copy of a section, other than DWARF's relocations. Lasts as long as editor_at()'s result. */
+uint8_t *editor_contents(struct editor *editor, const struct section *section);
+/* Gives an unloaded section new contents, which must not lie in the copy. */
+void editor_replace(struct editor *editor, const struct section *section, const void *data,
+		    size_t size);
 /* Writes the size and binding of @changed over the image's @symbol. */
 void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
 		       const struct symbol *changed);
@@ -32,5 +37,5 @@ void editor_rename(struct editor *editor, const struct section *section, const c
 /* Adds an unloaded section and returns its header, which lasts until the next is added. */
 Elf64_Shdr *editor_add_section(struct editor *editor, const char *name, const void *data,
 			       size_t size);
-/* Completes the file in @editor->bytes. */
+/* Completes the file in @editor->bytes. Unloaded sections keep their offsets until then. */
 void editor_finish(struct editor *editor);
