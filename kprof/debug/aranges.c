@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* .debug_aranges, the index from addresses to units. */
+#include "kprof/debug/update.h"
+
+/* After the length: the version, the unit's offset, two sizes, and padding. */
+#define HEADER_SIZE 12
+
+static bool read_set(dwarf_list *ranges, struct cursor set)
+{
+	struct cursor header = cursor_slice(&set, HEADER_SIZE);
+	uint16_t version = cursor_u16(&header);
+
+	cursor_u32(&header);
+	if (version != 2 || cursor_u16(&header) != DWARF_ADDRESS_SIZE)
+		return false;
+	ranges->len = 0;
+	while (cursor_left(&set)) {
+		uint64_t begin = cursor_u64(&set), length = cursor_u64(&set);
+
+		if (length)
+			vec_push(ranges,
+				 (struct list_entry){ .begin = begin, .end = begin + length });
+	}
+	return !set.overrun;
+}
+
+static void put_range(byte_vec *out, uint64_t begin, uint64_t end)
+{
+	put_number(out, begin, DWARF_ADDRESS_SIZE);
+	put_number(out, end - begin, DWARF_ADDRESS_SIZE);
+}
+
+struct error *update_aranges(struct update *update)
+{
+	struct dwarf_section *section = &update->dwarf.sections[DWARF_ARANGES];
+	struct cursor cursor = dwarf_cursor(&update->dwarf, DWARF_ARANGES, 0);
+	byte_vec *out = &section->tail;
+	AUTO_VEC dwarf_list old = { 0 };
+	AUTO_VEC dwarf_list new = { 0 };
+
+	section->rebuilt = true;
+	while (cursor_left(&cursor)) {
+		uint64_t offset = cursor.at - section->data;
+		struct cursor set = cursor_record(&cursor);
+		size_t start = record_begin(out);
+
+		if (!read_set(&old, set))
+			return dwarf_error(&update->dwarf, DWARF_ARANGES, offset,
+					   "damaged or unsupported address ranges");
+		if (list_touches(&update->motion, &old)) {
+			put_bytes(out, set.at, HEADER_SIZE);
+			ranges_translate(&update->motion, &old, &new);
+			vec_for_each(range, &new)
+				if (range->begin != range->end)
+					put_range(out, range->begin, range->end);
+			put_range(out, 0, 0);
+		} else {
+			put_bytes(out, set.at, cursor_left(&set));
+		}
+		record_end(out, start);
+	}
+	return NULL;
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The addresses in a unit's entries. Every entry keeps its offset and its size. */
+#include "kprof/debug/update.h"
+#include "lib/dwarf/reshape.h"
+
+/* An attribute that names one address through .debug_addr. */
+struct indexed_point {
+	uint64_t rank; /* the lowest gets a shared slot */
+	uint64_t die, name, index, addr;
+};
+
+struct walk {
+	struct update *update;
+	struct unit *unit;
+	struct die die;
+	dwarf_list old, new;
+	struct unit_lists ranges, locations;
+	VEC(struct indexed_point) points;
+	bool base_may_go; /* the root is scattered, and may have no room to keep DW_AT_low_pc */
+};
+
+static void walk_deinit(struct walk *walk)
+{
+	die_deinit(&walk->die);
+	vec_free(&walk->old);
+	vec_free(&walk->new);
+	vec_free(&walk->ranges.uses);
+	vec_free(&walk->ranges.scopes);
+	vec_free(&walk->locations.uses);
+	vec_free(&walk->points);
+}
+
+static struct error *entry_error(const struct walk *walk, const char *what)
+{
+	return dwarf_error(walk->unit->dwarf, walk->unit->id, walk->die.offset, what);
+}
+
+static bool is_root(const struct walk *walk)
+{
+	return walk->die.offset == walk->unit->root.offset;
+}
+
+static void add_indexed(struct walk *walk, const struct attribute *attribute, uint64_t addr,
+			uint64_t rank)
+{
+	vec_push(&walk->points,
+		 (struct indexed_point){ rank, walk->die.offset, attribute->field.name,
+					 attribute->value, addr });
+}
+
+/* Rewrites the pair if it can describe the one new range. */
+static bool keep_pair(struct walk *walk, const struct attribute *low, const struct attribute *high)
+{
+	const struct list_entry *range = walk->new.at;
+	uint64_t length = range->end - range->begin;
+	bool high_is_address = high->field.form == DW_FORM_addr;
+	bool high_fits = high_is_address || high->field.form == DW_FORM_data8 ||
+			 (high->field.form == DW_FORM_data4 && length <= UINT32_MAX) ||
+			 (high->field.form == DW_FORM_udata && uleb_size(length) <= high->size);
+
+	if (walk->new.len != 1 || !high_fits)
+		return false;
+	if (attribute_is_address_index(low) || is_root(walk)) {
+		/* Within a function, the slot may also be a call's return address, and move with
+		 * it. */
+		if (range->begin != walk->old.at->begin ||
+		    (!is_root(walk) && walk->die.tag != DW_TAG_subprogram))
+			return false;
+	} else {
+		unit_set(walk->unit, low, range->begin);
+	}
+	unit_set(walk->unit, high, high_is_address ? range->end : length);
+	return true;
+}
+
+static struct error *visit_pair(struct walk *walk, const struct attribute *low,
+				const struct attribute *high)
+{
+	TRY(die_ranges(&walk->old, walk->unit, &walk->die));
+	if (!list_touches(&walk->update->motion, &walk->old))
+		return NULL;
+	ranges_translate(&walk->update->motion, &walk->old, &walk->new);
+	if (keep_pair(walk, low, high))
+		return NULL;
+	vec_push(&walk->ranges.scopes, (struct scattered_scope){ .die = walk->die.offset });
+	walk->base_may_go |= is_root(walk) && high->size < DWARF_OFFSET_SIZE;
+	return NULL;
+}
+
+static struct error *visit_point(struct walk *walk, const struct attribute *attribute)
+{
+	const struct motion *motion = &walk->update->motion;
+	uint64_t name = attribute->field.name, addr;
+	bool is_return = name == DW_AT_call_return_pc ||
+			 (name == DW_AT_low_pc && walk->die.tag == DW_TAG_GNU_call_site);
+
+	if (!unit_address(walk->unit, attribute, &addr))
+		return entry_error(walk, "an address is invalid, or in an unsupported form");
+	addr = is_return ? motion_end(motion, addr) : motion_start(motion, addr);
+	if (attribute_is_address_index(attribute))
+		add_indexed(walk, attribute, addr, !is_return);
+	else
+		unit_set(walk->unit, attribute, addr);
+	return NULL;
+}
+
+static void visit_list(struct walk *walk, const struct attribute *attribute, enum list_kind kind)
+{
+	const struct attribute *views = attribute->field.name == DW_AT_location ?
+						die_attribute(&walk->die, DW_AT_GNU_locviews) :
+						NULL;
+	struct list_use use = { .list = *attribute };
+
+	if (views && attribute_is_offset(walk->unit, views))
+		use.views = *views;
+	vec_push(kind == LIST_RANGES ? &walk->ranges.uses : &walk->locations.uses, use);
+}
+
+static struct error *visit(struct walk *walk)
+{
+	vec_for_each(attribute, &walk->die.attributes) {
+		uint64_t name = attribute->field.name;
+		enum list_kind kind;
+
+		if (name == DW_AT_low_pc && !die_attribute(&walk->die, DW_AT_ranges)) {
+			const struct attribute *high = die_attribute(&walk->die, DW_AT_high_pc);
+
+			TRY(high ? visit_pair(walk, attribute, high) :
+				   visit_point(walk, attribute));
+		} else if (name == DW_AT_entry_pc || name == DW_AT_call_return_pc ||
+			   name == DW_AT_call_pc) {
+			TRY(visit_point(walk, attribute));
+		} else if (attribute_is_list(walk->unit, attribute, &kind)) {
+			visit_list(walk, attribute, kind);
+		}
+	}
+	return NULL;
+}
+
+/* Puts the new list in the place of the pair. The entry point is stated too, where it fits. */
+static struct error *scatter(struct walk *walk, const struct scattered_scope *scope)
+{
+	struct unit *unit = walk->unit;
+	struct die *die = &walk->die;
+	struct addition ranges = { DW_AT_ranges,
+				   unit->version >= 4 ? DW_FORM_sec_offset : DW_FORM_data4,
+				   scope->list };
+	struct reshape plain = { .drop = { DW_AT_low_pc, DW_AT_high_pc }, .add = { ranges } };
+	struct reshape better = plain;
+
+	TRY(die_read(die, unit, scope->die));
+	TRY(die_ranges(&walk->old, unit, die));
+	if (is_root(walk))
+		better.drop[0] = 0;
+	else if (die->tag != DW_TAG_lexical_block && !die_attribute(die, DW_AT_entry_pc))
+		better.add[1] = (struct addition){ DW_AT_entry_pc, DW_FORM_addr,
+						   motion_start(&walk->update->motion,
+								walk->old.at->begin) };
+	if (die_reshape(unit, die, &better) || die_reshape(unit, die, &plain))
+		return NULL;
+	return entry_error(walk, "no room for a range list");
+}
+
+/*
+ * Clang gives one slot to a call's return address and to a label after that call. If the two have
+ * parted, there is no room for another index, and the label loses its address.
+ */
+static struct error *settle_points(struct walk *walk)
+{
+	struct update *update = walk->update;
+	const uint8_t *old_slots = update->dwarf.sections[DWARF_ADDR].data;
+
+	vec_sort_by_key(&walk->points);
+	vec_for_each(point, &walk->points) {
+		size_t slot = unit_address_slot(walk->unit, point->index) - old_slots;
+
+		if (!update->slot_used[slot])
+			store_u64(update->slots.at + slot, point->addr);
+		update->slot_used[slot] = true;
+		if (load_u64(update->slots.at + slot) == point->addr)
+			continue;
+		TRY(die_read(&walk->die, walk->unit, point->die));
+		if (!die_reshape(walk->unit, &walk->die,
+				 &(struct reshape){ .drop = { point->name } }))
+			return entry_error(walk, "no room to drop an address");
+	}
+	return NULL;
+}
+
+struct error *update_entries(struct update *update, struct unit *unit)
+{
+	CLEANUP(walk_deinit) struct walk walk = { .update = update, .unit = unit };
+
+	for (uint64_t at = unit->root.offset; at < unit->end; at = walk.die.end) {
+		TRY(die_read(&walk.die, unit, at));
+		TRY(visit(&walk));
+	}
+	TRY(update_lists(update, unit, LIST_LOCATIONS, &walk.locations, walk.base_may_go));
+	TRY(update_lists(update, unit, LIST_RANGES, &walk.ranges, walk.base_may_go));
+	/* From here on, attributes move within their entries. */
+	vec_for_each(scope, &walk.ranges.scopes)
+		TRY(scatter(&walk, scope));
+	TRY(settle_points(&walk));
+	unit_store_abbrevs(unit);
+	return NULL;
+}

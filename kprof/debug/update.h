@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The steps of debug_update(). */
+#pragma once
+
+#include "kprof/debug/motion.h"
+#include "lib/dwarf/lists.h"
+
+/* Where a line table or a CIE is in the rebuilt section. */
+struct new_offset {
+	uint64_t old, new;
+};
+
+typedef VEC(struct new_offset) offset_vec;
+
+struct update {
+	struct dwarf dwarf;
+	struct motion motion;
+	byte_vec slots;	 /* the new .debug_addr, while the old one is still read */
+	bool *slot_used; /* by offset: an attribute depends on the new value */
+};
+
+/* Rebuilds .debug_line, decoding only the tables at the sorted offsets in @touched. */
+MUST_CHECK struct error *update_lines(struct update *update, const u64_vec *touched,
+				      offset_vec *tables);
+MUST_CHECK struct error *update_frames(struct update *update);
+MUST_CHECK struct error *update_aranges(struct update *update);
+/* The entries of a unit that has moved code, and their lists. */
+MUST_CHECK struct error *update_entries(struct update *update, struct unit *unit);
+
+/* An attribute that names a list. */
+struct list_use {
+	uint64_t order;
+	struct attribute list;
+	struct attribute views; /* zero if it has none */
+};
+
+/* An entry whose pair of addresses cannot describe its code any more. */
+struct scattered_scope {
+	uint64_t die;
+	uint64_t list; /* set by update_lists() */
+};
+
+struct unit_lists {
+	VEC(struct list_use) uses;
+	VEC(struct scattered_scope) scopes;
+};
+
+/* Writes a unit's new lists of one kind, and with @all those too that do not change. */
+MUST_CHECK struct error *update_lists(struct update *update, struct unit *unit, enum list_kind kind,
+				      struct unit_lists *lists, bool all);
+
+bool list_touches(const struct motion *motion, const dwarf_list *list);
+/* Replaces @new. What was first stays first, since debuggers take that for the entry point. */
+void ranges_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new);

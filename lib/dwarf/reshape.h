@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Changes which attributes an entry has, but not its size, so that every reference stays valid. */
+#pragma once
+
+#include "lib/dwarf/unit.h"
+
+/* A block of zeros, which takes up the bytes left over. Readers skip what they do not know. */
+#define DWARF_AT_FILLER DW_AT_hi_user
+
+struct reshape {
+	uint64_t drop[2]; /* names, or 0 */
+	struct addition {
+		uint64_t name, form; /* DW_FORM_addr, or a form of four bytes; name 0 is skipped */
+		uint64_t value;
+	} add[2];
+};
+
+/* False, with nothing changed, if there is no room. Otherwise @die must be read again. */
+bool die_reshape(struct unit *unit, const struct die *die, const struct reshape *reshape);
+/* Gives the unit a table of its own, if die_reshape() has changed its abbreviations. */
+void unit_store_abbrevs(struct unit *unit);

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "lib/dwarf/sections.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+/* ELFCOMPRESS_ZSTD, which older C libraries lack. */
+#define COMPRESS_ZSTD 2
+
+static const char *const names[DWARF_SECTION_COUNT] = {
+	[DWARF_ABBREV] = ".debug_abbrev",     [DWARF_ADDR] = ".debug_addr",
+	[DWARF_ARANGES] = ".debug_aranges",   [DWARF_FRAME] = ".debug_frame",
+	[DWARF_INFO] = ".debug_info",	      [DWARF_LINE] = ".debug_line",
+	[DWARF_LOC] = ".debug_loc",	      [DWARF_LOCLISTS] = ".debug_loclists",
+	[DWARF_MACRO] = ".debug_macro",	      [DWARF_RANGES] = ".debug_ranges",
+	[DWARF_RNGLISTS] = ".debug_rnglists", [DWARF_TYPES] = ".debug_types",
+};
+
+struct error *dwarf_error(const struct dwarf *dwarf, enum dwarf_id id, uint64_t offset,
+			  const char *what)
+{
+	return error_refused("%s: %s+0x%" PRIx64 ": %s", dwarf->editor->image->path, names[id],
+			     offset, what);
+}
+
+static struct error *decompress(struct dwarf *dwarf, enum dwarf_id id)
+{
+	struct dwarf_section *part = &dwarf->sections[id];
+	Elf64_Chdr header = { 0 };
+
+	if (part->section->size >= sizeof(header))
+		memcpy(&header, part->section->data, sizeof(header));
+	if (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != COMPRESS_ZSTD)
+		return dwarf_error(dwarf, id, 0, "compressed with neither zlib nor zstd");
+	if (header.ch_size > UINT32_MAX)
+		return dwarf_error(dwarf, id, 0, "more than 4 GiB when decompressed");
+
+	const uint8_t *packed = part->section->data + sizeof(header);
+	size_t packed_size = part->section->size - sizeof(header);
+	uLongf size = header.ch_size;
+
+	part->compression = header;
+	part->size = size;
+	part->data = xcalloc(size + 1, 1);
+	if (header.ch_type == COMPRESS_ZSTD)
+		size = ZSTD_decompress(part->data, size, packed, packed_size);
+	else if (uncompress(part->data, &size, packed, packed_size) != Z_OK)
+		size = part->size + 1;
+	return size == part->size ? NULL : dwarf_error(dwarf, id, 0, "damaged compressed data");
+}
+
+struct error *dwarf_open(struct dwarf *dwarf, struct editor *editor)
+{
+	*dwarf = (struct dwarf){ .editor = editor };
+	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++) {
+		struct dwarf_section *part = &dwarf->sections[id];
+		const struct section *section = image_section(editor->image, names[id]);
+
+		if (!section)
+			continue;
+		if (!section->data || (section->flags & SHF_ALLOC))
+			return dwarf_error(dwarf, id, 0, "not an unloaded section with contents");
+		part->section = section;
+		if (section->flags & SHF_COMPRESSED) {
+			TRY(decompress(dwarf, id));
+		} else {
+			part->data = editor_contents(editor, section);
+			part->size = section->size;
+		}
+	}
+	return NULL;
+}
+
+/* At the fastest level, as lld does: .debug_info has hundreds of megabytes. */
+static bool compress_into(byte_vec *out, Elf64_Chdr header, const uint8_t *data, size_t size)
+{
+	uLongf room = MAX(compressBound(size), ZSTD_compressBound(size));
+
+	header.ch_size = size;
+	put_bytes(out, &header, sizeof(header));
+	vec_reserve(out, room);
+	if (header.ch_type == COMPRESS_ZSTD) {
+		room = ZSTD_compress(out->at + out->len, room, data, size, 1);
+		if (ZSTD_isError(room))
+			return false;
+	} else if (compress2(out->at + out->len, &room, data, size, Z_BEST_SPEED) != Z_OK) {
+		return false;
+	}
+	out->len += room;
+	return true;
+}
+
+/* Leaves in the tail all that the file is to have for this section, or nothing if it has it. */
+static struct error *complete(struct dwarf *dwarf, enum dwarf_id id)
+{
+	struct dwarf_section *part = &dwarf->sections[id];
+	byte_vec *tail = &part->tail, packed = { 0 };
+
+	if (dwarf_tail_offset(dwarf, id) > UINT32_MAX)
+		return dwarf_error(dwarf, id, 0, "would grow past 4 GiB");
+	if (tail->len && !part->rebuilt && part->size) {
+		vec_reserve(tail, part->size);
+		memmove(tail->at + part->size, tail->at, tail->len);
+		memcpy(tail->at, part->data, part->size);
+		tail->len += part->size;
+	}
+	if (!part->compression.ch_type || (!tail->len && !part->patched))
+		return NULL;
+
+	bool done = tail->len ? compress_into(&packed, part->compression, tail->at, tail->len) :
+				compress_into(&packed, part->compression, part->data, part->size);
+
+	vec_free(tail);
+	*tail = packed;
+	return done ? NULL : dwarf_error(dwarf, id, 0, "cannot be compressed again");
+}
+
+struct error *dwarf_store(struct dwarf *dwarf)
+{
+	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++)
+		TRY(complete(dwarf, id));
+	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++) {
+		struct dwarf_section *part = &dwarf->sections[id];
+
+		if (part->tail.len && part->section)
+			editor_replace(dwarf->editor, part->section, part->tail.at, part->tail.len);
+		else if (part->tail.len)
+			editor_add_section(dwarf->editor, names[id], part->tail.at, part->tail.len);
+		vec_free(&part->tail);
+	}
+	dwarf_close(dwarf);
+	return NULL;
+}
+
+void dwarf_close(struct dwarf *dwarf)
+{
+	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++) {
+		if (dwarf->sections[id].compression.ch_type)
+			free(dwarf->sections[id].data);
+		vec_free(&dwarf->sections[id].tail);
+	}
+	*dwarf = (struct dwarf){ 0 };
+}
+
+struct cursor dwarf_cursor(const struct dwarf *dwarf, enum dwarf_id id, uint64_t offset)
+{
+	struct cursor cursor = cursor_over(dwarf->sections[id].data, dwarf->sections[id].size);
+
+	cursor_take(&cursor, offset, 1);
+	return cursor;
+}
+
+uint8_t *dwarf_patch(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *place)
+{
+	struct dwarf_section *part = &dwarf->sections[id];
+
+	part->patched = true;
+	return part->data + (place - part->data);
+}
+
+uint64_t dwarf_tail_offset(const struct dwarf *dwarf, enum dwarf_id id)
+{
+	const struct dwarf_section *part = &dwarf->sections[id];
+
+	return (part->rebuilt ? 0 : part->size) + part->tail.len;
+}
