@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * moved_instructions BEFORE AFTER: prints OLD NEW OLD_LENGTH NEW_LENGTH for each instruction of the
+ * rewritten functions. A new jump has its target for OLD, and an OLD_LENGTH of 0.
+ *
+ * The stored code map proposes the pairs, and both files are disassembled to confirm each one.
+ * Nothing of kprof/debug/ is used.
+ */
+#include "kprof/kernel/codemap.h"
+#include "lib/x86/insn.h"
+#include "tests/tools/mutants.h"
+
+static struct decoder decoder;
+
+static struct insn decode(const struct image *image, uint64_t addr)
+{
+	const struct section *section = image_section_at(image, addr);
+	struct insn insn = { 0 };
+
+	if (!section || !insn_decode(&decoder, image_bytes(image, addr, 1),
+				     section->addr + section->size - addr, addr, &insn))
+		must(error_failed("%s: no instruction at 0x%" PRIx64, image->path, addr));
+	return insn;
+}
+
+static bool is_same(const struct insn *old, const struct insn *new, enum move_kind kind)
+{
+	if (kind != MOVE_COPY || insn_is_direct_branch(old))
+		return old->kind == new->kind;
+	if (old->len != new->len)
+		return false;
+	if (old->rip_relative)
+		return !memcmp(old->bytes, new->bytes, old->disp_at);
+	return !memcmp(old->bytes, new->bytes, old->len);
+}
+
+static void print_move(const struct image *before, const struct image *after, uint64_t function,
+		       const struct move *move)
+{
+	for (uint32_t at = 0; at < move->new_length;) {
+		struct insn old = decode(before, function + move->old_offset + at);
+		struct insn new = decode(after, function + move->new_offset + at);
+		bool added = move->kind == MOVE_ADDED;
+
+		if (added ? new.kind != INSN_JUMP : !is_same(&old, &new, move->kind))
+			must(error_failed("0x%" PRIx64 " is not the instruction from 0x%" PRIx64,
+					  new.addr, old.addr));
+		printf("0x%" PRIx64 " 0x%" PRIx64 " %d %d\n", old.addr, new.addr,
+		       added ? 0 : old.len, new.len);
+		at += new.len;
+	}
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(image_close) struct image before = { 0 };
+	CLEANUP(image_close) struct image after = { 0 };
+	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+
+	if (argc != 3)
+		must(error_failed("usage: moved_instructions BEFORE AFTER"));
+	must(image_open(&before, argv[1]));
+	must(image_open(&after, argv[2]));
+
+	const struct section *section = image_section(&after, CODE_MAP_SECTION);
+
+	must(section ? code_map_decode(&map, section->data, section->size) :
+		       error_failed("%s: no code map", argv[2]));
+	must(decoder_init(&decoder));
+	vec_for_each(function, &map.functions)
+		vec_for_each(move, &function->moves)
+			print_move(&before, &after, function->addr, move);
+	decoder_deinit(&decoder);
+	return 0;
+}
