@@ -77,6 +77,7 @@ help:
 	@echo 'make patches          bring patches/ up to date with Kconfig.prof and kbuild/'
 	@echo 'make test             run the tests under ASan and UBSan'
 	@echo 'make test-kernels     build, optimise and test real kernels: slow, and cached'
+	@echo 'make test-packages    build the packages, and test the patches on KERNEL_TREE=DIR'
 	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
 	@echo 'make accuracy         judge a profile with llvm-bolt and against perf2bolt'
 	@echo 'make fuzz             run libFuzzer on each parser for ten minutes'

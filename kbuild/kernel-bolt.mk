@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # `make kernel-bolt-profile` and `make kernel-bolt`, for a kernel tree that has no kprof patches.
-# The including makefile sets a default for KPROF. See docs/kernel-build.md.
+# Installed, it is used as `make -f kernel-bolt.mk TARGET`. See docs/kernel-build.md.
 
+KPROF ?= kprof
 KPROF_PROFILE ?= kernel.fdata
 
 KERNEL_BOLT := $(dir $(lastword $(MAKEFILE_LIST)))kernel-bolt
@@ -20,7 +21,7 @@ WITH_JOBS := $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)
 .PHONY: kernel-bolt-profile kernel-bolt
 
 kernel-bolt-profile kernel-bolt:
-	$(WITH_JOBS)$(Q)$(foreach name,KERNEL PERF_DATA KPROF KPROF_PROFILE,$(call path_setting,$(name))) \
+	$(WITH_JOBS)$(if $(filter 1,$(V)),,@)$(foreach name,KERNEL PERF_DATA KPROF KPROF_PROFILE,$(call path_setting,$(name))) \
 		$(KERNEL_BOLT) $@ $(KERNEL_VARIABLES)
 
 kernel-bolt: | $(filter kernel-bolt-profile,$(MAKECMDGOALS))

@@ -211,11 +211,6 @@ check)
 	require_inputs
 	! skipping || warn_of_skipping
 	;;
-unpackaged)
-	if skipping || [ -n "${LLVM_BOLT:-}" ] || [ "${kprof:-/usr/bin/kprof}" != /usr/bin/kprof ]; then
-		echo 1
-	fi
-	;;
 digest) digest ;;
 link) link "$@" ;;
 check-recording) check_recording ;;

@@ -40,3 +40,8 @@ uninstall:
 
 dist deb rpm pacman:
 	$(Q)packaging/build $@ $(VERSION) $(O)/packages
+
+# The slow tests. Those of a kernel tree need KERNEL_TREE; see tests/packages/tree.bash.
+.PHONY: test-packages
+test-packages: all
+	$(Q)tests/run $(O) $(or $(TESTS),tests/packages/*.bats)

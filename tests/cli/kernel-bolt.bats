@@ -12,9 +12,9 @@ top_make() {
 
 # A tree that looks configured. Its make shows what it was given, and fails.
 hollow_tree() {
-	mkdir -p tree/arch/x86
+	mkdir -p tree/scripts
 	printf '%s\n' CONFIG_X86_64=y CONFIG_X86_NEED_RELOCS=y >tree/.config
-	echo 'cmd_strip_relocs =' >tree/arch/x86/Makefile.postlink
+	echo 'cmd_link_vmlinux =' >tree/scripts/Makefile.vmlinux
 	printf 'vmlinux:\n\t@echo "[$(CC)] [$(O)] [$(EXTRA_CFLAGS)] [$(filter -j%%,$(MAKEFLAGS))]"; false\n' \
 		>tree/Makefile
 	echo '1 a 0 1 a 4 0 1' >profile
@@ -59,12 +59,12 @@ holds() {
 	hollow_tree
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KPROF=absent
 	says 'absent: no such program'
-	rm tree/arch/x86/Makefile.postlink
+	rm tree/scripts/Makefile.vmlinux
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
-	says 'does not link the way Linux 6.12 does'
-	echo CONFIG_X86_64=y >tree/.config
+	says 'does not link the way Linux 6.1 and later do'
+	echo CONFIG_ARM64=y >tree/.config
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
-	says CONFIG_RANDOMIZE_BASE
+	says 'not configured for x86-64'
 	run -0 top_make -n kernel-bolt KERNEL="$PWD/tree"
 	[ ! -e tree/.tmp_kprof ]
 }

@@ -1,0 +1,78 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+# kprof's own packages, each built by a normal user from a clone of the last commit.
+
+load ../cli/common
+load ../cli/demo
+load ../cli/kernel
+
+# Root's tests run as nobody, in a folder which that user can reach.
+setup() {
+	need git
+	work=$(mktemp -d /var/tmp/kprof-test.XXXXXX)
+	cd "$work" || return
+	git clone -q "file://$ROOT" checkout
+	fixture vmlinux
+	[ "$(id -u)" -ne 0 ] || chown -R nobody .
+}
+
+teardown() {
+	rm -rf "${work:-}"
+}
+
+as_user() {
+	local become=()
+	[ "$(id -u)" -ne 0 ] || become=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+	"${become[@]}" env -i PATH=/usr/bin:/bin HOME="$work" "$@"
+}
+
+# works PREFIX: with the checkout gone, what is installed there optimises a kernel.
+works() {
+	rm -rf checkout
+	ls "$1"/share/{man/man1/kprof-optimize.1*,bash-completion/completions/kprof}
+	diff -r -x generate "$1/share/kprof/patches" "$ROOT/patches"
+	[ -x "$1/share/kprof/kbuild/kernel-bolt" ]
+	as_user "$1/bin/kprof" optimize vmlinux --profile vmlinux.fdata -o optimized
+	as_user "$1/bin/kprof" verify vmlinux optimized
+}
+
+# records PREFIX: the plugin and the guest's programs came along.
+records() {
+	need qemu-system-x86_64
+	need_demo baseline.bzImage linked.vmlinux
+	install -m 644 "$DEMO"/{baseline.bzImage,linked.vmlinux} .
+	as_user "$1/bin/kprof" record --vm baseline.bzImage -o perf.data
+	as_user "$1/bin/kprof" convert linked.vmlinux -p perf.data -o kernel.fdata
+	as_user "$1/bin/kprof" optimize linked.vmlinux --profile kernel.fdata -o optimized
+}
+
+@test "make install from a clone" {
+	as_user make -s -C checkout -j"$(nproc)" install O="$work/checkout/out" PREFIX="$work/prefix"
+	works prefix
+	records prefix
+}
+
+@test "the Debian package" {
+	need dpkg-buildpackage dh
+	as_user make -s -C checkout deb >built
+	dpkg-deb -x "$(cat built)" root
+	dpkg-deb -f "$(cat built)" Depends | grep libcapstone
+	works root/usr
+	records root/usr
+}
+
+@test "the RPM package" {
+	need rpmbuild bsdtar
+	as_user make -s -C checkout rpm >built
+	mkdir root
+	bsdtar -x -C root -f "$(grep '/kprof-[0-9]' built)"
+	works root/usr
+}
+
+@test "the pacman package" {
+	need makepkg bsdtar
+	as_user make -s -C checkout pacman >built
+	mkdir root
+	bsdtar -x -C root -f "$(grep '/kprof-[0-9]' built)"
+	works root/usr
+}
