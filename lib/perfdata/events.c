@@ -192,12 +192,16 @@ bool sample_decode(struct sample *sample, const struct event *event, const uint8
 		    words(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
 					PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD),
 		    8);
-	if (!(type & PERF_SAMPLE_BRANCH_STACK))
+	if (!(type & (PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_CALLCHAIN)))
 		return !body.overrun;
 	if (type & PERF_SAMPLE_READ)
 		skip_counter_values(&body, event->read_format);
-	if (type & PERF_SAMPLE_CALLCHAIN)
-		cursor_take(&body, cursor_u64(&body), 8);
+	if (type & PERF_SAMPLE_CALLCHAIN) {
+		sample->chain_length = cursor_u64(&body);
+		sample->chain = cursor_take(&body, sample->chain_length, 8);
+	}
+	if (!(type & PERF_SAMPLE_BRANCH_STACK))
+		return !body.overrun;
 	if (type & PERF_SAMPLE_RAW)
 		cursor_take(&body, cursor_u32(&body), 1);
 	sample->branch_count = cursor_u64(&body);

@@ -58,6 +58,9 @@ struct sample {
 	bool guest;
 	size_t branch_count;
 	const uint8_t *branches; /* the newest first; see sample_branch() */
+	size_t chain_length;
+	/* 64-bit words: the innermost frame first, and PERF_CONTEXT_* marks. */
+	const uint8_t *chain;
 };
 
 struct branch_entry {
