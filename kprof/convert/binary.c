@@ -3,6 +3,7 @@
 
 #include "kprof/convert/trace.h"
 #include "lib/base/cursor.h"
+#include "lib/base/text.h"
 #include "sections/table.h"
 
 /* The kernel, its modules and the code that it generates all run in the top 2 GiB. */
@@ -204,6 +205,16 @@ void binary_close(struct binary *binary)
 	vec_free(&binary->unread_tables);
 	functions_deinit(&binary->functions);
 	image_close(&binary->image);
+}
+
+void binary_identify(const struct binary *binary, struct profile *profile)
+{
+	const struct image *image = &binary->image;
+
+	profile->meta_state = META_PRESENT;
+	if (image->build_id)
+		profile->meta.build_id = text_hex(image->build_id, image->build_id_size);
+	profile->meta.release = image_kernel_release(image);
 }
 
 /* Going by the offset is right whatever the linker's alignment, and wherever it was loaded. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/elf/functions.h"
+#include "lib/fdata/profile.h"
 
 /* How far apart two addresses of code can be. */
 #define BINARY_MAX_SPAN ((uint64_t)1 << 31)
@@ -49,6 +50,9 @@ MUST_CHECK struct error *binary_open(struct binary *binary, const char *path);
 /* Finds the functions and patch sites. */
 void binary_analyse(struct binary *binary);
 void binary_close(struct binary *binary);
+
+/* Gives @profile a meta file with the build-id and release. */
+void binary_identify(const struct binary *binary, struct profile *profile);
 
 /* The address of the code at this offset of the file, or 0. */
 uint64_t binary_address(const struct binary *binary, uint64_t offset);

@@ -175,9 +175,7 @@ static void finish(struct conversion *conversion, const struct binary *binary, c
 	struct meta *meta = &conversion->profile.meta;
 
 	conversion->is_kernel = binary->is_kernel;
-	conversion->profile.meta_state = META_PRESENT;
-	meta->build_id = image->build_id ? text_hex(image->build_id, image->build_id_size) : NULL;
-	meta->release = image_kernel_release(image);
+	binary_identify(binary, &conversion->profile);
 	vec_for_each(module, &conversion->modules)
 		module->path =
 			meta->release ? module_find(module->recorded, root, meta->release) : NULL;

@@ -3,12 +3,14 @@
 #include <stdatomic.h>
 
 #include "kprof/convert/edges.h"
+#include "kprof/convert/shape.h"
 #include "kprof/convert/steps.h"
 #include "lib/base/parallel.h"
 
 struct sampled {
 	const struct function *function;
 	uint64_t hash;
+	char *blocks;
 	bool skipped;
 };
 
@@ -81,6 +83,7 @@ static void resolve_function(const struct trace *trace, struct edge_maker *maker
 		edges_add_run(maker, &trace->runs.at[i]);
 	edges_end(maker);
 	sampled->hash = maker->code.hash;
+	sampled->blocks = shape_text(&maker->code);
 	sampled->skipped = maker->accounts.fates[FATE_UNDECODED] != undecoded;
 }
 
@@ -100,16 +103,20 @@ static int compare_sampled(const void *function, const void *sampled)
 }
 
 /* Only the target of a conditional return can be named without having been sampled. */
-static uint64_t hash_of(struct resolver *resolver, const struct function *function)
+static void add_to_meta(struct resolver *resolver, const struct function *function)
 {
+	struct meta *meta = &resolver->job->conversion->profile.meta;
+	struct code *code = &resolver->makers->code;
 	const struct sampled *sampled =
 		bsearch(function, resolver->sampled.at, resolver->sampled.len, sizeof(*sampled),
 			compare_sampled);
 
-	if (sampled)
-		return sampled->hash;
-	code_load(&resolver->makers->code, function);
-	return resolver->makers->code.hash;
+	if (sampled) {
+		meta_add_function(meta, function, sampled->hash, sampled->blocks);
+	} else {
+		code_load(code, function);
+		meta_add_code(meta, code);
+	}
 }
 
 /* @names has, for each function, the index of its name plus 1. */
@@ -129,7 +136,7 @@ static struct fdata_place name_place(struct resolver *resolver, uint32_t *names,
 		AUTO_FREE char *name = function_name(function);
 
 		*number = fdata_place(&profile->fdata, name, 0).name + 1;
-		meta_add(&profile->meta, name, function->size, hash_of(resolver, function));
+		add_to_meta(resolver, function);
 	}
 	return (struct fdata_place){ .name = *number - 1,
 				     .symbol = true,
@@ -169,6 +176,8 @@ static void resolver_deinit(struct resolver *resolver)
 	}
 	free(resolver->makers);
 	free(resolver->is_sampled);
+	vec_for_each(sampled, &resolver->sampled)
+		free(sampled->blocks);
 	vec_free(&resolver->sampled);
 }
 

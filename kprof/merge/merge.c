@@ -104,7 +104,7 @@ static struct error *join_meta(struct merger *merger, const struct meta *part, c
 		error_prefix(check_same_code(sum, part),
 			     "%s: is of another kernel or program than the profiles from %s on",
 			     path, merger->first_with_meta),
-		"merge the profiles of each build by themselves"));
+		"carry them all to one build with `kprof retarget`, or merge those of each build by themselves"));
 	if (sum->build_id && !same_text(sum->build_id, part->build_id)) {
 		merge_warn(
 			merger->merge,
@@ -114,7 +114,8 @@ static struct error *join_meta(struct merger *merger, const struct meta *part, c
 		sum->build_id = NULL;
 	}
 	vec_for_each(function, &part->functions)
-		meta_add(sum, function->name, function->size, function->hash);
+		meta_describe(meta_add(sum, function->name, function->size, function->hash),
+			      function->file, function->blocks);
 	return NULL;
 }
 

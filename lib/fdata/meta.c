@@ -12,8 +12,11 @@
 
 void meta_deinit(struct meta *meta)
 {
-	vec_for_each(function, &meta->functions)
+	vec_for_each(function, &meta->functions) {
 		free(function->name);
+		free(function->file);
+		free(function->blocks);
+	}
 	vec_free(&meta->functions);
 	strmap_deinit(&meta->index);
 	free(meta->build_id);
@@ -21,7 +24,7 @@ void meta_deinit(struct meta *meta)
 	*meta = (struct meta){ 0 };
 }
 
-void meta_add(struct meta *meta, const char *name, uint64_t size, uint64_t hash)
+struct meta_function *meta_add(struct meta *meta, const char *name, uint64_t size, uint64_t hash)
 {
 	const size_t *known = strmap_get(&meta->index, name);
 	size_t index = known ? *known : meta->functions.len;
@@ -32,6 +35,21 @@ void meta_add(struct meta *meta, const char *name, uint64_t size, uint64_t hash)
 	}
 	meta->functions.at[index].size = size;
 	meta->functions.at[index].hash = hash;
+	return &meta->functions.at[index];
+}
+
+static void keep_lesser(char **kept, const char *text)
+{
+	if (text && (!*kept || strcmp(text, *kept) < 0)) {
+		free(*kept);
+		*kept = xstrdup(text);
+	}
+}
+
+void meta_describe(struct meta_function *function, const char *file, const char *blocks)
+{
+	keep_lesser(&function->file, file);
+	keep_lesser(&function->blocks, blocks);
 }
 
 const struct meta_function *meta_find(const struct meta *meta, const char *name)
@@ -84,7 +102,9 @@ static struct error *parse_functions(struct meta *meta, const json_t *functions)
 		if (!name || !json_is_integer(size) || json_integer_value(size) < 0 ||
 		    !get_hash(function, "hash", &hash))
 			return error_failed("function %zu lacks a valid name, size or hash", i + 1);
-		meta_add(meta, name, json_integer_value(size), hash);
+		meta_describe(meta_add(meta, name, json_integer_value(size), hash),
+			      json_string_value(json_object_get(function, "file")),
+			      json_string_value(json_object_get(function, "blocks")));
 	}
 	return NULL;
 }
@@ -133,9 +153,24 @@ static bool take_plain(struct cursor *cursor, uint8_t stop, char *copy, size_t s
 	return true;
 }
 
+/* The same for a member that may be absent, of any length. */
+static bool take_optional(struct cursor *cursor, const char *opening, char **copy)
+{
+	if (!take_literal(cursor, opening))
+		return true;
+
+	const uint8_t *quote = memchr(cursor->at, '"', cursor_left(cursor));
+	size_t size = quote ? quote - cursor->at + 1 : 0;
+
+	*copy = xreallocarray(NULL, size + 1, 1);
+	return take_plain(cursor, '"', *copy, size) && take_literal(cursor, "\"");
+}
+
 static bool take_printed_function(struct cursor *cursor, struct meta *meta)
 {
 	char name[1024], size[16], hash[17];
+	AUTO_FREE char *file = NULL;
+	AUTO_FREE char *blocks = NULL;
 	uint64_t hash_value;
 
 	if (!take_literal(cursor, "\n    {\"name\": \"") ||
@@ -143,11 +178,13 @@ static bool take_printed_function(struct cursor *cursor, struct meta *meta)
 	    !take_literal(cursor, "\", \"size\": ") ||
 	    !take_plain(cursor, ',', size, sizeof(size)) ||
 	    !take_literal(cursor, ", \"hash\": \"") ||
-	    !take_plain(cursor, '"', hash, sizeof(hash)) || !take_literal(cursor, "\"}"))
+	    !take_plain(cursor, '"', hash, sizeof(hash)) || !take_literal(cursor, "\"") ||
+	    !take_optional(cursor, ", \"file\": \"", &file) ||
+	    !take_optional(cursor, ", \"blocks\": \"", &blocks) || !take_literal(cursor, "}"))
 		return false;
 	if (*size < '1' || size[strspn(size, "0123456789")] || !parse_hash(hash, &hash_value))
 		return false;
-	meta_add(meta, name, strtoull(size, NULL, 10), hash_value);
+	meta_describe(meta_add(meta, name, strtoull(size, NULL, 10), hash_value), file, blocks);
 	return true;
 }
 
@@ -208,6 +245,16 @@ static void print_text_member(const char *key, const char *text, FILE *stream)
 	fputs(",\n", stream);
 }
 
+static void print_optional(const char *key, const char *text, FILE *stream)
+{
+	json_auto_t *value = text ? json_string(text) : NULL;
+
+	if (!value)
+		return;
+	fprintf(stream, ", \"%s\": ", key);
+	json_dumpf(value, stream, JSON_ENCODE_ANY);
+}
+
 static int compare_functions(const void *a, const void *b)
 {
 	return strcmp(((const struct meta_function *)a)->name,
@@ -236,8 +283,11 @@ void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 			continue;
 		fprintf(stream, "%s\n    {\"name\": ", separator);
 		json_dumpf(name, stream, JSON_ENCODE_ANY);
-		fprintf(stream, ", \"size\": %" PRIu64 ", \"hash\": \"%016" PRIx64 "\"}",
+		fprintf(stream, ", \"size\": %" PRIu64 ", \"hash\": \"%016" PRIx64 "\"",
 			MIN(sorted[i].size, (uint64_t)INT64_MAX), sorted[i].hash);
+		print_optional("file", sorted[i].file, stream);
+		print_optional("blocks", sorted[i].blocks, stream);
+		fputc('}', stream);
 		separator = ",";
 	}
 	fputs(LIST_CLOSING, stream);

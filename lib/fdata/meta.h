@@ -4,12 +4,15 @@
 
 #include "lib/fdata/fdata.h"
 
-#define META_MAX_BYTES ((size_t)64 << 20)
+#define META_MAX_BYTES ((size_t)256 << 20)
 
 struct meta_function {
 	char *name; /* as in the profile */
 	uint64_t size;
 	uint64_t hash; /* from code_hash() */
+	/* For retargeting. Either may be NULL. */
+	char *file;   /* the source of a local function */
+	char *blocks; /* from shape_text() */
 };
 
 /* Zero-initialised means empty. */
@@ -21,8 +24,10 @@ struct meta {
 };
 
 void meta_deinit(struct meta *meta);
-/* Copies @name. Replaces an earlier function of that name. */
-void meta_add(struct meta *meta, const char *name, uint64_t size, uint64_t hash);
+/* Copies @name. Replaces an earlier size and hash. The result lasts until the next addition. */
+struct meta_function *meta_add(struct meta *meta, const char *name, uint64_t size, uint64_t hash);
+/* Copies each that is not NULL. Of two texts the lesser stays, whichever came first. */
+void meta_describe(struct meta_function *function, const char *file, const char *blocks);
 const struct meta_function *meta_find(const struct meta *meta, const char *name);
 
 /*

@@ -57,5 +57,8 @@ void profile_deinit(struct profile *profile)
 {
 	fdata_deinit(&profile->fdata);
 	meta_deinit(&profile->meta);
+	vec_for_each(loss, &profile->losses)
+		free(loss->name);
+	vec_free(&profile->losses);
 	profile->meta_state = META_ABSENT;
 }

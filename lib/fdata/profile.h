@@ -10,10 +10,18 @@ enum meta_state {
 	META_LEFT_OVER, /* it describes some other fdata and was ignored; tell the user */
 };
 
+/* Weight that retargeting had to leave out. */
+struct profile_loss {
+	char *name; /* as the profile had it */
+	uint64_t weight;
+	bool found; /* the function is still there, and its code differs */
+};
+
 struct profile {
 	struct fdata fdata;
 	struct meta meta; /* empty unless @meta_state is META_PRESENT */
 	enum meta_state meta_state;
+	VEC(struct profile_loss) losses; /* not stored */
 };
 
 char *profile_meta_path(const char *path);

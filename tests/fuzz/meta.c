@@ -4,6 +4,11 @@
 #include "lib/fdata/meta.h"
 #include "tests/fuzz/fuzz.h"
 
+static bool same_text(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 static bool parses_to(const struct meta *expected, uint64_t digest, const void *text, size_t size)
 {
 	CLEANUP(meta_deinit) struct meta meta = { 0 };
@@ -16,6 +21,8 @@ static bool parses_to(const struct meta *expected, uint64_t digest, const void *
 		const struct meta_function *copy = meta_find(&meta, function->name);
 
 		REQUIRE(copy && copy->size == function->size && copy->hash == function->hash);
+		REQUIRE(same_text(copy->file, function->file) &&
+			same_text(copy->blocks, function->blocks));
 	}
 	return true;
 }

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/retarget/retarget.h"
+
+#include "kprof/cli/profiles.h"
+
+#define LOSSES_LISTED 10
+
+static const char help[] =
+	"usage: kprof retarget VMLINUX --profile FILE -o PROFILE [OPTION...]\n\n"
+	"Carries a profile to another build: unchanged functions exactly, and changed ones block by\n"
+	"block where they match. The build that was recorded is not needed.\n\n"
+	"  --profile FILE        the old profile, best with its meta file beside it\n"
+	"  -o, --output PROFILE  also writes PROFILE.meta; - is standard output\n"
+	"  --min-fit PERCENT     refuse to write a profile that keeps less of the weight (default: 0)\n"
+	"  --json                print the summary as JSON, with every function's outcome\n";
+
+struct request {
+	const char *binary, *profile, *output;
+	uint64_t min_fit;
+	bool json;
+};
+
+struct total {
+	size_t functions;
+	uint64_t weight, kept;
+};
+
+static struct error *parse(struct request *request, int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "profile", required_argument, NULL, 'P' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "min-fit", required_argument, NULL, 'M' },
+		{ "json", no_argument, NULL, 'J' },
+		{ 0 },
+	};
+
+	for (int option; (option = getopt_long(argc, argv, ":o:", known, NULL)) != -1;) {
+		if (option == 'P')
+			request->profile = optarg;
+		else if (option == 'o')
+			request->output = optarg;
+		else if (option == 'M')
+			TRY(cli_number("--min-fit", optarg, 0, 100, &request->min_fit));
+		else if (option == 'J')
+			request->json = true;
+		else
+			return cli_option_error(argv, option);
+	}
+	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX"));
+	request->binary = argv[optind];
+	if (!request->profile || !request->output)
+		return cli_usage_error(argv, "missing %s",
+				       request->profile ? "-o PROFILE" : "--profile FILE");
+	if (request->json && cli_is_stdout(request->output))
+		return cli_usage_error(argv,
+				       "--json and the profile cannot both go to standard output");
+
+	AUTO_FREE char *meta = profile_meta_path(request->profile);
+
+	TRY(cli_protect_input(request->output, request->profile));
+	TRY(cli_protect_input(request->output, meta));
+	return cli_protect_input(request->output, request->binary);
+}
+
+static void warn_about_input(const struct profile *old, const char *path)
+{
+	bool has_blocks = false;
+
+	vec_for_each(function, &old->meta.functions)
+		has_blocks |= function->blocks != NULL;
+	if (old->meta_state == META_LEFT_OVER)
+		cli_warning("%s.meta describes another profile and was ignored", path);
+	if (!has_blocks)
+		cli_warning(
+			"%s: %s, so a changed function is kept only if its branches stayed where they were",
+			path,
+			old->meta_state == META_PRESENT ? "its meta file describes no blocks" :
+							  "has no meta file");
+	if (old->fdata.memory.len)
+		cli_warning("%s: its data accesses are left out", path);
+}
+
+static struct error *require_fit(const struct request *request, const struct retargeting *result)
+{
+	if (!result->weight)
+		return error_refused("%s: the profile is empty", request->profile);
+	if (result->kept && percent(result->kept, result->weight) >= (double)request->min_fit)
+		return NULL;
+	return error_remedy(error_refused("%s: only %.1f%% of the profile can be carried to %s",
+					  request->profile, percent(result->kept, result->weight),
+					  request->binary),
+			    "record a profile on this build%s",
+			    result->kept ? ", or lower --min-fit" : "");
+}
+
+static struct total total_of(const struct retargeting *result, enum carriage carriage)
+{
+	struct total total = { 0 };
+
+	vec_for_each(function, &result->functions) {
+		if (function->carriage == carriage) {
+			total.functions++;
+			total.weight += function->weight;
+			total.kept += function->kept;
+		}
+	}
+	return total;
+}
+
+static void print_summary(const struct retargeting *result, const char *output)
+{
+	PRINTF(1, 2)
+	void (*print)(const char *, ...) = cli_is_stdout(output) ? cli_progress : cli_print;
+
+	print("%9s %7s %7s  %s", "functions", "weight", "kept", "outcome");
+	for (enum carriage carriage = 0; carriage < CARRIAGE_COUNT; carriage++) {
+		struct total total = total_of(result, carriage);
+
+		if (total.functions)
+			print("%9zu %6.1f%% %6.1f%%  %-13s %s", total.functions,
+			      percent(total.weight, result->weight),
+			      percent(total.kept, result->weight), carriage_id(carriage),
+			      carriage_text(carriage));
+	}
+	if (result->kept < result->weight)
+		print("the hottest losses:");
+	for (size_t i = 0; i < MIN(result->functions.len, LOSSES_LISTED); i++) {
+		const struct carried_function *function = &result->functions.at[i];
+
+		if (function->kept < function->weight)
+			print("%16.2f%%  %s (%s)",
+			      percent(function->weight - function->kept, result->weight),
+			      function->old_name, carriage_id(function->carriage));
+	}
+	print("wrote %s: %.1f%% of the weight kept", output, percent(result->kept, result->weight));
+}
+
+static void print_json(const struct retargeting *result, const char *output)
+{
+	json_t *outcomes = json_object(), *functions = json_array();
+
+	for (enum carriage carriage = 0; carriage < CARRIAGE_COUNT; carriage++) {
+		struct total total = total_of(result, carriage);
+
+		json_object_set_new(outcomes, carriage_id(carriage),
+				    json_pack("{so so so}", "functions",
+					      cli_json_count(total.functions), "weight",
+					      cli_json_count(total.weight), "kept",
+					      cli_json_count(total.kept)));
+	}
+	vec_for_each(function, &result->functions)
+		json_array_append_new(functions,
+				      json_pack("{so so ss so so}", "name",
+						cli_json_text(function->old_name), "new_name",
+						cli_json_text(function->new_name), "outcome",
+						carriage_id(function->carriage), "weight",
+						cli_json_count(function->weight), "kept",
+						cli_json_count(function->kept)));
+	cli_print_json(json_pack("{so so so sf so so}", "output", cli_json_text(output), "weight",
+				 cli_json_count(result->weight), "kept",
+				 cli_json_count(result->kept), "kept_percent",
+				 percent(result->kept, result->weight), "outcomes", outcomes,
+				 "functions", functions));
+}
+
+static struct error *run(int argc, char **argv)
+{
+	CLEANUP(profile_deinit) struct profile old = { 0 };
+	CLEANUP(retargeting_deinit) struct retargeting result = { 0 };
+	struct request request = { 0 };
+
+	TRY(parse(&request, argc, argv));
+	TRY(profile_read(&old, request.profile));
+	warn_about_input(&old, request.profile);
+	TRY(retarget(&result, &old, request.profile, request.binary));
+	TRY(require_fit(&request, &result));
+	TRY(cli_write_profile(&result.profile, request.output));
+	if (request.json)
+		print_json(&result, request.output);
+	else
+		print_summary(&result, request.output);
+	return NULL;
+}
+
+const struct command retarget_command = { "retarget",
+					  "carry a profile to a rebuilt or newer kernel", help,
+					  run };
