@@ -131,7 +131,7 @@ shows_note() {
 	cp -r "$ROOT/tests/fixtures/trouble" module
 	mkdir stubs
 	for tool in kprof llvm-bolt llvm-bolt-{19..22}; do
-		printf '#!/bin/sh\ntouch "%s/tool-ran"; exit 127\n' "$PWD" >stubs/$tool
+		printf '#!/bin/sh\ntouch "%s/tool-ran"; exit 127\n' "$PWD" >"stubs/$tool"
 	done
 	chmod +x stubs/*
 	read -ra variables <<<"${KERNEL_VARIABLES:-}"
