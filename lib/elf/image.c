@@ -64,6 +64,7 @@ static struct error *read_sections(struct image *image, Elf *elf, const GElf_Ehd
 					   .size = raw.sh_size,
 					   .offset = raw.sh_offset,
 					   .flags = raw.sh_flags,
+					   .align = raw.sh_addralign,
 					   .type = raw.sh_type,
 					   .link = raw.sh_link,
 					   .info = raw.sh_info,
@@ -115,33 +116,44 @@ static void index_symbols(struct image *image)
 	}
 }
 
-static struct error *read_symbols(struct image *image, Elf *elf)
+/* A debug file may number its sections differently. */
+static uint32_t own_section(const struct image *image, const struct image *from, uint32_t index)
 {
-	vec_for_each(section, &image->sections)
-		if (section->type == SHT_SYMTAB)
-			image->symtab = section;
-	if (!image->symtab)
-		return NULL;
+	if (image == from || index >= from->sections.len)
+		return index;
 
-	Elf_Data *data = elf_getdata(elf_getscn(elf, image->symtab - image->sections.at), NULL);
+	const char *name = from->sections.at[index].name;
+
+	if (index < image->sections.len && strcmp(image->sections.at[index].name, name) == 0)
+		return index;
+
+	const struct section *section = image_section(image, name);
+
+	return section ? section - image->sections.at : SHN_UNDEF;
+}
+
+static struct error *read_symbols(struct image *image, const struct image *from, Elf *elf,
+				  const struct section *table)
+{
+	Elf_Data *data = elf_getdata(elf_getscn(elf, table - from->sections.at), NULL);
 	const char *file = NULL;
 	GElf_Sym raw;
 
 	if (!data)
-		return damaged(image, "the symbol table cannot be read");
-	vec_reserve(&image->symbols, image->symtab->size / sizeof(raw));
+		return damaged(from, "the symbol table cannot be read");
+	vec_reserve(&image->symbols, table->size / sizeof(raw));
 	for (int i = 0; gelf_getsym(data, i, &raw); i++) {
 		struct symbol symbol = {
 			.addr = raw.st_value,
 			.size = raw.st_size,
-			.name = string_at(image, image->symtab->link, raw.st_name),
-			.section = raw.st_shndx,
+			.name = string_at(from, table->link, raw.st_name),
+			.section = own_section(image, from, raw.st_shndx),
 			.type = GELF_ST_TYPE(raw.st_info),
 			.bind = GELF_ST_BIND(raw.st_info),
 		};
 
 		if (!symbol.name)
-			return damaged(image, "a symbol has no name");
+			return damaged(from, "a symbol has no name");
 		if (symbol.type == STT_FILE)
 			file = *symbol.name ? symbol.name : NULL;
 		else if (symbol.bind == STB_LOCAL)
@@ -195,7 +207,16 @@ static struct error *parse(struct image *image)
 	vec_for_each(section, &image->sections)
 		if (section->type == SHT_NOTE)
 			find_build_id(image, section);
-	return read_symbols(image, elf);
+	image->symtab = image_section_of_type(image, SHT_SYMTAB);
+	return image->symtab ? read_symbols(image, image, elf, image->symtab) : NULL;
+}
+
+struct error *image_add_symbols(struct image *image, const struct image *from,
+				const struct section *table)
+{
+	CLEANUP(end_elf) Elf *elf = elf_memory((char *)from->file.data, from->file.size);
+
+	return read_symbols(image, from, elf, table);
 }
 
 static struct error *closed_on(struct image *image, struct error *error)
@@ -235,6 +256,14 @@ const struct section *image_section(const struct image *image, const char *name)
 {
 	vec_for_each(section, &image->sections)
 		if (strcmp(section->name, name) == 0)
+			return section;
+	return NULL;
+}
+
+const struct section *image_section_of_type(const struct image *image, uint32_t type)
+{
+	vec_for_each(section, &image->sections)
+		if (section->type == type)
 			return section;
 	return NULL;
 }

@@ -13,7 +13,7 @@
 	"give the vmlinux from the top of the kernel's build folder, or from its debug package"
 
 struct section {
-	uint64_t addr, size, offset, flags;
+	uint64_t addr, size, offset, flags, align;
 	uint32_t type, link, info;
 	const char *name;
 	const uint8_t *data; /* @size bytes of the file; NULL for SHT_NOBITS */
@@ -52,8 +52,21 @@ MUST_CHECK struct error *image_open(struct image *image, const char *path);
 MUST_CHECK struct error *image_adopt(struct image *image, const char *name, uint8_t *bytes,
 				     size_t size);
 void image_close(struct image *image);
+static inline bool image_is_open(const struct image *image)
+{
+	return image->path != NULL;
+}
+
+/*
+ * Adds the symbols in @table, a section of @from, to those of @image. @from is @image itself or
+ * its debug file, and has to stay open. Pointers to symbols do not survive this.
+ */
+MUST_CHECK struct error *image_add_symbols(struct image *image, const struct image *from,
+					   const struct section *table);
 
 const struct section *image_section(const struct image *image, const char *name);
+/* The first section of this SHT_ type, or NULL. */
+const struct section *image_section_of_type(const struct image *image, uint32_t type);
 /* The loaded section with contents that holds @addr, or NULL. */
 const struct section *image_section_at(const struct image *image, uint64_t addr);
 /* The file's bytes for [addr, addr + size), or NULL unless one loaded section holds them all. */
@@ -74,7 +87,13 @@ bool image_is_kernel(const struct image *image);
 /* The release in a kernel's banner, such as "6.12.0-rc1", or NULL. The caller frees it. */
 char *image_kernel_release(const struct image *image);
 
+/* Code, or in a separate debug file the place of code. */
+static inline bool section_is_executable(const struct section *section)
+{
+	return (section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR);
+}
+
 static inline bool section_is_code(const struct section *section)
 {
-	return section->data && (section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR);
+	return section->data && section_is_executable(section);
 }

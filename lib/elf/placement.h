@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Laying out and relocating a kernel module in memory, so that it reads like a linked file. */
+#pragma once
+
+#include "lib/elf/image.h"
+
+/* Where the module's text is put. An offset from here is one from its address at run time. */
+#define MODULE_BASE 0xffffffffc0000000
+
+/*
+ * Gives every loaded section and every symbol of an ET_REL @image an address. Undefined symbols
+ * get made-up ones past the last section. Only x86-64 code is relocated.
+ */
+MUST_CHECK struct error *module_place(struct image *image);

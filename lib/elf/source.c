@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * libdw's own look-ups need .debug_aranges, which Clang leaves out, and search a whole unit for
+ * each address. So the units are indexed here, and a function's inlined calls are listed once.
+ */
+#include "lib/elf/source.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+
+#define NESTING_MAX 256
+
+/* One address range of a unit, a function or an inlined call. */
+struct extent {
+	uint64_t addr, end;
+	Dwarf_Die die;
+};
+
+typedef VEC(struct extent) extent_vec;
+
+struct source {
+	const struct image *image;
+	const char *path;
+	Dwfl *session;
+	extent_vec units;  /* by address */
+	extent_vec scopes; /* of the last function: its own, then its inlined calls, outer first */
+};
+
+bool image_has_dwarf(const struct image *image)
+{
+	const struct section *info = image_section(image, ".debug_info");
+
+	return (info && info->data) || image_section(image, ".zdebug_info");
+}
+
+static int open_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+		     char **path, Elf **elf)
+{
+	const struct source *source = *context;
+
+	(void)module, (void)name, (void)base, (void)elf;
+	*path = xstrdup(source->path);
+	return open(source->path, O_RDONLY | O_CLOEXEC);
+}
+
+static int section_address(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
+			   const char *section_name, GElf_Word index, const GElf_Shdr *header,
+			   Dwarf_Addr *addr)
+{
+	const struct source *source = *context;
+	const struct section *section = image_section(source->image, section_name);
+
+	(void)module, (void)name, (void)base, (void)index, (void)header;
+	*addr = section ? section->addr : (Dwarf_Addr)-1;
+	return 0;
+}
+
+static void add_extents(extent_vec *extents, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start && start < end)
+			vec_push(extents, (struct extent){ start, end, *die });
+}
+
+struct error *source_open(struct source **result, const char *path, const struct image *image)
+{
+	/* The search for debug files finds the part that dwz has moved out. */
+	static const Dwfl_Callbacks callbacks = { .find_elf = open_file,
+						  .find_debuginfo = dwfl_standard_find_debuginfo,
+						  .section_address = section_address };
+	struct source *source = xcalloc(1, sizeof(*source));
+	Dwarf *dwarf = NULL;
+	Dwarf_Addr bias;
+	Dwarf_Die die;
+	void **context;
+
+	*source = (struct source){ image, path, .session = dwfl_begin(&callbacks) };
+
+	Dwfl_Module *module =
+		source->session ? dwfl_report_module(source->session, "", 0, UINT64_MAX) : NULL;
+
+	if (module && dwfl_report_end(source->session, NULL, NULL) == 0) {
+		dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
+		*context = source;
+		dwarf = dwfl_module_getdwarf(module, &bias);
+	}
+	if (!dwarf) {
+		struct error *error =
+			error_failed("%s: cannot read its DWARF: %s", path, dwfl_errmsg(-1));
+
+		source_close(source);
+		return error;
+	}
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+		add_extents(&source->units, &die);
+	vec_sort_by_key(&source->units);
+	*result = source;
+	return NULL;
+}
+
+static void add_inlined_calls(extent_vec *scopes, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth > NESTING_MAX || dwarf_child(parent, &die) != 0)
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_inlined_subroutine)
+			add_extents(scopes, &die);
+		if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block)
+			add_inlined_calls(scopes, &die, depth + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static bool load_function(extent_vec *scopes, Dwarf_Die *parent, uint64_t addr, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth > NESTING_MAX || dwarf_child(parent, &die) != 0)
+		return false;
+	do {
+		int tag = dwarf_tag(&die);
+
+		if (tag == DW_TAG_subprogram && dwarf_haspc(&die, addr) > 0) {
+			add_extents(scopes, &die);
+			add_inlined_calls(scopes, &die, 0);
+			return true;
+		}
+		if (tag == DW_TAG_namespace && load_function(scopes, &die, addr, depth + 1))
+			return true;
+	} while (dwarf_siblingof(&die, &die) == 0);
+	return false;
+}
+
+static bool holds(const struct extent *extent, uint64_t addr)
+{
+	return addr >= extent->addr && addr < extent->end;
+}
+
+static bool is_loaded(const extent_vec *scopes, uint64_t addr)
+{
+	vec_for_each(scope, scopes)
+		if (holds(scope, addr))
+			return true;
+	return false;
+}
+
+static uint64_t number_of(Dwarf_Die *die, unsigned int name, uint64_t otherwise)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
+}
+
+/* A frame that is not the innermost stands at the line that calls the next. */
+static void note_call(struct frame *caller, Dwarf_Die *unit, Dwarf_Die *call)
+{
+	uint64_t file = number_of(call, DW_AT_call_file, UINT64_MAX);
+	Dwarf_Files *files;
+	size_t count;
+
+	if (dwarf_getsrcfiles(unit, &files, &count) == 0 && file < count)
+		caller->file = dwarf_filesrc(files, file, NULL, NULL);
+	caller->line = number_of(call, DW_AT_call_line, 0);
+}
+
+void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
+{
+	struct extent *unit = vec_floor(&source->units, addr);
+	Dwarf_Attribute attribute;
+
+	frames->len = 0;
+	if (!unit || !holds(unit, addr))
+		return;
+	if (!is_loaded(&source->scopes, addr)) {
+		source->scopes.len = 0;
+		load_function(&source->scopes, &unit->die, addr, 0);
+	}
+
+	const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+
+	vec_for_each(scope, &source->scopes) {
+		if (!holds(scope, addr))
+			continue;
+		if (frames->len)
+			note_call(vec_last(frames), &unit->die, &scope->die);
+		vec_push(frames, (struct frame){ .function = dwarf_diename(&scope->die),
+						 .folder = folder });
+	}
+
+	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, addr);
+
+	if (!line)
+		return;
+	if (!frames->len)
+		vec_push(frames, (struct frame){ .folder = folder });
+	vec_last(frames)->file = dwarf_linesrc(line, NULL, NULL);
+	dwarf_lineno(line, &vec_last(frames)->line);
+}
+
+void source_close(struct source *source)
+{
+	if (!source)
+		return;
+	dwfl_end(source->session);
+	vec_free(&source->units);
+	vec_free(&source->scopes);
+	free(source);
+}

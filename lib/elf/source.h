@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Source lines and inlined frames, from DWARF. For one thread. */
+#pragma once
+
+#include "lib/elf/image.h"
+
+/* The strings last as long as their source. */
+struct frame {
+	const char *function; /* or NULL */
+	const char *file;     /* or NULL */
+	const char *folder;   /* where the compiler ran, or NULL */
+	int line;
+};
+
+typedef VEC(struct frame) frame_vec;
+
+struct source;
+
+bool image_has_dwarf(const struct image *image);
+
+/*
+ * Reads the DWARF in the file at @path, which describes @image. That has to stay open, and tells
+ * where a module's sections are.
+ */
+MUST_CHECK struct error *source_open(struct source **source, const char *path,
+				     const struct image *image);
+/* Replaces @frames with those at @addr, the outermost first. Fast within one function. */
+void source_frames(struct source *source, uint64_t addr, frame_vec *frames);
+void source_close(struct source *source);
