@@ -56,6 +56,7 @@ const struct table_type alternatives_type = {
 	.section = ".altinstructions",
 	.strides = { 14, 12, 13 },
 	.fields = { { "site", 0, FIELD_REL32 }, { "replacement", 4, FIELD_REL32 } },
+	.follows_code = true,
 	.check = check,
 	.details = details,
 };

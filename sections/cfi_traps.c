@@ -19,5 +19,6 @@ const struct table_type cfi_traps_type = {
 	.section = "__kcfi_traps",
 	.strides = { 4 },
 	.fields = { { "site", 0, FIELD_REL32 } },
+	.follows_code = true,
 	.check = check,
 };

@@ -20,6 +20,12 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 		entry_error(checker, "instruction", "this instruction cannot fault");
 }
 
+uint64_t exception_handler(const struct table *table, size_t index)
+{
+	return table_field_addr(table, index, FIELD_SITE) + 8 +
+	       load_s32(table_entry(table, index) + 8);
+}
+
 /* Up to Linux 5.15 this word is the handler's offset; from 5.16, its type and operands. */
 static char *details(const struct image *image, const struct table *table, size_t index)
 {
@@ -34,6 +40,7 @@ const struct table_type exceptions_type = {
 	.section = "__ex_table",
 	.strides = { 12 },
 	.fields = { { "site", 0, FIELD_REL32 }, { "fixup", 4, FIELD_REL32 } },
+	.follows_code = true,
 	.sorted = true,
 	.check = check,
 	.details = details,

@@ -31,6 +31,7 @@ const struct table_type paravirt_type = {
 	.section = ".parainstructions",
 	.strides = { 16 },
 	.fields = { { "site", 0, FIELD_ABS64 } },
+	.follows_code = true,
 	.check = check,
 	.details = details,
 };

@@ -112,3 +112,5 @@ bool table_entry_fits(const struct table *table, size_t index, const struct imag
 size_t alternative_site_length(const struct table *table, size_t index);
 size_t alternative_replacement_length(const struct table *table, size_t index);
 size_t paravirt_site_length(const struct table *table, size_t index);
+/* What an exception's third word names if it is read as up to Linux 5.15, as the handler. */
+uint64_t exception_handler(const struct table *table, size_t index);

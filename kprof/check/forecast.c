@@ -51,7 +51,39 @@ static void forecast_tables(findings *list, const struct kernel *kernel)
 			->remedy = HANDLED "; by hand, pass --long-jump-labels";
 }
 
-static void forecast_cold_parts(findings *list, const struct kernel *kernel)
+static bool has_cold_part(const struct kernel *kernel, const struct function *function)
+{
+	CLEANUP(body_deinit) struct body body;
+
+	body_init(&body, kernel, function);
+	vec_for_each(insn, &body.insns) {
+		const struct function *target =
+			function_at(&kernel->functions, body_target(&body, insn));
+
+		if (target && function_is_fragment(target))
+			return true;
+	}
+	return false;
+}
+
+static char *weight_at_stake(const struct plan *plan)
+{
+	uint64_t parts = 0, parents = 0;
+
+	if (!plan)
+		return xstrdup("--profile tells their weight");
+	vec_for_each(candidate, &plan->candidates) {
+		if (candidate->function && function_is_fragment(candidate->function))
+			parts += candidate->weight;
+		else if (candidate->function && has_cold_part(plan->kernel, candidate->function))
+			parents += candidate->weight;
+	}
+	return xasprintf("they hold %.1f%% of the profile, and their functions %.1f%%",
+			 percent(parts, plan->weight), percent(parents, plan->weight));
+}
+
+static void forecast_cold_parts(findings *list, const struct kernel *kernel,
+				const struct plan *plan)
 {
 	const struct table *keys = &kernel->tables.at[TABLE_STATIC_KEYS];
 	size_t parts = 0;
@@ -69,12 +101,16 @@ static void forecast_cold_parts(findings *list, const struct kernel *kernel)
 	}
 	vec_for_each(function, &kernel->functions.list)
 		parts += function_is_fragment(function) && !function_is_prefix(function);
-	if (parts)
-		findings_note(
-			list, "bolt.cold-parts", 0,
-			"the compiler split off %zu .cold parts; BOLT leaves them and their functions unoptimised",
-			parts)
-			->remedy = "build with KCFLAGS=-fno-reorder-blocks-and-partition";
+	if (!parts)
+		return;
+
+	AUTO_FREE char *weight = weight_at_stake(plan);
+
+	findings_note(
+		list, "bolt.cold-parts", 0,
+		"the compiler split off %zu .cold parts; %s. BOLT leaves both, and `kprof optimize` the parts",
+		parts, weight)
+		->remedy = "build with KCFLAGS=-fno-reorder-blocks-and-partition";
 }
 
 static const char *reserved_space_problem(const struct kernel *kernel, uint64_t start, uint64_t end)
@@ -103,7 +139,7 @@ static void forecast_reserved_space(findings *list, const struct kernel *kernel)
 		findings_note(list, "bolt.no-reserved-space", 0,
 			      "no space is reserved, so BOLT refuses --split-functions")
 			->remedy =
-			"`kprof optimize` needs none; to split by hand, put __bolt_reserved_start and _end around spare room at the end of .text";
+			"kprof's patch series reserves it; to split by hand, put __bolt_reserved_start and _end around spare room at the end of .text";
 	else if (problem)
 		findings_warn(list, "bolt.reserved-space", start ? start : end,
 			      "the reserved space is misplaced: %s", problem)
@@ -140,11 +176,12 @@ static void forecast_metadata(findings *list, const struct kernel *kernel)
 			->remedy = HANDLED;
 }
 
-void forecast(findings *list, const struct kernel *kernel, const struct bolt *bolt)
+void forecast(findings *list, const struct kernel *kernel, const struct bolt *bolt,
+	      const struct plan *plan)
 {
 	forecast_program(list, kernel, bolt);
 	forecast_tables(list, kernel);
-	forecast_cold_parts(list, kernel);
+	forecast_cold_parts(list, kernel, plan);
 	forecast_reserved_space(list, kernel);
 	forecast_metadata(list, kernel);
 }

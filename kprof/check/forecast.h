@@ -5,8 +5,10 @@
 #include "kprof/optimize/bolt.h"
 #include "lib/base/findings.h"
 
-/* Adds warnings and notes, never errors. @bolt has no path if none is installed. */
-void forecast(findings *list, const struct kernel *kernel, const struct bolt *bolt);
+/* Adds warnings and notes, never errors. @bolt has no path if none is installed. @plan may be NULL.
+ */
+void forecast(findings *list, const struct kernel *kernel, const struct bolt *bolt,
+	      const struct plan *plan);
 
 /*
  * Writes patterns for llvm-bolt's --skip-funcs-file: the functions that would stop it, and those

@@ -3,10 +3,11 @@
 
 #include "kprof/check/forecast.h"
 #include "kprof/cli/findings.h"
+#include "kprof/cli/note.h"
 #include "kprof/cli/plan.h"
 
 struct options {
-	const char *vmlinux, *profile, *llvm_bolt, *dump, *skip_list;
+	const char *vmlinux, *profile, *llvm_bolt, *dump, *skip_list, *notes;
 	uint64_t min_fit;
 	bool strict, json;
 };
@@ -18,6 +19,7 @@ struct job {
 	struct bolt bolt;
 	struct profile profile;
 	struct plan plan;
+	struct note note;
 };
 
 static const char *const status_names[] = { "ok", "absent", "failed", "not checked" };
@@ -31,6 +33,8 @@ static struct error *parse(int argc, char **argv, struct options *options)
 		SKIP_LIST,
 		MIN_FIT,
 		STRICT,
+		RUNNING,
+		NOTES,
 		JSON
 	};
 	static const struct option known[] = {
@@ -40,6 +44,8 @@ static struct error *parse(int argc, char **argv, struct options *options)
 		{ "skip-funcs-file", required_argument, NULL, SKIP_LIST },
 		{ "min-fit", required_argument, NULL, MIN_FIT },
 		{ "strict", no_argument, NULL, STRICT },
+		{ "running", no_argument, NULL, RUNNING },
+		{ "notes", required_argument, NULL, NOTES },
 		{ "json", no_argument, NULL, JSON },
 		{ 0 },
 	};
@@ -58,11 +64,18 @@ static struct error *parse(int argc, char **argv, struct options *options)
 			TRY(cli_number("--min-fit", optarg, 0, 100, &options->min_fit));
 		else if (option == STRICT)
 			options->strict = true;
+		else if (option == RUNNING || option == NOTES)
+			options->notes = option == NOTES ? optarg : RUNNING_KERNEL_NOTES;
 		else if (option == JSON)
 			options->json = true;
 		else
 			return cli_option_error(argv, option);
 	}
+	if (options->notes && (optind < argc || options->profile || options->dump ||
+			       options->skip_list || options->strict))
+		return cli_usage_error(argv, "--running and --notes go with --json alone");
+	if (options->notes)
+		return NULL;
 	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX"));
 	options->vmlinux = argv[optind];
 	if (options->dump && (options->profile || options->skip_list || options->strict))
@@ -147,8 +160,10 @@ static struct error *examine(struct job *job)
 	error_free(no_bolt);
 	if (options->profile)
 		TRY(examine_profile(job));
+	TRY(note_from_image(&job->note, &job->kernel.image));
 	TRY(check_tables(&job->check, &job->kernel));
-	forecast(&job->check.findings, &job->kernel, &job->bolt);
+	forecast(&job->check.findings, &job->kernel, &job->bolt,
+		 options->profile ? &job->plan : NULL);
 	if (options->skip_list) {
 		TRY(skip_list_write(&job->kernel, options->profile ? &job->plan : NULL,
 				    options->skip_list, &skipped));
@@ -165,6 +180,7 @@ static void print_text(const struct job *job, const char *release)
 		  release ? release : "of unknown release",
 		  job->bolt.path ? job->bolt.path : "no llvm-bolt", job->bolt.path ? " " : "",
 		  job->bolt.path ? job->bolt.version : "");
+	note_print(&job->note);
 	putchar('\n');
 	cli_print("%-30s %-11s %9s", "table", "status", "entries");
 	vec_for_each(table, &job->check.tables) {
@@ -207,11 +223,11 @@ static void print_json(const struct job *job, const char *release, bool ok)
 							(json_int_t)table->unchecked, "entry_size",
 							(json_int_t)table->entry_size, "format",
 							cli_json_text(table->format)));
-	cli_print_json(
-		json_pack("{sb so so so so so}", "ok", ok, "release", cli_json_text(release),
-			  "bolt", bolt_json(&job->bolt), "tables", tables, "findings",
-			  findings_json(&job->check.findings, &job->kernel.functions), "profile",
-			  job->plan.kernel ? plan_json(&job->plan, "eligible") : json_null()));
+	cli_print_json(json_pack(
+		"{sb so so so so so so}", "ok", ok, "release", cli_json_text(release), "note",
+		note_json(&job->note), "bolt", bolt_json(&job->bolt), "tables", tables, "findings",
+		findings_json(&job->check.findings, &job->kernel.functions), "profile",
+		job->plan.kernel ? plan_json(&job->plan, "eligible") : json_null()));
 }
 
 static struct error *verdict(const struct job *job)
@@ -231,6 +247,7 @@ static struct error *verdict(const struct job *job)
 
 static void job_deinit(struct job *job)
 {
+	note_deinit(&job->note);
 	plan_deinit(&job->plan);
 	profile_deinit(&job->profile);
 	bolt_deinit(&job->bolt);
@@ -243,6 +260,8 @@ static struct error *run(int argc, char **argv)
 	CLEANUP(job_deinit) struct job job = { 0 };
 
 	TRY(parse(argc, argv, &job.options));
+	if (job.options.notes)
+		return note_report_running(job.options.notes, job.options.json);
 
 	struct error *error = kernel_open(&job.kernel, job.options.vmlinux);
 
@@ -270,7 +289,8 @@ static struct error *run(int argc, char **argv)
 const struct command check_command = {
 	.name = "check",
 	.summary = "validate a vmlinux's special sections, and say what BOLT will trip on",
-	.help = "usage: kprof check VMLINUX [OPTION...]\n\n"
+	.help = "usage: kprof check VMLINUX [OPTION...]\n"
+		"       kprof check (--running | --notes FILE) [--json]\n\n"
 		"Decodes and validates ORC and every table of code addresses, then says what llvm-bolt\n"
 		"will do with the file. Exits with 1 for errors, not for warnings or notes.\n\n"
 		"  --profile FILE          say whether it fits, and what share can be optimised\n"
@@ -279,6 +299,8 @@ const struct command check_command = {
 		"  --llvm-bolt PATH        default: llvm-bolt, else the newest llvm-bolt-N in $PATH\n"
 		"  --skip-funcs-file FILE  write a list for llvm-bolt's option of that name\n"
 		"  --dump TABLE            only print one table, decoded\n"
+		"  --running               only say what kprof applied to the running kernel\n"
+		"  --notes FILE            the same, from a copy of /sys/kernel/notes\n"
 		"  --json                  print everything as JSON\n",
 	.run = run,
 };

@@ -11,7 +11,10 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		PROFILE = 256,
 		LLVM_BOLT,
 		BOLT_LOG,
+		BOLT_FLAG,
 		MIN_FIT,
+		SPLIT,
+		PLAN_SPLIT,
 		JSON
 	};
 	static const struct option known[] = {
@@ -19,6 +22,9 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		{ "output", required_argument, NULL, 'o' },
 		{ "llvm-bolt", required_argument, NULL, LLVM_BOLT },
 		{ "bolt-log", required_argument, NULL, BOLT_LOG },
+		{ "bolt-flag", required_argument, NULL, BOLT_FLAG },
+		{ "split", no_argument, NULL, SPLIT },
+		{ "plan-split", no_argument, NULL, PLAN_SPLIT },
 		{ "min-fit", required_argument, NULL, MIN_FIT },
 		{ "json", no_argument, NULL, JSON },
 		{ 0 },
@@ -33,7 +39,13 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		else if (option == LLVM_BOLT)
 			options->llvm_bolt = optarg;
 		else if (option == BOLT_LOG)
-			options->bolt_log = optarg;
+			options->bolt.log_path = optarg;
+		else if (option == BOLT_FLAG)
+			vec_push(&options->bolt.flags, optarg);
+		else if (option == SPLIT)
+			options->split = true;
+		else if (option == PLAN_SPLIT)
+			options->split = options->plan_only = true;
 		else if (option == MIN_FIT)
 			TRY(cli_number("--min-fit", optarg, 0, 100, &min_fit));
 		else if (option == JSON)
@@ -50,6 +62,54 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 	return NULL;
 }
 
+struct split_totals {
+	json_int_t functions, bytes;
+};
+
+static struct split_totals split_totals(const struct optimization *job)
+{
+	struct split_totals totals = { 0 };
+
+	for_each_open(rewrite, &job->rewrites) {
+		totals.functions += rewrite->cold.addr != 0;
+		totals.bytes += (json_int_t)(rewrite->cold.end - rewrite->cold.addr);
+	}
+	return totals;
+}
+
+static json_t *split_json(const struct optimization *job)
+{
+	struct split_totals totals = split_totals(job);
+
+	if (!job->options.split)
+		return json_null();
+	return json_pack("{sI sI sI}", "functions", totals.functions, "bytes", totals.bytes,
+			 "reserved_bytes",
+			 (json_int_t)(job->reserve.text.end - job->reserve.text.addr));
+}
+
+static void split_print(const struct optimization *job)
+{
+	struct split_totals totals = split_totals(job);
+
+	if (job->options.split)
+		cli_print("split %lld functions, whose cold parts take %lld of the %" PRIu64
+			  " bytes reserved",
+			  totals.functions, totals.bytes,
+			  job->reserve.text.end - job->reserve.text.addr);
+}
+
+static struct error *plan_split(struct optimization *job, bool json)
+{
+	TRY(optimize_write_split_plan(job));
+	if (json)
+		cli_print_json(json_pack("{so so}", "output", cli_json_text(job->options.output),
+					 "split", split_json(job)));
+	else
+		split_print(job);
+	return NULL;
+}
+
 static void report(const struct optimization *job, bool json)
 {
 	const struct image *output = &job->output.image;
@@ -58,14 +118,15 @@ static void report(const struct optimization *job, bool json)
 		output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
 
 	if (json) {
-		cli_print_json(json_pack("{so so so so so}", "output", cli_json_text(output->path),
-					 "build_id", cli_json_text(id), "bolt",
-					 bolt_json(&job->bolt), "verified",
-					 verification_json(verified), "profile",
-					 plan_json(&job->plan, reason_id(REASON_NONE))));
+		cli_print_json(
+			json_pack("{so so so so so so}", "output", cli_json_text(output->path),
+				  "split", split_json(job), "build_id", cli_json_text(id), "bolt",
+				  bolt_json(&job->bolt), "verified", verification_json(verified),
+				  "profile", plan_json(&job->plan, reason_id(REASON_NONE))));
 		return;
 	}
 	plan_print(&job->plan, reason_id(REASON_NONE), reason_text(REASON_NONE));
+	split_print(job);
 	verification_print(verified);
 	cli_print("wrote %s%s%s", output->path, id ? ", build-id " : "", id ? id : "");
 }
@@ -83,6 +144,9 @@ static struct error *run(int argc, char **argv)
 			"DWARF is kept as it is, so lines and variables within rewritten functions will be wrong");
 	cli_progress("ordering %zu functions with %s (%s)",
 		     plan_tally(&job.plan, REASON_NONE).functions, job.bolt.path, job.bolt.version);
+	TRY(optimize_lay_out(&job));
+	if (job.options.plan_only)
+		return plan_split(&job, json);
 	TRY(optimize_rewrite(&job));
 
 	struct error *error = optimize_verify_and_write(&job);
@@ -104,6 +168,9 @@ const struct command optimize_command = {
 		"  -o, --output OUT   the optimised vmlinux\n"
 		"  --llvm-bolt PATH   default: llvm-bolt, else the newest llvm-bolt-N in $PATH\n"
 		"  --bolt-log FILE    keep what llvm-bolt prints\n"
+		"  --bolt-flag FLAG   one more option for llvm-bolt; repeatable\n"
+		"  --split            move cold blocks to the reserved text where that gains\n"
+		"  --plan-split       only write, to OUT, the symbols that --split needs from the link\n"
 		"  --min-fit PERCENT  refuse a profile of which less fits this code (default 90)\n"
 		"  --json             print the summary as JSON, with every function's outcome\n",
 	.run = run,

@@ -87,6 +87,7 @@ struct error *kernel_load(struct kernel *kernel)
 						  !starts_with(symbol->name, "ld-temp");
 	tables_find(&kernel->tables, &kernel->image);
 	index_sites(kernel);
+	kernel_find_inroads(kernel);
 	kernel->short_static_keys = has_short_static_keys(kernel);
 	kernel->orc_error = orc_read(&kernel->orc, &kernel->image);
 	return NULL;
@@ -108,6 +109,7 @@ void kernel_close(struct kernel *kernel)
 	orc_deinit(&kernel->orc);
 	vec_free(&kernel->relocs);
 	vec_free(&kernel->sites);
+	vec_free(&kernel->inroads);
 	vec_free(&kernel->tables);
 	functions_deinit(&kernel->functions);
 	image_close(&kernel->image);

@@ -16,12 +16,19 @@ struct site {
 	uint8_t field;
 };
 
+/* A jump into the middle of a function, from its .cold part or from one of its alternatives. */
+struct inroad {
+	uint64_t addr;	/* that it leads to */
+	uint64_t field; /* of its 32-bit displacement */
+};
+
 /* It points into itself, so it cannot be copied. */
 struct kernel {
 	struct image image;
 	struct functions functions;
 	table_vec tables;
-	VEC(struct site) sites; /* by address */
+	VEC(struct site) sites;	    /* by address */
+	VEC(struct inroad) inroads; /* by address */
 	struct orc_table orc;
 	struct error *orc_error; /* why @orc is empty though the kernel has the sections */
 	reloc_vec relocs;
@@ -56,6 +63,13 @@ bool kernel_field_at(const struct kernel *kernel, uint64_t addr);
 
 /* The entry of table @id whose site is @addr, or NULL. */
 const struct site *kernel_site(const struct kernel *kernel, enum table_id id, uint64_t addr);
+
+/* Fills in @kernel->inroads, as part of loading. */
+void kernel_find_inroads(struct kernel *kernel);
+/* Whether an inroad's displacement is stored at @field. */
+bool kernel_inroad_at(const struct kernel *kernel, uint64_t field);
+/* Whether @site is that of an alternative whose whole replacement is a jump. */
+bool kernel_replaces_with_jump(const struct kernel *kernel, const struct site *site);
 
 static inline const struct table *site_table(const struct kernel *kernel, const struct site *site)
 {

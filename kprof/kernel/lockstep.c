@@ -4,7 +4,6 @@
 struct walk {
 	struct lockstep *result;
 	const struct body *old, *new;
-	enum lockstep_mode mode;
 	VEC(size_t) pending; /* old instructions that are paired but not yet compared */
 };
 
@@ -32,12 +31,6 @@ static bool meet(struct walk *walk, struct destination old, struct destination n
 {
 	if (old.kind == GOES_ASTRAY || new.kind == GOES_ASTRAY)
 		return fail(walk, "a jump leads into an instruction or round in a circle");
-	if (old.kind == GOES_OFF_END && walk->mode == LOCKSTEP_ORDER)
-		return true;
-	/* BOLT turns a conditional tail call into a branch to an unconditional one. */
-	if (old.kind == GOES_OUTSIDE && new.kind == GOES_TO_INSN && walk->mode == LOCKSTEP_ORDER)
-		return walk->new->insns.at[new.index].target == old.addr ||
-		       fail(walk, "a tail call has another target");
 	if (old.kind == GOES_OFF_END && new.kind != GOES_OFF_END)
 		return fail(walk, "code follows what was the function's last instruction");
 	if (old.kind != new.kind || (old.kind == GOES_OUTSIDE && old.addr != new.addr))
@@ -81,7 +74,7 @@ static bool same_instruction(const struct insn *old, const struct insn *new)
 	if (insn_is_direct_branch(old))
 		return same_bytes(old, new, old->imm_at) &&
 		       (old->kind != INSN_CALL || old->target == new->target);
-	if (old->rip_relative)
+	if (old->rip_relative && !insn_takes_own_address(old))
 		return same_bytes(old, new, old->disp_at) &&
 		       old->target ==
 			       new->target &&memcmp(old->bytes + old->imm_at,
@@ -96,16 +89,12 @@ static bool compare(struct walk *walk, const struct insn *old, const struct insn
 		return fail(walk, "the instruction differs");
 	if (old->kind == INSN_COND_JUMP && (old->condition ^ new->condition) > 1)
 		return fail(walk, "the condition differs");
-	if (key ||
-	    (walk->mode == LOCKSTEP_EXACT ? same_instruction(old, new) :
-					    old->id == new->id || old->kind == INSN_COND_JUMP))
-		return true;
-	return fail(walk, "the instruction differs");
+	return key || same_instruction(old, new) || fail(walk, "the instruction differs");
 }
 
 static bool pair_guards(struct walk *walk, size_t old, size_t new)
 {
-	size_t guards = walk->mode == LOCKSTEP_EXACT ? body_guards(walk->old, old) : 0;
+	size_t guards = body_guards(walk->old, old);
 
 	if (guards && body_guards(walk->new, new) < guards)
 		return fail(walk, "the int3 after it is gone");
@@ -119,9 +108,45 @@ static bool pair_guards(struct walk *walk, size_t old, size_t new)
 	return true;
 }
 
+static bool meet_at(struct walk *walk, uint64_t old, uint64_t new)
+{
+	return meet(walk, body_jump(walk->old, old, NULL),
+		    body_jump(walk->new, new, walk->result->new_joins));
+}
+
+/* A fault is one more branch. */
+static bool meet_fixups(struct walk *walk, const struct insn *old, const struct insn *new)
+{
+	const struct kernel *before = walk->old->kernel, *after = walk->new->kernel;
+
+	vec_for_range(site, &before->sites, old->addr, insn_end(old)) {
+		if (site_table(before, site)->id != TABLE_EXCEPTIONS || site->field != FIELD_SITE)
+			continue;
+
+		const struct site *moved =
+			kernel_site(after, TABLE_EXCEPTIONS, site->addr - old->addr + new->addr);
+
+		if (!moved)
+			return fail(walk, "its exception entry did not go with it");
+
+		uint64_t was = table_get(site_table(before, site), site->index, FIELD_TARGET);
+		uint64_t is = table_get(site_table(after, moved), moved->index, FIELD_TARGET);
+
+		if (!body_fixup_is_adjacent(walk->old, site->addr, was)) {
+			if (!meet_at(walk, was, is))
+				return false;
+		} else if (is - moved->addr != was - site->addr) {
+			return fail(walk, "its fixup no longer follows it at once");
+		}
+	}
+	return true;
+}
+
 static bool jump_follows(const struct body *body, const struct insn *insn)
 {
-	return insn != vec_last(&body->insns) && body_is_glue(body, insn + 1);
+	const struct insn *next = body_next(body, insn);
+
+	return next && body_is_glue(body, next);
 }
 
 static bool step(struct walk *walk, size_t index)
@@ -137,26 +162,25 @@ static bool step(struct walk *walk, size_t index)
 	walk->result->new_addr = new->addr;
 	if (!old_key != !new_key)
 		return fail(walk, "only one of the two is a static key's site");
-	if (!compare(walk, old, new, old_key))
+	if (!body_patch_at(walk->old, old->addr) != !body_patch_at(walk->new, new->addr))
+		return fail(walk, "only one of the two is an alternative's site");
+	if (!compare(walk, old, new, old_key) || !meet_fixups(walk, old, new))
 		return false;
-
-	if (walk->mode == LOCKSTEP_EXACT && insn_shadows_next(old) &&
-	    jump_follows(walk->new, new) && !jump_follows(walk->old, old))
+	if (jump_follows(walk->new, new) && body_needs_shadow(walk->old, old))
 		return fail(walk, "an added jump uses up its interrupt shadow");
 
 	bool continues = body_continues(walk->old, old);
-	bool jumps = old_key || (insn_is_direct_branch(old) && old->kind != INSN_CALL);
+	uint64_t jumps = body_target(walk->old, old);
 	struct destination next = { 0 }, taken = { 0 };
 
 	if (continues)
 		next = body_fall(walk->new, insn_end(new), joins);
 	if (jumps)
-		taken = body_jump(walk->new, new_key ? new_key : new->target, joins);
+		taken = body_jump(walk->new, body_target(walk->new, new), joins);
 
 	bool inverted = old->condition != new->condition;
 
-	if (jumps && !meet(walk, body_jump(walk->old, old_key ? old_key : old->target, NULL),
-			   inverted ? next : taken))
+	if (jumps && !meet(walk, body_jump(walk->old, jumps, NULL), inverted ? next : taken))
 		return false;
 	if (!continues)
 		return pair_guards(walk, index, new_index);
@@ -169,9 +193,9 @@ static size_t *unpaired(size_t count)
 }
 
 bool lockstep_walk(struct lockstep *result, const struct body *old, const struct body *new,
-		   enum lockstep_mode mode)
+		   const way_vec *ways)
 {
-	struct walk walk = { .result = result, .old = old, .new = new, .mode = mode };
+	struct walk walk = { .result = result, .old = old, .new = new };
 
 	*result = (struct lockstep){
 		.new_of = unpaired(old->insns.len),
@@ -184,6 +208,13 @@ bool lockstep_walk(struct lockstep *result, const struct body *old, const struct
 	bool same = meet(&walk, body_fall(old, old->addr, NULL),
 			 body_fall(new, new->addr, result->new_joins));
 
+	vec_for_each(way, ways) {
+		if (!same)
+			break;
+		result->old_addr = way->old;
+		result->new_addr = way->new;
+		same = meet_at(&walk, way->old, way->new);
+	}
 	while (same && walk.pending.len)
 		same = step(&walk, walk.pending.at[--walk.pending.len]);
 	vec_free(&walk.pending);

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Pairs the instructions of two versions of a function by walking both from the entry. */
+/* Pairs the instructions of two versions of a function by walking both from each way in. */
 #pragma once
 
 #include "kprof/kernel/body.h"
 
 #define UNPAIRED SIZE_MAX
 
-enum lockstep_mode {
-	/* Proves that the two are one program: they may differ in the placing of branches only. */
-	LOCKSTEP_EXACT,
-	/* Only reads off the order of the blocks, so encodings and dead ends do not matter. */
-	LOCKSTEP_ORDER,
+/* A place at which other code enters the function, in both versions. */
+struct way_in {
+	uint64_t old, new;
 };
+
+typedef VEC(struct way_in) way_vec;
 
 struct lockstep {
 	size_t *new_of;	 /* for each old instruction, the index of the new one or UNPAIRED */
@@ -21,7 +21,7 @@ struct lockstep {
 	uint64_t old_addr, new_addr; /* where it failed */
 };
 
-/* Both bodies must be whole. */
+/* Proves that two whole bodies are one program, which differs in the placing of branches only. */
 bool lockstep_walk(struct lockstep *result, const struct body *old, const struct body *new,
-		   enum lockstep_mode mode);
+		   const way_vec *ways);
 void lockstep_deinit(struct lockstep *result);

@@ -10,16 +10,16 @@
 	X(PROTECTED, "protected", "entry code, a thunk, a trampoline, padding or init code") \
 	X(ASSEMBLY, "assembly", "assembly, or nothing shows that a compiler made it")        \
 	X(UNDECODABLE, "undecodable", "has an instruction that capstone cannot decode")      \
-	X(COLD_PART, "cold-part", "the compiler split a .cold part off it")                  \
-	X(ALTERNATIVES, "alternatives", "has alternatives or paravirt sites")                \
-	X(EXCEPTIONS, "exceptions", "has exception table entries")                           \
-	X(KCFI, "kcfi", "has kCFI checks")                                                   \
+	X(COLD_PART, "cold-part", "a .cold part that the compiler split off")                \
+	X(ALTERNATIVES, "alternatives", "has an alternative that cannot move exactly")       \
+	X(EXCEPTIONS, "exceptions", "has an exception entry that cannot move")               \
+	X(KCFI, "kcfi", "has an indirect call whose kCFI check is missing or odd")           \
 	X(REFERENCED, "referenced", "something that no known table claims points into it")   \
 	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")       \
 	X(STALE, "stale", "the profile does not match its branches")                         \
-	X(UNCHANGED, "unchanged", "has one block, or BOLT kept its order")                   \
-	X(TOO_LARGE, "too-large", "would outgrow its room")                                  \
-	X(UNMAPPED, "unmapped", "BOLT's version could not be mapped back exactly")           \
+	X(UNCHANGED, "unchanged", "has one block, or no order is better")                    \
+	X(TOO_LARGE, "too-large", "no better order fits its room")                           \
+	X(UNMAPPED, "unmapped", "BOLT's order could not be read back")                       \
 	X(ORC_FULL, "orc-full", "would need more ORC entries than the table has room for")
 
 #define REASON_ENUM(name, id, text) REASON_##name,

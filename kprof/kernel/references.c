@@ -42,7 +42,7 @@ static void search_relocs(struct search *search)
 		uint64_t target = reloc->value + (biased ? 4 : 0);
 
 		if (is_inside(search, target) && !kernel_sorted_at(kernel, reloc->addr) &&
-		    !kernel_field_at(kernel, reloc->addr))
+		    !kernel_field_at(kernel, reloc->addr) && !kernel_inroad_at(kernel, reloc->addr))
 			note(search, target, reloc->addr ? reloc->addr : 1);
 	}
 }
@@ -53,7 +53,8 @@ static void confirm(struct search *search, uint64_t addr, uint64_t target)
 	const struct kernel *kernel = search->kernel;
 	const struct room *room = vec_floor(search->rooms, target);
 
-	if (!room || room->referrer || (addr >= room->addr && addr < room->end))
+	if (!room || room->referrer || (addr >= room->addr && addr < room->end) ||
+	    kernel_inroad_at(kernel, addr + 1))
 		return;
 
 	const struct function *function = function_at(&kernel->functions, addr);
@@ -74,7 +75,8 @@ static void confirm(struct search *search, uint64_t addr, uint64_t target)
 
 	if (!insn)
 		note(search, target, addr);
-	else if (insn->target > room->addr && insn->target < room->end)
+	else if (insn->target > room->addr && insn->target < room->end &&
+		 !kernel_inroad_at(kernel, insn_end(insn) - 4))
 		note(search, insn->target, insn->addr);
 }
 

@@ -14,6 +14,8 @@ uint64_t padding_end(const struct kernel *kernel, uint64_t addr, uint64_t limit)
 bool has_ftrace_site(const struct kernel *kernel, const struct function *function);
 /* REASON_PROTECTED or REASON_ASSEMBLY if its bytes must stay whatever they are. */
 enum reason origin_obstacle(const struct kernel *kernel, const struct function *function);
+/* Why no rewriter may move its code, for the sake of the way in which the kernel patches it. */
+enum reason patch_obstacle(const struct body *body);
 /* What in a function's own code, table entries and relocations keeps kprof from moving it. */
 enum reason body_obstacle(const struct body *body, uint64_t room_end);
 
@@ -26,7 +28,7 @@ typedef VEC(struct room) room_vec;
 
 /*
  * Finds what points past the first byte of each of @rooms, which are in .text and in order, other
- * than known tables and the function's own branches. It reads the relocations, and also the code,
- * since the assembler resolves references within a section by itself.
+ * than known tables, inroads and the function's own branches. It reads the relocations, and also
+ * the code, since the assembler resolves references within a section by itself.
  */
 void references_find(const struct kernel *kernel, room_vec *rooms);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/optimize/bolt.h"
 
+#include "kprof/optimize/model.h"
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
 
@@ -68,42 +69,15 @@ void bolt_deinit(struct bolt *bolt)
 	bolt->major = 0;
 }
 
-/* @text starts with a function's name, which BOLT prints as "name(*2)" if it has several. */
-static void set_reason(struct plan *plan, const struct function_names *names, const char *text,
-		       enum reason reason)
-{
-	AUTO_FREE char *name = xstrndup(text, strcspn(text, " ("));
-	const struct function *function = function_named(names, name);
-	struct candidate *candidate = function ? plan_open_candidate(plan, function->addr) : NULL;
-
-	if (candidate)
-		candidate->reason = reason;
-}
-
-static void read_log(struct plan *plan, char *log)
-{
-	static const char info[] = "BOLT-INFO: ";
-	CLEANUP(function_names_deinit) struct function_names names;
-	bool listing_stale = false;
-
-	function_names_init(&names, &plan->kernel->functions);
-	for (char *line; (line = strsep(&log, "\n"));) {
-		if (listing_stale && starts_with(line, "  ")) {
-			set_reason(plan, &names, line + 2, REASON_STALE);
-			continue;
-		}
-		listing_stale = strstr(line, "Functions with stale profile:");
-		if (starts_with(line, info) && strstr(line, "exceeds allocated space"))
-			set_reason(plan, &names, line + strlen(info), REASON_TOO_LARGE);
-	}
-}
-
 static struct error *failure(const struct bolt *bolt, const char *log, int status)
 {
 	const char *cause = NULL;
 
 	for (const char *at = log; (at = strstr(at, "ERROR")); at++)
 		cause = at;
+	/* A flag that it does not take gets no such word. */
+	if (!cause && *log)
+		cause = log;
 
 	struct error *error =
 		status > 128 ?
@@ -117,49 +91,52 @@ static struct error *failure(const struct bolt *bolt, const char *log, int statu
 		"read what it prints with --bolt-log FILE, or try another release with --llvm-bolt");
 }
 
-struct error *bolt_reorder(const struct bolt *bolt, struct plan *plan, const char *log_path,
-			   struct kernel *result)
+/* BOLT refuses an option that is given twice, so one of the user's replaces kprof's. */
+static bool is_overridden(const char *flag, const struct bolt_options *options)
 {
+	flag += strspn(flag, "-");
+	vec_for_each(other, &options->flags) {
+		const char *name = *other + strspn(*other, "-");
+		size_t length = strcspn(name, "=");
+
+		if (length == strcspn(flag, "=") && !strncmp(flag, name, length))
+			return true;
+	}
+	return false;
+}
+
+struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
+			   const struct kernel *kernel, rewrite_vec *rewrites)
+{
+	static const char *const defaults[] = {
+		"--reorder-blocks=ext-tsp", "--eliminate-unreachable=0", "--shorten-instructions=0",
+		"--no-threads", /* threads print over each other */
+	};
 	CLEANUP(scratch_remove) struct scratch scratch = { 0 };
 
 	TRY(scratch_create(&scratch));
 
-	AUTO_FREE char *input = scratch_path(&scratch, "vmlinux");
-	AUTO_FREE char *output = scratch_path(&scratch, "vmlinux.bolt");
-	AUTO_FREE char *profile = scratch_path(&scratch, "kernel.fdata");
-	AUTO_FREE char *list = scratch_path(&scratch, "functions");
+	AUTO_FREE char *input = scratch_path(&scratch, "model");
+	AUTO_FREE char *output = scratch_path(&scratch, "model.bolt");
+	AUTO_FREE char *profile = scratch_path(&scratch, "model.fdata");
 	AUTO_FREE char *log = NULL;
-	const char *argv[] = {
-		bolt->path,
-		input,
-		"-o",
-		output,
-		"--data",
-		profile,
-		"--funcs-file-no-regex",
-		list,
-		"--reorder-blocks=ext-tsp",
-		"--eliminate-unreachable=0",
-		"--simplify-conditional-tail-calls=0",
-		"--shorten-instructions=0",
-		"--strip-rep-ret=0",
-		"--bolt-info=0",
-		"--report-stale",
-		"--print-large-functions",
-		"--no-threads", /* threads print over each other */
-		plan->kernel->short_static_keys ? "--long-jump-labels=0" : "--long-jump-labels=1",
-		NULL,
-	};
+	AUTO_VEC VEC(const char *) argv = { 0 };
+	const char *files[] = { bolt->path, input, "-o", output, "--data", profile };
 	int status;
 
-	TRY(stage_kernel(plan->kernel, input));
-	TRY(stage_profile(plan, profile));
-	TRY(stage_function_list(plan, list));
-	TRY(process_run(argv, &log, &status));
-	if (log_path)
-		TRY(file_write(log_path, 0666, log, strlen(log)));
+	vec_append(&argv, files, ARRAY_SIZE(files));
+	for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
+		if (!is_overridden(defaults[i], options))
+			vec_push(&argv, defaults[i]);
+	vec_for_each(flag, &options->flags)
+		vec_push(&argv, *flag);
+	vec_push(&argv, NULL);
+	TRY(model_write(rewrites, input, profile));
+	TRY(process_run(argv.at, &log, &status));
+	if (options->log_path)
+		TRY(file_write(options->log_path, 0666, log, strlen(log)));
 	if (status)
 		return failure(bolt, log, status);
-	read_log(plan, log);
-	return error_prefix(kernel_open(result, output), "the output of %s", bolt->path);
+	return error_prefix(model_read_orders(rewrites, output, kernel->decoder),
+			    "the output of %s", bolt->path);
 }

@@ -2,9 +2,9 @@
 /* Finding and running llvm-bolt. */
 #pragma once
 
-#include "kprof/optimize/plan.h"
+#include "kprof/optimize/rewrite.h"
 
-/* The first release that knows the Linux kernel's static keys. */
+/* The first release that can rewrite a kernel by hand, and the first that is tested. */
 #define BOLT_OLDEST 19
 #define BOLT_INSTALL_REMEDY \
 	"install BOLT 19 or later (on Debian: apt install bolt-19), or name it with --llvm-bolt"
@@ -20,14 +20,11 @@ MUST_CHECK struct error *bolt_find(struct bolt *bolt, const char *chosen);
 MUST_CHECK struct error *bolt_require_recent(const struct bolt *bolt);
 void bolt_deinit(struct bolt *bolt);
 
-/*
- * Has BOLT reorder the plan's open candidates and opens its output as @result. Sets the reason of
- * those that it reports as stale or too large. What it printed goes to @log_path, if given.
- */
-MUST_CHECK struct error *bolt_reorder(const struct bolt *bolt, struct plan *plan,
-				      const char *log_path, struct kernel *result);
+struct bolt_options {
+	const char *log_path; /* for what it prints, or NULL */
+	VEC(const char *) flags;
+};
 
-/* Write the files that BOLT reads: the kernel, the profile and the list of functions. */
-MUST_CHECK struct error *stage_kernel(const struct kernel *kernel, const char *path);
-MUST_CHECK struct error *stage_profile(const struct plan *plan, const char *path);
-MUST_CHECK struct error *stage_function_list(const struct plan *plan, const char *path);
+/* Has BOLT order the blocks of each open rewrite. */
+MUST_CHECK struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
+				      const struct kernel *kernel, rewrite_vec *rewrites);

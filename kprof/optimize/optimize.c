@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/optimize/optimize.h"
 
-#include "kprof/optimize/rewrite.h"
-
 static struct error *require_rewritable(const struct kernel *kernel)
 {
 	const char *path = kernel->image.path;
@@ -33,18 +31,34 @@ static struct error *require_valid_tables(struct optimization *job)
 		"`kprof check` lists them; give the vmlinux exactly as the kernel's build linked it");
 }
 
-/* The output may replace the vmlinux, since that is its purpose, but nothing else may. */
+/* The optimised kernel may replace the vmlinux, since that is its purpose, but nothing else may. */
 static struct error *protect_inputs(const struct optimize_options *options)
 {
 	AUTO_FREE char *meta = profile_meta_path(options->profile);
 	const char *inputs[] = { options->profile, meta, options->vmlinux };
 
 	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
-		if ((options->bolt_log && same_file(options->bolt_log, inputs[i])) ||
-		    (inputs[i] != options->vmlinux && same_file(options->output, inputs[i])))
+		if ((options->bolt.log_path && same_file(options->bolt.log_path, inputs[i])) ||
+		    ((inputs[i] != options->vmlinux || options->plan_only) &&
+		     same_file(options->output, inputs[i])))
 			return error_remedy(
 				error_failed("%s: an output would overwrite this input", inputs[i]),
 				"choose another name for the output");
+	return NULL;
+}
+
+static struct error *require_splittable(const struct reserve *reserve)
+{
+	const char *path = reserve->kernel->image.path;
+
+	if (!reserve->text.addr)
+		return error_remedy(error_refused("%s: no text is reserved for cold parts", path),
+				    "apply kprof's patch series, and switch on CONFIG_KPROF_SPLIT");
+	if (reserve->livepatch)
+		return error_remedy(
+			error_refused("%s: livepatch would not see a task asleep in a cold part",
+				      path),
+			"do not split this kernel, or switch off CONFIG_LIVEPATCH");
 	return NULL;
 }
 
@@ -55,31 +69,16 @@ struct error *optimize_prepare(struct optimization *job)
 	TRY(protect_inputs(options));
 	TRY(kernel_open(&job->input, options->vmlinux));
 	TRY(require_rewritable(&job->input));
+	reserve_init(&job->reserve, &job->input);
+	if (options->split)
+		TRY(require_splittable(&job->reserve));
 	TRY(profile_read(&job->profile, options->profile));
+	note_set_profile(&job->note, &job->profile.fdata, &job->input.functions);
 	TRY(bolt_find(&job->bolt, options->llvm_bolt));
 	TRY(bolt_require_recent(&job->bolt));
 	TRY(require_valid_tables(job));
 	plan_init(&job->plan, &job->input, &job->profile);
 	return plan_require_fit(&job->plan, options->profile, options->min_fit);
-}
-
-static enum reason rewrite_function(struct rewrite *rewrite, const struct kernel *kernel,
-				    const struct kernel *bolted)
-{
-	const struct function *function = rewrite->candidate->function;
-	const struct function *theirs = vec_find(&bolted->functions.list, function->addr);
-	CLEANUP(body_deinit) struct body old = { 0 };
-	CLEANUP(body_deinit) struct body new = { 0 };
-	AUTO_VEC order_vec order = { 0 };
-
-	if (!theirs)
-		return REASON_UNMAPPED;
-	body_init(&old, kernel, function);
-	body_init(&new, bolted, theirs);
-
-	enum reason reason = order_read(&order, &old, &new);
-
-	return reason ? reason : rewrite_emit(rewrite, &old, &order);
 }
 
 static struct error *require_gain(const struct optimization *job)
@@ -97,25 +96,39 @@ static struct error *require_gain(const struct optimization *job)
 		"record a longer or wider workload; `kprof check --profile` lists the reasons");
 }
 
+struct error *optimize_lay_out(struct optimization *job)
+{
+	rewrites_init(&job->rewrites, &job->plan);
+	TRY(require_gain(job));
+	TRY(bolt_reorder(&job->bolt, &job->options.bolt, &job->input, &job->rewrites));
+	rewrites_fit(&job->rewrites, job->options.split ? &job->reserve : NULL);
+	cold_parts_allot(&job->rewrites, &job->reserve);
+	for_each_open(rewrite, &job->rewrites)
+		rewrite->candidate->reason = rewrite_emit(rewrite);
+	unwind_fit(&job->input.orc, &job->rewrites);
+	return require_gain(job);
+}
+
+struct error *optimize_write_split_plan(struct optimization *job)
+{
+	CLEANUP(output_close) struct output output = { 0 };
+
+	TRY(output_open(&output, job->options.output, 0666));
+	cold_parts_print(&job->rewrites, &job->reserve, output.stream);
+	return output_commit(&output);
+}
+
 struct error *optimize_rewrite(struct optimization *job)
 {
-	CLEANUP(kernel_close) struct kernel bolted = { 0 };
-	CLEANUP(rewrites_deinit) rewrite_vec rewrites = { 0 };
 	CLEANUP(editor_deinit) struct editor editor = { 0 };
 
-	TRY(require_gain(job));
-	TRY(bolt_reorder(&job->bolt, &job->plan, job->options.bolt_log, &bolted));
-	TRY(plan_require_fit(&job->plan, job->options.profile, job->options.min_fit));
-	vec_for_each(candidate, &job->plan.candidates) {
-		if (candidate->reason)
-			continue;
-		vec_push(&rewrites, (struct rewrite){ .candidate = candidate });
-		candidate->reason = rewrite_function(vec_last(&rewrites), &job->input, &bolted);
-	}
-	unwind_fit(&job->input.orc, &rewrites);
-	TRY(require_gain(job));
+	TRY(cold_parts_require_symbols(&job->rewrites, &job->reserve));
 	TRY(editor_init(&editor, &job->input.image, EDITOR_WHOLE));
-	repair_apply(&editor, &job->input, &rewrites);
+	TRY(note_store(&job->note, &editor, job->bolt.version,
+		       plan_tally(&job->plan, REASON_NONE).functions));
+	repair_apply(&editor, &job->input, &job->rewrites);
+	repair_store_code_map(&editor, &job->rewrites, &job->map);
+	editor_finish(&editor);
 
 	uint8_t *bytes = editor.bytes.at;
 
@@ -142,6 +155,11 @@ void optimize_deinit(struct optimization *job)
 {
 	verification_deinit(&job->verification);
 	check_deinit(&job->check);
+	code_map_deinit(&job->map);
+	rewrites_deinit(&job->rewrites);
+	reserve_deinit(&job->reserve);
+	vec_free(&job->options.bolt.flags);
+	note_deinit(&job->note);
 	plan_deinit(&job->plan);
 	bolt_deinit(&job->bolt);
 	profile_deinit(&job->profile);

@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The whole rewrite: check, plan, stage, llvm-bolt, repair, verify. */
+/* The whole rewrite: check, plan, llvm-bolt, fit, repair, verify. */
 #pragma once
 
 #include "kprof/check/check.h"
+#include "kprof/note/note.h"
 #include "kprof/optimize/bolt.h"
 #include "kprof/verify/verify.h"
 
 struct optimize_options {
 	const char *vmlinux, *profile, *output;
-	const char *llvm_bolt, *bolt_log; /* each may be NULL */
+	const char *llvm_bolt; /* or NULL */
+	struct bolt_options bolt;
 	unsigned int min_fit;
+	bool split, plan_only;
 };
 
 /* Zero-initialised, then taken through the steps in order. */
@@ -20,10 +23,18 @@ struct optimization {
 	struct bolt bolt;
 	struct check check;
 	struct plan plan;
+	struct note note;
+	struct reserve reserve;
+	rewrite_vec rewrites;
+	struct code_map map;
 	struct verification verification;
 };
 
 MUST_CHECK struct error *optimize_prepare(struct optimization *job);
+/* Decides the order of every function, and the places of the cold parts. */
+MUST_CHECK struct error *optimize_lay_out(struct optimization *job);
+/* Instead of the steps below: writes the symbols that the next link must give the cold parts. */
+MUST_CHECK struct error *optimize_write_split_plan(struct optimization *job);
 /* Makes @job->output in memory. */
 MUST_CHECK struct error *optimize_rewrite(struct optimization *job);
 /* Writes the output only if it verifies. */

@@ -6,7 +6,7 @@
 /* The lines that start at one of the profile's names. */
 struct lines {
 	uint64_t weight;
-	u64_vec sources;
+	line_vec lines;
 };
 
 static uint64_t saturating_add(uint64_t a, uint64_t b)
@@ -14,31 +14,49 @@ static uint64_t saturating_add(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
-/* BOLT takes a lock prefix for an instruction, so a branch's source may follow one. */
-static bool sources_are_instructions(const struct body *body, const u64_vec *offsets)
+static bool can_happen(const struct body *body, const struct insn *insn, uint64_t to)
 {
-	vec_for_each(offset, offsets) {
-		const struct insn *insn = insn_covering(&body->insns, body->addr + *offset);
+	uint64_t target = body_target(body, insn);
 
-		if (insn ? body->addr + *offset > insn->addr + insn->opcode_at : body->whole)
-			return false;
+	if (target && !body_patch_at(body, insn->addr))
+		return to == target || (to == insn_end(insn) && body_continues(body, insn));
+	/* BOLT leaves a block's last NOPs out, so a line may start before them. */
+	return insn_is_branch(insn) || body_patch_at(body, insn->addr) ||
+	       padding_end(body->kernel, insn_end(insn), to) == to;
+}
+
+/* A few lines may be interrupts, which perf2bolt does not leave out. */
+static bool is_stale(const struct body *body, const struct lines *lines)
+{
+	uint64_t impossible = 0;
+
+	vec_for_each(line, &lines->lines) {
+		const struct insn *insn = insn_covering(&body->insns, body->addr + line->from);
+
+		/* BOLT takes a lock prefix for an instruction, so a source may follow one. */
+		if (!insn || (body->addr + line->from > insn->addr + insn->opcode_at &&
+			      !body_patch_at(body, insn->addr)))
+			return true;
+		if (line->to && !can_happen(body, insn, body->addr + line->to))
+			impossible = saturating_add(impossible, line->count);
 	}
-	return true;
+	return impossible > lines->weight / 10;
 }
 
 static bool has_blocks(const struct body *body)
 {
 	vec_for_each(insn, &body->insns)
-		if (body_key_target(body, insn) ||
-		    (insn_is_direct_branch(insn) && body_holds(body, insn->target)))
+		if (body_holds(body, body_target(body, insn)))
 			return true;
+	vec_for_range(inroad, &body->kernel->inroads, body->addr, body->end)
+		return true;
 	return false;
 }
 
-/* @sources are the offsets that the profile's branches start from. */
-static enum reason judge(const struct kernel *kernel, const struct candidate *candidate,
-			 const struct meta_function *profiled, const u64_vec *sources)
+static enum reason judge(const struct plan *plan, const struct candidate *candidate,
+			 const struct meta_function *profiled, const struct lines *lines)
 {
+	const struct kernel *kernel = plan->kernel;
 	CLEANUP(body_deinit) struct body body;
 
 	body_init(&body, kernel, candidate->function);
@@ -49,12 +67,12 @@ static enum reason judge(const struct kernel *kernel, const struct candidate *ca
 	enum reason origin = origin_obstacle(kernel, candidate->function);
 	enum reason own = body_obstacle(&body, candidate->room_end);
 
-	/* A .cold part has no ftrace site, but the compiler flag is the better hint. */
+	/* A .cold part has no ftrace site, but it is no assembly. */
 	if (origin == REASON_ASSEMBLY && own == REASON_COLD_PART)
 		return own;
 	if (origin || own)
 		return origin ? origin : own;
-	if (!sources_are_instructions(&body, sources))
+	if (plan->profile->fdata.kind == FDATA_BRANCHES && is_stale(&body, lines))
 		return REASON_STALE;
 	return has_blocks(&body) ? REASON_NONE : REASON_UNCHANGED;
 }
@@ -65,17 +83,24 @@ static void add_candidate(struct plan *plan, size_t name_index, const struct lin
 	const struct function *function = plan->named[name_index];
 	struct candidate candidate = { .function = function,
 				       .weight = lines->weight,
+				       .lines = lines->lines,
 				       .reason = REASON_NOT_FOUND };
 
 	candidate.name = function ? function_name(function) : xstrdup(name);
 	if (function) {
 		candidate.addr = function->addr;
 		candidate.room_end = room_end(plan->kernel, function);
-		candidate.reason = judge(plan->kernel, &candidate,
-					 meta_find(&plan->profile->meta, name), &lines->sources);
+		candidate.reason =
+			judge(plan, &candidate, meta_find(&plan->profile->meta, name), lines);
 	}
 	plan->weight = saturating_add(plan->weight, lines->weight);
 	vec_push(&plan->candidates, candidate);
+}
+
+static void candidate_deinit(struct candidate *candidate)
+{
+	free(candidate->name);
+	vec_free(&candidate->lines);
 }
 
 /* A profile may call one function by several of its names. */
@@ -93,7 +118,9 @@ static void merge_aliases(struct plan *plan)
 		last->weight = saturating_add(last->weight, candidate->weight);
 		if (candidate->reason == REASON_CODE_DIFFERS)
 			last->reason = candidate->reason;
-		free(candidate->name);
+		vec_for_each(line, &candidate->lines)
+			vec_push(&last->lines, *line);
+		candidate_deinit(candidate);
 	}
 	plan->candidates.len = kept;
 }
@@ -121,21 +148,24 @@ void plan_init(struct plan *plan, const struct kernel *kernel, const struct prof
 			       .profile = profile,
 			       .named = xcalloc(fdata->names.len, sizeof(*plan->named)) };
 	function_names_init(&names, &kernel->functions);
+	for (size_t i = 0; i < fdata->names.len; i++)
+		plan->named[i] = function_named(&names, fdata->names.at[i]);
 	vec_for_each(record, &fdata->records) {
 		struct lines *lines = &by_name[record->from.name];
+		bool within = record->to.symbol &&
+			      plan->named[record->to.name] == plan->named[record->from.name];
 
-		if (!record->from.symbol)
+		if (!record->from.symbol || !record->count)
 			continue;
 		lines->weight = saturating_add(lines->weight, record->count);
-		if (fdata->kind == FDATA_BRANCHES)
-			vec_push(&lines->sources, record->from.offset);
+		vec_push(&lines->lines,
+			 (struct line){ MIN(record->from.offset, UINT32_MAX),
+					within ? MIN(record->to.offset, UINT32_MAX) : 0,
+					record->count });
 	}
-	for (size_t i = 0; i < fdata->names.len; i++) {
-		plan->named[i] = function_named(&names, fdata->names.at[i]);
+	for (size_t i = 0; i < fdata->names.len; i++)
 		if (by_name[i].weight)
 			add_candidate(plan, i, &by_name[i]);
-		vec_free(&by_name[i].sources);
-	}
 	vec_sort_by_key(&plan->candidates);
 	merge_aliases(plan);
 	exclude_referenced(plan);
@@ -144,7 +174,7 @@ void plan_init(struct plan *plan, const struct kernel *kernel, const struct prof
 void plan_deinit(struct plan *plan)
 {
 	vec_for_each(candidate, &plan->candidates)
-		free(candidate->name);
+		candidate_deinit(candidate);
 	vec_free(&plan->candidates);
 	free(plan->named);
 	plan->named = NULL;

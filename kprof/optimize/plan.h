@@ -5,11 +5,20 @@
 #include "kprof/kernel/room.h"
 #include "lib/fdata/profile.h"
 
+/* A line of the profile that starts in a function. */
+struct line {
+	uint32_t from, to; /* offsets; @to is 0 for a sample and for a branch that leaves */
+	uint64_t count;
+};
+
+typedef VEC(struct line) line_vec;
+
 struct candidate {
 	uint64_t addr; /* 0 if the kernel has no such function */
 	const struct function *function;
 	char *name;	 /* as BOLT knows it */
 	uint64_t weight; /* the counts of the profile's lines that start in it */
+	line_vec lines;
 	uint64_t room_end;
 	enum reason reason; /* REASON_NONE until something stands in the way */
 };

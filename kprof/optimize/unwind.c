@@ -10,6 +10,24 @@ static void carry(orc_vec *out, const orc_vec *old, uint64_t from, uint64_t size
 		orc_append(out, to + (entry->addr - from), entry->state);
 }
 
+/* An added jump changes nothing, so it has the state of the place that it leads to. */
+static void carry_moves(orc_vec *out, const orc_vec *old, const struct moved_function *map,
+			bool cold)
+{
+	vec_for_each(move, &map->moves)
+		if (move->new_length && (move->new_offset >= map->new_size) == cold)
+			carry(out, old, map->addr + move->old_offset,
+			      move->old_length == move->new_length ? move->old_length : 1,
+			      map->addr + move->new_offset);
+}
+
+/* Covers the cold part and the first byte after. */
+static void append_cold_part(orc_vec *out, const orc_vec *old, const struct rewrite *rewrite)
+{
+	carry_moves(out, old, &rewrite->map, true);
+	orc_append(out, rewrite->cold.end, orc_state_at(old, rewrite->cold.end));
+}
+
 /* Covers the function, its padding and the first byte after. */
 static void append_function(orc_vec *out, const orc_vec *old, const struct rewrite *rewrite)
 {
@@ -18,12 +36,7 @@ static void append_function(orc_vec *out, const orc_vec *old, const struct rewri
 	uint64_t new_end = map->addr + map->new_size;
 	uint64_t padding = MAX(new_end, map->addr + map->old_size);
 
-	/* An added jump changes nothing, so it has the state of the place that it leads to. */
-	vec_for_each(move, &map->moves)
-		if (move->new_length)
-			carry(out, old, map->addr + move->old_offset,
-			      move->kind == MOVE_COPY ? move->old_length : 1,
-			      map->addr + move->new_offset);
+	carry_moves(out, old, map, false);
 	if (padding < room_end && !rewrite->absorbs_padding) {
 		orc_append(out, new_end, orc_state_at(old, padding));
 		carry(out, old, padding, room_end - padding, padding);
@@ -39,23 +52,40 @@ static int64_t extra_entries(const orc_vec *old, const struct rewrite *rewrite)
 
 	carry(&before, old, addr, rewrite->candidate->room_end + 1 - addr, addr);
 	append_function(&after, old, rewrite);
+	if (rewrite->cold.addr)
+		append_cold_part(&after, old, rewrite);
 	return (int64_t)after.len - (int64_t)before.len;
 }
 
+/* Appends the old entries from @next on that lie before @addr. */
+static void keep(orc_vec *out, const orc_vec *old, size_t next, uint64_t addr)
+{
+	for (; next < old->len && old->at[next].addr < addr; next++)
+		orc_append(out, old->at[next].addr, old->at[next].state);
+}
+
+/* The cold parts are in the same order as their functions. */
 static void build(orc_vec *out, const orc_vec *old, const rewrite_vec *rewrites)
 {
+	const struct rewrite *cold = rewrites->at, *end = rewrites->at + rewrites->len;
 	size_t next = 0;
 
-	vec_for_each(rewrite, rewrites) {
-		if (rewrite->candidate->reason)
-			continue;
-		for (; next < old->len && old->at[next].addr < rewrite->map.addr; next++)
-			orc_append(out, old->at[next].addr, old->at[next].state);
-		append_function(out, old, rewrite);
-		next = vec_lower_bound(old, rewrite->candidate->room_end);
+	for (const struct rewrite *hot = rewrites->at; hot < end || cold < end;) {
+		if (hot < end && hot->candidate->reason) {
+			hot++;
+		} else if (cold < end && (cold->candidate->reason || !cold->cold.addr)) {
+			cold++;
+		} else if (cold == end || (hot < end && hot->map.addr < cold->cold.addr)) {
+			keep(out, old, next, hot->map.addr);
+			append_function(out, old, hot);
+			next = vec_lower_bound(old, hot++->candidate->room_end);
+		} else {
+			keep(out, old, next, cold->cold.addr);
+			append_cold_part(out, old, cold);
+			next = vec_lower_bound(old, cold++->cold.end);
+		}
 	}
-	for (; next < old->len; next++)
-		orc_append(out, old->at[next].addr, old->at[next].state);
+	keep(out, old, next, UINT64_MAX);
 }
 
 struct bargain {

@@ -20,6 +20,7 @@ static bool agrees(const struct change *change, const struct moved_function *map
 {
 	if (!map || map->old_size != change->old.end - change->addr ||
 	    map->new_size != change->new.end - change->addr ||
+	    map->cold_size != change->new.cold.end - change->new.cold.addr ||
 	    map->old_hash != code_hash(&change->old.insns, map->old_size))
 		return false;
 	vec_for_each(old, &change->old.insns)

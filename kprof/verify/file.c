@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Compares the two files as a whole: nothing but function bodies and their metadata may differ. */
 #include "kprof/kernel/room.h"
+#include "kprof/note/note.h"
 #include "kprof/verify/verifier.h"
 
 static bool is_loaded(const struct section *section)
@@ -49,6 +50,8 @@ static bool is_metadata(const struct kernel *kernel, uint64_t addr, const uint8_
 	vec_for_each(table, &kernel->tables)
 		if (table->count && addr - table->addr < table->size)
 			return true;
+	if (note_may_fill(&kernel->image, byte))
+		return true;
 	return id && byte >= id && byte < id + kernel->image.build_id_size;
 }
 
@@ -59,7 +62,18 @@ static uint64_t explain(struct verifier *verifier, const struct section *section
 	const struct function *function = function_at(&before->functions, addr);
 	uint64_t end = function ? room_end(before, function) : 0;
 
-	if (addr < end) {
+	/* verify_functions() answers for these. */
+	for (uint64_t field = addr - 3; field <= addr && section_is_code(section); field++)
+		if (kernel_inroad_at(before, field))
+			return field + 4;
+	if (span_holds(verifier->reserve.text, addr)) {
+		end = function ? function->addr + function->size : 0;
+		if (addr < end && function->addr >= verifier->reserve.text.addr) {
+			vec_push(&verifier->cold_parts,
+				 (struct cold_part){ function->addr, end, NULL });
+			return end;
+		}
+	} else if (addr < end) {
 		vec_push(&verifier->changes,
 			 (struct change){ .addr = function->addr, .room_end = end });
 		return end;

@@ -2,9 +2,7 @@
 /* Proves each changed function to be the same program as before. */
 #include "kprof/kernel/room.h"
 #include "kprof/verify/verifier.h"
-
-/* The kernel patches the hash load, the add, the je and the ud2 before a call as one. */
-#define KCFI_BEFORE_TRAP 12
+#include "lib/base/cursor.h"
 
 static bool only_padding_differs(const struct change *change)
 {
@@ -20,8 +18,10 @@ static bool load(struct verifier *verifier, struct change *change)
 	enum reason origin = origin_obstacle(verifier->before, old);
 
 	body_init(&change->old, verifier->before, old);
-	if (new)
+	if (new) {
 		body_init(&change->new, verifier->after, new);
+		split_attach(verifier, change);
+	}
 	if (origin)
 		findings_error(verifier->findings, "code.protected", change->addr,
 			       "changed, but must stay byte for byte: %s", reason_text(origin));
@@ -86,10 +86,10 @@ static void check_end(struct verifier *verifier, const struct change *change)
 static void check_self_references(struct verifier *verifier, const struct change *change)
 {
 	vec_for_each(insn, &change->old.insns) {
-		bool jumps = insn_is_direct_branch(insn) && insn->kind != INSN_CALL;
+		bool follows = body_target(&change->old, insn) || insn_takes_own_address(insn);
 
 		if (insn->target > change->addr && insn->target < change->room_end &&
-		    !(jumps && insn->target < change->old.end))
+		    !(follows && insn->target < change->old.end))
 			findings_error(
 				verifier->findings, "code.referenced", insn->addr,
 				"calls or takes an address within its own function, which has changed");
@@ -101,13 +101,14 @@ static void check_self_references(struct verifier *verifier, const struct change
 			       placed->symbol->name);
 }
 
-/* Whether the old bytes [from, to) are still together, with the same lengths and conditions. */
-static bool window_is_whole(const struct change *change, uint64_t from, uint64_t to)
+/* Whether the old bytes of @window are still together, with the same lengths and conditions. */
+static bool window_is_whole(const struct change *change, struct span window)
 {
+	uint64_t from = window.addr;
 	const struct insn *first = vec_find(&change->old.insns, from);
 	const struct insn *moved = change_partner(change, first);
 
-	vec_for_range(old, &change->old.insns, from, to) {
+	vec_for_range(old, &change->old.insns, from, window.end) {
 		const struct insn *new = change_partner(change, old);
 
 		if (!moved || !new || new->addr - moved->addr != old->addr - from ||
@@ -119,28 +120,97 @@ static bool window_is_whole(const struct change *change, uint64_t from, uint64_t
 
 static void check_windows(struct verifier *verifier, const struct change *change)
 {
+	enum reason obstacle = patch_obstacle(&change->old);
+
+	if (obstacle)
+		findings_error(verifier->findings, "code.pinned", change->addr,
+			       "changed, but must stay as it is: %s", reason_text(obstacle));
+	vec_for_each(span, &change->old.patched)
+		if (!window_is_whole(change, *span))
+			findings_error(
+				verifier->findings, "code.alternative", span->addr,
+				"the site of an alternative is no longer one run of the same bytes");
 	vec_for_range(site, &verifier->before->sites, change->addr, change->room_end) {
 		const struct table *table = site_table(verifier->before, site);
 
-		if (table->type->follows_code ||
-		    (table->type->names_symbols && site->addr == change->addr))
-			continue;
-		if (table->id != TABLE_CFI_TRAPS)
+		if (!table->type->follows_code &&
+		    !(table->type->names_symbols && site->addr == change->addr))
 			findings_error(verifier->findings, "code.pinned", site->addr,
 				       "changed, though table %s points here and cannot follow",
 				       table->name);
-		else if (!window_is_whole(change, site->addr - KCFI_BEFORE_TRAP, site->addr + 3))
+		if (table->id == TABLE_CFI_TRAPS &&
+		    !window_is_whole(change, body_kcfi_window(&change->old, site->addr)))
 			findings_error(
 				verifier->findings, "code.kcfi-window", site->addr,
 				"the kCFI check and its call are no longer one run of the same bytes");
 	}
 }
 
+/* Where an inroad of the original leads now. */
+static uint64_t inroad_target(const struct verifier *verifier, const struct inroad *inroad)
+{
+	const uint8_t *bytes = image_bytes(&verifier->after->image, inroad->field, 4);
+
+	return bytes ? inroad->field + 4 + load_s32(bytes) : 0;
+}
+
+/* Where a static key or an exception of other code leads now, or 0 if @site is no such target. */
+static uint64_t foreign_target(const struct verifier *verifier, const struct change *change,
+			       const struct site *site)
+{
+	const struct table *table = site_table(verifier->before, site);
+	uint64_t origin = table_get(table, site->index, FIELD_SITE);
+
+	if (site->field != FIELD_TARGET || change_at(verifier, origin) ||
+	    site->addr == change->addr)
+		return 0;
+
+	const struct site *now = kernel_site(verifier->after, table->id, origin);
+
+	return now ? table_get(site_table(verifier->after, now), now->index, FIELD_TARGET) : 0;
+}
+
+static void find_ways_in(const struct verifier *verifier, const struct change *change,
+			 way_vec *ways)
+{
+	vec_for_range(inroad, &verifier->before->inroads, change->addr, change->room_end)
+		vec_push(ways, (struct way_in){ inroad->addr, inroad_target(verifier, inroad) });
+	vec_for_range(site, &verifier->before->sites, change->addr, change->room_end)
+		if (foreign_target(verifier, change, site))
+			vec_push(ways, (struct way_in){ site->addr,
+							foreign_target(verifier, change, site) });
+}
+
+static void check_ways_in(struct verifier *verifier, const struct change *change,
+			  const way_vec *ways)
+{
+	vec_for_each(way, ways) {
+		if (!body_holds(&change->old, way->old))
+			findings_error(
+				verifier->findings, "code.referenced", way->old,
+				"other code leads into the padding of a function that has changed");
+		if (span_holds(change->new.cold, way->new))
+			findings_error(verifier->findings, "code.split", way->old,
+				       "other code enters here, so it must not be in a cold part");
+	}
+}
+
+static void check_other_inroads(struct verifier *verifier)
+{
+	vec_for_each(inroad, &verifier->before->inroads)
+		if (!change_at(verifier, inroad->addr) &&
+		    inroad_target(verifier, inroad) != inroad->addr)
+			findings_error(verifier->findings, "file.stray-change", inroad->field,
+				       "this jump changed, though the code that it led to did not");
+}
+
 static void prove(struct verifier *verifier, struct change *change)
 {
 	struct lockstep *walk = &change->walk;
+	AUTO_VEC way_vec ways = { 0 };
 
-	if (!lockstep_walk(walk, &change->old, &change->new, LOCKSTEP_EXACT)) {
+	find_ways_in(verifier, change, &ways);
+	if (!lockstep_walk(walk, &change->old, &change->new, &ways)) {
 		findings_error(verifier->findings, "code.differs", walk->old_addr,
 			       "%s (compared with the new code at +0x%" PRIx64 ")", walk->problem,
 			       walk->new_addr - change->addr);
@@ -152,6 +222,8 @@ static void prove(struct verifier *verifier, struct change *change)
 			       "the first instruction is no longer first");
 	change->proven = true;
 	verifier->result->instructions += change->new.insns.len;
+	split_check(verifier, change);
+	check_ways_in(verifier, change, &ways);
 	check_leftovers(verifier, change);
 	check_end(verifier, change);
 	check_self_references(verifier, change);
@@ -168,6 +240,8 @@ void verify_functions(struct verifier *verifier)
 		prove(verifier, change);
 		vec_push(&rooms, (struct room){ change->addr, change->room_end, 0 });
 	}
+	split_check_owners(verifier);
+	check_other_inroads(verifier);
 	references_find(verifier->before, &rooms);
 	vec_for_each(room, &rooms) {
 		if (!room->referrer)

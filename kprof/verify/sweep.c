@@ -90,21 +90,28 @@ static void sweep_insn(struct tally *tally, const struct body *body, const struc
 			count(tally, UNLISTED_RETURN + i, insn->addr);
 }
 
-static struct tally sweep(const struct body *body, uint64_t room_end)
+static void sweep_sites(struct tally *tally, const struct body *body, struct span span)
 {
 	const struct kernel *kernel = body->kernel;
-	struct tally tally = { 0 };
 
-	vec_for_each(insn, &body->insns)
-		sweep_insn(&tally, body, insn);
-	vec_for_range(site, &kernel->sites, body->addr, room_end) {
+	vec_for_range(site, &kernel->sites, span.addr, span.end) {
 		const struct insn *insn = vec_find(&body->insns, site->addr);
 
 		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 			if (site_table(kernel, site)->id == lists[i] &&
 			    !(insn && belongs_in(lists[i], &kernel->functions, insn)))
-				count(&tally, STALE_RETURN + i, site->addr);
+				count(tally, STALE_RETURN + i, site->addr);
 	}
+}
+
+static struct tally sweep(const struct body *body, uint64_t room_end)
+{
+	struct tally tally = { 0 };
+
+	vec_for_each(insn, &body->insns)
+		sweep_insn(&tally, body, insn);
+	sweep_sites(&tally, body, (struct span){ body->addr, room_end });
+	sweep_sites(&tally, body, body->cold);
 	return tally;
 }
 

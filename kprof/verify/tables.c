@@ -27,7 +27,7 @@ static const char *check_site(const struct verifier *verifier, const struct chan
 
 	if (!new || is != new->addr + (was - old->addr))
 		return "did not go with its instruction";
-	if (table->type->sorted && is != was)
+	if (table->id == TABLE_FTRACE_SITES && is != was)
 		return "moved within a table that is already sorted";
 	if (table->id == TABLE_STATIC_KEYS)
 		return check_key_site(verifier, change, old, new);
@@ -48,9 +48,9 @@ static const char *check_target(const struct change *change, uint64_t was, uint6
 }
 
 static void check_field(struct verifier *verifier, const struct table *old, const struct table *new,
-			size_t index, int field)
+			size_t index, size_t new_index, int field)
 {
-	uint64_t was = table_get(old, index, field), is = table_get(new, index, field);
+	uint64_t was = table_get(old, index, field), is = table_get(new, new_index, field);
 	const struct change *change = change_at(verifier, was);
 	bool entry = change && was == change->addr &&
 		     (field == FIELD_TARGET || old->type->names_symbols);
@@ -68,29 +68,56 @@ static void check_field(struct verifier *verifier, const struct table *old, cons
 			       old->name, index, old->type->fields[field].name, problem);
 }
 
-/* Puts the old addresses back into a copy of the new table, which must then equal the old one. */
-static void check_other_bytes(struct verifier *verifier, const struct table *old,
-			      const struct table *new)
+/* Puts the old addresses back into a copy of the new entry, which must then equal the old one. */
+static void check_entry(struct verifier *verifier, const struct table *old, const struct table *new,
+			size_t index, size_t new_index)
 {
-	AUTO_FREE uint8_t *copy = xmemdup(new->data, new->size);
+	uint8_t entry[UINT8_MAX];
+
+	memcpy(entry, table_entry(new, new_index), old->stride);
+	for (int field = 0; field < FIELD_COUNT; field++) {
+		const struct table_field *layout = &old->type->fields[field];
+
+		check_field(verifier, old, new, index, new_index, field);
+		if (layout->encoding != FIELD_NONE)
+			memcpy(entry + layout->offset, table_entry(old, index) + layout->offset,
+			       layout->encoding == FIELD_ABS64 ? 8 : 4);
+	}
+	if (memcmp(entry, table_entry(old, index), old->stride) != 0)
+		findings_error(verifier->findings, "table.entry", table_get(old, index, FIELD_SITE),
+			       "%s entry %zu: more than its code addresses changed", old->name,
+			       index);
+}
+
+struct expected_entry {
+	uint64_t site;
+	size_t index;
+};
+
+/* Exceptions must be in the order of their new sites. Entries of other tables keep their places. */
+static void check_entries(struct verifier *verifier, const struct table *old,
+			  const struct table *new)
+{
+	AUTO_VEC VEC(struct expected_entry) expected = { 0 };
+	bool resorted = false;
 
 	for (size_t index = 0; index < old->count; index++) {
-		uint8_t *entry = copy + index * old->stride;
+		uint64_t site = table_get(old, index, FIELD_SITE);
+		const struct change *change =
+			old->id == TABLE_EXCEPTIONS ? change_at(verifier, site) : NULL;
+		const struct insn *insn =
+			change && change->proven ? insn_covering(&change->old.insns, site) : NULL;
+		const struct insn *moved = change_partner(change, insn);
 
-		for (int field = 0; field < FIELD_COUNT; field++) {
-			const struct table_field *layout = &old->type->fields[field];
-
-			if (layout->encoding != FIELD_NONE)
-				memcpy(entry + layout->offset,
-				       table_entry(old, index) + layout->offset,
-				       layout->encoding == FIELD_ABS64 ? 8 : 4);
-		}
-		if (memcmp(entry, table_entry(old, index), old->stride) != 0)
-			findings_error(verifier->findings, "table.entry",
-				       table_get(old, index, FIELD_SITE),
-				       "%s entry %zu: more than its code addresses changed",
-				       old->name, index);
+		resorted |= moved != NULL;
+		vec_push(&expected,
+			 (struct expected_entry){ moved ? site - insn->addr + moved->addr : site,
+						  index });
 	}
+	if (resorted)
+		vec_sort_by_key(&expected);
+	for (size_t i = 0; i < expected.len; i++)
+		check_entry(verifier, old, new, expected.at[i].index, i);
 }
 
 void verify_tables(struct verifier *verifier)
@@ -111,10 +138,6 @@ void verify_tables(struct verifier *verifier)
 				old->name);
 			continue;
 		}
-		for (size_t index = 0; index < old->count; index++)
-			for (int field = 0; field < FIELD_COUNT; field++)
-				check_field(verifier, old, new, index, field);
-		if (old->count)
-			check_other_bytes(verifier, old, new);
+		check_entries(verifier, old, new);
 	}
 }

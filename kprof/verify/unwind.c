@@ -28,7 +28,15 @@ static bool insn_unwinds(const struct verifier *verifier, const struct change *c
 	const struct insn *old = &change->old.insns.at[original];
 	uint64_t state = orc_state_at(before, old->addr);
 
-	return has_state(before, old->addr, old->len, state) &&
+	/* A replacement has instructions of its own, so the state may change at any byte. */
+	if (body_patch_at(&change->old, old->addr) && !change->walk.new_joins[index]) {
+		for (size_t i = 0; i < old->len; i++)
+			if (orc_state_at(before, old->addr + i) !=
+			    orc_state_at(after, new->addr + i))
+				return false;
+		return true;
+	}
+	return (change->walk.new_joins[index] || has_state(before, old->addr, old->len, state)) &&
 	       has_state(after, new->addr, new->len, state);
 }
 
@@ -70,6 +78,13 @@ static void report_untouched(struct verifier *verifier, uint64_t addr)
 		       "the code here did not change, but its ORC state did");
 }
 
+static void check_first_after(struct verifier *verifier, uint64_t addr)
+{
+	if (!change_at(verifier, addr) && orc_state_at(&verifier->before->orc.entries, addr) !=
+						  orc_state_at(&verifier->after->orc.entries, addr))
+		report_untouched(verifier, addr);
+}
+
 /* States change only at entries, so it is enough to compare at those of both tables. */
 static void check_untouched(struct verifier *verifier)
 {
@@ -88,10 +103,10 @@ static void check_untouched(struct verifier *verifier)
 		if (was != is && !change_at(verifier, addr))
 			report_untouched(verifier, addr);
 	}
-	vec_for_each(change, &verifier->changes)
-		if (!change_at(verifier, change->room_end) &&
-		    orc_state_at(before, change->room_end) != orc_state_at(after, change->room_end))
-			report_untouched(verifier, change->room_end);
+	vec_for_each(change, &verifier->changes) {
+		check_first_after(verifier, change->room_end);
+		check_first_after(verifier, change->new.cold.end);
+	}
 }
 
 void verify_unwind(struct verifier *verifier)

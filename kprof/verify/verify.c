@@ -4,7 +4,10 @@
 struct change *change_at(const struct verifier *verifier, uint64_t addr)
 {
 	struct change *change = vec_floor(&verifier->changes, addr);
+	const struct cold_part *part = vec_floor(&verifier->cold_parts, addr);
 
+	if (part && addr < part->end)
+		return part->owner;
 	return change && addr < change->room_end ? change : NULL;
 }
 
@@ -18,9 +21,12 @@ const struct insn *change_partner(const struct change *change, const struct insn
 struct error *verify_kernels(struct verification *result, const struct kernel *before,
 			     const struct kernel *after)
 {
-	struct verifier verifier = { before, after, result, &result->findings, { 0 } };
+	struct verifier verifier = {
+		.before = before, .after = after, .result = result, .findings = &result->findings
+	};
 
 	TRY(kernel_require_sound(before));
+	reserve_init(&verifier.reserve, before);
 	verify_file(&verifier);
 	verify_functions(&verifier);
 	verify_sweep(&verifier);
@@ -35,6 +41,8 @@ struct error *verify_kernels(struct verification *result, const struct kernel *b
 		lockstep_deinit(&change->walk);
 	}
 	vec_free(&verifier.changes);
+	vec_free(&verifier.cold_parts);
+	reserve_deinit(&verifier.reserve);
 	return NULL;
 }
 

@@ -15,7 +15,7 @@ table() {
 }
 
 @test "a sound kernel has every table ok, and warnings do not fail it" {
-	fixture vmlinux
+	fixture vmlinux -DFINEIBT
 	check_json 0 vmlinux --strict
 	same '22 ok' "$(jq -r '.tables | "\(length) \(map(.status) | unique | join(","))"' <<<"$output")"
 	same '' "$(rules error)"
@@ -104,7 +104,7 @@ table() {
 }
 
 @test "each table damaged in each way fails" {
-	fixture vmlinux
+	fixture vmlinux -DFINEIBT
 	run -0 "$BUILD/tests/tools/mutate_check" vmlinux 1 10
 	[[ ${lines[-1]} =~ ^total:\ ([0-9]+)\ caught,\ [0-9]+\ exempt,\ 0\ missed$ ]]
 	[ "${BASH_REMATCH[1]}" -ge 950 ]
@@ -190,7 +190,7 @@ table() {
 	need llvm-bolt-22
 	fixture vmlinux
 	kprof check vmlinux --skip-funcs-file skip
-	same 'constants copy_by_hand/1 entry_code has_cold has_kcfi has_switch in_unknown_table thunks' \
+	same 'constants copy_by_hand/1 entry_code has_cold has_cold.cold/1 has_kcfi has_switch in_unknown_table no_room thunks' \
 		"$(LC_ALL=C sort skip | xargs)"
 	by_hand vmlinux out --skip-funcs-file=skip
 	for name in constants copy_by_hand entry_code has_kcfi in_unknown_table thunks; do
@@ -204,7 +204,7 @@ table() {
 
 @test "with a profile it tells the fit and the weight by reason" {
 	fixture vmlinux
-	printf '%s\n' '1 plain d 1 plain 18 0 750' '1 has_exception b 1 has_exception 13 0 250' >plain.fdata
+	printf '%s\n' '1 plain d 1 plain 18 0 750' '1 old_exception b 1 old_exception 13 0 250' >plain.fdata
 	"$BUILD/tests/tools/add_meta" vmlinux plain.fdata kernel.fdata
 	check_json 0 vmlinux --profile kernel.fdata
 	same '100 75 25' "$(jq -r '.profile | [.fit_percent, .outcomes.eligible.percent, .outcomes.exceptions.percent] | map(floor) | join(" ")' <<<"$output")"
@@ -214,8 +214,17 @@ table() {
 	says '25.0% fits this kernel'
 }
 
-@test "--dump prints every table, as text and as JSON" {
+@test "it names the flag against .cold parts, and the weight at stake" {
 	fixture vmlinux
+	printf '%s\n' '1 plain d 1 plain 18 0 700' '1 has_cold 12 1 has_cold 23 0 200' \
+		'1 has_cold.cold/1 a 1 has_cold 23 0 100' >kernel.fdata
+	run -0 kprof check vmlinux --profile kernel.fdata --min-fit 0
+	says 'they hold 10.0% of the profile, and their functions 20.0%'
+	says '-fno-reorder-blocks-and-partition'
+}
+
+@test "--dump prints every table, as text and as JSON" {
+	fixture vmlinux -DFINEIBT
 	check_json 0 vmlinux
 	while read -r name entries; do
 		same "$name $entries" "$name $(kprof check vmlinux --dump "$name" | wc -l)"
@@ -223,7 +232,7 @@ table() {
 	run -0 kprof check vmlinux --dump __bug_table
 	says 'traps+0xf file=main.c line=10 flags=0x1'
 	check_json 0 vmlinux --dump exceptions
-	same 'has_exception 19 24' "$(jq -r '.entries[0] | "\(.site.symbol) \(.site.offset) \(.fixup.offset)"' <<<"$output")"
+	same 'has_exception 21 23' "$(jq -r '.entries[0] | "\(.site.symbol) \(.site.offset) \(.fixup.offset)"' <<<"$output")"
 	run -2 kprof check vmlinux --dump nonsense
 	says 'choose one of: orc, switch-tables, alternatives'
 }
@@ -232,5 +241,5 @@ table() {
 	fixture vmlinux
 	objcopy --redefine-sym $'has_cold=a\e[2Jb' vmlinux
 	run -0 kprof check vmlinux
-	says 'a\x1b[2Jb+0x9'
+	says 'a\x1b[2Jb+0xb'
 }

@@ -65,3 +65,20 @@ finds() {
 		return 1
 	}
 }
+
+# outcome FUNCTION [SUMMARY]
+outcome() {
+	jq -r --arg name "$1" '.profile.functions[] | select(.name == $name).outcome' "${2:-summary.json}"
+}
+
+behaves_the_same() {
+	"$BUILD/tests/tools/run_kernel" "$1" >before.txt
+	"$BUILD/tests/tools/run_kernel" "$2" >after.txt
+	grep -qx 'keys 11100 11000 11000 11000 11000 11000' before.txt
+	diff before.txt after.txt
+}
+
+# offset_of FILE FUNCTION PATTERN: of its first instruction that matches.
+offset_of() {
+	echo $((0x$(code "$1" "$2" | grep -m1 -E "$3" | cut -c1-16) - $(address "$1" "$2")))
+}

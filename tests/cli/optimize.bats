@@ -17,18 +17,6 @@ setup() {
 	cp "$BATS_FILE_TMPDIR"/{vmlinux,vmlinux.fdata,optimized,summary.json} .
 }
 
-# outcome FUNCTION [SUMMARY]
-outcome() {
-	jq -r --arg name "$1" '.profile.functions[] | select(.name == $name).outcome' "${2:-summary.json}"
-}
-
-behaves_the_same() {
-	"$BUILD/tests/tools/run_kernel" "$1" >before.txt
-	"$BUILD/tests/tools/run_kernel" "$2" >after.txt
-	grep -qx 'keys 11100 11000 11000 11000 11000 11000' before.txt
-	diff before.txt after.txt
-}
-
 # optimize_variant [-DVARIANT...]
 optimize_variant() {
 	fixture variant "$@"
@@ -42,7 +30,8 @@ with_meta() {
 
 @test "the rewritten code, slid and patched as at boot, computes what the original does" {
 	for name in plain addresses per_cpu keys key_grows thunks constants traps calls helper/1 tails \
-		loops untraced; do
+		loops untraced has_alternative has_feature_test has_paravirt has_exception has_kcfi \
+		takes_own_address has_cold restores_flags; do
 		same "$name optimized" "$name $(outcome "$name")"
 	done
 	behaves_the_same vmlinux optimized
@@ -56,7 +45,7 @@ with_meta() {
 @test "BOLT 19 gives a kernel that behaves the same too" {
 	need llvm-bolt-19
 	kprof optimize vmlinux --profile vmlinux.fdata -o out --llvm-bolt llvm-bolt-19 --json >19.json
-	same 13 "$(jq .profile.outcomes.optimized.functions 19.json)"
+	same 21 "$(jq .profile.outcomes.optimized.functions 19.json)"
 	behaves_the_same vmlinux out
 }
 
@@ -65,21 +54,39 @@ with_meta() {
 		same "$name $reason" "$name $(outcome "$name")"
 		same "$(code vmlinux "${name%/1}")" "$(code optimized "${name%/1}")"
 	done <<-EOF
-		has_alternative alternatives
-		has_paravirt alternatives
-		has_exception exceptions
-		has_kcfi kcfi
+		odd_alternative alternatives
+		old_exception exceptions
 		in_unknown_table referenced
-		takes_own_address referenced
+		takes_label referenced
 		jumped_into referenced
 		has_switch referenced
-		has_cold cold-part
 		no_room too-large
 		copy_by_hand/1 assembly
 		entry_code protected
 	EOF
 	run -0 kprof optimize vmlinux --profile vmlinux.fdata -o out
-	says 'has exception table entries (hottest: has_exception)'
+	says 'has an exception entry that cannot move (hottest: old_exception)'
+	echo '1 has_cold.cold/1 a 1 has_cold 23 0 1' >>vmlinux.fdata
+	kprof optimize vmlinux --profile vmlinux.fdata -o out --json >summary.json
+	same cold-part "$(outcome has_cold.cold/1)"
+}
+
+@test "with FineIBT, a function with an unchecked indirect call is left" {
+	optimize_variant -DFINEIBT
+	same 'kcfi optimized' "$(outcome thunks variant.json) $(outcome has_kcfi variant.json)"
+}
+
+@test "an order that is too large gives way where it loses least" {
+	fixture variant -DCRAMPED
+	while read -r first second expected; do
+		printf '1 cramped %s 0 %s\n' 'd 1 cramped 15' "$first" '19 1 cramped 21' "$second" >two.fdata
+		kprof optimize variant --profile two.fdata -o out
+		same "$expected" "$(code out cramped | grep -ow -E 'jne|je' | xargs)"
+		behaves_the_same variant out
+	done <<-EOF
+		900 100 je jne
+		100 900 jne je
+	EOF
 }
 
 @test "a function that does not decode is left, and stops nothing" {
@@ -137,7 +144,7 @@ with_meta() {
 	same optimized "$(outcome thunks variant.json)"
 }
 
-@test "layouts that stop llvm-bolt by hand are staged past it" {
+@test "layouts that stop llvm-bolt by hand do not matter" {
 	for variant in -DBUG_SIZE=16 -DBUG_SIZE=8 -DNO_GPL_EXPORTS; do
 		optimize_variant "$variant" -DLOCAL_BANNER -DALT_SIZE=13 -DORC_FORMAT=71
 		run ! by_hand variant by-hand.out
@@ -174,7 +181,7 @@ with_meta() {
 	with_meta
 	fixture relinked -DRELINKED
 	run -0 --separate-stderr kprof optimize relinked --profile kernel.fdata -o out --json
-	same '100 true 13' "$(jq -r '.profile | "\(.fit_percent | floor) \(.has_hashes) \(.outcomes.optimized.functions)"' <<<"$output")"
+	same '100 true 21' "$(jq -r '.profile | "\(.fit_percent | floor) \(.has_hashes) \(.outcomes.optimized.functions)"' <<<"$output")"
 	behaves_the_same relinked out
 }
 
@@ -202,9 +209,9 @@ with_meta() {
 }
 
 @test "a profile that changes nothing is refused with the main reason" {
-	grep has_exception vmlinux.fdata >useless.fdata
+	grep old_exception vmlinux.fdata >useless.fdata
 	run -1 kprof optimize vmlinux --profile useless.fdata -o out
-	says 'has exception table entries'
+	says 'has an exception entry'
 }
 
 @test "a profile saved on Windows, or naming a local by its file, gives the same kernel" {
@@ -242,8 +249,8 @@ with_meta() {
 }
 
 @test "a function that BOLT got wrong stays as it was" {
-	spoil=$(file_offset vmlinux "$(address vmlinux plain 9)")
-	fake_bolt bolt "llvm-bolt-22 \"\$@\" && printf '\\220\\220' | dd of=\"\$3\" bs=1 seek=$spoil conv=notrunc"
+	# The model's first function is plain, and this gives its first block another number.
+	fake_bolt bolt 'llvm-bolt-22 "$@" && printf "\002" | dd of="$3" bs=1 seek=4097 conv=notrunc'
 	kprof optimize vmlinux --profile vmlinux.fdata -o out --llvm-bolt ./bolt --json >spoilt.json
 	same unmapped "$(outcome plain spoilt.json)"
 	same "$(code vmlinux plain)" "$(code out plain)"
@@ -265,6 +272,15 @@ with_meta() {
 	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o out --llvm-bolt ./bolt
 	says 'signal 11'
 	[ ! -e out ]
+}
+
+@test "flags reach llvm-bolt, replace kprof's own, and are named when it refuses them" {
+	kprof optimize vmlinux --profile vmlinux.fdata -o out --bolt-log log \
+		--bolt-flag=-reorder-blocks=branch-predictor --bolt-flag --dyno-stats
+	grep -q 'taken branches' log
+	behaves_the_same vmlinux out
+	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o out --bolt-flag=--no-such-flag
+	says "Unknown command line argument '--no-such-flag'"
 }
 
 @test "llvm-bolt is found under its versioned name, past a plain one that is too old" {
@@ -295,7 +311,7 @@ with_meta() {
 	echo old >out
 	fake_bolt bolt 'ls "$TMPDIR"/*/ >staged; kill -KILL $PPID'
 	run -137 env TMPDIR="$PWD/tmp" "$KPROF" optimize vmlinux --profile vmlinux.fdata -o out --llvm-bolt ./bolt
-	grep -qx vmlinux staged
+	grep -qx model staged
 	same old "$(cat out)"
 	timeout 60 sh -c 'until rmdir tmp 2>/dev/null; do sleep 0.1; done'
 }
@@ -307,5 +323,6 @@ with_meta() {
 	kprof optimize quirks --profile real.fdata -o out --json >quirks.json
 	same irregular "$(outcome asks_xen quirks.json)"
 	same irregular "$(outcome halts quirks.json)"
+	same irregular "$(outcome lets_interrupt_in quirks.json)"
 	same optimized "$(outcome long_padding quirks.json)"
 }

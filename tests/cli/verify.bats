@@ -30,7 +30,7 @@ bolt_only() {
 
 @test "kprof's own output verifies, and so does a kernel against itself" {
 	run -0 kprof verify before after
-	says 'verified 13 changed functions'
+	says 'verified 21 changed functions'
 	run -0 --separate-stderr kprof verify before before --json
 	same 'true 0' "$(jq -r '"\(.ok) \(.verified.functions)"' <<<"$output")"
 }
@@ -57,10 +57,7 @@ bolt_only() {
 }
 
 @test "a lost int3, a new endbr64 and a bare indirect call are caught by the sweep" {
-	offset() {
-		echo $((0x$(code after thunks | grep -m1 "$1" | cut -c1-16) - $(address after thunks)))
-	}
-	guard=$(offset int3) call=$(offset 'call.*thunk_rax')
+	guard=$(offset_of after thunks int3) call=$(offset_of after thunks 'call.*thunk_rax')
 	poke after thunks "$guard" '\x90'
 	poke after thunks "$call" '\xff\xd0\x0f\x1f\x00'
 	poke after thunks 4 '\xf3\x0f\x1e\xfa\x90'
@@ -93,6 +90,33 @@ bolt_only() {
 @test "BOLT reordering a kCFI check is caught" {
 	bolt_only has_kcfi
 	rejects code.kcfi-window
+}
+
+@test "a jump from a .cold part or an alternative that was not aimed anew is caught" {
+	for section in .altinstr_aux .altinstr_replacement; do
+		cp "$BATS_FILE_TMPDIR/after" .
+		objcopy -O binary -j $section before old
+		objcopy --update-section $section=old after
+		run -1 --separate-stderr kprof verify before after --json
+		finds code.differs
+	done
+	cp "$BATS_FILE_TMPDIR/after" .
+	poke after has_cold.cold $(($(offset_of after has_cold.cold jmp) + 1)) '\x00'
+	rejects code.differs
+	cp before after
+	poke after has_cold.cold $(($(offset_of after has_cold.cold jmp) + 1)) '\x00'
+	rejects file.stray-change
+}
+
+@test "exception entries that were left behind, or out of order, are caught" {
+	objcopy -O binary -j __ex_table before old
+	objcopy --update-section __ex_table=old after
+	rejects code.differs
+	says 'its exception entry did not go with it'
+	cp "$BATS_FILE_TMPDIR/after" .
+	poke after __start___ex_table 8 '\x14'
+	poke after __start___ex_table 20 '\x03'
+	rejects table.entry
 }
 
 @test "BOLT moving code that an unknown table points into is caught" {

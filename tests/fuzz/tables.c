@@ -11,7 +11,7 @@ static void check(const struct kernel *kernel)
 	size_t skipped;
 
 	REQUIRE(succeeded(check_tables(&result, kernel)));
-	forecast(&result.findings, kernel, &(struct bolt){ 0 });
+	forecast(&result.findings, kernel, &(struct bolt){ 0 }, NULL);
 	REQUIRE(succeeded(skip_list_write(kernel, NULL, "/dev/null", &skipped)));
 	vec_for_each(table, &result.tables) {
 		CLEANUP(dump_deinit) struct dump dump = { 0 };

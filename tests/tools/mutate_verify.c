@@ -34,7 +34,10 @@ static bool same_place(const struct body *body, uint64_t a, uint64_t b)
 static enum mutation code_byte(struct subject *subject)
 {
 	struct mutants *mutants = &subject->mutants;
-	uint64_t addr = subject->moved->addr + pick(mutants, subject->moved->new_size);
+	const struct moved_function *moved = subject->moved;
+	uint64_t at = pick(mutants, moved->new_size + moved->cold_size);
+	uint64_t addr = moved->addr +
+			(at < moved->new_size ? at : at - moved->new_size + moved->cold_offset);
 	const struct insn *insn = insn_covering(&subject->body.insns, addr);
 	struct insn now;
 
@@ -290,6 +293,12 @@ int main(int argc, char **argv)
 		subject.moved = &subject.map.functions.at[pick(mutants, subject.map.functions.len)];
 		body_init(&subject.body, &after,
 			  function_at(&after.functions, subject.moved->addr));
+		if (subject.moved->cold_size) {
+			uint64_t cold = subject.moved->addr + subject.moved->cold_offset;
+
+			body_add_cold_part(&subject.body,
+					   (struct span){ cold, cold + subject.moved->cold_size });
+		}
 		start_without_map(mutants);
 
 		enum mutation mutation = kinds[kind].apply(&subject);

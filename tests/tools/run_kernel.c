@@ -3,7 +3,7 @@
  * run_kernel VMLINUX: runs the fixture's functions on this CPU and prints what they return. First
  * it does what a boot does: slides the image by its relocations, and patches every listed site,
  * failing as a kernel would if one holds the wrong thing. It then runs all again with the static
- * keys switched over. Two files that print the same behave the same.
+ * keys switched over and the alternatives applied. Two files that print the same behave the same.
  */
 #include <signal.h>
 #include <sys/mman.h>
@@ -109,6 +109,43 @@ static void switch_key(uint64_t site, uint64_t target)
 	memcpy(code, code[0] == nop[0] ? jump : nop, size);
 }
 
+static void apply_alternative(const struct table *table, size_t index)
+{
+	uint64_t site = table_get(table, index, FIELD_SITE),
+		 from = table_get(table, index, FIELD_TARGET);
+
+	memset(at(site), 0x90, alternative_site_length(table, index));
+	memcpy(at(site), at(from), alternative_replacement_length(table, index));
+	if (at(site)[0] == 0xe9)
+		store_u32(at(site) + 1, load_u32(at(site) + 1) + (from - site));
+}
+
+/* Searches by halves, as the kernel does. Type 20 takes the fixup for the instruction's end. */
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+	greg_t *ip = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	uint64_t site = *ip - (uintptr_t)memory + kernel.text->addr;
+	const struct table *table = &kernel.tables.at[TABLE_EXCEPTIONS];
+	size_t low = 0;
+
+	(void)number;
+	(void)info;
+	for (size_t high = table->count; high - low > 1;) {
+		size_t middle = (low + high) / 2;
+
+		if (table_get(table, middle, FIELD_SITE) <= site)
+			low = middle;
+		else
+			high = middle;
+	}
+
+	uint64_t fixup = table_get(table, low, FIELD_TARGET);
+
+	require(table_get(table, low, FIELD_SITE) == site, "unhandled fault", site);
+	require(table_entry(table, low)[8] != 20 || fixup == site + 2, "bad zero padding", site);
+	*ip = (greg_t)at(fixup);
+}
+
 /* A WARN resumes after its trap, if the bug table knows it. */
 static void on_trap(int number, siginfo_t *info, void *context)
 {
@@ -142,6 +179,8 @@ int main(int argc, char **argv)
 
 	require(argc == 2 && !kernel_open(&kernel, argv[1]), "cannot open the kernel", 0);
 	sigaction(SIGILL, &action, NULL);
+	action.sa_sigaction = on_fault;
+	sigaction(SIGSEGV, &action, NULL);
 	load();
 	vec_for_each(site, &kernel.sites)
 		patch(site_table(&kernel, site), site->addr);
@@ -151,6 +190,8 @@ int main(int argc, char **argv)
 
 	for (size_t i = 0; i < keys->count; i++)
 		switch_key(table_get(keys, i, FIELD_SITE), table_get(keys, i, FIELD_TARGET));
+	for (size_t i = 0; i < kernel.tables.at[TABLE_ALTERNATIVES].count; i++)
+		apply_alternative(&kernel.tables.at[TABLE_ALTERNATIVES], i);
 	run_all();
 	kernel_close(&kernel);
 	return 0;

@@ -13,6 +13,7 @@ static struct error *optimize_badly(char **argv)
 	};
 
 	TRY(optimize_prepare(&job));
+	TRY(optimize_lay_out(&job));
 	TRY(optimize_rewrite(&job));
 
 	const struct image *output = &job.output.image;
