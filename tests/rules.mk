@@ -24,7 +24,7 @@ test: | $(AFTER_DEPS)
 
 C_FILES = $(shell find kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
-	kprof 2>/dev/null | sort)
+	kprof patches packaging docs 2>/dev/null | sort)
 # A kernel module needs a kernel's headers.
 # The analyzer's default depth takes several times as long, which CI cannot spare.
 TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=25000

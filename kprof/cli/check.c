@@ -5,6 +5,7 @@
 #include "kprof/cli/findings.h"
 #include "kprof/cli/note.h"
 #include "kprof/cli/plan.h"
+#include "kprof/retarget/retarget.h"
 
 struct options {
 	const char *vmlinux, *profile, *llvm_bolt, *dump, *skip_list, *notes;
@@ -136,6 +137,7 @@ static struct error *examine_profile(struct job *job)
 
 	TRY(profile_read(&job->profile, options->profile));
 	plan_warn_about_meta(&job->profile, options->profile);
+	TRY(retarget_if_needed(&job->profile, options->profile, &job->kernel.image));
 	plan_init(&job->plan, &job->kernel, &job->profile);
 
 	struct error *unfit = plan_require_fit(&job->plan, options->profile, options->min_fit);

@@ -9,6 +9,7 @@
 	X(slide) \
 	X(convert) \
 	X(merge) \
+	X(retarget) \
 	X(check) \
 	X(optimize) \
 	X(verify) \

@@ -139,15 +139,13 @@ static struct error *run(int argc, char **argv)
 	TRY(parse(argc, argv, &job.options, &json));
 	TRY(optimize_prepare(&job));
 	plan_warn_about_meta(&job.profile, job.options.profile);
-	if (image_section(&job.input.image, ".debug_line"))
-		cli_warning(
-			"DWARF is kept as it is, so lines and variables within rewritten functions will be wrong");
 	cli_progress("ordering %zu functions with %s (%s)",
 		     plan_tally(&job.plan, REASON_NONE).functions, job.bolt.path, job.bolt.version);
 	TRY(optimize_lay_out(&job));
 	if (job.options.plan_only)
 		return plan_split(&job, json);
 	TRY(optimize_rewrite(&job));
+	findings_print(&job.warnings, &job.input.functions, cli_progress);
 
 	struct error *error = optimize_verify_and_write(&job);
 

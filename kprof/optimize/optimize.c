@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/optimize/optimize.h"
 
+#include "kprof/debug/debug.h"
+#include "kprof/retarget/retarget.h"
+
 static struct error *require_rewritable(const struct kernel *kernel)
 {
 	const char *path = kernel->image.path;
@@ -77,6 +80,7 @@ struct error *optimize_prepare(struct optimization *job)
 	TRY(bolt_find(&job->bolt, options->llvm_bolt));
 	TRY(bolt_require_recent(&job->bolt));
 	TRY(require_valid_tables(job));
+	TRY(retarget_if_needed(&job->profile, options->profile, &job->input.image));
 	plan_init(&job->plan, &job->input, &job->profile);
 	return plan_require_fit(&job->plan, options->profile, options->min_fit);
 }
@@ -128,6 +132,7 @@ struct error *optimize_rewrite(struct optimization *job)
 		       plan_tally(&job->plan, REASON_NONE).functions));
 	repair_apply(&editor, &job->input, &job->rewrites);
 	repair_store_code_map(&editor, &job->rewrites, &job->map);
+	TRY(debug_update(&editor, &job->map, &job->warnings));
 	editor_finish(&editor);
 
 	uint8_t *bytes = editor.bytes.at;
@@ -154,6 +159,7 @@ struct error *optimize_verify_and_write(struct optimization *job)
 void optimize_deinit(struct optimization *job)
 {
 	verification_deinit(&job->verification);
+	findings_deinit(&job->warnings);
 	check_deinit(&job->check);
 	code_map_deinit(&job->map);
 	rewrites_deinit(&job->rewrites);

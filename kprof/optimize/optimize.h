@@ -27,6 +27,7 @@ struct optimization {
 	struct reserve reserve;
 	rewrite_vec rewrites;
 	struct code_map map;
+	findings warnings; /* of debug information that stays stale */
 	struct verification verification;
 };
 

@@ -97,6 +97,19 @@ static void add_candidate(struct plan *plan, size_t name_index, const struct lin
 	vec_push(&plan->candidates, candidate);
 }
 
+/* What retargeting could not carry counts against the fit. */
+static void add_losses(struct plan *plan)
+{
+	vec_for_each(loss, &plan->profile->losses) {
+		enum reason reason = loss->found ? REASON_CODE_DIFFERS : REASON_NOT_FOUND;
+
+		vec_push(&plan->candidates, (struct candidate){ .name = xstrdup(loss->name),
+								.weight = loss->weight,
+								.reason = reason });
+		plan->weight = saturating_add(plan->weight, loss->weight);
+	}
+}
+
 static void candidate_deinit(struct candidate *candidate)
 {
 	free(candidate->name);
@@ -166,6 +179,7 @@ void plan_init(struct plan *plan, const struct kernel *kernel, const struct prof
 	for (size_t i = 0; i < fdata->names.len; i++)
 		if (by_name[i].weight)
 			add_candidate(plan, i, &by_name[i]);
+	add_losses(plan);
 	vec_sort_by_key(&plan->candidates);
 	merge_aliases(plan);
 	exclude_referenced(plan);

@@ -195,6 +195,15 @@ with_meta() {
 	[ ! -e refused ]
 }
 
+@test "a profile of another build is retargeted, and what is lost counts against the fit" {
+	sed 's/ helper\/1 / helper.isra.0\/3 /g; s/ loops / gone /g' vmlinux.fdata >renamed.fdata
+	"$BUILD/tests/tools/add_meta" vmlinux renamed.fdata kernel.fdata
+	kprof optimize vmlinux --profile kernel.fdata -o out --min-fit 50 --json >out.json
+	same 'optimized not-found' "$(outcome helper/1 out.json) $(outcome gone out.json)"
+	run -1 kprof check vmlinux --profile kernel.fdata --min-fit 100
+	says 'and 100% is required'
+}
+
 @test "a profile of some other program, an empty one and a stale one are refused" {
 	echo '1 main 4 1 main 10 0 50' >other.fdata
 	run -1 kprof optimize vmlinux --profile other.fdata -o out
