@@ -80,7 +80,8 @@ json_t *plan_json(const struct plan *plan, const char *open_id)
 	vec_for_each(candidate, &plan->candidates)
 		json_array_append_new(
 			functions,
-			json_pack("{so so ss}", "name", cli_json_text(candidate->name), "weight",
+			json_pack("{so sI so ss}", "name", cli_json_text(candidate->name),
+				  "overflow", (json_int_t)candidate->overflow, "weight",
 				  json_weight(candidate->weight), "outcome",
 				  candidate->reason ? reason_id(candidate->reason) : open_id));
 	return json_pack("{so sf sb so so}", "weight", json_weight(plan->weight), "fit_percent",

@@ -74,6 +74,7 @@ struct error *kernel_load(struct kernel *kernel)
 	TRY(require_kernel(&kernel->image));
 	kernel->text = image_section(&kernel->image, ".text");
 	kernel->decoder = xcalloc(1, sizeof(*kernel->decoder));
+	kernel->debug = xcalloc(1, sizeof(*kernel->debug));
 	TRY(decoder_init(kernel->decoder));
 	TRY(relocs_read(&kernel->relocs, &kernel->image));
 	functions_init(&kernel->functions, &kernel->image);
@@ -105,6 +106,9 @@ void kernel_close(struct kernel *kernel)
 	if (kernel->decoder)
 		decoder_deinit(kernel->decoder);
 	free(kernel->decoder);
+	if (kernel->debug)
+		source_close(kernel->debug->source);
+	free(kernel->debug);
 	error_free(kernel->orc_error);
 	orc_deinit(&kernel->orc);
 	vec_free(&kernel->relocs);

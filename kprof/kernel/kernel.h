@@ -4,6 +4,7 @@
 
 #include "lib/elf/functions.h"
 #include "lib/elf/relocs.h"
+#include "lib/elf/source.h"
 #include "lib/x86/insn.h"
 #include "orc/orc.h"
 #include "sections/table.h"
@@ -22,6 +23,12 @@ struct inroad {
 	uint64_t field; /* of its 32-bit displacement */
 };
 
+/* Most kernels never need their DWARF read, so it is opened on first use. */
+struct lazy_source {
+	bool tried;
+	struct source *source; /* or NULL */
+};
+
 /* It points into itself, so it cannot be copied. */
 struct kernel {
 	struct image image;
@@ -37,6 +44,7 @@ struct kernel {
 	bool short_static_keys; /* some site has two bytes, so the kernel can patch such sites */
 	bool marks_assembly; /* the linker gave assembly objects file symbols, which not all do */
 	struct decoder *decoder;
+	struct lazy_source *debug;
 };
 
 /* Fails for any other kind of file, and says what it is. Needs kernel_close() either way. */

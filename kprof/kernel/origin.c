@@ -99,12 +99,28 @@ static bool among_c_files(const struct kernel *kernel, const struct function *fu
 	return true;
 }
 
+/* An assembler describes functions too, but as from a .S file; asm() at file scope gets nothing. */
+static bool described_as_c(const struct kernel *kernel, const struct function *function)
+{
+	struct lazy_source *debug = kernel->debug;
+	AUTO_VEC frame_vec frames = { 0 };
+
+	if (!debug->tried && image_has_dwarf(&kernel->image))
+		error_free(source_open(&debug->source, kernel->image.path, &kernel->image));
+	debug->tried = true;
+	if (debug->source)
+		source_frames(debug->source, function->addr, &frames);
+	return frames.len && frames.at->function && frames.at->file &&
+	       ends_with(frames.at->file, ".c");
+}
+
 enum reason origin_obstacle(const struct kernel *kernel, const struct function *function)
 {
 	if (is_protected(kernel, function))
 		return REASON_PROTECTED;
 	if (function->symbol->type != STT_FUNC || !function->sized ||
-	    !(has_ftrace_site(kernel, function) || among_c_files(kernel, function)))
+	    !(has_ftrace_site(kernel, function) || among_c_files(kernel, function) ||
+	      described_as_c(kernel, function)))
 		return REASON_ASSEMBLY;
 	return REASON_NONE;
 }

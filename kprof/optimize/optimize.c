@@ -7,6 +7,7 @@
 static struct error *require_rewritable(const struct kernel *kernel)
 {
 	const char *path = kernel->image.path;
+	const struct section *block_map = image_section(&kernel->image, ".llvm_bb_addr_map");
 
 	if (kernel_is_rewritten(kernel))
 		return error_remedy(error_refused("%s: already optimised", path),
@@ -17,6 +18,12 @@ static struct error *require_rewritable(const struct kernel *kernel)
 				      "safely, and KASLR would be off",
 				      path),
 			RELOCATIONS_REMEDY);
+	if (block_map && block_map->size)
+		return error_remedy(
+			error_refused(
+				"%s: built to be profiled for Propeller, whose map of blocks would go stale",
+				path),
+			"set CLANG_PROPELLER_PROFILE_PREFIX, or switch off CONFIG_PROPELLER_CLANG");
 	return kernel_require_sound(kernel);
 }
 

@@ -20,6 +20,7 @@ struct candidate {
 	uint64_t weight; /* the counts of the profile's lines that start in it */
 	line_vec lines;
 	uint64_t room_end;
+	uint32_t overflow;  /* the bytes by which BOLT's order missed the room */
 	enum reason reason; /* REASON_NONE until something stands in the way */
 };
 

@@ -52,11 +52,14 @@ static void fit_some(void *context, unsigned int worker)
 		struct rewrite *rewrite = &fitting->rewrites->at[i];
 		struct candidate *candidate = rewrite->candidate;
 
-		if (!candidate->reason)
-			candidate->reason =
-				layout_fit(&rewrite->layout,
-					   fitting->reserve && reserve_admits(fitting->reserve,
-									      candidate->function));
+		if (candidate->reason)
+			continue;
+		layout_measure(&rewrite->layout);
+		candidate->overflow =
+			rewrite->layout.size - MIN(rewrite->layout.size, rewrite->layout.room);
+		candidate->reason = layout_fit(
+			&rewrite->layout,
+			fitting->reserve && reserve_admits(fitting->reserve, candidate->function));
 	}
 }
 
