@@ -17,6 +17,7 @@ static const char help[] =
 	"      --pid PID             use only this process's samples\n"
 	"      --max-samples N       use only the first N samples\n"
 	"      --ignore-build-id     accept a recording of another build, if it fits the code\n"
+	"      --as-is               for a kernel that kprof optimised: profile that code, not the original\n"
 	"      --root DIR            look for modules in DIR/lib/modules\n"
 	"      --json                print the summary as JSON\n\n"
 	"As with perf2bolt, an option may have one dash, and = before its value.\n";
@@ -29,6 +30,7 @@ enum {
 	OPTION_PID,
 	OPTION_MAX_SAMPLES,
 	OPTION_IGNORE_BUILD_ID,
+	OPTION_AS_IS,
 	OPTION_ROOT,
 	OPTION_JSON,
 	OPTION_FORMAT,
@@ -54,6 +56,7 @@ static const struct option options[] = {
 	{ "pid", required_argument, NULL, OPTION_PID },
 	{ "max-samples", required_argument, NULL, OPTION_MAX_SAMPLES },
 	{ "ignore-build-id", optional_argument, NULL, OPTION_IGNORE_BUILD_ID },
+	{ "as-is", no_argument, NULL, OPTION_AS_IS },
 	{ "root", required_argument, NULL, OPTION_ROOT },
 	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "w", required_argument, NULL, 'w' },
@@ -119,6 +122,9 @@ static struct error *take_option(struct request *request, int option, char **arg
 		return cli_number("--max-samples", optarg, 1, UINT64_MAX, &convert->max_samples);
 	case OPTION_IGNORE_BUILD_ID:
 		return cli_switch("--ignore-build-id", optarg, &convert->ignore_build_id);
+	case OPTION_AS_IS:
+		convert->restore = false;
+		return NULL;
 	case OPTION_ROOT:
 		convert->root = optarg;
 		return NULL;
@@ -221,6 +227,9 @@ static void print_summary(const struct conversion *conversion, const char *outpu
 		print("skipped %s, which does not decode", conversion->undecoded.at[i]);
 	if (conversion->undecoded.len > LISTED_MAX)
 		print("and %zu more, which --json lists", conversion->undecoded.len - LISTED_MAX);
+	if (conversion->restored)
+		print("kprof had rewritten %zu functions; the profile is for the code that they had before",
+		      conversion->restored);
 	print("wrote %s: %zu lines for %zu functions", output,
 	      conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
 }
@@ -256,6 +265,7 @@ static void print_json(const struct conversion *conversion, const char *output)
 	json_object_set_new(root, "lines", json_integer(conversion->profile.fdata.records.len));
 	json_object_set_new(root, "functions",
 			    json_integer(conversion->profile.meta.functions.len));
+	json_object_set_new(root, "restored_functions", json_integer(conversion->restored));
 	json_object_set_new(root, "inputs", inputs);
 	json_object_set_new(root, "total", json_integer(accounts_total(accounts)));
 	json_object_set_new(root, "counts", fates);
@@ -271,7 +281,10 @@ static struct error *run(int argc, char **argv)
 {
 	CLEANUP(request_deinit)
 	struct request request = {
-		.convert = { .jobs = cli_default_jobs(), .max_samples = UINT64_MAX, .root = "" },
+		.convert = { .jobs = cli_default_jobs(),
+			     .max_samples = UINT64_MAX,
+			     .root = "",
+			     .restore = true },
 	};
 	CLEANUP(conversion_deinit) struct conversion conversion = { 0 };
 

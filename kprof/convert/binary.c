@@ -46,8 +46,10 @@ static struct error *find_base(struct binary *binary)
 		}
 	}
 	if (!end)
-		return error_remedy(error_failed("%s: holds no code", binary->image.path),
-				    "give the whole binary, not its separate debug file");
+		return error_remedy(
+			error_failed("%s: holds no code", binary->image.path),
+			"give the whole binary; `eu-unstrip STRIPPED %s -o WHOLE` joins a separate debug file to its code",
+			binary->image.path);
 	binary->is_kernel = first >= KERNEL_BASE;
 	binary->base = binary->is_kernel ? KERNEL_BASE : first - PLACE_FIRST_ADDRESS;
 	if (first < PLACE_FIRST_ADDRESS || end - binary->base > BINARY_MAX_SPAN)
@@ -196,8 +198,31 @@ void binary_analyse(struct binary *binary)
 	vec_sort_by_key(&binary->fixups);
 }
 
+struct error *binary_restore(struct binary *binary)
+{
+	struct restoration *restoration = &binary->restoration;
+
+	TRY(restoration_init(restoration, &binary->functions));
+	if (!restoration->functions.len)
+		return NULL;
+	vec_for_each(site, &binary->patches) {
+		const struct piece *piece = restoration_piece(restoration, site->addr);
+		uint64_t before_glue = piece && site->target ? piece_old_target(piece) : 0;
+
+		site->addr = restoration_address(restoration, site->addr);
+		site->target =
+			before_glue ? before_glue : restoration_address(restoration, site->target);
+	}
+	vec_for_each(fixup, &binary->fixups)
+		*fixup = restoration_address(restoration, *fixup);
+	vec_sort_by_key(&binary->patches);
+	vec_sort_by_key(&binary->fixups);
+	return NULL;
+}
+
 void binary_close(struct binary *binary)
 {
+	restoration_deinit(&binary->restoration);
 	vec_free(&binary->patches);
 	vec_free(&binary->fixups);
 	vec_free(&binary->index);
@@ -210,9 +235,12 @@ void binary_close(struct binary *binary)
 void binary_identify(const struct binary *binary, struct profile *profile)
 {
 	const struct image *image = &binary->image;
+	const byte_vec *old_id = &binary->restoration.map.old_build_id;
 
 	profile->meta_state = META_PRESENT;
-	if (image->build_id)
+	if (old_id->len)
+		profile->meta.build_id = text_hex(old_id->at, old_id->len);
+	else if (image->build_id)
 		profile->meta.build_id = text_hex(image->build_id, image->build_id_size);
 	profile->meta.release = image_kernel_release(image);
 }
@@ -224,6 +252,19 @@ uint64_t binary_address(const struct binary *binary, uint64_t offset)
 		if ((segment->flags & PF_X) && offset - segment->offset < segment->file_size)
 			return segment->addr + (offset - segment->offset);
 	return 0;
+}
+
+const uint8_t *binary_code(const struct binary *binary, uint64_t addr, size_t *size)
+{
+	const struct restored *restored = restoration_function(&binary->restoration, addr);
+	const struct section *section = restored ? NULL : image_section_at(&binary->image, addr);
+
+	if (restored) {
+		*size = restored->addr + restored->map->old_size - addr;
+		return restored->code + (addr - restored->addr);
+	}
+	*size = section ? section->addr + section->size - addr : 0;
+	return section ? section->data + (addr - section->addr) : NULL;
 }
 
 const struct function *binary_function_at(const struct binary *binary, uint64_t addr)

@@ -2,6 +2,7 @@
 /* The binary that a profile is made for, and where a kernel differs from it at run time. */
 #pragma once
 
+#include "kprof/convert/restore.h"
 #include "lib/elf/functions.h"
 #include "lib/fdata/profile.h"
 
@@ -39,7 +40,8 @@ struct binary {
 	VEC(struct patch_site) patches; /* by address */
 	u64_vec fixups;			/* where exceptions resume, in order */
 	VEC(const char *) unread_tables;
-	uint8_t *roles; /* an enum role for each function */
+	struct restoration restoration; /* empty before binary_restore() */
+	uint8_t *roles;			/* an enum role for each function */
 	/* For each KiB from the first function on, the last function that starts at or before it.
 	 */
 	VEC(uint32_t) index;
@@ -49,6 +51,8 @@ struct binary {
 MUST_CHECK struct error *binary_open(struct binary *binary, const char *path);
 /* Finds the functions and patch sites. */
 void binary_analyse(struct binary *binary);
+/* After that: if kprof rewrote it, makes the functions and sites those of the original. */
+MUST_CHECK struct error *binary_restore(struct binary *binary);
 void binary_close(struct binary *binary);
 
 /* Gives @profile a meta file with the build-id and release. */
@@ -56,6 +60,9 @@ void binary_identify(const struct binary *binary, struct profile *profile);
 
 /* The address of the code at this offset of the file, or 0. */
 uint64_t binary_address(const struct binary *binary, uint64_t offset);
+
+/* The code from @addr on, with its length in @size; or NULL. */
+const uint8_t *binary_code(const struct binary *binary, uint64_t addr, size_t *size);
 
 /* function_at(), in constant time. */
 const struct function *binary_function_at(const struct binary *binary, uint64_t addr);

@@ -18,13 +18,28 @@ void code_deinit(struct code *code)
 	vec_free(&code->sweep);
 }
 
+/* A jump into a restored function, from one that is not, names the new address. */
+static void restore_target(const struct code *code, struct insn *insn)
+{
+	const struct restoration *restoration = &code->binary->restoration;
+
+	if (restoration->pieces.len && insn_is_direct_branch(insn) &&
+	    !restoration_function(restoration, insn->addr))
+		insn->target = restoration_address(restoration, insn->target);
+}
+
 static bool sweep(struct code *code, const struct function *function)
 {
-	const uint8_t *bytes = image_bytes(&code->binary->image, function->addr, function->size);
+	size_t size;
+	const uint8_t *bytes = binary_code(code->binary, function->addr, &size);
 
 	code->sweep.len = 0;
-	return bytes &&
-	       insns_decode(&code->decoder, bytes, function->size, function->addr, &code->sweep);
+	if (!bytes || size < function->size ||
+	    !insns_decode(&code->decoder, bytes, function->size, function->addr, &code->sweep))
+		return false;
+	vec_for_each(insn, &code->sweep)
+		restore_target(code, insn);
+	return true;
 }
 
 static void apply_patches(struct code *code)
@@ -95,9 +110,12 @@ static void add_entries_from_other_part(struct code *code)
 
 void code_load(struct code *code, const struct function *function)
 {
+	const struct restored *restored =
+		restoration_function(&code->binary->restoration, function->addr);
+
 	code->function = function;
 	code->decoded = sweep(code, function);
-	code->hash = code_hash(&code->sweep, function->size);
+	code->hash = restored ? restored->map->old_hash : code_hash(&code->sweep, function->size);
 	if (!code->decoded)
 		return;
 	cfg_begin(&code->cfg, &code->sweep);
@@ -124,15 +142,16 @@ const struct insn *code_cfi_branch(const struct code *code, const struct insn *i
 	return NULL;
 }
 
-/* A jump that ends up elsewhere than the file says was patched into a return. */
+/* A jump that ends up elsewhere than the file or its site says was patched into a return. */
 bool code_returns_to(struct code *code, uint64_t source, uint64_t target)
 {
-	const struct section *section = image_section_at(&code->binary->image, source);
-	uint64_t offset = section ? source - section->addr : 0;
+	size_t size;
+	const uint8_t *bytes = binary_code(code->binary, source, &size);
 	struct insn insn;
 
-	if (!section || !insn_decode(&code->decoder, section->data + offset, section->size - offset,
-				     source, &insn))
+	if (!bytes || !insn_decode(&code->decoder, bytes, size, source, &insn))
 		return false;
-	return insn.kind == INSN_RETURN || (insn.kind == INSN_JUMP && insn.target != target);
+	restore_target(code, &insn);
+	return insn.kind == INSN_RETURN || (insn.kind == INSN_JUMP && insn.target != target &&
+					    code_jump_target(code, &insn) != target);
 }

@@ -213,7 +213,7 @@ static void add_slot(struct collector *collector, const struct tally_slot *slot,
 	vec_push(&trace->taken, taken);
 	if (place_is_code(taken.to) && !taken.repeated)
 		vec_push(&trace->runs, (struct run){ taken.to, place_of(collector, slot->narrow, 0),
-						     taken.from, slot->count });
+						     taken.from, slot->count, false });
 }
 
 static void make_trace(struct collector *collector, const bool *wanted)

@@ -119,6 +119,10 @@ static struct error *convert_input(struct job *job, const char *path, struct bin
 	parallel_run(unanalysed && job->options->jobs > 1 ? 2 : 1, collect_or_analyse, &start);
 	TRY(start.error);
 	TRY(settle_kind(job));
+	if (unanalysed && job->options->restore)
+		TRY(binary_restore(unanalysed));
+	if (job->binary->restoration.functions.len)
+		TRY(replay_trace(job));
 
 	uint64_t before = fdata_total(&conversion->profile.fdata);
 
@@ -175,6 +179,7 @@ static void finish(struct conversion *conversion, const struct binary *binary, c
 	struct meta *meta = &conversion->profile.meta;
 
 	conversion->is_kernel = binary->is_kernel;
+	conversion->restored = binary->restoration.functions.len;
 	binary_identify(binary, &conversion->profile);
 	vec_for_each(module, &conversion->modules)
 		module->path =

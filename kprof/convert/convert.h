@@ -15,6 +15,7 @@ struct convert_options {
 	bool preaggregated;
 	bool plain_samples; /* even if there are branch stacks */
 	bool ignore_build_id;
+	bool restore; /* of a kernel that kprof rewrote, profile the code that it had before */
 	bool has_pid, has_slide;
 	uint32_t pid;
 	uint64_t slide;
@@ -41,6 +42,7 @@ struct hot_module {
 struct conversion {
 	struct profile profile;
 	bool is_kernel;
+	size_t restored; /* functions */
 	struct accounts accounts;
 	VEC(struct input_summary) inputs;
 	VEC(struct hot_module) modules; /* the hottest first */

@@ -96,12 +96,14 @@ static void continue_after_call(struct edge_maker *maker, const struct run *run)
 
 void edges_add_run(struct edge_maker *maker, const struct run *run)
 {
+	uint64_t recorded = run->implied ? 0 : run->count;
+
 	if (run->end == PLACE_NONE)
 		return;
-	maker->accounts.runs += run->count;
+	maker->accounts.runs += recorded;
 	if (maker->code.decoded && walk(maker, run->start, run->end, run->count)) {
 		continue_after_call(maker, run);
-		maker->accounts.runs_used += run->count;
+		maker->accounts.runs_used += recorded;
 	}
 }
 
@@ -273,7 +275,7 @@ void edges_add_taken(struct edge_maker *maker, const struct taken *taken)
 	enum fate fate =
 		taken->to == PLACE_NONE ? judge_sample(maker, taken) : judge_branch(maker, taken);
 
-	maker->accounts.fates[fate] += taken->count;
+	maker->accounts.fates[fate] += taken->implied ? 0 : taken->count;
 	if (taken->repeated && fate == FATE_USED) {
 		maker->accounts.runs += taken->count;
 		maker->accounts.runs_used += taken->count;

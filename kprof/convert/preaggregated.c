@@ -81,12 +81,14 @@ static void add_record(struct trace *trace, char type, const uint64_t *places, u
 	if (type == 'S') {
 		vec_push(&trace->taken, (struct taken){ .from = first, .count = count });
 	} else if (strchr("BTR", type)) {
-		vec_push(&trace->taken, (struct taken){ first, second, count, mispredicts, false });
-		vec_push(&trace->runs, (struct run){ second, places[2], first, count });
+		vec_push(&trace->taken,
+			 (struct taken){ first, second, count, mispredicts, false, false });
+		vec_push(&trace->runs, (struct run){ second, places[2], first, count, false });
 	} else {
 		vec_push(&trace->runs,
 			 (struct run){ first, places[1],
-				       type == 'F' ? PLACE_SAME_FUNCTION : PLACE_UNKNOWN, count });
+				       type == 'F' ? PLACE_SAME_FUNCTION : PLACE_UNKNOWN, count,
+				       false });
 	}
 }
 

@@ -18,6 +18,8 @@ struct job {
 /* Either of these fills in the trace and the summary. */
 MUST_CHECK struct error *collect_recording(struct job *job, const char *path);
 MUST_CHECK struct error *collect_preaggregated(struct job *job, const char *path);
+/* For a restored binary: moves the trace from the rewritten code to the original. */
+MUST_CHECK struct error *replay_trace(struct job *job);
 /* Adds the trace to the profile. */
 MUST_CHECK struct error *resolve_trace(struct job *job);
 

@@ -32,12 +32,14 @@ struct taken {
 	 * again, and then this stands for that run too, or the processor recorded one branch twice.
 	 */
 	bool repeated;
+	bool implied; /* by a recording of rewritten code, so the accounts leave it out */
 };
 
 /* Straight-line execution, after a branch from @source. With no @end, only the start is known. */
 struct run {
 	uint64_t start, end, source;
 	uint64_t count;
+	bool implied;
 };
 
 struct trace {

@@ -73,11 +73,11 @@ convert() {
 
 @test "a feature test is a two-way branch, and a fixup starts a block" {
 	need llvm-bolt-19 llvm-bolt-22
-	convert 'sample @looper @pointer/@featured @fixup/@indirect_done' \
+	convert 'sample @looper @pointer/@featured @feature_yes/@padded @padded/@feature_no @fixup/@indirect_done' \
 		'times 2 sample @looper @feature/@feature_no @fixup/@indirect_done'
 	profile_is out '@pointer @featured 0 1' '@feature @feature_yes 0 1' '@feature_yes @feature_no 0 1' \
-		'@feature @feature_no 0 2' '@feature_no @fixup 0 3'
-	counts_are json used=6
+		'@feature @feature_no 0 2' '@feature_no @fixup 0 3' '@feature_yes @padded 0 1'
+	counts_are json used=8
 	bolt_accepts 19 "$VMLINUX" out
 	bolt_accepts 22 "$VMLINUX" out
 }
