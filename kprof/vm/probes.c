@@ -84,18 +84,12 @@ static void probe_joins(const struct planner *planner, const struct moved_functi
 {
 	CLEANUP(part_deinit) struct part hot = { 0 };
 	CLEANUP(part_deinit) struct part cold = { 0 };
-	uint64_t start = UINT64_MAX, end = 0;
 
-	vec_for_each(move, &function->moves) {
-		if (move->kind != MOVE_REMOVED && move->new_offset >= function->new_size) {
-			start = MIN(start, move->new_offset);
-			end = MAX(end, (uint64_t)move->new_offset + move->new_length);
-		}
-	}
-	if (!end)
+	if (!function->cold_size)
 		return;
 	part_init(&hot, planner->kernel, function->addr, function->new_size);
-	part_init(&cold, planner->kernel, function->addr + start, end - start);
+	part_init(&cold, planner->kernel, function->addr + function->cold_offset,
+		  function->cold_size);
 	guard_joins(planner, &cold, &hot);
 	guard_joins(planner, &hot, &cold);
 }

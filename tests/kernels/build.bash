@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash disable=SC2154
+# Builds the kernel called $name in $tree, with kprof's patches, as a packager would.
+
+export KBUILD_BUILD_TIMESTAMP='Thu Jan  1 00:00:00 UTC 2026' KBUILD_BUILD_VERSION=1
+export KBUILD_BUILD_USER=kprof KBUILD_BUILD_HOST=kprof
+# The variables of a calling make are not meant for the kernel's.
+unset MAKEFLAGS MFLAGS MAKELEVEL CFLAGS CPPFLAGS LDFLAGS EXTRA_CFLAGS KBUILD_OUTPUT O
+
+has() {
+	grep -qx "CONFIG_$1=y" "$tree/build/.config"
+}
+
+kernel_make() {
+	local toolchain=()
+	[[ $name != clang-* ]] || toolchain=(LLVM=-19)
+	# Linux 6.12 would strip the relocations, which `kprof verify` needs.
+	make -s -C "$tree/src" O="$tree/build" -j"$(nproc)" "${toolchain[@]}" KPROF="$kprof" \
+		KPROF_PROFILE="$tree/profile/kernel.fdata" cmd_strip_relocs= "$@" >&2
+}
+
+fetch_source() {
+	local line=${name##*-} suite=bookworm-security packages=$tree/packages
+	[ ! -d "$tree/src" ] || return 0
+	[[ $line != 7.* ]] || suite=trixie-backports
+	rm -rf "$packages" "$tree/src.partial"
+	unpack_debian $suite "linux-source-$line" "$packages"
+	if [[ $name == debian-cloud-* ]]; then
+		unpack_debian $suite "linux-config-$line" "$packages"
+		xz -dc "$packages/usr/src/linux-config-$line/config.amd64_none_cloud-amd64.xz" \
+			>"$tree/debian.config"
+	fi
+	mkdir "$tree/src.partial"
+	tar -x -I 'xz -T0' -f "$packages/usr/src/linux-source-$line.tar.xz" -C "$tree/src.partial" \
+		--strip-components=1 --no-same-owner
+	rm -r "$packages"
+	mv "$tree/src.partial" "$tree/src"
+}
+
+# An older series is taken out again, so that the tree need not be compiled anew.
+apply_patches() {
+	local series=("$root/patches/${name##*-}"/*.patch) file
+	[ "$(digest "${series[@]}")" != "$(digest "$tree"/applied/*)" ] || return 0
+	mkdir -p "$tree/applied"
+	while read -r file; do
+		patch -s -f -R -p1 --no-backup-if-mismatch -d "$tree/src" <"$file" >&2
+		rm "$file"
+	done < <(find "$tree/applied" -type f | sort -r)
+	for file in "${series[@]}"; do
+		patch -s -f -p1 --no-backup-if-mismatch -d "$tree/src" <"$file" >&2
+		cp "$file" "$tree/applied"
+	done
+}
+
+# wanted_options LAYOUT. The compiler's own .cold parts stay, as in a distro's kernel.
+wanted_options() {
+	case $name in
+	debian-*) cat "$tree/debian.config" ;;
+	frame-pointer-*) cat "$here/configs/small.config" ;;
+	*) cat "$here"/configs/{small,hardened}.config ;;
+	esac
+	cat "$here"/configs/{self-tests,"$name"}.config
+	printf '%s\n' CONFIG_KPROF_BOLT=y '# CONFIG_KPROF_WHOLE_FUNCTIONS is not set'
+	[ "$1" != split ] || echo CONFIG_KPROF_SPLIT=y
+}
+
+# Kconfig silently drops an option, so those that give a kernel its place in the matrix are checked.
+configure() {
+	local option
+	mkdir -p "$tree/build"
+	wanted_options "$1" >"$tree/wanted.config"
+	if [[ $name == debian-* ]]; then
+		cp "$tree/wanted.config" "$tree/build/.config"
+		kernel_make olddefconfig 2>&1 | sed '/warning: override: /d' >&2
+	else
+		kernel_make KCONFIG_ALLCONFIG="$tree/wanted.config" allnoconfig
+	fi
+	for option in ${essentials[$name]} KPROF_BOLT FTRACE_STARTUP_TEST KPROBES_SANITY_TEST OPTPROBES; do
+		has "$option" || fail "CONFIG_$option did not take effect"
+	done
+}
+
+# Only the modules that are loaded are built, which saves most of Debian's configuration.
+build_modules() {
+	local out=$tree/profile module
+	kernel_make KPROF_SKIP=1 KPROF_RECORDING=1 drivers/net/dummy.ko
+	rm -rf "$tree/provoke"
+	cp -r "$here/provoke" "$tree/provoke"
+	kernel_make M="$tree/provoke" modules
+	cp "$tree/build/drivers/net/dummy.ko" "$tree/provoke/provoke.ko" "$out"
+	cp "$out/dummy.ko" "$out/unsigned.ko"
+	has MODULE_SIG || return 0
+	for module in dummy provoke; do
+		"$tree/build/scripts/sign-file" sha256 "$tree"/build/certs/signing_key.{pem,x509} \
+			"$out/$module.ko"
+	done
+}
+
+# Leaves the profile and the modules in $tree/profile. Both layouts use them.
+build_and_record() {
+	local key
+	fetch_source
+	apply_patches
+	key=$(digest "$(wanted_options unsplit | grep CONFIG_ | sort)" "$here"/provoke/* \
+		"$build/vm/workload")
+	! is_current "$tree/profile" "$key" || return 0
+	say "$name: compiling and recording"
+	configure unsplit
+	kernel_make KPROF_RECORD_FLAGS="--timeout 3600 --append $NO_FTRACE_TESTS" kernel-bolt-profile
+	build_modules
+	echo "$key" >"$tree/profile/key"
+}
+
+linked_image() {
+	if [ -e "$tree/build/.vmlinux.unstripped.cmd" ]; then echo vmlinux.unstripped; else echo vmlinux; fi
+}
+
+# The kernel to compare with is the very link that was optimised, which no make target packs.
+pack_baseline() (
+	local image
+	cd "$tree/build" || exit
+	image=$(linked_image)
+	trap 'rm -f ".$image.cmd"' EXIT
+	cp "$out/linked.vmlinux" "$image"
+	if grep -qs cmd_relocs ../src/arch/x86/Makefile.postlink && has X86_NEED_RELOCS; then
+		arch/x86/tools/relocs "$image" >arch/x86/boot/compressed/vmlinux.relocs
+	fi
+	kernel_make bzImage
+	cmp -s "$image" "$out/linked.vmlinux" || fail "the build linked $image again"
+	cp arch/x86/boot/bzImage "$out/linked.bzImage"
+)
+
+# Leaves the linked and the optimized vmlinux and bzImage of $layout in $out.
+optimise() {
+	local key
+	key=$(digest "$kprof" "$tree"/{applied/*,profile/key})
+	! is_current "$out" "$key" || return 0
+	say "$name: linking and optimising, $layout"
+	configure "$layout"
+	[ "$layout" != split ] || has KPROF_SPLIT || absent "CONFIG_LIVEPATCH rules splitting out"
+	kernel_make bzImage
+	cp "$tree/build/$(linked_image)" "$out/optimized.vmlinux"
+	cp "$tree/build/arch/x86/boot/bzImage" "$out/optimized.bzImage"
+	cp "$tree"/build/{System.map,.tmp_kprof/{linked.vmlinux,summary}} "$out"
+	pack_baseline
+	echo "$key" >"$out/key"
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A kernel module that, when /sys/module/provoke/parameters/warnings is written, misuses some of
+ * the kernel's hot functions in ways that they answer with a WARN and nothing worse.
+ */
+#include <linux/fs.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/uio.h>
+#include <linux/workqueue.h>
+
+static void misuse_inodes(void)
+{
+	static struct super_block super;
+	static struct inode inode = { .i_sb = &super };
+
+	inc_nlink(&inode);
+	drop_nlink(&inode);
+	drop_nlink(&inode);
+	ihold(&inode);
+}
+
+static void misuse_allocators(void)
+{
+	static volatile size_t too_much = INT_MAX + 1UL;
+
+	if (alloc_pages(GFP_KERNEL, 20))
+		pr_err("provoke: got 4 GiB\n");
+	kvfree(kvmalloc(too_much, GFP_KERNEL));
+}
+
+static void misuse_files(void)
+{
+	struct file *file = filp_open("/dev/null", O_WRONLY, 0);
+	char byte = 0;
+	struct kvec vector = { &byte, 1 };
+	struct iov_iter iterator;
+	loff_t offset = 0;
+
+	iov_iter_kvec(&iterator, WRITE, &vector, 1, 1);
+	iov_iter_revert(&iterator, MAX_RW_COUNT + 1UL);
+	if (copy_to_iter(&byte, 1, &iterator))
+		pr_info("provoke: copied into a source\n");
+	if (!IS_ERR(file)) {
+		kernel_read(file, &byte, 1, &offset);
+		filp_close(file, NULL);
+	}
+}
+
+static void never_runs(struct work_struct *work)
+{
+}
+
+static void misuse_work_queues(void)
+{
+	static DECLARE_WORK(work, never_runs);
+	static LIST_HEAD(another_list);
+
+	list_add(&work.entry, &another_list);
+	schedule_work(&work);
+}
+
+static int provoke(const char *value, const struct kernel_param *parameter)
+{
+	misuse_inodes();
+	misuse_allocators();
+	misuse_files();
+	misuse_work_queues();
+	return 0;
+}
+
+module_param_call(warnings, provoke, NULL, NULL, 0200);
+MODULE_DESCRIPTION("Warnings from hot functions, for kprof's kernel matrix");
+MODULE_LICENSE("GPL");

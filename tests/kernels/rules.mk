@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The matrix of real kernels. KERNELS= and MODES= choose among them: see docs/kernels.md.
+
+.PHONY: test-kernels kernel-tools
+
+KERNEL_TOOLS := $(addprefix $(O)/tests/kernels/tools/,places sites snapshot)
+
+$(O)/tests/kernels/tools/sites: $(addprefix $(O)/obj/tests/kernels/tools/,compare.o guest.o)
+$(KERNEL_TOOLS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
+	$(call say,LINK,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(O)/libkprof.a $(LIBS) -o $@
+
+kernel-tools: all $(KERNEL_TOOLS)
+
+test-kernels: kernel-tools
+	$(Q)tests/kernels/run $(O) '$(KERNELS)' '$(MODES)'

@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "tests/kernels/tools/compare.h"
+
+#include "lib/base/cursor.h"
+#include "lib/base/text.h"
+#include "tests/kernels/tools/tool.h"
+
+#define THUNK_SIZE 32
+#define HALF_LINE 0x20
+#define MOST_JUMPS 16
+
+/* Takes over both descriptions. */
+static void differ(struct comparison *c, uint64_t old_addr, char *expected, char *found)
+{
+	AUTO_FREE char *place = functions_describe(&c->old.kernel.functions, old_addr);
+
+	findings_error(&c->differences, "site", old_addr, "%s: expected %s, found %s", place,
+		       expected, found);
+	free(expected);
+	free(found);
+}
+
+/* Equal, but for the fields that each boot has moved by its own slide, up or down. */
+static bool same_bytes(const struct comparison *c, const uint8_t *old, const uint8_t *new,
+		       size_t size)
+{
+	uint32_t delta = c->new.slide - c->old.slide;
+
+	for (size_t at = 0; at < size; at++) {
+		if (old[at] == new[at])
+			continue;
+
+		size_t field = at - MIN(at, 3);
+
+		for (; field <= at && field + 4 <= size; field++) {
+			uint32_t change = load_u32(new + field) - load_u32(old + field);
+
+			if (change == delta || change == -delta)
+				break;
+		}
+		if (field > at || field + 4 > size)
+			return false;
+		at = field + 3;
+	}
+	return true;
+}
+
+static const struct run *run_at(const struct comparison *c, uint64_t addr)
+{
+	const struct run *run = vec_floor(&c->runs, addr);
+
+	return run && addr - run->addr < run->length ? run : NULL;
+}
+
+/* The old address of the code that the new @addr leads to. */
+static uint64_t old_address(const struct comparison *c, uint64_t addr)
+{
+	const struct run *run = run_at(c, addr);
+	struct insn jump;
+
+	for (int i = 0; run && run->kind == MOVE_ADDED; i++, run = run_at(c, addr)) {
+		if (i == MOST_JUMPS || !decode_memory(&c->new, addr, &jump))
+			return 0;
+		addr = jump.target;
+	}
+	return run ? run->old_addr + (addr - run->addr) : addr;
+}
+
+/* Follows the plain jumps within a rewritten function, which another order may not need. */
+static uint64_t settle(const struct comparison *c, uint64_t addr)
+{
+	const struct moved_function *function = rewritten_at(&c->map, addr);
+	struct insn insn;
+
+	for (int i = 0; function && i < MOST_JUMPS; i++) {
+		if (!decode_file(&c->old, addr, &insn) || insn.kind != INSN_JUMP ||
+		    kernel_site(&c->old.kernel, TABLE_STATIC_KEYS, addr) ||
+		    rewritten_at(&c->map, insn.target) != function)
+			break;
+		addr = insn.target;
+	}
+	return addr;
+}
+
+static bool same_target(const struct comparison *c, uint64_t old, uint64_t new)
+{
+	/* Such as ftrace's trampoline, which is somewhere else in each boot. */
+	if (!image_is_code(&c->old.kernel.image, old))
+		return !image_is_code(&c->new.kernel.image, new);
+	return settle(c, old) == settle(c, old_address(c, new));
+}
+
+/* The value differs from boot to boot, but all the sites of one constant get the same. */
+static bool has_constant(const struct guest *guest, const struct insn *insn, uint64_t first_site)
+{
+	size_t size = insn->len - insn->imm_at;
+
+	return guest_holds(guest, first_site) &&
+	       memcmp(insn->bytes + insn->imm_at, in_memory(guest, first_site), size) == 0;
+}
+
+static bool is_as_linked(const struct guest *guest, uint64_t addr, size_t size)
+{
+	return memcmp(in_memory(guest, addr), in_file(guest, addr), size) == 0;
+}
+
+static bool same_constant(const struct comparison *c, const struct table *table,
+			  const struct insn *old, const struct insn *new)
+{
+	uint64_t first = 0;
+
+	for (size_t i = 0; i < table->count && !guest_holds(&c->old, first); i++)
+		first = table_get(table, i, FIELD_SITE);
+	return memcmp(old->bytes, new->bytes, old->imm_at) == 0 &&
+	       is_as_linked(&c->old, old->addr, old->len) ==
+		       is_as_linked(&c->new, new->addr, new->len) &&
+	       has_constant(&c->old, old, first) &&
+	       has_constant(&c->new, new, new_address(&c->map, first));
+}
+
+static bool same_insn(const struct comparison *c, const struct insn *old, const struct insn *new)
+{
+	if (old->kind != new->kind)
+		return false;
+	if (insn_is_direct_branch(old))
+		return old->condition == new->condition &&same_target(c, old->target, new->target);
+	if (old->len != new->len)
+		return old->kind == INSN_NOP &&
+		       kernel_site(&c->old.kernel, TABLE_STATIC_KEYS, old->addr);
+
+	const struct site *constant =
+		kernel_site(&c->old.kernel, TABLE_RUNTIME_CONSTANTS, old->addr + old->imm_at);
+
+	if (constant && old->imm_at < old->len)
+		return same_constant(c, site_table(&c->old.kernel, constant), old, new);
+	if (!old->rip_relative)
+		return same_bytes(c, old->bytes, new->bytes, old->len);
+	/* Before Linux 6.15, a per-CPU variable does not slide. */
+	return (old->target == new->target ||
+		old->target + c->old.slide == new->target + c->new.slide) &&
+	       memcmp(old->bytes, new->bytes, old->disp_at) == 0 &&
+	       same_bytes(c, old->bytes + old->imm_at, new->bytes + old->imm_at,
+			  old->len - old->imm_at);
+}
+
+bool window_at(const struct comparison *c, uint64_t addr, struct window *window)
+{
+	const struct kernel *kernel = &c->old.kernel;
+	bool retpoline = kernel_site(kernel, TABLE_RETPOLINE_SITES, addr);
+	struct insn insn;
+
+	if (!(retpoline || kernel_site(kernel, TABLE_RETURN_SITES, addr) ||
+	      kernel_site(kernel, TABLE_STATIC_CALLS, addr)) ||
+	    !decode_file(&c->old, addr, &insn))
+		return false;
+	*window = (struct window){ addr, insn.len, -1 };
+	if (retpoline)
+		window->reg = (insn.target -
+			       image_address(&kernel->image, "__x86_indirect_thunk_array")) /
+			      THUNK_SIZE % 16;
+	return true;
+}
+
+/*
+ * ITS goes by the half-line in which the return or indirect branch would end. @window is the old
+ * site, and @addr where it is taken to be.
+ */
+static struct custom *custom_for(struct comparison *c, struct window window, uint64_t addr)
+{
+	size_t class = 0;
+	struct insn insn;
+
+	if (window.reg >= 0 && decode_file(&c->old, window.addr, &insn)) {
+		bool conditional = insn.kind == INSN_COND_JUMP;
+
+		class = 1 + (window.reg >= 8) + 2 * (window.length > 5) +
+			4 * (conditional ? 2 : insn.kind == INSN_CALL);
+		addr += 1 + window.reg / 8 + 2 * conditional;
+	}
+	return &c->customs[class][!!(addr & HALF_LINE)];
+}
+
+/* A majority vote, since an alternative may have put anything on a few of the sites. */
+static void learn_customs(struct comparison *c, enum table_id id)
+{
+	const struct table *table = &c->old.kernel.tables.at[id];
+	struct window window;
+
+	for (size_t i = 0; i < table->count; i++) {
+		if (!window_at(c, table_get(table, i, FIELD_SITE), &window))
+			continue;
+
+		struct custom *custom = custom_for(c, window, window.addr);
+		AUTO_FREE char *form = window_form(&c->old, window);
+
+		if (!custom->lead) {
+			free(custom->form);
+			custom->form = xstrdup(form);
+		}
+		custom->lead += strcmp(custom->form, form) == 0 ? 1 : -1;
+	}
+}
+
+static void compare_window(struct comparison *c, struct window window, uint64_t addr)
+{
+	const char *there = custom_for(c, window, window.addr)->form;
+	const char *here = custom_for(c, window, addr)->form;
+	AUTO_FREE char *old = window_form(&c->old, window);
+	AUTO_FREE char *new =
+		window_form(&c->new, (struct window){ addr, window.length, window.reg });
+	const char *expected = there && here && strcmp(old, there) == 0 ? here : old;
+
+	c->changed_half += strcmp(expected, old) != 0;
+	if (strcmp(expected, new) != 0)
+		differ(c, window.addr, xstrdup(expected), xstrdup(new));
+}
+
+/* Returns how many of the old bytes that took. */
+static size_t compare_step(struct comparison *c, uint64_t old_addr, uint64_t addr)
+{
+	struct window window;
+	struct insn old, new;
+
+	if (window_at(c, old_addr, &window)) {
+		compare_window(c, window, addr);
+		return window.length;
+	}
+
+	bool known = decode_memory(&c->old, old_addr, &old);
+	size_t length = known ? old.len : 1;
+
+	if (known ? !decode_memory(&c->new, addr, &new) || !same_insn(c, &old, &new) :
+		    *in_memory(&c->old, old_addr) != *in_memory(&c->new, addr))
+		differ(c, old_addr, text_hex(in_memory(&c->old, old_addr), length),
+		       text_hex(in_memory(&c->new, addr), length));
+	return length;
+}
+
+static void expect_untouched(struct comparison *c, uint64_t old_addr, uint64_t addr, size_t size)
+{
+	if (!is_as_linked(&c->new, addr, size))
+		differ(c, old_addr, xstrdup("the file's bytes"),
+		       text_hex(in_memory(&c->new, addr), MIN(size, INSN_MAX_LENGTH)));
+}
+
+static void compare_run(struct comparison *c, const struct run *run)
+{
+	if (run->kind == MOVE_ADDED || run->kind == MOVE_INVERTED) {
+		expect_untouched(c, run->old_addr, run->addr, run->length);
+		if (run->kind == MOVE_INVERTED &&
+		    !is_as_linked(&c->old, run->old_addr, run->old_length))
+			differ(c, run->old_addr, xstrdup("a patched site"),
+			       xstrdup("a plain branch"));
+		return;
+	}
+	for (size_t at = 0; at < run->old_length;)
+		at += compare_step(c, run->old_addr + at, run->addr + at);
+}
+
+void compare_at(struct comparison *c, uint64_t addr)
+{
+	if (run_at(c, addr))
+		compare_run(c, run_at(c, addr));
+}
+
+/* FineIBT rewrites several instructions as one, so a branch that kept its length is no border. */
+static void add_run(struct comparison *c, struct run run)
+{
+	struct run *last = c->runs.len ? vec_last(&c->runs) : NULL;
+
+	if (run.kind == MOVE_BRANCH && run.length == run.old_length)
+		run.kind = MOVE_COPY;
+	if (last && last->kind == MOVE_COPY && run.kind == MOVE_COPY &&
+	    last->addr + last->length == run.addr && last->old_addr + last->length == run.old_addr)
+		last->old_length = last->length += run.length;
+	else
+		vec_push(&c->runs, run);
+}
+
+static void find_runs(struct comparison *c)
+{
+	vec_for_each(function, &c->map.functions)
+		vec_for_each(move, &function->moves)
+			if (move->kind != MOVE_REMOVED)
+				add_run(c, (struct run){ function->addr + move->new_offset,
+							 function->addr + move->old_offset,
+							 move->new_length, move->old_length,
+							 move->kind });
+	vec_sort_by_key(&c->runs);
+}
+
+static void compare_unmoved(struct comparison *c, uint64_t addr, uint64_t end)
+{
+	if (!same_bytes(c, in_memory(&c->old, addr), in_memory(&c->new, addr), end - addr))
+		compare_run(c, &(struct run){ addr, addr, end - addr, end - addr, MOVE_COPY });
+}
+
+/* Whatever is in no run: padding that rewritten code left behind, and code that stayed. */
+static void compare_between(struct comparison *c, uint64_t addr, uint64_t limit)
+{
+	for (uint64_t end; addr < limit; addr = end) {
+		const struct moved_function *vacated = rewritten_at(&c->map, addr);
+		size_t next = vec_lower_bound(&c->old.kernel.functions.list, addr + 1);
+
+		end = limit;
+		if (next < c->old.kernel.functions.list.len)
+			end = MIN(end, c->old.kernel.functions.list.at[next].addr);
+		if (vacated) {
+			end = MIN(end, vacated->addr + vacated->old_size);
+			expect_untouched(c, addr, addr, end - addr);
+		} else {
+			compare_unmoved(c, addr, end);
+		}
+	}
+}
+
+void compare_text(struct comparison *c)
+{
+	uint64_t addr = c->new.start;
+
+	learn_customs(c, TABLE_RETURN_SITES);
+	learn_customs(c, TABLE_RETPOLINE_SITES);
+	find_runs(c);
+	vec_for_each(run, &c->runs) {
+		compare_between(c, addr, run->addr);
+		compare_run(c, run);
+		addr = run->addr + run->length;
+	}
+	compare_between(c, addr, c->new.end);
+}
+
+void comparison_deinit(struct comparison *c)
+{
+	for (size_t class = 0; class < SITE_CLASSES; class ++)
+		for (size_t half = 0; half < 2; half++)
+			free(c->customs[class][half].form);
+	findings_deinit(&c->differences);
+	vec_free(&c->runs);
+	code_map_deinit(&c->map);
+	guest_close(&c->old);
+	guest_close(&c->new);
+}

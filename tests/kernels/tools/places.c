@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * places AFTER: prints the address of each cold part, then its function's address and name.
+ * places AFTER BEFORE NAME+OFFSET...: prints what each place of BEFORE is called in AFTER.
+ */
+#include "lib/elf/functions.h"
+#include "tests/kernels/tools/tool.h"
+
+static void print_cold_parts(const struct code_map *map, const struct functions *functions)
+{
+	vec_for_each(function, &map->functions)
+		if (function->cold_size)
+			printf("%" PRIx64 " %" PRIx64 " %s\n",
+			       function->addr + function->cold_offset, function->addr,
+			       function_at(functions, function->addr)->symbol->name);
+}
+
+static struct error *print_place(const struct code_map *map, const struct functions *functions,
+				 const struct image *before, char *place)
+{
+	const char *name = strsep(&place, "+");
+	uint64_t start = image_address(before, name);
+	uint64_t addr = start && place ? new_address(map, start + strtoull(place, NULL, 16)) : 0;
+	const struct function *function = function_at(functions, addr);
+
+	if (!function)
+		return error_failed("%s: no such place in %s", name, functions->image->path);
+	printf("%s+0x%" PRIx64 "\n", function->addr == start ? name : function->symbol->name,
+	       addr - function->addr);
+	return NULL;
+}
+
+static struct error *places(int argc, char **argv)
+{
+	CLEANUP(image_close) struct image after = { 0 };
+	CLEANUP(image_close) struct image before = { 0 };
+	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	CLEANUP(functions_deinit) struct functions functions = { 0 };
+
+	TRY(image_open(&after, argv[1]));
+	TRY(read_code_map(&map, &after));
+	functions_init(&functions, &after);
+	if (argc == 2) {
+		print_cold_parts(&map, &functions);
+		return NULL;
+	}
+	TRY(image_open(&before, argv[2]));
+	for (int i = 3; i < argc; i++)
+		TRY(print_place(&map, &functions, &before, argv[i]));
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	return exit_status(argc > 1 ? places(argc, argv) :
+				      error_failed("usage: places AFTER [BEFORE NAME+OFFSET...]"));
+}
