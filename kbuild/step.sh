@@ -97,7 +97,8 @@ digest() {
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
 			echo "${LLVM_BOLT:-}"
-			for file in "$kprof" "$profile" "$profile.meta"; do
+			# Through a link, kprof takes the meta file that is beside the real profile.
+			for file in "$kprof" "$profile" "$(realpath -qm -- "$profile").meta"; do
 				[ ! -f "$file" ] || sha256sum <"$file"
 			done
 		fi

@@ -140,6 +140,24 @@ shows_note() {
 	boots image/boot/vmlinuz-* --module module/trouble.ko -- sh -c '[ -d /sys/module/trouble ]'
 }
 
+@test "the rpm and pacman recipes ask for kprof, unless it comes from elsewhere" {
+	need rpmbuild rpmspec
+	# Only the spec file is wanted.
+	mkdir -p no-rpm
+	ln -sf /bin/true no-rpm/rpmbuild
+	PATH=$PWD/no-rpm:$PATH kernel_make -s binrpm-pkg
+	spec=$(find build -name '*kernel.spec')
+	rpmspec -q --buildrequires "$spec" | grep -x kprof
+	run -0 env KPROF_UNPACKAGED=1 rpmspec -q --buildrequires "$spec"
+	[[ $output != *kprof* ]]
+
+	[ -e src/scripts/package/PKGBUILD ] || return 0
+	ln -srf src/scripts/package/PKGBUILD build/
+	# shellcheck disable=SC2016
+	list='. build/PKGBUILD; echo "${makedepends[*]}"'
+	[[ $(bash -c "$list") == *kprof* && $(KPROF_UNPACKAGED=1 bash -c "$list") == *bison*tar ]]
+}
+
 @test "a build from scratch in another folder gives the same vmlinux" {
 	[ -e packaged.vmlinux ] || skip "there are no packages"
 	! enabled DEBUG_INFO || skip "the given tree's DWARF names its own folder"
