@@ -66,6 +66,6 @@ completions() {
 	[ ${#libraries[@]} -ge 7 ]
 	for library in "${libraries[@]}"; do
 		grep -qF "pkgconfig($library)" kprof.spec
-		grep -q "^ lib${library#lib}-dev" debian/control
+		grep -qE "^ (lib)?${library#lib}(1g)?-dev" debian/control
 	done
 }

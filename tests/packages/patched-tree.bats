@@ -71,7 +71,7 @@ shows_note() {
 
 @test "a second make does nothing" {
 	touch build/kernel.fdata before
-	kernel_make -s
+	kernel_make
 	same '' "$(find build/vmlinux $image -newer before)"
 }
 

@@ -34,7 +34,7 @@ target() {
 
 @test "a plain make keeps it" {
 	touch before
-	kernel_make -s
+	kernel_make
 	same '' "$(find build/vmlinux $image -newer before)"
 }
 
