@@ -81,9 +81,10 @@ struct error *kernel_load(struct kernel *kernel)
 	vec_for_each(function, &kernel->functions.list)
 		if (function->sized && function_is_prefix(function))
 			kernel->prefix_size = MAX(kernel->prefix_size, function->size);
+	/* A name that ends in .S shows nothing: a few files give themselves one, whatever links
+	 * them. */
 	vec_for_each(symbol, &kernel->image.symbols)
-		if (symbol->type == STT_FILE &&
-		    (ends_with(symbol->name, ".o") || ends_with(symbol->name, ".S")))
+		if (symbol->type == STT_FILE && ends_with(symbol->name, ".o"))
 			kernel->marks_assembly |= !starts_with(symbol->name, "vmlinux") &&
 						  !starts_with(symbol->name, "ld-temp");
 	tables_find(&kernel->tables, &kernel->image);

@@ -71,12 +71,23 @@ bool reserve_admits(const struct reserve *reserve, const struct function *functi
 	vec_for_each(range, &reserve->watched)
 		if (overlap(*range, own))
 			return false;
-	return true;
+
+	/* Some compilers name their own parts like this. */
+	AUTO_FREE char *name = reserve_symbol_name(function);
+	uint64_t namesake = image_address(&reserve->kernel->image, name);
+
+	return !namesake || span_holds(reserve->text, namesake);
 }
 
 char *reserve_symbol_name(const struct function *function)
 {
-	return xasprintf("%s.cold.%" PRIu32, function->symbol->name, function->number);
+	char *name = xasprintf("%s.cold.%" PRIu32, function->symbol->name, function->number);
+
+	/* Linux 6.1 cuts a name there, and would then find two functions where a kprobe needs one.
+	 */
+	for (char *suffix = name; (suffix = strstr(suffix, ".llvm."));)
+		suffix[strlen(".llvm")] = '_';
+	return name;
 }
 
 struct span reserve_slot(const struct reserve *reserve, const struct function *function)

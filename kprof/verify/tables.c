@@ -3,20 +3,37 @@
 #include "kprof/verify/verifier.h"
 #include "sections/sites.h"
 
+/* The kernel compares the site with both of its forms before it switches a key. */
+static const char *check_key_form(const struct insn *site, uint64_t target)
+{
+	int64_t distance = (int64_t)(target - insn_end(site));
+
+	if (!is_static_key_form(site) || (site->kind == INSN_JUMP && site->target != target))
+		return "holds neither the standard NOP nor a jump to its target";
+	return site->len == 2 && distance != (int8_t)distance ? "is too short to reach its target" :
+								NULL;
+}
+
 /* A static key's site is the one that may change its length, so long as it still reaches. */
 static const char *check_key_site(const struct verifier *verifier, const struct change *change,
 				  const struct insn *old, const struct insn *new)
 {
-	uint64_t target = body_key_target(&change->new, new);
-	int64_t distance = (int64_t)(target - insn_end(new));
-
-	if (!is_static_key_form(new) || (new->kind == INSN_JUMP &&new->target != target))
-		return "holds neither the standard NOP nor a jump to its target";
-	if (new->len == 2 && distance != (int8_t)distance)
-		return "is too short to reach its target";
 	if (new->len < old->len && !verifier->before->short_static_keys)
 		return "has two bytes, and this kernel patches only five";
-	return NULL;
+	return check_key_form(new, body_key_target(&change->new, new));
+}
+
+/* A site in code that did not change, such as a .cold part, must still suit a target that moved. */
+static const char *check_foreign_key(const struct verifier *verifier, const struct table *keys,
+				     size_t index)
+{
+	uint64_t addr = table_get(keys, index, FIELD_SITE);
+	const uint8_t *bytes = image_bytes(&verifier->after->image, addr, 5);
+	struct insn site;
+
+	if (!bytes || !insn_decode(verifier->after->decoder, bytes, 5, addr, &site))
+		return "does not decode";
+	return check_key_form(&site, table_get(keys, index, FIELD_TARGET));
 }
 
 static const char *check_site(const struct verifier *verifier, const struct change *change,
@@ -62,6 +79,9 @@ static void check_field(struct verifier *verifier, const struct table *old, cons
 		problem = check_site(verifier, change, old, was, is);
 	else if (change->proven)
 		problem = check_target(change, was, is);
+	if (!problem && !change && old->id == TABLE_STATIC_KEYS && field == FIELD_SITE &&
+	    change_at(verifier, table_get(old, index, FIELD_TARGET)))
+		problem = check_foreign_key(verifier, new, new_index);
 	verifier->result->table_entries += change && field == FIELD_SITE;
 	if (problem)
 		findings_error(verifier->findings, "table.entry", was, "%s entry %zu: its %s %s",

@@ -43,6 +43,13 @@ rejects() {
 	kprof check after --strict
 }
 
+@test "a cold part's name survives old kernels' trimming, and never takes the compiler's" {
+	objcopy --redefine-sym no_room=no_room.llvm.7 --redefine-sym has_cold.cold=key_into_cold.cold.0 first
+	sed -i 's/ no_room / no_room.llvm.7 /g' kernel.fdata
+	kprof optimize first --profile kernel.fdata --plan-split -o cold.s
+	same no_room.llvm_7.cold.0: "$(grep : cold.s)"
+}
+
 @test "a function under the kprobe blacklist or a range test stays whole" {
 	same 'too-large too-large' "$(outcome unprobed) $(outcome sleeps)"
 }

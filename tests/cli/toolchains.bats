@@ -35,6 +35,14 @@ optimize() {
 	done
 }
 
+@test "one assembly file that names itself does not make the rest pass for C" {
+	need llvm-bolt-22
+	fixture vmlinux
+	objcopy --redefine-sym assembly.o=reserve.S vmlinux
+	optimize
+	same assembly "$(outcome untraced)"
+}
+
 @test "a function that Propeller has cut into sections is left" {
 	with_compiled clang -g -fbasic-block-sections=all -funique-basic-block-section-names
 	nm vmlinux | grep -q 'compiled.__part.1'

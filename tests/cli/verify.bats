@@ -108,6 +108,15 @@ bolt_only() {
 	rejects file.stray-change
 }
 
+@test "a static key in a .cold part must still suit its target" {
+	site=$(offset_of after has_cold.cold nopl)
+	for file in before after; do
+		poke $file has_cold.cold "$site" '\xeb\x00\x90\x90\x90'
+	done
+	rejects table.entry
+	says 'nor a jump to its target'
+}
+
 @test "exception entries that were left behind, or out of order, are caught" {
 	objcopy -O binary -j __ex_table before old
 	objcopy --update-section __ex_table=old after
