@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/report/ksyms.h"
+
+#include <ctype.h>
+
+#include "kaslr/kallsyms.h"
+
+/* kallsyms gives no sizes, so the last function of a module is taken to end with its page. */
+#define PAGE_MASK ((uint64_t)4095)
+#define FUNCTION_MAX_BYTES ((uint64_t)1 << 20)
+
+static const char *module_of(struct ksyms *ksyms, struct lines *lines)
+{
+	AUTO_FREE char *name = xstrndup(lines->at, lines->end - lines->at);
+
+	if (!ksyms->modules.len || strcmp(*vec_last(&ksyms->modules), name) != 0)
+		vec_push(&ksyms->modules, xstrdup(name));
+	return *vec_last(&ksyms->modules);
+}
+
+struct error *ksyms_read(struct ksyms *ksyms, const char *path)
+{
+	CLEANUP(input_close) struct input input = { 0 };
+	struct kallsym symbol;
+
+	TRY(input_open(&input, path, KALLSYMS_MAX_BYTES));
+	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
+		TRY(error_remedy(kallsyms_parse_line(&lines, &symbol),
+				 "give a copy of /proc/kallsyms"));
+		if (symbol.addr && symbol.type && strchr("tTwW", symbol.type))
+			vec_push(&ksyms->list,
+				 (struct ksym){ symbol.addr, xstrdup(symbol.name),
+						symbol.in_module ? module_of(ksyms, &lines) : NULL,
+						symbol.type });
+	}
+	if (!ksyms->list.len)
+		return error_remedy(
+			error_refused(
+				"%s: has no function with an address; kptr_restrict hides them",
+				path),
+			"read /proc/kallsyms as root");
+	vec_sort_by_key(&ksyms->list);
+	for (size_t i = ksyms->list.len; i > 0; i--)
+		if (ksyms->list.at[i - 1].module)
+			*strmap_put(&ksyms->starts, ksyms->list.at[i - 1].module) = i;
+	return NULL;
+}
+
+void ksyms_deinit(struct ksyms *ksyms)
+{
+	vec_for_each(symbol, &ksyms->list)
+		free(symbol->name);
+	vec_free(&ksyms->list);
+	texts_free(&ksyms->modules);
+	strmap_deinit(&ksyms->starts);
+}
+
+uint64_t ksyms_address(const struct ksyms *ksyms, const char *name)
+{
+	vec_for_each(symbol, &ksyms->list)
+		if (!symbol->module && strcmp(symbol->name, name) == 0)
+			return symbol->addr;
+	return 0;
+}
+
+uint64_t ksyms_module_start(const struct ksyms *ksyms, const char *module)
+{
+	const size_t *number = strmap_get(&ksyms->starts, module);
+
+	return number ? ksyms->list.at[*number - 1].addr & ~PAGE_MASK : 0;
+}
+
+static bool same_owner(const struct ksym *symbol, const char *module)
+{
+	return module && symbol->module ? strcmp(symbol->module, module) == 0 :
+					  module == symbol->module;
+}
+
+static uint64_t limit_of(const struct ksyms *ksyms, const struct ksym *symbol)
+{
+	const struct ksym *next = symbol;
+
+	while (next < vec_last(&ksyms->list) && next->addr == symbol->addr)
+		next++;
+	if (next->addr != symbol->addr && same_owner(next, symbol->module) &&
+	    next->addr - symbol->addr < FUNCTION_MAX_BYTES)
+		return next->addr;
+	return MIN(symbol->addr | PAGE_MASK, UINT64_MAX - 1) + 1;
+}
+
+const struct ksym *ksyms_in_module_at(const struct ksyms *ksyms, uint64_t addr)
+{
+	const struct ksym *symbol = vec_floor(&ksyms->list, addr);
+
+	return symbol && symbol->module && addr < limit_of(ksyms, symbol) ? symbol : NULL;
+}
+
+static void fill(const struct ksyms *ksyms, struct unit *unit, const char *module, uint64_t start)
+{
+	vec_for_range(symbol, &ksyms->list, start, UINT64_MAX) {
+		if (!same_owner(symbol, module))
+			continue;
+
+		uint64_t shift = unit->base - start;
+
+		unit->end = limit_of(ksyms, symbol) + shift;
+		unit_add_symbol(unit, symbol->addr + shift, 0, unit->end, symbol->name,
+				tolower(symbol->type) == 'w' ? STB_WEAK :
+				isupper(symbol->type)	     ? STB_GLOBAL :
+							       STB_LOCAL,
+				true);
+		unit->symbols = "kallsyms";
+		unit->loss = LOSS_NO_SYMBOL;
+	}
+	unit_settle(unit);
+}
+
+void ksyms_fill_kernel(const struct ksyms *ksyms, struct unit *unit)
+{
+	unit->base = MAX(ksyms_address(ksyms, "_text"), ksyms->list.at->addr) & ~PAGE_MASK;
+	fill(ksyms, unit, NULL, unit->base);
+}
+
+void ksyms_fill_module(const struct ksyms *ksyms, struct unit *unit, uint64_t start)
+{
+	if (ksyms_module_start(ksyms, unit->name))
+		fill(ksyms, unit, unit->name, start);
+}

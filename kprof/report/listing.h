@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One function's instructions, cut into blocks, with what a view counted at each. */
+#pragma once
+
+#include "kprof/report/view.h"
+#include "lib/x86/insn.h"
+#include "sections/table.h"
+
+struct listed {
+	struct insn
+		insn;	 /* no @bytes if there is no code: then only counted addresses are listed */
+	uint64_t origin; /* its address in the view's code; 0 for a jump that a rewrite added */
+	bool starts_block;
+	uint32_t sites;	     /* a bit for each table_id that lists it */
+	uint64_t key_target; /* where a static key's site jumps when it does */
+	uint64_t key;	     /* the address of that key */
+	uint64_t count;	     /* of its block: executions, or the sum of its samples */
+	uint64_t samples, taken, fell, mispredicts;
+};
+
+typedef VEC(struct listed) listing;
+
+struct table_site {
+	uint64_t addr;
+	uint32_t table, index;
+};
+
+/* What is read from a unit's file once for all its functions. */
+struct unit_sites {
+	bool loaded;
+	table_vec tables;
+	VEC(struct table_site) list; /* by address */
+};
+
+struct lister {
+	const struct view *view;
+	struct decoder decoder;
+	struct unit_sites *units; /* by number */
+	size_t unit_count;
+};
+
+/* @view has all its units by now. Needs lister_deinit() even after an error. */
+MUST_CHECK struct error *lister_init(struct lister *lister, const struct view *view);
+void lister_deinit(struct lister *lister);
+
+/* Appends the instructions of @size bytes. A byte that starts none is listed by itself. */
+void listing_decode(struct lister *lister, const uint8_t *bytes, size_t size, uint64_t addr,
+		    listing *lines);
+/* Replaces @lines with the blocks of @routine, cut also where the view's jumps arrive. */
+void listing_cut(struct lister *lister, const struct routine *routine, listing *lines);
+/* The same, with the counts. */
+void listing_make(struct lister *lister, const struct routine *routine, listing *lines);
+
+/* The line whose instruction covers @addr, or NULL. */
+struct listed *listing_at(const listing *lines, uint64_t addr);
+/* The last line of the block that @line is in. */
+struct listed *listing_block_end(const listing *lines, struct listed *line);
+
+/* Whether it goes one of two ways. */
+static inline bool listed_is_fork(const struct listed *line)
+{
+	return line->insn.kind == INSN_COND_JUMP || line->insn.kind == INSN_LOOP ||
+	       line->key_target;
+}
+
+static inline bool listed_is_call(const struct listed *line)
+{
+	return line->insn.kind == INSN_CALL || line->insn.kind == INSN_INDIRECT_CALL;
+}

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+// The heat map: all of the text, and a closer look at part of it. Offsets are from the map's start.
+
+const LINE_BYTES = 64;
+const OVERVIEW_CELLS = 8192;
+const ZOOM_CELLS = 1024;
+const TIP_FUNCTIONS = 5;
+
+/**
+ * @typedef {{offset: number, size: number, name: string, routine?: Routine}} Span
+ * @typedef {{title: string, heat: number[], spans: Span[]}} Side
+ * @typedef {{start: number, cellBytes: number, cells: number}} Extent
+ */
+
+/** @type {(offset: number) => string} */
+const addressAt = (offset) => `0x${(BigInt(report.map.start) + BigInt(offset)).toString(16)}`;
+
+/** @type {() => Side[]} */
+function sidesOfMap() {
+	const { names, places } = report.map.functions;
+	const start = BigInt(report.map.start);
+	const ours = routines.filter((routine) => routine.object === report.binary.name);
+	const ran = new Map(ours.map((routine) => [Number(BigInt(routine.address) - start), routine]));
+	/** @type {Span[]} */
+	const spans = names.map((/** @type {string} */ name, /** @type {number} */ i) => ({
+		offset: places[2 * i],
+		size: places[2 * i + 1],
+		name,
+		routine: ran.get(places[2 * i]),
+	}));
+
+	if (!report.map.heat_after) return [{ title: '', heat: report.map.heat, spans }];
+
+	const moved = new Map(spans.map((span) => [span.offset, span]));
+
+	for (const [offset, size, coldOffset, coldSize] of report.map.rewritten) {
+		const span = moved.get(offset);
+
+		if (!span) continue;
+		moved.set(offset, { ...span, size });
+		if (coldSize)
+			moved.set(offset + coldOffset, { offset: offset + coldOffset, size: coldSize, name: `${span.name}.cold` });
+	}
+	return [
+		{ title: 'Before', heat: report.map.heat, spans },
+		{ title: 'After', heat: report.map.heat_after, spans: [...moved.values()].sort((a, b) => a.offset - b.offset) },
+	];
+}
+
+/** The functions with bytes in a range, the hottest first. @type {(spans: Span[], from: number, to: number) => Span[]} */
+function spansIn(spans, from, to) {
+	return spans
+		.filter((span) => span.offset < to && span.offset + span.size > from)
+		.sort((a, b) => (b.routine?.count ?? -1) - (a.routine?.count ?? -1));
+}
+
+/** @type {(heat: number[], extent: Extent) => Float64Array} */
+function weighCells(heat, extent) {
+	const weights = new Float64Array(extent.cells);
+
+	for (let i = 0; i < heat.length; i += 2) {
+		const cell = Math.floor((heat[i] * LINE_BYTES - extent.start) / extent.cellBytes);
+
+		if (cell >= 0 && cell < extent.cells) weights[cell] += heat[i + 1];
+	}
+	return weights;
+}
+
+/** @type {(name: string) => string} */
+const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+
+/** The style's ramp, in 256 steps. @type {() => string[]} */
+function palette() {
+	const stops = themed('--ramp').split(',');
+
+	return Array.from({ length: 256 }, (_, step) => {
+		const place = (step / 256) * (stops.length - 1);
+		const [low, high] = [0, 1].map((next) => parseInt(stops[Math.floor(place) + next].trim().slice(1), 16));
+		const mix = (/** @type {number} */ shift) =>
+			Math.round(((low >> shift) & 255) * (1 - (place % 1)) + ((high >> shift) & 255) * (place % 1));
+
+		return `rgb(${mix(16)},${mix(8)},${mix(0)})`;
+	});
+}
+
+/** One grid of cells, which the pointer and the arrow keys both explore. */
+class Grid {
+	/**
+	 * @param {Side} side
+	 * @param {number} columns
+	 * @param {(offset: number, hottest?: Span) => void} choose
+	 */
+	constructor(side, columns, choose) {
+		this.side = side;
+		this.columns = columns;
+		/** @type {Extent} */
+		this.extent = { start: 0, cellBytes: LINE_BYTES, cells: 0 };
+		this.weights = new Float64Array(0);
+		this.total = side.heat.reduce((sum, value, i) => sum + (i % 2) * value, 0);
+		this.cursor = 0;
+		this.canvas = document.createElement('canvas');
+		this.canvas.tabIndex = 0;
+		this.canvas.setAttribute('aria-label', `Heat map ${side.title}; use the arrow keys and Enter`);
+
+		const chooseCursor = () => choose(this.offsetOf(this.cursor), this.spansOf(this.cursor)[0]);
+
+		this.canvas.onmousemove = (event) => this.point(this.cellAt(event));
+		this.canvas.onmouseleave = this.canvas.onblur = () => void (byId('tip').hidden = true);
+		this.canvas.onclick = (event) => this.point(this.cellAt(event)) && chooseCursor();
+		this.canvas.onkeydown = (event) => {
+			const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
+
+			if (step) this.point(this.cursor + step);
+			else if (event.key === 'Enter') chooseCursor();
+			else return;
+			event.preventDefault();
+		};
+	}
+
+	/** @param {number} cell */
+	offsetOf(cell) {
+		return this.extent.start + cell * this.extent.cellBytes;
+	}
+
+	/** @param {number} cell */
+	spansOf(cell) {
+		return spansIn(this.side.spans, this.offsetOf(cell), this.offsetOf(cell + 1));
+	}
+
+	/** @param {MouseEvent} event */
+	cellAt(event) {
+		const box = this.canvas.getBoundingClientRect();
+		const size = box.width / this.columns;
+		const column = Math.min(Math.floor((event.clientX - box.left) / size), this.columns - 1);
+
+		return Math.floor((event.clientY - box.top) / size) * this.columns + Math.max(column, 0);
+	}
+
+	/** Shows what is in a cell, if there is such a cell. @param {number} cell */
+	point(cell) {
+		const tip = byId('tip');
+
+		tip.hidden = cell < 0 || cell >= this.extent.cells;
+		if (tip.hidden) return false;
+		this.cursor = cell;
+
+		const spans = this.spansOf(cell);
+		const share = (100 * this.weights[cell]) / this.total;
+		const heat = share ? `${share < 0.01 ? '<0.01%' : percentage(share)} of the execution` : 'never ran';
+		const rest = spans.length - TIP_FUNCTIONS;
+
+		tip.replaceChildren(
+			make('div', 'muted', `${addressAt(this.offsetOf(cell))}: ${heat}`),
+			...spans.slice(0, TIP_FUNCTIONS).map(({ name, routine }) =>
+				make('div', 'spread', make('bdi', routine ? '' : 'muted', name), routine ? percentage(routine.percent) : '')),
+			make('div', 'muted', rest > 0 ? `and ${rest} more` : spans.length ? '' : 'no function'),
+		);
+
+		const box = this.canvas.getBoundingClientRect();
+		const size = box.width / this.columns;
+		const x = box.left + ((cell % this.columns) + 1) * size;
+		const y = box.top + (Math.floor(cell / this.columns) + 1) * size;
+
+		tip.style.left = `${Math.max(0, Math.min(x + 10, innerWidth - tip.offsetWidth - 24))}px`;
+		tip.style.top = `${y + tip.offsetHeight + 14 < innerHeight ? y + 12 : y - tip.offsetHeight - 20}px`;
+		return true;
+	}
+
+	/** @param {Extent} extent */
+	cover(extent) {
+		this.extent = extent;
+		this.weights = weighCells(this.side.heat, extent);
+	}
+
+	/**
+	 * Colours go by the logarithm, over the four orders of magnitude under `hottest`.
+	 * @param {number} hottest
+	 * @param {Extent} [outlined]
+	 */
+	draw(hottest, outlined) {
+		const { canvas, columns, extent } = this;
+		const size = Math.max(Math.round(canvas.clientWidth * devicePixelRatio), columns) / columns;
+		const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
+		const [colours, idle] = [palette(), themed('--idle')];
+		const gap = size >= 5 ? 1 : 0;
+		const edge = (/** @type {number} */ cells) => Math.round(cells * size);
+		const decades = Math.min(4, Math.max(1, Math.log10(hottest)));
+
+		canvas.width = edge(columns);
+		canvas.height = edge(Math.ceil(extent.cells / columns));
+		this.weights.forEach((weight, cell) => {
+			const [x, y] = [cell % columns, Math.floor(cell / columns)];
+			const level = Math.max(0, 1 + Math.log10(weight / hottest) / decades);
+
+			pen.fillStyle = weight ? colours[Math.floor(level * 255)] : idle;
+			pen.fillRect(edge(x), edge(y), edge(x + 1) - edge(x) - gap, edge(y + 1) - edge(y) - gap);
+		});
+		if (!outlined) return;
+
+		const first = outlined.start / extent.cellBytes;
+		const cells = Math.ceil((outlined.cells * outlined.cellBytes) / extent.cellBytes);
+
+		pen.strokeStyle = themed('--link');
+		pen.lineWidth = 2 * devicePixelRatio;
+		pen.strokeRect(edge(first % columns), edge(Math.floor(first / columns)), edge(cells) - gap, size - gap);
+	}
+}
+
+/** @type {(weights: Float64Array[]) => number} */
+const hottestOf = (weights) => Math.max(...weights.map((list) => list.reduce((a, b) => Math.max(a, b), 0)));
+
+function showHeatMap() {
+	const size = report.map.size;
+
+	byId('heat').hidden = !report.map.heat.length;
+	if (byId('heat').hidden) return;
+
+	const sides = sidesOfMap();
+	const cellBytes = Math.max(LINE_BYTES, 2 ** Math.ceil(Math.log2(size / OVERVIEW_CELLS)));
+	const whole = { start: 0, cellBytes, cells: Math.ceil(size / cellBytes) };
+	const zoomBytes = Math.max(ZOOM_CELLS * LINE_BYTES, cellBytes);
+	const needsZoom = cellBytes > LINE_BYTES;
+	const lines = { start: 0, cellBytes: LINE_BYTES, cells: 0 };
+	const hottestLine = sides.flatMap((side) => side.heat).reduce((most, value, i) => (i % 2 ? Math.max(most, value) : most), 0);
+	/** @type {(offset: number, span?: Span) => void} */
+	const open = (_, span) => span?.routine && openCode(span.routine);
+	/** @type {(offset: number) => void} */
+	const zoomTo = (offset) => {
+		lines.start = offset - (offset % zoomBytes);
+		lines.cells = Math.ceil(Math.min(zoomBytes, size - lines.start) / LINE_BYTES);
+		zooms.forEach((grid) => grid.cover(lines));
+		byId('zoom-scale').textContent =
+			`The ${inBytes(zoomBytes)} from ${addressAt(lines.start)}, a cache line in each cell. Click to open the code.`;
+		draw();
+	};
+	const columns = whole.cells < 512 ? 64 : sides.length > 1 || whole.cells < 4096 ? 128 : 256;
+	const overviews = sides.map((side) => new Grid(side, columns, needsZoom ? zoomTo : open));
+	const zooms = needsZoom ? sides.map((side) => new Grid(side, 128 / sides.length, open)) : [];
+	const draw = () => {
+		const hottest = hottestOf(overviews.map((grid) => grid.weights));
+
+		overviews.forEach((grid) => grid.draw(hottest, needsZoom ? lines : undefined));
+		zooms.forEach((grid) => grid.draw(hottestLine));
+	};
+	/** @type {(grid: Grid) => HTMLElement} */
+	const framed = (grid) => make('div', '', grid.side.title && make('h3', '', grid.side.title), grid.canvas);
+
+	byId('heat-scale').textContent =
+		`The ${inBytes(size)} of code in ${report.binary.name} in address order, ${inBytes(cellBytes)} in each cell.`;
+	byId('overviews').append(...overviews.map(framed));
+	byId('zooms').append(...zooms.map(framed));
+	overviews.forEach((grid) => grid.cover(whole));
+	if (needsZoom) {
+		const windows = weighCells(sides[0].heat, { start: 0, cellBytes: zoomBytes, cells: Math.ceil(size / zoomBytes) });
+
+		zoomTo(windows.indexOf(hottestOf([windows])) * zoomBytes);
+	} else {
+		draw();
+	}
+	addEventListener('resize', draw);
+	matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
+}
+
