@@ -27,6 +27,16 @@ reports has *--json*. An output file appears whole or not at all.
 *TMPDIR*
 	Holds the temporary files of the programs that kprof runs.
 
+*DEBUGINFOD\_URLS*
+	The servers that *report*, *annotate* and *callgraph* ask for missing files. Without it they
+	ask none.
+
+*NO\_COLOR*
+	Unless empty, switches off the colour of *annotate*.
+
+*PERF\_BUILDID\_DIR*
+	perf's copies of the files that it sampled, if they are not in _~/.debug_.
+
 # EXAMPLES
 
 Record a kernel in QEMU, make a profile, and optimise the linked kernel with it:

@@ -3,6 +3,7 @@
 #include "kprof/cli/report.h"
 #include "kprof/report/page.h"
 
+#define MAP_MAX_BYTES ((uint64_t)1 << 31)
 #define JSON_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6))
 
 struct page {
@@ -105,7 +106,7 @@ static json_t *map_json(struct study *study)
 	AUTO_VEC heat lines = { 0 };
 
 	range.addr &= ~(uint64_t)4095;
-	range.end = MIN(range.end, range.addr + UINT32_MAX);
+	range.end = range.addr + MIN(range.end - range.addr, MAP_MAX_BYTES);
 	routines_rank(&ran, view, &(struct filter){ 0 });
 	heat_add_routines(&lines, &study->annotator.lister, &ran);
 	heat_settle(&lines);

@@ -2,7 +2,7 @@
 // The heat map: all of the text, and a closer look at part of it. Offsets are from the map's start.
 
 const LINE_BYTES = 64;
-const OVERVIEW_CELLS = 8192;
+const OVERVIEW_CELLS = 4500;
 const ZOOM_CELLS = 1024;
 const TIP_FUNCTIONS = 5;
 
@@ -161,6 +161,7 @@ class Grid {
 		const x = box.left + ((cell % this.columns) + 1) * size;
 		const y = box.top + (Math.floor(cell / this.columns) + 1) * size;
 
+		Object.assign(byId('pointed').style, { left: `${x - size}px`, top: `${y - size}px`, width: `${size - 1}px`, height: `${size - 1}px` });
 		tip.style.left = `${Math.max(0, Math.min(x + 10, innerWidth - tip.offsetWidth - 24))}px`;
 		tip.style.top = `${y + tip.offsetHeight + 14 < innerHeight ? y + 12 : y - tip.offsetHeight - 20}px`;
 		return true;
@@ -198,11 +199,15 @@ class Grid {
 		if (!outlined) return;
 
 		const first = outlined.start / extent.cellBytes;
-		const cells = Math.ceil((outlined.cells * outlined.cellBytes) / extent.cellBytes);
+		const end = first + Math.ceil((outlined.cells * outlined.cellBytes) / extent.cellBytes);
 
 		pen.strokeStyle = themed('--link');
 		pen.lineWidth = 2 * devicePixelRatio;
-		pen.strokeRect(edge(first % columns), edge(Math.floor(first / columns)), edge(cells) - gap, size - gap);
+		for (let y = Math.floor(first / columns); y * columns < end; y++) {
+			const [left, right] = [Math.max(first - y * columns, 0), Math.min(end - y * columns, columns)];
+
+			pen.strokeRect(edge(left) - 1, edge(y) - 1, edge(right - left) + 1, size + 1);
+		}
 	}
 }
 
@@ -216,7 +221,7 @@ function showHeatMap() {
 	if (byId('heat').hidden) return;
 
 	const sides = sidesOfMap();
-	const cellBytes = Math.max(LINE_BYTES, 2 ** Math.ceil(Math.log2(size / OVERVIEW_CELLS)));
+	const cellBytes = Math.max(LINE_BYTES, 2 ** Math.ceil(Math.log2((size * sides.length) / OVERVIEW_CELLS)));
 	const whole = { start: 0, cellBytes, cells: Math.ceil(size / cellBytes) };
 	const zoomBytes = Math.max(ZOOM_CELLS * LINE_BYTES, cellBytes);
 	const needsZoom = cellBytes > LINE_BYTES;
@@ -233,7 +238,7 @@ function showHeatMap() {
 			`The ${inBytes(zoomBytes)} from ${addressAt(lines.start)}, a cache line in each cell. Click to open the code.`;
 		draw();
 	};
-	const columns = whole.cells < 512 ? 64 : sides.length > 1 || whole.cells < 4096 ? 128 : 256;
+	const columns = 32 * Math.max(2, Math.ceil(Math.sqrt((8 * whole.cells) / sides.length) / 32));
 	const overviews = sides.map((side) => new Grid(side, columns, needsZoom ? zoomTo : open));
 	const zooms = needsZoom ? sides.map((side) => new Grid(side, 128 / sides.length, open)) : [];
 	const draw = () => {
@@ -258,6 +263,7 @@ function showHeatMap() {
 		draw();
 	}
 	addEventListener('resize', draw);
+	addEventListener('scroll', () => (byId('tip').hidden = true));
 	matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
 }
 

@@ -34,10 +34,10 @@ function addCard(title, value, detail, style = '') {
 function addSufficiencyCard() {
 	const { enough, density, density_needed: needed } = report.sufficiency;
 	const factor = needed / density;
-	const advice = density ? `Record ${factor < 10 ? factor.toFixed(1) : grouped(Math.round(factor))}\u00d7 more` : 'No';
+	const advice = density ? `${factor < 10 ? factor.toFixed(1) : grouped(Math.round(factor))}\u00d7 too few` : 'No';
 	const plain = noun === 'samples' ? '; it gains more from branch stacks' : '';
 
-	addCard('Enough for BOLT?', enough ? 'Yes' : advice,
+	addCard('Enough samples for BOLT?', enough ? 'Yes' : advice,
 		`density ${Number(density.toPrecision(3))}, and BOLT asks for ${needed}${plain}`, enough ? 'good' : 'warn');
 }
 
