@@ -1,5 +1,17 @@
 # EXAMPLES
 
+Record this machine while a benchmark runs:
+
+```
+kprof record -o perf.data -- ./bench 100
+```
+
+Make a profile of eight hours, with no recording on disk:
+
+```
+kprof record --vmlinux vmlinux --profile kernel.fdata --duration 28800
+```
+
 Record the built-in workload in QEMU:
 
 ```
@@ -14,4 +26,4 @@ kprof record --vm bzImage --module xfs.ko -- ./bench 100
 
 # SEE ALSO
 
-*kprof*(1), *kprof-convert*(1), *kprof-boot*(1), and _vm.md_ in the manual
+*kprof*(1), *kprof-convert*(1), *kprof-boot*(1), and _record.md_ and _vm.md_ in the manual

@@ -191,7 +191,7 @@ static struct error *protect_inputs(const struct request *request)
 	return cli_protect_input(request->output, request->convert.binary);
 }
 
-static void print_summary(const struct conversion *conversion, const char *output)
+void conversion_print(const struct conversion *conversion, const char *output)
 {
 	PRINTF(1, 2)
 	void (*print)(const char *, ...) = cli_is_stdout(output) ? cli_progress : cli_print;
@@ -244,7 +244,7 @@ static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
 			 (json_int_t)input->totals.lost_records, "cut_short", input->cut_short);
 }
 
-static void print_json(const struct conversion *conversion, const char *output)
+json_t *conversion_json(const struct conversion *conversion, const char *output)
 {
 	const struct accounts *accounts = &conversion->accounts;
 	json_t *root = json_object(), *inputs = json_array(), *fates = json_object(),
@@ -274,7 +274,7 @@ static void print_json(const struct conversion *conversion, const char *output)
 	json_object_set_new(root, "modules", modules);
 	json_object_set_new(root, "undecoded_functions", cli_json_texts(&conversion->undecoded));
 	json_object_set_new(root, "warnings", cli_json_texts(&conversion->warnings));
-	cli_print_json(root);
+	return root;
 }
 
 static struct error *run(int argc, char **argv)
@@ -297,9 +297,9 @@ static struct error *run(int argc, char **argv)
 	TRY(error);
 	TRY(cli_write_profile(&conversion.profile, request.output));
 	if (request.json)
-		print_json(&conversion, request.output);
+		cli_print_json(conversion_json(&conversion, request.output));
 	else
-		print_summary(&conversion, request.output);
+		conversion_print(&conversion, request.output);
 	return NULL;
 }
 

@@ -24,3 +24,8 @@ void cli_warnings(const text_vec *warnings);
 json_t *cli_json_texts(const text_vec *texts);
 /* A JSON integer, which stops at 2^63 - 1. */
 json_t *cli_json_count(uint64_t count);
+
+/* The summary of `kprof convert`. */
+struct conversion;
+void conversion_print(const struct conversion *conversion, const char *output);
+json_t *conversion_json(const struct conversion *conversion, const char *output);

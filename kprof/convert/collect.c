@@ -308,5 +308,6 @@ struct error *collect_recording(struct job *job, const char *path)
 		collector.counters[i].spans = xcalloc(1, sizeof(struct span_cache));
 	}
 	TRY(recording_open(&collector.recording, path));
+	recording_rename(&collector.recording, job->summary->path);
 	return collect(&collector);
 }

@@ -109,10 +109,11 @@ static struct error *convert_input(struct job *job, const char *path, struct bin
 {
 	struct conversion *conversion = job->conversion;
 	struct start start = { job, path, unanalysed, NULL };
+	const char *label = job->options->input_label;
 
-	vec_push(&conversion->inputs,
-		 (struct input_summary){
-			 .path = xstrdup(strcmp(path, "-") == 0 ? "standard input" : path) });
+	if (!label)
+		label = strcmp(path, "-") == 0 ? "standard input" : path;
+	vec_push(&conversion->inputs, (struct input_summary){ .path = xstrdup(label) });
 	job->summary = vec_last(&conversion->inputs);
 	if (unanalysed && job->options->jobs == 1)
 		binary_analyse(unanalysed);

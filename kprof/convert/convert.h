@@ -10,6 +10,7 @@
 struct convert_options {
 	const char *binary;
 	VEC(const char *) inputs;
+	const char *input_label; /* what to call the inputs instead of their paths; or NULL */
 	unsigned int jobs;
 	uint64_t max_samples;
 	bool preaggregated;

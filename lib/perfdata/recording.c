@@ -324,6 +324,12 @@ struct error *recording_open(struct recording *recording, const char *path)
 	return add_thread_files(recording, dirname(folder));
 }
 
+void recording_rename(struct recording *recording, const char *name)
+{
+	free(recording->path);
+	recording->path = xstrdup(name);
+}
+
 void recording_close(struct recording *recording)
 {
 	struct container *container = recording->container;

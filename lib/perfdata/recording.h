@@ -44,6 +44,8 @@ struct recording {
 
 /* "-" is standard input. Call recording_close() even after an error. */
 MUST_CHECK struct error *recording_open(struct recording *recording, const char *path);
+/* Changes what messages call it. */
+void recording_rename(struct recording *recording, const char *name);
 void recording_close(struct recording *recording);
 
 struct scan_options {

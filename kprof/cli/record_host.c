@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/cli/record_host.h"
+
+#include <errno.h>
+
+#include "kprof/cli/profiles.h"
+
+#define NEEDS_NO_QUOTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
+
+/* A line that a shell turns into @first and @rest again. */
+static char *shell_line(const char *first, char *const rest[])
+{
+	VEC(char) line = { 0 };
+
+	for (const char *word = first; word; word = *rest++) {
+		bool quoted = !*word || word[strspn(word, NEEDS_NO_QUOTES)];
+
+		vec_append(&line, "'", (size_t)quoted);
+		for (const char *at = word; *at; at++) {
+			if (*at == '\'')
+				vec_append(&line, "'\\'", 3);
+			vec_push(&line, *at);
+		}
+		vec_append(&line, "'", (size_t)quoted);
+		vec_push(&line, *rest ? ' ' : '\0');
+	}
+	return line.at;
+}
+
+static enum branch_source source_of(const struct record_job *job)
+{
+	return job->options.sampling.plain ? SOURCE_NONE : job->host.source;
+}
+
+static json_t *plan_as_json(const struct record_job *job, const text_vec *perf)
+{
+	const struct sampling *sampling = &job->sampling;
+
+	return json_pack("{ss so so so so}", "source", source_id(source_of(job)), "event",
+			 cli_json_text(sampling->event), "period",
+			 sampling->period ? cli_json_count(sampling->period) : json_null(),
+			 "frequency",
+			 sampling->frequency ? cli_json_count(sampling->frequency) : json_null(),
+			 "command", cli_json_texts(perf));
+}
+
+static void print_result(const struct host_request *request, const struct record_job *job,
+			 const text_vec *perf)
+{
+	const char *output = job->options.output;
+
+	if (request->json) {
+		json_t *result = plan_as_json(job, perf);
+
+		json_object_set_new(result, "output", cli_json_text(output));
+		json_object_set_new(result, "samples", cli_json_count(job->totals.samples));
+		json_object_set_new(result, "stopped", json_boolean(job->recorder.stopped));
+		json_object_set_new(result, "profile",
+				    output ? json_null() :
+					     conversion_json(&job->conversion, request->profile));
+		cli_print_json(result);
+	} else if (output) {
+		cli_print("%s: %" PRIu64 " samples (%s), with %s.kallsyms and %s.modules", output,
+			  job->totals.samples, source_text(source_of(job)), output, output);
+	} else {
+		conversion_print(&job->conversion, request->profile);
+	}
+}
+
+/* Hours of recording must not be lost to a folder that does not exist. */
+static struct error *check_profile(const struct host_request *request)
+{
+	CLEANUP(output_close) struct output trial = { 0 };
+
+	TRY(cli_protect_input(request->profile, request->options.vmlinux));
+	return cli_is_stdout(request->profile) ? NULL : output_open(&trial, request->profile, 0666);
+}
+
+static struct error *record(const struct host_request *request, struct record_job *job,
+			    const text_vec *perf)
+{
+	cli_progress("recording %s with %s; Ctrl-C ends it and keeps the result",
+		     source_text(source_of(job)), job->sampling.event);
+
+	struct error *error = record_run(job);
+
+	cli_warnings(&job->warnings);
+	cli_warnings(&job->conversion.warnings);
+	TRY(error);
+	if (request->profile)
+		TRY(cli_write_profile(&job->conversion.profile, request->profile));
+	print_result(request, job, perf);
+	if (!job->recorder.status || job->recorder.stopped)
+		return NULL;
+	return error_refused("%s ended with status %d; what was recorded until then is kept",
+			     job->options.workload ? "the workload or perf" : "perf",
+			     job->recorder.status);
+}
+
+struct error *record_on_host(const struct host_request *request, char *const argv[])
+{
+	CLEANUP(record_deinit) struct record_job job = { .options = request->options };
+	CLEANUP(texts_free) text_vec perf = { 0 };
+	AUTO_FREE char *typed = shell_line(program_invocation_name, argv);
+
+	job.options.command = typed;
+	if (request->profile)
+		TRY(check_profile(request));
+	TRY(record_prepare(&job));
+	cli_warnings(&job.warnings);
+	texts_free(&job.warnings);
+	record_command_line(&job, request->profile ? "-" : job.options.output, &perf);
+	if (!request->dry_run)
+		return record(request, &job, &perf);
+	if (request->json) {
+		cli_print_json(plan_as_json(&job, &perf));
+		return NULL;
+	}
+	vec_push(&perf, NULL);
+
+	AUTO_FREE char *line = shell_line(perf.at[0], perf.at + 1);
+
+	cli_print("%s", line);
+	return NULL;
+}
