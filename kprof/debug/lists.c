@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Range and location lists. The new ones go after the old, which other units may still use. */
+/* Range and location lists. The new ones go at the end, so that other units' stay in place. */
 #include "kprof/debug/update.h"
 
 bool list_touches(const struct motion *motion, const dwarf_list *list)
@@ -44,6 +44,13 @@ static void add_translated(dwarf_list *list, const struct motion *motion,
 	}
 }
 
+void locations_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new)
+{
+	new->len = 0;
+	vec_for_each(entry, old)
+		add_translated(new, motion, entry);
+}
+
 static int compare_entries(const void *left, const void *right)
 {
 	const struct list_entry *a = left, *b = right;
@@ -66,18 +73,18 @@ static void join_ranges(dwarf_list *list)
 	list->len = count;
 }
 
+/* Makes the first range begin at @entry. If no range holds that, an empty one marks it. */
 static void start_with(dwarf_list *list, uint64_t entry)
 {
-	const struct list_entry *holder = vec_floor(list, entry);
+	const struct list_entry *nearest = vec_floor(list, entry);
+	struct list_entry first = { .begin = entry, .end = entry };
+	size_t index = nearest ? nearest - list->at : 0;
 
-	if (!holder || (entry >= holder->end && entry != holder->begin))
-		return;
-
-	size_t index = holder - list->at;
-	struct list_entry first = { .begin = entry, .end = holder->end };
-
-	if (holder->begin < entry) {
+	if (nearest && entry < nearest->end) {
+		first.end = nearest->end;
 		list->at[index].end = entry;
+	}
+	if (!nearest || nearest->begin != entry) {
 		index = list->len;
 		vec_push(list, first);
 	}
@@ -87,18 +94,10 @@ static void start_with(dwarf_list *list, uint64_t entry)
 
 void ranges_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new)
 {
-	new->len = 0;
-	vec_for_each(range, old)
-		add_translated(new, motion, range);
-	if (!old->len)
-		return;
-
-	uint64_t entry = motion_start(motion, old->at->begin);
-
-	if (!new->len)
-		vec_push(new, (struct list_entry){ .begin = entry, .end = entry });
+	locations_translate(motion, old, new);
 	join_ranges(new);
-	start_with(new, entry);
+	if (old->len)
+		start_with(new, motion_start(motion, old->at->begin));
 }
 
 struct writer {
@@ -108,12 +107,14 @@ struct writer {
 	enum dwarf_id id;
 	byte_vec *out;
 	dwarf_list old, new;
+	VEC(struct list_extent) replaced;
 };
 
 static void writer_deinit(struct writer *writer)
 {
 	vec_free(&writer->old);
 	vec_free(&writer->new);
+	vec_free(&writer->replaced);
 }
 
 static uint64_t next_offset(const struct writer *writer)
@@ -124,13 +125,10 @@ static uint64_t next_offset(const struct writer *writer)
 /* Writes the translation of @writer->old, after its views if it has any. Returns its offset. */
 static uint64_t write_list(struct writer *writer, bool has_views)
 {
-	if (writer->kind == LIST_RANGES && list_touches(writer->motion, &writer->old)) {
+	if (writer->kind == LIST_RANGES && list_touches(writer->motion, &writer->old))
 		ranges_translate(writer->motion, &writer->old, &writer->new);
-	} else {
-		writer->new.len = 0;
-		vec_for_each(entry, &writer->old)
-			add_translated(&writer->new, writer->motion, entry);
-	}
+	else
+		locations_translate(writer->motion, &writer->old, &writer->new);
 	if (has_views)
 		list_encode_views(&writer->new, writer->out);
 
@@ -160,39 +158,70 @@ static uint32_t sort_uses(const struct unit *unit, struct unit_lists *lists)
 	return indexes;
 }
 
+/* What the attributes that name one list are to hold. */
+struct placement {
+	bool is_new;
+	uint64_t list, views;
+};
+
+static struct error *place_list(struct writer *writer, const struct list_use *use, bool always,
+				struct placement *placement)
+{
+	struct list_extent extent;
+
+	TRY(list_read(&writer->old, writer->unit, writer->kind, &use->list, &extent));
+	placement->is_new = always || list_touches(writer->motion, &writer->old);
+	if (!placement->is_new)
+		return NULL;
+	vec_push(&writer->replaced, extent);
+	if (use->views.size) {
+		TRY(list_read_views(&writer->old, writer->unit, use->views.value, &extent));
+		vec_push(&writer->replaced, extent);
+	}
+	placement->views = next_offset(writer);
+	placement->list = write_list(writer, use->views.size);
+	return NULL;
+}
+
 /* @table is where the offsets of the indexed lists go, within the section's tail. */
 static struct error *write_used(struct writer *writer, const struct unit_lists *lists, size_t table,
 				bool all)
 {
 	struct unit *unit = writer->unit;
-	uint64_t base = next_offset(writer) - writer->out->len + table, value = 0, views = 0;
-	uint32_t index = 0;
-	bool written = false;
+	uint64_t base = next_offset(writer) - writer->out->len + table;
+	struct placement placement = { 0 };
+	size_t index = 0;
 
 	vec_for_each(use, &lists->uses) {
+		bool indexed = is_indexed(unit, use);
+
 		if (use == lists->uses.at || use[-1].order != use->order ||
-		    (!is_indexed(unit, use) && use[-1].views.value != use->views.value)) {
-			TRY(list_read(&writer->old, unit, writer->kind, &use->list));
-			written = all || list_touches(writer->motion, &writer->old);
-			if (!written)
-				continue;
-			if (use->views.size)
-				TRY(list_read_views(&writer->old, unit, use->views.value));
-			views = next_offset(writer);
-			value = write_list(writer, use->views.size);
-			if (is_indexed(unit, use)) {
-				store_u32(writer->out->at + table +
-						  (size_t)index * DWARF_OFFSET_SIZE,
-					  value - base);
-				value = index++;
+		    (!indexed && use[-1].views.value != use->views.value)) {
+			TRY(place_list(writer, use, all, &placement));
+			if (indexed) {
+				store_u32(writer->out->at + table + index * DWARF_OFFSET_SIZE,
+					  placement.list - base);
+				placement.list = index++;
 			}
 		}
-		if (written)
-			unit_set(unit, &use->list, value);
-		if (written && use->views.size)
-			unit_set(unit, &use->views, views);
+		if (placement.is_new)
+			unit_set(unit, &use->list, placement.list);
+		if (placement.is_new && use->views.size)
+			unit_set(unit, &use->views, placement.views);
 	}
 	return NULL;
+}
+
+/*
+ * A dump of the section would take views that no entry names for a damaged list; zeros read as
+ * empty lists. Range lists stay, since GCC lets one scope use the end of another's.
+ */
+static void erase_replaced(struct writer *writer)
+{
+	if (writer->kind == LIST_LOCATIONS)
+		vec_for_each(extent, &writer->replaced)
+			memset(dwarf_patch(writer->unit->dwarf, writer->id, extent->start), 0,
+			       extent->size);
 }
 
 static struct error *write_scopes(struct writer *writer, struct unit_lists *lists)
@@ -227,6 +256,7 @@ struct error *update_lists(struct update *update, struct unit *unit, enum list_k
 	/* Some readers look for a unit's lists only within the table that it names. */
 	TRY(write_used(&writer, lists, table, all || base));
 	TRY(write_scopes(&writer, lists));
+	erase_replaced(&writer);
 	if (out->len == table) {
 		out->len = start;
 		return NULL;

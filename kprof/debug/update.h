@@ -50,5 +50,8 @@ MUST_CHECK struct error *update_lists(struct update *update, struct unit *unit, 
 				      struct unit_lists *lists, bool all);
 
 bool list_touches(const struct motion *motion, const dwarf_list *list);
-/* Replaces @new. What was first stays first, since debuggers take that for the entry point. */
+/* Replaces @new with the parts of each entry in turn. */
+void locations_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new);
+/* The same, but joined. What was first stays first, since debuggers take that for the entry point.
+ */
 void ranges_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new);

@@ -142,7 +142,7 @@ static void read_coded(dwarf_list *list, struct reader *reader)
 }
 
 struct error *list_read(dwarf_list *list, const struct unit *unit, enum list_kind kind,
-			const struct attribute *attribute)
+			const struct attribute *attribute, struct list_extent *extent)
 {
 	enum dwarf_id id = list_section(unit, kind);
 	uint64_t offset = attribute->value;
@@ -163,27 +163,32 @@ struct error *list_read(dwarf_list *list, const struct unit *unit, enum list_kin
 				 unit->base_address };
 
 	list->len = 0;
+	extent->start = reader.cursor.at;
 	if (unit->version >= 5)
 		read_coded(list, &reader);
 	else
 		read_pairs(list, &reader);
+	extent->size = reader.cursor.at - extent->start;
 	if (reader.cursor.overrun)
 		return dwarf_error(unit->dwarf, id, offset,
 				   "damaged list, or an unknown kind of entry");
 	return NULL;
 }
 
-struct error *list_read_views(dwarf_list *list, const struct unit *unit, uint64_t offset)
+struct error *list_read_views(dwarf_list *list, const struct unit *unit, uint64_t offset,
+			      struct list_extent *extent)
 {
 	enum dwarf_id id = list_section(unit, LIST_LOCATIONS);
 	struct cursor cursor = dwarf_cursor(unit->dwarf, id, offset);
 
+	extent->start = cursor.at;
 	vec_for_each(entry, list) {
 		if (!entry->is_default) {
 			entry->begin_view = cursor_uleb(&cursor);
 			entry->end_view = cursor_uleb(&cursor);
 		}
 	}
+	extent->size = cursor.at - extent->start;
 	return cursor.overrun ? dwarf_error(unit->dwarf, id, offset, "views cut short") : NULL;
 }
 
@@ -196,7 +201,7 @@ struct error *die_ranges(dwarf_list *list, const struct unit *unit, const struct
 
 	list->len = 0;
 	if (ranges)
-		return list_read(list, unit, LIST_RANGES, ranges);
+		return list_read(list, unit, LIST_RANGES, ranges, &(struct list_extent){ 0 });
 	if (!low || !high)
 		return NULL;
 	if (!unit_address(unit, low, &entry.begin))

@@ -27,12 +27,18 @@ const struct attribute *list_base(const struct unit *unit, enum list_kind kind);
 bool attribute_is_list(const struct unit *unit, const struct attribute *attribute,
 		       enum list_kind *kind);
 
-/* Replaces @list with the one that @attribute names. */
+/* Bytes of a list's section. */
+struct list_extent {
+	const uint8_t *start;
+	size_t size;
+};
+
+/* Replaces @list with the one that @attribute names, which was read from @extent. */
 MUST_CHECK struct error *list_read(dwarf_list *list, const struct unit *unit, enum list_kind kind,
-				   const struct attribute *attribute);
+				   const struct attribute *attribute, struct list_extent *extent);
 /* Adds GCC's views, which are at @offset, to the locations in @list. */
-MUST_CHECK struct error *list_read_views(dwarf_list *list, const struct unit *unit,
-					 uint64_t offset);
+MUST_CHECK struct error *list_read_views(dwarf_list *list, const struct unit *unit, uint64_t offset,
+					 struct list_extent *extent);
 /* Replaces @list with the code that @die covers, by either a pair of addresses or a list. */
 MUST_CHECK struct error *die_ranges(dwarf_list *list, const struct unit *unit,
 				    const struct die *die);
