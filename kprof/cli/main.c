@@ -10,6 +10,9 @@
 	X(convert) \
 	X(merge) \
 	X(retarget) \
+	X(report) \
+	X(annotate) \
+	X(callgraph) \
 	X(check) \
 	X(optimize) \
 	X(verify) \
