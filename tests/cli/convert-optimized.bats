@@ -53,10 +53,15 @@ same_profiles() {
 	same_profiles second split
 }
 
-@test "and in every profiled function of a real kernel" {
+@test "in a real kernel, fewer than one line in a thousand differs" {
 	need_demo linked.vmlinux optimized.vmlinux kernel.fdata
 	awk '$1 && $2 == $5 { print $2 }' "$DEMO/kernel.fdata" | uniq >names
-	same_profiles "$DEMO/linked.vmlinux" "$DEMO/optimized.vmlinux"
+	simulated "$DEMO/linked.vmlinux" original
+	simulated "$DEMO/optimized.vmlinux" restored
+	# The map does not say which removed jumps were entered from outside their function.
+	[ $((1000 * $(diff original restored | grep -c '^[<>]'))) -lt "$(wc -l <original)" ]
+	hashes() { jq -c '.build_id, (.functions[] | [.name, .size, .hash])' "$1.meta"; }
+	diff <(hashes original) <(hashes restored)
 }
 
 @test "a debug package's vmlinux is enough; a separate debug file is told how to join its code" {
