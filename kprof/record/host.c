@@ -50,7 +50,7 @@ static char *read_fact(const struct host *host, const char *path, const char *ke
 			size_t length = strlen(key);
 
 			if ((size_t)(lines.end - lines.at) <= length ||
-			    memcmp(lines.at, key, length))
+			    memcmp(lines.at, key, length) != 0)
 				continue;
 			lines_resume(&lines, lines.at + length);
 			if (lines_at_end(&lines) || *lines.at != ':')

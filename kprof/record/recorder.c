@@ -88,7 +88,7 @@ void recorder_wait(struct recorder *recorder)
 	bool stopped = recorder->stopped;
 
 	recorder->watching = false;
-	pthread_kill(recorder->watcher, SIGTERM);
+	pthread_kill(recorder->watcher, SIGINT);
 	pthread_join(recorder->watcher, NULL);
 	recorder->status = process_wait(recorder->pid);
 	recorder->stopped = stopped || recorder->status == 128 + SIGINT;

@@ -13,11 +13,12 @@ machine() {
 	need perf
 	rm -rf m
 	"$ROOT/tests/fixtures/hosts/unpack" "$1" m
+	real=$(command -v perf)
 	cat >perf <<-EOF
 		#!/bin/sh
 		shift
 		[ ! -e denied ] || { echo 'Error: Access to performance monitoring is limited.'; exit 255; }
-		SYSFS_PATH=$PWD/m/sys PERF_CPUID=$(cat m/perf-cpuid) exec $(command -v perf) record --dry-run "\$@"
+		SYSFS_PATH=$PWD/m/sys PERF_CPUID=$(cat m/perf-cpuid) exec $real record --dry-run "\$@"
 	EOF
 	chmod +x perf
 }
