@@ -6,9 +6,13 @@ struct piece {
 	const struct move *move;
 };
 
+/*
+ * A cold part is listed too, as a function with no old code. That takes its addresses away from
+ * whatever described the reserved text.
+ */
 struct motion_function {
 	uint64_t addr, old_end;
-	uint64_t new_end; /* of the part at @addr; a cold part lies elsewhere */
+	uint64_t new_end; /* of the part at @addr */
 	VEC(struct piece) pieces, jumps;
 };
 
@@ -31,7 +35,16 @@ void motion_init(struct motion *motion, const struct code_map *map)
 		vec_sort_by_key(&function.pieces);
 		vec_sort_by_key(&function.jumps);
 		vec_push(&motion->functions, function);
+
+		uint64_t cold = moved->addr + moved->cold_offset;
+
+		if (moved->cold_size)
+			vec_push(&motion->functions,
+				 (struct motion_function){ .addr = cold,
+							   .old_end = cold,
+							   .new_end = cold + moved->cold_size });
 	}
+	vec_sort_by_key(&motion->functions);
 }
 
 void motion_deinit(struct motion *motion)

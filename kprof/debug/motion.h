@@ -25,7 +25,7 @@ struct motion {
 void motion_init(struct motion *motion, const struct code_map *map);
 void motion_deinit(struct motion *motion);
 
-/* Whether the old range, or its one address if it is empty, has moved code or lost padding. */
+/* Whether the old range, or its one address if it is empty, has moved code or has been built on. */
 bool motion_touches(const struct motion *motion, uint64_t begin, uint64_t end);
 /* Replaces @spans with all that the old range has become, by address. */
 void motion_spans(const struct motion *motion, uint64_t begin, uint64_t end, span_vec *spans);

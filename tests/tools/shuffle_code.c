@@ -105,7 +105,8 @@ static void shuffle(struct shuffler *shuffler, const struct function *function)
 		struct moved_function moved = { .addr = function->addr,
 						.old_size = function->size };
 
-		lay_out(shuffler, function, &moved, !pick(&shuffler->dice, 3));
+		lay_out(shuffler, function, &moved,
+			shuffler->reserved && !pick(&shuffler->dice, 3));
 		if (moved.new_size <= function->max_size &&
 		    !moved.cold_offset == !moved.cold_size &&
 		    moved.cold_size <= shuffler->reserved_end - shuffler->reserved) {
@@ -133,9 +134,8 @@ static void shuffle_all(struct shuffler *shuffler)
 	vec_for_each(function, &functions.list) {
 		const uint8_t *code = image_bytes(&shuffler->image, function->addr, function->size);
 
-		if (code && function->sized && function->addr < shuffler->reserved &&
-		    function->symbol != reserved && !function_is_fragment(function) &&
-		    pick(&shuffler->dice, 8) &&
+		if (code && function->sized && (!reserved || function->addr < reserved->addr) &&
+		    !function_is_fragment(function) && pick(&shuffler->dice, 8) &&
 		    insns_decode(&decoder, code, function->size, function->addr, &shuffler->insns))
 			shuffle(shuffler, function);
 	}

@@ -38,6 +38,8 @@ static int set_up(void **state)
 	struct moved_function function = { .addr = START,
 					   .old_size = 40,
 					   .new_size = 34,
+					   .cold_offset = COLD,
+					   .cold_size = 13,
 					   .moves = { moves, ARRAY_SIZE(moves), 0 } };
 
 	(void)state;
@@ -82,6 +84,13 @@ static void a_function_shrinks_but_its_unit_keeps_the_padding(void **state)
 	       RANGES(RANGE(-16, 64), RANGE(COLD, COLD + 13)));
 }
 
+static void the_reserved_text_gives_up_the_cold_part(void **state)
+{
+	(void)state;
+	expect(ranges_translate, RANGES(RANGE(COLD - 8, COLD + 64)),
+	       RANGES(RANGE(COLD - 8, COLD), RANGE(COLD + 13, COLD + 64)));
+}
+
 static void the_entry_point_stays_first(void **state)
 {
 	(void)state;
@@ -122,6 +131,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_function_shrinks_but_its_unit_keeps_the_padding),
+		cmocka_unit_test(the_reserved_text_gives_up_the_cold_part),
 		cmocka_unit_test(the_entry_point_stays_first),
 		cmocka_unit_test(a_removed_jump_stands_for_its_target),
 		cmocka_unit_test(a_return_address_follows_its_call),
