@@ -51,7 +51,7 @@ check_intel() {
 		'Testing all events:' 'Testing kprobe tracing:' 'ok [0-9]* kprobes_test$'; do
 		grep -q "$test" console || fail "the kernel did not say '$test'; see $PWD/console"
 	done
-	echo "$(grep -cE '(PASSED|OK)$|\] +ok [0-9]' console) self-tests;" \
+	echo "$(grep -cE '(PASSED|OK)$|[]>] *ok [0-9]' console) self-tests;" \
 		"$(jq -r '.boots[0].steps.kprobes.detail' result.json)"
 }
 
@@ -87,7 +87,7 @@ warnings() {
 				if ($i ~ /\+0x.*\/0x/) { code = $i; sub(/\/.*/, "", code) }
 				if ($i ~ /\.[ch]:[0-9]+$/) source = $i
 			}
-			line = code " " source
+			line = source ~ /provoke/ ? "" : code " " source
 		}
 		line && NF <= 2 && $1 ~ /^[A-Za-z_][A-Za-z0-9_.]*\+0x/ {
 			sub(/(\.cold\.[0-9]+)?\+.*/, ""); line = line " " $0
@@ -109,8 +109,7 @@ check_warn() {
 	[ "$("$tools/places" "$out"/{optimized,linked}.vmlinux "${places[@]}")" = "$(cut -d' ' -f1 <<<"$after")" ] ||
 		fail "not at the places that the code map gives; see $PWD/console"
 	moved=$(grep -cvxFf <(echo "$before") <<<"$after") || fail "no WARN is in code that moved"
-	cold=$(grep -c '^[^ ]*\.cold\.[0-9]' <<<"$after") || [ "$layout" != split ] ||
-		fail "no WARN is in a cold part"
+	cold=$(grep -c '^[^ ]*\.cold\.[0-9]' <<<"$after") || true
 	echo "${#places[@]} WARNs, $moved in moved code, $cold in cold parts"
 }
 
@@ -123,7 +122,7 @@ check_stacks() {
 }
 
 check_cold() {
-	local parts
+	local parts frame
 	[ "$layout" = split ] || absent "no cold parts"
 	inspect optimized
 	parts=$(grep -c . "$out/optimized.parts") || fail "no function was split"
@@ -132,7 +131,9 @@ check_cold() {
 	[ "$(fact named)" -eq "$parts" ] || fail "/proc/kallsyms names $(fact named) of $parts cold parts"
 	[ "$(fact blacklist)" -gt 0 ] || fail "the kprobe blacklist is empty"
 	[ "$(fact escaped)" -eq 0 ] || fail "$(fact escaped) cold parts have left the kprobe blacklist"
-	echo "$parts cold parts named, none out of the blacklist"
+	frame=$(sed -n '/WARNING: .*provoke\.c/,/end trace/p' console |
+		grep -m1 -oP '[]>] +\K\w[\w.]*\.cold\.\d+\+\w+') || fail "no backtrace names a cold part"
+	echo "$parts cold parts named, none out of the blacklist; a WARN's backtrace has $frame"
 }
 
 # section VMLINUX NAME

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A kernel module that, when /sys/module/provoke/parameters/warnings is written, misuses some of
- * the kernel's hot functions in ways that they answer with a WARN and nothing worse.
+ * A kernel module with two files in /sys/module/provoke/parameters. A write to "warnings" misuses
+ * some hot functions in ways that they answer with a WARN and nothing worse. After one to "cold",
+ * the module itself warns at the first trace event that comes from within a cold part.
  */
 #include <linux/fs.h>
+#include <linux/kallsyms.h>
+#include <linux/kprobes.h>
 #include <linux/module.h>
 #include <linux/slab.h>
+#include <linux/stacktrace.h>
 #include <linux/uio.h>
 #include <linux/workqueue.h>
 
@@ -69,6 +73,29 @@ static int provoke(const char *value, const struct kernel_param *parameter)
 	return 0;
 }
 
+static int on_event(struct kprobe *probe, struct pt_regs *registers)
+{
+	static char name[KSYM_SYMBOL_LEN];
+	static bool warned;
+	unsigned long frames[24];
+	unsigned int count = warned ? 0 : stack_trace_save(frames, ARRAY_SIZE(frames), 0);
+
+	while (count-- && !warned) {
+		snprintf(name, sizeof(name), "%pB", (void *)frames[count]);
+		warned = WARN_ON(strstr(name, ".cold."));
+	}
+	return 0;
+}
+
+static int watch_cold_parts(const char *value, const struct kernel_param *parameter)
+{
+	static struct kprobe probe = { .symbol_name = "trace_event_buffer_reserve",
+				       .pre_handler = on_event };
+
+	return register_kprobe(&probe);
+}
+
+module_param_call(cold, watch_cold_parts, NULL, NULL, 0200);
 module_param_call(warnings, provoke, NULL, NULL, 0200);
 MODULE_DESCRIPTION("Warnings from hot functions, for kprof's kernel matrix");
 MODULE_LICENSE("GPL");

@@ -215,6 +215,19 @@ static void compare_window(struct comparison *c, struct window window, uint64_t 
 		differ(c, window.addr, xstrdup(expected), xstrdup(new));
 }
 
+/* The boot shortens a replacement's jump if it can, so the padding after it may differ too. */
+static size_t rest_of_alternative(const struct comparison *c, uint64_t addr)
+{
+	const struct kernel *kernel = &c->old.kernel;
+	uint64_t end = addr;
+
+	vec_for_range(site, &kernel->sites, addr - UINT8_MAX, addr + 1)
+		if (site->table == TABLE_ALTERNATIVES && site->field == FIELD_SITE)
+			end = MAX(end, site->addr + alternative_site_length(
+							    site_table(kernel, site), site->index));
+	return end - addr;
+}
+
 /* Returns how many of the old bytes that took. */
 static size_t compare_step(struct comparison *c, uint64_t old_addr, uint64_t addr)
 {
@@ -233,6 +246,8 @@ static size_t compare_step(struct comparison *c, uint64_t old_addr, uint64_t add
 		    *in_memory(&c->old, old_addr) != *in_memory(&c->new, addr))
 		differ(c, old_addr, text_hex(in_memory(&c->old, old_addr), length),
 		       text_hex(in_memory(&c->new, addr), length));
+	else if (known && old.kind == INSN_JUMP && old.len != new.len)
+		return MAX(length, rest_of_alternative(c, old_addr));
 	return length;
 }
 
