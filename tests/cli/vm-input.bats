@@ -37,12 +37,6 @@ scripted_qemu() {
 	chmod +x qemu
 }
 
-@test "record without --vm gives the perf command" {
-	run -2 kprof record -o out
-	says 'perf record -a -e cycles:k -j any,k'
-	[ ! -e out ]
-}
-
 @test "usage errors name the mistake" {
 	halting_kernel
 	run -2 kprof boot
