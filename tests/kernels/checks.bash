@@ -158,6 +158,26 @@ check_btf() {
 	echo "unchanged, in the file and in the guest"
 }
 
+# debug SCRIPT ARGUMENT...: runs a script of tests/debug on the two files, unless it has passed.
+debug() {
+	local folder=$out/$1 key script=$root/tests/debug/$1
+	has DEBUG_INFO || absent "no DWARF"
+	key=$(digest "$root"/tests/debug/*)
+	if ! is_current "$folder" "$key"; then
+		BUILD=$build "$script" "$out"/{linked,optimized}.vmlinux "${@:2}" >"$folder/result" || exit
+		echo "$key" >"$folder/key"
+	fi
+	tail -n 1 "$folder/result"
+}
+
+check_lines() {
+	debug compare-lines
+}
+
+check_dump() {
+	TIMEOUT=3600 debug unwind-dump "$out/optimized.bzImage"
+}
+
 check_signing() {
 	has MODULE_SIG || absent "no module signing"
 	inspect optimized

@@ -11,7 +11,7 @@ $(KERNEL_TOOLS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(O)/libkprof.a $(LIBS) -o $@
 
-kernel-tools: all $(KERNEL_TOOLS)
+kernel-tools: all $(KERNEL_TOOLS) $(O)/tests/tools/moved_instructions
 
 test-kernels: kernel-tools
 	$(Q)tests/kernels/run $(O) '$(KERNELS)' '$(MODES)'
