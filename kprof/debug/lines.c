@@ -78,7 +78,7 @@ static bool rewrite_table(struct rewriter *rewriter, struct cursor table)
 	const struct line_sequence *old = &rewriter->old;
 	const uint8_t *start = table.at;
 
-	if (!line_format_read(&rewriter->format, &table))
+	if (!start || !line_format_read(&rewriter->format, &table))
 		return false;
 	put_bytes(rewriter->out, start, table.at - start);
 	while (cursor_left(&table)) {

@@ -27,11 +27,8 @@ static bool is_same(const struct insn *old, const struct insn *new, enum move_ki
 {
 	if (kind != MOVE_COPY || insn_is_direct_branch(old))
 		return old->kind == new->kind;
-	if (old->len != new->len)
-		return false;
-	if (old->rip_relative)
-		return !memcmp(old->bytes, new->bytes, old->disp_at);
-	return !memcmp(old->bytes, new->bytes, old->len);
+	return old->bytes && new->bytes && old->len == new->len &&
+	       !memcmp(old->bytes, new->bytes, old->rip_relative ? old->disp_at : old->len);
 }
 
 static void print_move(const struct image *before, const struct image *after, uint64_t function,
