@@ -57,8 +57,7 @@ static void drop_repeats(struct kernel *kernel)
 
 void kernel_find_inroads(struct kernel *kernel)
 {
-	/* static_cpu_has() tests its feature here until the alternatives are applied. */
-	const struct section *tests = image_section(&kernel->image, ".altinstr_aux");
+	const struct section *tests = image_section(&kernel->image, FEATURE_TESTS_SECTION);
 	AUTO_VEC insn_vec insns = { 0 };
 
 	if (tests && section_is_code(tests))

@@ -17,6 +17,9 @@ struct site {
 	uint8_t field;
 };
 
+/* static_cpu_has() tests its feature here until the alternatives are applied. */
+#define FEATURE_TESTS_SECTION ".altinstr_aux"
+
 /* A jump into the middle of a function, from its .cold part or from one of its alternatives. */
 struct inroad {
 	uint64_t addr;	/* that it leads to */

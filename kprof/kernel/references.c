@@ -7,8 +7,8 @@ struct search {
 	const struct kernel *kernel;
 	room_vec *rooms;
 	uint8_t *inside; /* a bit for each byte of .text that is in a room and not its first */
-	const struct function *swept;
-	insn_vec insns; /* of @swept and its padding, as far as they decode */
+	uint64_t swept;
+	insn_vec insns; /* from @swept on, as far as they decode */
 };
 
 static bool is_inside(const struct search *search, uint64_t addr)
@@ -47,6 +47,29 @@ static void search_relocs(struct search *search)
 	}
 }
 
+/* The code around @addr, from a place where an instruction is known to start; or an empty span. */
+static struct span code_around(const struct kernel *kernel, uint64_t addr)
+{
+	const struct section *section = image_section_at(&kernel->image, addr);
+	const struct function *function = function_at(&kernel->functions, addr);
+
+	vec_for_range(site, &kernel->sites, addr - UINT8_MAX, addr + 1) {
+		const struct table *table = site_table(kernel, site);
+
+		if (table->id != TABLE_ALTERNATIVES || site->field != FIELD_TARGET)
+			continue;
+
+		uint64_t end = site->addr + alternative_replacement_length(table, site->index);
+
+		if (addr < end)
+			return (struct span){ site->addr, end };
+	}
+	if (section && !strcmp(section->name, FEATURE_TESTS_SECTION))
+		return (struct span){ section->addr, section->addr + section->size };
+	return function ? (struct span){ function->addr, function->addr + function->max_size } :
+			  (struct span){ 0 };
+}
+
 /* The bytes at @addr would reach @target if they were what they look like. Decode them to see. */
 static void confirm(struct search *search, uint64_t addr, uint64_t target)
 {
@@ -57,17 +80,17 @@ static void confirm(struct search *search, uint64_t addr, uint64_t target)
 	    kernel_inroad_at(kernel, addr + 1))
 		return;
 
-	const struct function *function = function_at(&kernel->functions, addr);
+	struct span code = code_around(kernel, addr);
 
-	if (function != search->swept) {
+	if (code.addr != search->swept) {
 		const uint8_t *bytes =
-			function ? image_bytes(&kernel->image, function->addr, function->max_size) :
-				   NULL;
+			code.addr ? image_bytes(&kernel->image, code.addr, code.end - code.addr) :
+				    NULL;
 
-		search->swept = function;
+		search->swept = code.addr;
 		search->insns.len = 0;
 		if (bytes)
-			insns_decode(kernel->decoder, bytes, function->max_size, function->addr,
+			insns_decode(kernel->decoder, bytes, code.end - code.addr, code.addr,
 				     &search->insns);
 	}
 

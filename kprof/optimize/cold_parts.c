@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Places for the cold parts. kallsyms is final before any rewriting, so the kernel is linked twice:
- * the second link has a symbol on each place, and the same code, which gives the same places again.
+ * the second link has a symbol on each place, and the same code, which gives the same parts again.
  */
 #include "kprof/optimize/rewrite.h"
 
@@ -22,6 +22,7 @@ static void join(struct rewrite *rewrite)
 		if (*index != CUT)
 			order->at[kept++] = *index;
 	order->len = kept;
+	rewrite->cold = (struct span){ 0 };
 	rewrite->candidate->reason = layout_fit(&rewrite->layout, false);
 }
 
@@ -68,22 +69,29 @@ void cold_parts_print(const rewrite_vec *rewrites, const struct reserve *reserve
 	}
 }
 
-struct error *cold_parts_require_symbols(const rewrite_vec *rewrites, const struct reserve *reserve)
+/* Data moves between the links, so a function can rarely gain or lose an obstacle. */
+struct error *cold_parts_take_symbols(rewrite_vec *rewrites, const struct reserve *reserve)
 {
+	const char *unnamed = NULL;
+	bool planned = false;
+
 	for_each_open(rewrite, rewrites) {
 		if (!rewrite->cold.addr)
 			continue;
-
-		struct span slot = reserve_slot(reserve, rewrite->candidate->function);
-
-		if (slot.addr != rewrite->cold.addr || slot.end != rewrite->cold.end)
-			return error_remedy(
-				error_refused("%s: the link has no symbol for the cold part of %s, "
-					      "so the kernel could not name it",
-					      reserve->kernel->image.path,
-					      rewrite->candidate->name),
-				"link again with the lines from --plan-split, made with the same "
-				"profile and options; CONFIG_KPROF_SPLIT does that");
+		rewrite->cold = reserve_slot(reserve, rewrite->candidate->function);
+		if (rewrite->cold.end - rewrite->cold.addr == rewrite->layout.cold_size) {
+			planned = true;
+		} else {
+			unnamed = unnamed ? unnamed : rewrite->candidate->name;
+			join(rewrite);
+		}
 	}
-	return NULL;
+	if (planned || !unnamed)
+		return NULL;
+	return error_remedy(
+		error_refused(
+			"%s: the link has no symbol for the cold part of %s, or for any other",
+			reserve->kernel->image.path, unnamed),
+		"link again with the lines from --plan-split, made with the same "
+		"profile and options; CONFIG_KPROF_SPLIT does that");
 }

@@ -114,6 +114,8 @@ struct error *optimize_lay_out(struct optimization *job)
 	TRY(bolt_reorder(&job->bolt, &job->options.bolt, &job->input, &job->rewrites));
 	rewrites_fit(&job->rewrites, job->options.split ? &job->reserve : NULL);
 	cold_parts_allot(&job->rewrites, &job->reserve);
+	if (!job->options.plan_only)
+		TRY(cold_parts_take_symbols(&job->rewrites, &job->reserve));
 	for_each_open(rewrite, &job->rewrites)
 		rewrite->candidate->reason = rewrite_emit(rewrite);
 	unwind_fit(&job->input.orc, &job->rewrites);
@@ -133,7 +135,6 @@ struct error *optimize_rewrite(struct optimization *job)
 {
 	CLEANUP(editor_deinit) struct editor editor = { 0 };
 
-	TRY(cold_parts_require_symbols(&job->rewrites, &job->reserve));
 	TRY(editor_init(&editor, &job->input.image, EDITOR_WHOLE));
 	TRY(note_store(&job->note, &editor, job->bolt.version,
 		       plan_tally(&job->plan, REASON_NONE).functions));

@@ -39,9 +39,10 @@ void rewrites_fit(rewrite_vec *rewrites, const struct reserve *reserve);
 void cold_parts_allot(rewrite_vec *rewrites, const struct reserve *reserve);
 /* The assembler lines that name those places in the next link. */
 void cold_parts_print(const rewrite_vec *rewrites, const struct reserve *reserve, FILE *stream);
-/* Fails unless the link has named every place. */
-MUST_CHECK struct error *cold_parts_require_symbols(const rewrite_vec *rewrites,
-						    const struct reserve *reserve);
+/* Moves them to the link's symbols, and joins those that have none. Fails if that is all of them.
+ */
+MUST_CHECK struct error *cold_parts_take_symbols(rewrite_vec *rewrites,
+						 const struct reserve *reserve);
 
 /* Fills in the code and the map. Returns REASON_NONE or why the function must stay. */
 enum reason rewrite_emit(struct rewrite *rewrite);

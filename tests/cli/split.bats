@@ -107,6 +107,13 @@ rejects() {
 	[ ! -e out ]
 }
 
+@test "a function that the second link has no symbol for stays whole" {
+	objcopy --strip-symbol=no_room.cold.0 before
+	kprof optimize before --profile kernel.fdata --split -o out --json >out.json
+	same 'too-large optimized' "$(outcome no_room out.json) $(outcome key_into_cold out.json)"
+	behaves_the_same before out
+}
+
 @test "when the reserved text runs out, the rest stay whole" {
 	linked_twice small -DSPLIT=56
 	kprof optimize small --profile kernel.fdata --split -o out --json >small.json
