@@ -187,10 +187,24 @@ void shape_of(struct shape *shape, const struct code *code)
 	}
 }
 
+typedef VEC(char) char_vec;
+
+/* Several times faster than printf(), which would take most of the time. @sign may be NUL. */
+static void put_hex(char_vec *text, char sign, uint64_t value, int digits)
+{
+	while (digits < 16 && value >> 4 * digits)
+		digits++;
+	vec_reserve(text, 17);
+	if (sign)
+		text->at[text->len++] = sign;
+	while (digits--)
+		text->at[text->len++] = "0123456789abcdef"[value >> 4 * digits & 15];
+}
+
 char *shape_text(const struct code *code)
 {
 	CLEANUP(shape_deinit) struct shape shape = { 0 };
-	VEC(char) text = { 0 };
+	char_vec text = { 0 };
 
 	if (!code->decoded)
 		return NULL;
@@ -198,21 +212,19 @@ char *shape_text(const struct code *code)
 	for (size_t i = 0; i < shape.blocks.len; i++) {
 		const struct shape_block *block = &shape.blocks.at[i];
 		uint64_t end = i + 1 < shape.blocks.len ? block[1].offset : shape.size;
-		char word[64];
-		int length = sprintf(word, "%s%" PRIx64, i ? " " : "", end - block->offset);
 
+		put_hex(&text, i ? ' ' : '\0', end - block->offset, 1);
 		if (block->strict)
-			length += sprintf(word + length, ":%04x%04x", block->strict, block->loose);
+			put_hex(&text, ':', (uint32_t)block->strict << 16 | block->loose, 8);
 		for (int way = 0; way < block->ways; way++) {
 			size_t next = block->next[way];
 
 			if (next == NO_BLOCK)
-				word[length++] = '.';
+				vec_push(&text, '.');
 			else
-				length += sprintf(word + length, "%c%zx", next < i ? '-' : '+',
-						  next < i ? i - next : next - i);
+				put_hex(&text, next < i ? '-' : '+', next < i ? i - next : next - i,
+					1);
 		}
-		vec_append(&text, word, (size_t)length);
 	}
 	vec_push(&text, '\0');
 	return text.at;

@@ -153,17 +153,28 @@ static bool take_plain(struct cursor *cursor, uint8_t stop, char *copy, size_t s
 	return true;
 }
 
-/* The same for a member that may be absent, of any length. */
+/* The same for a member that may be absent or long. It tests many characters at a time. */
 static bool take_optional(struct cursor *cursor, const char *opening, char **copy)
 {
+	typedef int8_t chunk __attribute__((vector_size(16)));
+
 	if (!take_literal(cursor, opening))
 		return true;
 
 	const uint8_t *quote = memchr(cursor->at, '"', cursor_left(cursor));
-	size_t size = quote ? quote - cursor->at + 1 : 0;
+	size_t length = quote ? quote - cursor->at : 0;
+	uint64_t halves[2];
+	chunk odd = { 0 }, text;
 
-	*copy = xreallocarray(NULL, size + 1, 1);
-	return take_plain(cursor, '"', *copy, size) && take_literal(cursor, "\"");
+	*copy = memcpy(xreallocarray(NULL, length + sizeof(text), 1), cursor->at, length);
+	memset(*copy + length, ' ', sizeof(text));
+	for (size_t i = 0; i < length; i += sizeof(text)) {
+		memcpy(&text, *copy + i, sizeof(text));
+		odd |= (text < ' ') | (text == '\\');
+	}
+	(*copy)[length] = '\0';
+	memcpy(halves, &odd, sizeof(halves));
+	return quote && !(halves[0] | halves[1]) && cursor_take(cursor, length + 1, 1);
 }
 
 static bool take_printed_function(struct cursor *cursor, struct meta *meta)

@@ -105,18 +105,30 @@ static void put_build_id(byte_vec *bytes, const struct recorded_object *object, 
 	end_record(bytes, start);
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE(((const struct recorded_object *)a)->start,
+		       ((const struct recorded_object *)b)->start);
+}
+
 /* Adds each object's map to @records and its build-id to @build_ids. */
 static void put_objects(byte_vec *records, byte_vec *build_ids,
 			const struct kernel_recording *recording)
 {
+	size_t count = recording->module_count;
+	AUTO_FREE struct recorded_object *modules =
+		xmemdup(recording->modules, count * sizeof(*modules));
+
 	/* For the kernel, pgoff is the run-time address of the symbol that ends the name. */
 	put_map(records, &recording->kernel, KERNEL_NAME "_text", recording->kernel.start);
 	put_build_id(build_ids, &recording->kernel, KERNEL_NAME);
-	for (size_t i = 0; i < recording->module_count; i++) {
-		AUTO_FREE char *name = xasprintf("[%s]", recording->modules[i].name);
+	/* A module's size includes its data, so its map can cover the next one, which must win. */
+	qsort(modules, count, sizeof(*modules), compare_starts);
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *name = xasprintf("[%s]", modules[i].name);
 
-		put_map(records, &recording->modules[i], name, 0);
-		put_build_id(build_ids, &recording->modules[i], name);
+		put_map(records, &modules[i], name, 0);
+		put_build_id(build_ids, &modules[i], name);
 	}
 }
 

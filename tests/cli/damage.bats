@@ -21,6 +21,7 @@ survives() {
 @test "damaged profiles and meta files" {
 	survives fdata 10000
 	survives meta 5000
+	survives blocks 10000
 }
 
 @test "damaged kallsyms and pre-aggregated text" {

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The fuzz targets. `make test` links them with mutate.c, and `make fuzz` with libFuzzer.
 
-FUZZ_TARGETS := perfdata fdata meta kallsyms preaggregated elf tables
+FUZZ_TARGETS := perfdata fdata meta blocks kallsyms preaggregated elf tables
 FUZZ_SECONDS := 600
 FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(O)/tests/fuzz/%)
 
