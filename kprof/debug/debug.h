@@ -7,7 +7,7 @@
 #include "lib/elf/editor.h"
 
 /*
- * Updates the debug sections of @editor, a whole copy that is not yet finished, and adds a warning
+ * Updates the debug sections of @editor, a copy that is not yet finished, and adds a warning
  * to @stale for each kind of debug information that stays as it was. Pointers into the copy do not
  * last over this call.
  */

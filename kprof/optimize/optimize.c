@@ -135,7 +135,7 @@ struct error *optimize_rewrite(struct optimization *job)
 {
 	CLEANUP(editor_deinit) struct editor editor = { 0 };
 
-	TRY(editor_init(&editor, &job->input.image, EDITOR_WHOLE));
+	TRY(editor_init(&editor, &job->input.image));
 	TRY(note_store(&job->note, &editor, job->bolt.version,
 		       plan_tally(&job->plan, REASON_NONE).functions));
 	repair_apply(&editor, &job->input, &job->rewrites);

@@ -41,20 +41,6 @@ static uint64_t loaded_end(const struct image *image)
 	return end;
 }
 
-static void copy_code_and_symbols(struct editor *editor)
-{
-	const struct image *image = editor->image;
-
-	append(editor, image->file.data, loaded_end(image));
-	for (size_t i = 1; i < image->sections.len; i++) {
-		const struct section *section = &image->sections.at[i];
-		bool needed = section == image->symtab || section->type == SHT_STRTAB;
-
-		if (!(section->flags & SHF_ALLOC))
-			replace_contents(editor, i, section->data, needed ? section->size : 0);
-	}
-}
-
 /* The relocations of DWARF are half of a distro's vmlinux, and are not read unless they stay. */
 static bool is_copied_last(const struct image *image, const struct section *section)
 {
@@ -76,7 +62,7 @@ static void copy_whole(struct editor *editor)
 			memcpy(editor->bytes.at + section->offset, section->data, section->size);
 }
 
-struct error *editor_init(struct editor *editor, const struct image *image, enum editor_scope scope)
+struct error *editor_init(struct editor *editor, const struct image *image)
 {
 	Elf64_Ehdr header = file_header(image->file.data);
 	size_t count = image->sections.len;
@@ -92,10 +78,7 @@ struct error *editor_init(struct editor *editor, const struct image *image, enum
 
 	vec_append(&editor->headers, image->file.data + header.e_shoff, count);
 	vec_append(&editor->names, names->data, names->size);
-	if (scope == EDITOR_WHOLE)
-		copy_whole(editor);
-	else
-		copy_code_and_symbols(editor);
+	copy_whole(editor);
 	return NULL;
 }
 
@@ -145,11 +128,6 @@ static uint32_t add_name(struct editor *editor, const char *name)
 
 	vec_append(&editor->names, name, strlen(name) + 1);
 	return offset;
-}
-
-void editor_rename(struct editor *editor, const struct section *section, const char *name)
-{
-	editor->headers.at[section - editor->image->sections.at].sh_name = add_name(editor, name);
 }
 
 Elf64_Shdr *editor_add_section(struct editor *editor, const char *name, const void *data,

@@ -14,13 +14,7 @@ struct editor {
 	byte_vec names;
 };
 
-enum editor_scope {
-	EDITOR_WHOLE,
-	EDITOR_CODE_AND_SYMBOLS, /* empties every other unloaded section */
-};
-
-MUST_CHECK struct error *editor_init(struct editor *editor, const struct image *image,
-				     enum editor_scope scope);
+MUST_CHECK struct error *editor_init(struct editor *editor, const struct image *image);
 void editor_deinit(struct editor *editor);
 
 /* The copy of the bytes at an address of the image. Lasts until a section is added or replaced. */
@@ -33,7 +27,6 @@ void editor_replace(struct editor *editor, const struct section *section, const 
 /* Writes the size and binding of @changed over the image's @symbol. */
 void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
 		       const struct symbol *changed);
-void editor_rename(struct editor *editor, const struct section *section, const char *name);
 /* Adds an unloaded section and returns its header, which lasts until the next is added. */
 Elf64_Shdr *editor_add_section(struct editor *editor, const char *name, const void *data,
 			       size_t size);

@@ -36,3 +36,7 @@ survives() {
 @test "damaged kernels, through check and verify" {
 	survives tables 600
 }
+
+@test "damaged DWARF" {
+	survives dwarf 800
+}

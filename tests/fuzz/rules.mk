@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The fuzz targets. `make test` links them with mutate.c, and `make fuzz` with libFuzzer.
 
-FUZZ_TARGETS := perfdata fdata meta blocks kallsyms preaggregated elf tables
+FUZZ_TARGETS := perfdata fdata meta blocks kallsyms preaggregated elf tables dwarf
 FUZZ_SECONDS := 600
 FUZZ_PROGRAMS := $(FUZZ_TARGETS:%=$(O)/tests/fuzz/%)
 
@@ -13,7 +13,8 @@ $(FUZZ_PROGRAMS): $(O)/%: $(O)/obj/%.o $(if $(FUZZ_ENGINE),,$(O)/obj/tests/fuzz/
 	$(Q)$(CC) $(ALL_CFLAGS) $(FUZZ_ENGINE) $(LDFLAGS) $^ $(LIBS) -o $@
 
 test-programs: $(FUZZ_PROGRAMS)
-fuzz-programs: all $(FUZZ_PROGRAMS) $(O)/tests/tools/make-recording
+fuzz-programs: all $(FUZZ_PROGRAMS) $(O)/tests/tools/make-recording \
+	$(O)/tests/tools/shuffle_code
 
 fuzz: | $(AFTER_DEPS)
 	$(Q)$(MAKE) --no-print-directory O=$(O)/fuzz CC=clang FUZZ_ENGINE=-fsanitize=fuzzer \

@@ -152,7 +152,7 @@ static struct error *run(int argc, char **argv, struct shuffler *shuffler)
 		return error_failed("usage: shuffle_code IN OUT SEED [stale]");
 	shuffler->dice.random = strtoull(argv[3], NULL, 0);
 	TRY(image_open(&shuffler->image, argv[1]));
-	TRY(editor_init(editor, &shuffler->image, EDITOR_WHOLE));
+	TRY(editor_init(editor, &shuffler->image));
 	shuffle_all(shuffler);
 	code_map_encode(&shuffler->map, &stored);
 	editor_add_section(editor, CODE_MAP_SECTION, stored.at, stored.len);

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Damaged DWARF and a damaged code map, in a file that shuffle_code has left stale. */
+#include "kprof/debug/debug.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	CLEANUP(image_close) struct image image = { 0 };
+	CLEANUP(image_close) struct image result = { 0 };
+	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	CLEANUP(editor_deinit) struct editor editor = { 0 };
+	CLEANUP(findings_deinit) findings stale = { 0 };
+
+	if (!succeeded(image_adopt(&image, "input", xmemdup(data, size), size)))
+		return 0;
+
+	const struct section *stored = image_section(&image, CODE_MAP_SECTION);
+
+	if (!stored || !stored->data ||
+	    !succeeded(code_map_decode(&map, stored->data, stored->size)) ||
+	    !succeeded(editor_init(&editor, &image)) ||
+	    !succeeded(debug_update(&editor, &map, &stale)))
+		return 0;
+	editor_finish(&editor);
+	succeeded(image_adopt(&result, "output", xmemdup(editor.bytes.at, editor.bytes.len),
+			      editor.bytes.len));
+	return 0;
+}
