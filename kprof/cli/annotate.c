@@ -143,24 +143,41 @@ static void print_source(struct job *job, const char *lead, const char *place,
 	putchar('\n');
 }
 
-/* @shown holds the place and the inlined frames of the instruction before. */
-static void print_sources(struct job *job, text_vec *shown)
+static bool same_text(const char *a, const char *b)
+{
+	return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static size_t common_frames(const frame_vec *a, const frame_vec *b)
+{
+	size_t count = 0;
+
+	while (count < MIN(a->len, b->len) && a->at[count].line == b->at[count].line &&
+	       same_text(a->at[count].file, b->at[count].file) &&
+	       same_text(a->at[count].function, b->at[count].function))
+		count++;
+	return count;
+}
+
+/* Prints what differs from @shown, the frames of the instruction before. */
+static void print_sources(struct job *job, frame_vec *shown)
 {
 	const frame_vec *frames = &job->annotation.frames;
-	CLEANUP(texts_free) text_vec before = *shown;
+	size_t common = common_frames(frames, shown);
 
-	*shown = (text_vec){ 0 };
-	vec_push(shown, annotation_place(&job->annotation));
-	vec_push(shown, annotation_inlined(&job->annotation));
-
-	bool moved = !before.len || strcmp(shown->at[0], before.at[0]) != 0;
-
-	if (!frames->len || !(moved || strcmp(shown->at[1], before.at[1]) != 0))
+	if (!frames->len || (common == frames->len && common == shown->len))
 		return;
-	if (moved || frames->len == 1)
-		print_source(job, "", shown->at[0], frames->at);
+
+	size_t first_new = MIN(common, frames->len - 1);
+	AUTO_FREE char *place = annotation_place(&job->annotation);
+	AUTO_FREE char *inlined = annotation_inlined(&job->annotation, MAX(first_new, 1) - 1);
+
+	if (!first_new)
+		print_source(job, "", place, frames->at);
 	if (frames->len > 1)
-		print_source(job, "  inlined ", shown->at[1], vec_last(frames));
+		print_source(job, "  inlined ", inlined, vec_last(frames));
+	shown->len = 0;
+	vec_append(shown, frames->at, frames->len);
 }
 
 static char *counts_text(const struct view *view, const struct listed *line)
@@ -205,7 +222,7 @@ static void explain(struct job *job, const struct routine *routine, const struct
 
 static void print_function(struct job *job, const struct routine *routine)
 {
-	CLEANUP(texts_free) text_vec shown = { 0 };
+	AUTO_VEC frame_vec shown = { 0 };
 	uint64_t hottest = 0;
 
 	print_heading(job, routine);
@@ -268,9 +285,7 @@ static struct error *choose(const struct job *job, routine_vec *chosen)
 	const struct view_request *request = &job->request;
 	bool named = request->filter.functions.len;
 
-	routines_rank(chosen, &job->view, &request->filter);
-	if (named && !chosen->len)
-		routines_find(chosen, &job->view, &request->filter);
+	routines_choose(chosen, &job->view, &request->filter);
 	chosen->len = MIN(chosen->len, view_request_top(request, named ? SIZE_MAX : DEFAULT_TOP));
 	if (chosen->len)
 		return NULL;

@@ -143,7 +143,7 @@ static json_t *line_json(struct page *page, const struct listed *line,
 {
 	AUTO_FREE char *notes = annotation_notes(annotation, &page->study->view);
 	AUTO_FREE char *place = annotation_place(annotation);
-	AUTO_FREE char *inlined = annotation_inlined(annotation);
+	AUTO_FREE char *inlined = annotation_inlined(annotation, 0);
 	bool is_fork = listed_is_fork(line);
 	uint64_t fields[] = {
 		number_of(page, annotation->label),

@@ -33,8 +33,9 @@ static void print_sufficiency(const struct study *study)
 			  view->main->name, sufficiency->density, DENSITY_NEEDED);
 	else if (sufficiency->density > 0)
 		cli_print(
-			"  No: %s has a density of %.3g, and BOLT asks for %.0f. Record about %.1f times as much.",
+			"  No: %s has a density of %.3g, and BOLT asks for %.0f. Record about %.*f times as much.",
 			view->main->name, sufficiency->density, DENSITY_NEEDED,
+			sufficiency->density > DENSITY_NEEDED / 10,
 			DENSITY_NEEDED / sufficiency->density);
 	else
 		cli_print("  No: too little is known of what ran in %s.", view->main->name);

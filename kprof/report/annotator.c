@@ -3,6 +3,8 @@
 
 #include <capstone.h>
 
+#include "lib/base/cursor.h"
+
 struct label {
 	uint64_t addr;
 	const struct symbol *symbol;
@@ -51,8 +53,8 @@ static const struct annotated_unit *load(struct annotator *annotator, uint32_t n
 			vec_push(&annotated->labels, (struct label){ symbol->addr, symbol });
 	vec_sort_by_key(&annotated->labels);
 
-	const char *path = finder_dwarf(&view->finder, unit);
-	struct error *error = path ? source_open(&annotated->source, path, &unit->image) : NULL;
+	const struct image *debug = finder_dwarf(&view->finder, unit);
+	struct error *error = debug ? source_open(&annotated->source, debug, &unit->image) : NULL;
 
 	if (error)
 		view_warn(view, "%s", error->message);
@@ -103,6 +105,28 @@ static char *bytes_as_text(const struct insn *insn)
 	return xasprintf("%-7s %s", ".byte", text + 1);
 }
 
+/* Puts a name in place of a 32-bit field that is relative to %rip, or an address in a kernel. */
+static void name_field(const struct subject *subject, const struct insn *insn, size_t at,
+		       char **operands)
+{
+	int64_t value = (int64_t)load_s32(insn->bytes + at);
+	bool relative = insn->rip_relative && at != insn->imm_at;
+	AUTO_FREE char *name = relative || value < 0 ?
+				       name_address(subject->annotator, subject->routine->unit,
+						    relative ? insn->target : (uint64_t)value) :
+				       NULL;
+	AUTO_FREE char *number =
+		xasprintf("%s0x%" PRIx64, value < 0 ? "-" : "", value < 0 ? -value : value);
+	const char *found = name ? strstr(*operands, number) : NULL;
+
+	if (found) {
+		AUTO_FREE char *old = *operands;
+
+		*operands = xasprintf("%.*s%s%s", (int)(found - old), old, name,
+				      found + strlen(number));
+	}
+}
+
 static char *disassemble(const struct subject *subject, const struct insn *insn)
 {
 	const struct decoder *printer = &subject->annotator->printer;
@@ -123,17 +147,17 @@ static char *disassemble(const struct subject *subject, const struct insn *insn)
 	if (!*printed->op_str)
 		return xstrdup(printed->mnemonic);
 
-	const char *rip = insn->rip_relative ? strstr(printed->op_str, "(%rip)") : NULL;
-	AUTO_FREE char *name =
-		rip ? name_address(subject->annotator, subject->routine->unit, insn->target) : NULL;
-	const char *number = rip;
+	char *operands = xstrdup(printed->op_str);
 
-	if (!name)
-		return xasprintf("%-7s %s", printed->mnemonic, printed->op_str);
-	while (number > printed->op_str && !strchr(" :*", number[-1]))
-		number--;
-	return xasprintf("%-7s %.*s%s%s", printed->mnemonic, (int)(number - printed->op_str),
-			 printed->op_str, name, rip);
+	if (insn->imm_at - insn->disp_at == 4)
+		name_field(subject, insn, insn->disp_at, &operands);
+	if (insn->len - insn->imm_at == 4)
+		name_field(subject, insn, insn->imm_at, &operands);
+
+	char *text = xasprintf("%-7s %s", printed->mnemonic, operands);
+
+	free(operands);
+	return text;
 }
 
 static void add_marks(const struct subject *subject, const struct listed *line, text_vec *marks)
@@ -281,12 +305,12 @@ char *annotation_place(const struct annotation *annotation)
 	return text;
 }
 
-char *annotation_inlined(const struct annotation *annotation)
+char *annotation_inlined(const struct annotation *annotation, size_t elided)
 {
 	const frame_vec *frames = &annotation->frames;
-	char *text = xstrdup("");
+	char *text = xstrdup(elided ? "... " : "");
 
-	for (size_t i = 1; i < frames->len; i++)
+	for (size_t i = 1 + elided; i < frames->len; i++)
 		append(&text, "%s%s ", i > 1 ? "> " : "",
 		       frames->at[i].function ? frames->at[i].function : "?");
 	if (frames->len > 1)

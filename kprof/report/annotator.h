@@ -45,5 +45,6 @@ char *annotation_notes(const struct annotation *annotation, const struct view *v
 /* "ipv4/tcp.c:12", the line in the function itself. */
 char *annotation_place(const struct annotation *annotation);
 /* "skb_put > skb_tail_pointer linux/skbuff.h:34": what was inlined there, and the innermost line.
+ * The outermost @elided functions become "...".
  */
-char *annotation_inlined(const struct annotation *annotation);
+char *annotation_inlined(const struct annotation *annotation, size_t elided);

@@ -268,12 +268,10 @@ static void choose_around_centre(struct builder *builder, const struct callgraph
 	AUTO_VEC frontier up = { 0 };
 	AUTO_VEC frontier down = { 0 };
 
-	routines_find(&centre, builder->view, &options->filter);
+	routines_choose(&centre, builder->view, &options->filter);
 	for (size_t i = 0; i < centre.len && builder->graph->nodes.len < options->nodes; i++) {
 		uint64_t node = node_of(builder, routine_spot(centre.at[i]));
 
-		if (i > 0 && !centre.at[i]->count && !centre.at[i]->calls)
-			break;
 		add_node(builder->graph, node, true);
 		reach(&up, node, options->depth);
 		reach(&down, node, options->depth);

@@ -128,9 +128,11 @@ static void list_candidates(struct finder *finder, const struct unit *unit, text
 	vec_push(paths, perf_cache(&unit->id, "debug"));
 }
 
+/* libdw takes a relative folder to be beside the binary. */
 static char *debug_folders(const struct finder *finder)
 {
-	char *folders = xasprintf("%s/usr/lib/debug", finder->options->root);
+	AUTO_FREE char *root = realpath(finder->options->root, NULL);
+	char *folders = xasprintf("%s/usr/lib/debug", root ? root : "");
 
 	vec_for_each(path, &finder->options->search) {
 		AUTO_FREE char *absolute = realpath(*path, NULL);
@@ -268,7 +270,9 @@ void finder_load(struct finder *finder, struct unit *unit)
 	if (try_file(finder, unit, binary) || unit->kind == UNIT_USER)
 		return;
 
-	AUTO_FREE char *debug = debugfile_find_by_id(unit->id.bytes, unit->id.size, folders);
+	AUTO_FREE char *hex = text_hex(unit->id.bytes, unit->id.size);
+	AUTO_FREE char *debug = xasprintf("%s/usr/lib/debug/.build-id/%.2s/%s.debug",
+					  finder->options->root, hex, hex + 2);
 
 	try_file(finder, unit, debug);
 }
@@ -309,13 +313,13 @@ struct error *finder_open(struct finder *finder, const char *path, struct unit *
 	return NULL;
 }
 
-const char *finder_dwarf(struct finder *finder, struct unit *unit)
+const struct image *finder_dwarf(struct finder *finder, struct unit *unit)
 {
 	if (image_has_dwarf(&unit->image))
-		return unit->image.path;
+		return &unit->image;
 	if (image_is_open(&unit->image))
 		seek_debug_file(finder, unit);
-	return image_has_dwarf(&unit->debug) ? unit->debug.path : NULL;
+	return image_has_dwarf(&unit->debug) ? &unit->debug : NULL;
 }
 
 static bool is_running_kernel(const struct recorded_id *id)

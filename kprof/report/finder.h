@@ -24,7 +24,7 @@ void finder_deinit(struct finder *finder);
 MUST_CHECK struct error *finder_open(struct finder *finder, const char *path, struct unit **unit);
 /* Finds the file of a unit that a recording names, or sets its loss. */
 void finder_load(struct finder *finder, struct unit *unit);
-/* The path of a file with the unit's DWARF, or NULL. */
-const char *finder_dwarf(struct finder *finder, struct unit *unit);
+/* The file with the unit's DWARF, or NULL. */
+const struct image *finder_dwarf(struct finder *finder, struct unit *unit);
 /* A kallsyms file that is known to be of the kernel with this build-id, or NULL. */
 char *finder_kallsyms(const struct finder *finder, const struct recorded_id *id);

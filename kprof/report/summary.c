@@ -103,28 +103,39 @@ static int compare_routines(const void *left, const void *right)
 				      COMPARE(routine_spot(a), routine_spot(b));
 }
 
-static void select_routines(routine_vec *ranking, const struct view *view,
-			    const struct filter *filter, bool idle_too)
+static void add_routines(routine_vec *list, const struct view *view, const struct filter *filter,
+			 bool ran)
 {
-	ranking->len = 0;
 	vec_for_each(unit, &view->units) {
 		if (!unit_passes(filter, *unit))
 			continue;
 		vec_for_each(routine, &(*unit)->routines)
-			if ((idle_too || has_run(routine)) && routine_passes(filter, routine))
-				vec_push(ranking, routine);
+			if (has_run(routine) == ran && routine_passes(filter, routine))
+				vec_push(list, routine);
 	}
-	vec_sort(ranking, compare_routines);
 }
 
 void routines_rank(routine_vec *ranking, const struct view *view, const struct filter *filter)
 {
-	select_routines(ranking, view, filter, false);
+	ranking->len = 0;
+	add_routines(ranking, view, filter, true);
+	vec_sort(ranking, compare_routines);
 }
 
-void routines_find(routine_vec *ranking, const struct view *view, const struct filter *filter)
+void routines_choose(routine_vec *ranking, const struct view *view, const struct filter *filter)
 {
-	select_routines(ranking, view, filter, true);
+	struct filter idle = { .objects = filter->objects };
+
+	vec_for_each(pattern, &filter->functions) {
+		routines_rank(ranking, view,
+			      &(struct filter){ filter->objects, { pattern, 1, 1 } });
+		if (!ranking->len)
+			vec_push(&idle.functions, *pattern);
+	}
+	routines_rank(ranking, view, filter);
+	if (idle.functions.len)
+		add_routines(ranking, view, &idle, false);
+	vec_free(&idle.functions);
 }
 
 struct error *filter_check(const struct filter *filter, const struct view *view)
@@ -143,7 +154,8 @@ struct error *filter_check(const struct filter *filter, const struct view *view)
 					    "`kprof report` without --object lists them");
 	}
 	vec_for_each(pattern, &filter->functions) {
-		routines_find(&found, view, &(struct filter){ filter->objects, { pattern, 1, 1 } });
+		routines_choose(&found, view,
+				&(struct filter){ filter->objects, { pattern, 1, 1 } });
 		if (!found.len)
 			return error_remedy(
 				error_refused("%s: no function is named '%s'", view->path,

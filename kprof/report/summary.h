@@ -13,9 +13,10 @@ struct filter {
 
 typedef VEC(const struct routine *) routine_vec;
 
-/* Both rank the hottest first. The second also takes functions that never ran. */
+/* The functions that ran, the hottest first. */
 void routines_rank(routine_vec *ranking, const struct view *view, const struct filter *filter);
-void routines_find(routine_vec *ranking, const struct view *view, const struct filter *filter);
+/* The same, and those that never ran if a pattern matches no other. */
+void routines_choose(routine_vec *ranking, const struct view *view, const struct filter *filter);
 /* Refuses a filter with a pattern that matches nothing. */
 MUST_CHECK struct error *filter_check(const struct filter *filter, const struct view *view);
 void filter_deinit(struct filter *filter);

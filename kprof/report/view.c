@@ -119,13 +119,14 @@ static bool calls_itself(const struct view *view, const struct routine *routine,
 	return code && *code == 0xe8;
 }
 
+/* A jump from memory that no mapping covers may be a thunk's, which the reader has followed. */
 static bool is_call(const struct view *view, const struct jump *jump)
 {
 	const struct routine *caller = spot_routine(view, jump->addr);
 	const struct routine *callee = spot_entered(view, jump->to);
 
 	if (!callee || callee->role == ROUTINE_HANDLER || routine_is_thunk(callee) ||
-	    routine_is_thunk(caller))
+	    routine_is_thunk(caller) || spot_unit(view, jump->addr)->loss == LOSS_UNMAPPED_KERNEL)
 		return false;
 	return caller != callee || calls_itself(view, caller, jump->addr);
 }

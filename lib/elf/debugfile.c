@@ -1,78 +1,101 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* libdw searches when a module is asked for what it lacks, and the callbacks note what it found. */
 #include "lib/elf/debugfile.h"
 
 #include <elfutils/libdwfl.h>
-#include <unistd.h>
 
-#include "lib/base/cursor.h"
-
-struct wanted {
-	const uint8_t *id;
-	size_t id_size;
-	bool binary;
-	const char *beside; /* the path of the stripped file, or NULL */
-	const char *link;   /* from its .gnu_debuglink, or NULL */
-	uint32_t crc;
-};
-
-static int open_wanted(Dwfl_Module *module, const struct wanted *wanted, char **name)
+/* A download comes with no name. A later search is for the part that dwz has moved out. */
+static int note(char **found, int fd, const char *name)
 {
-	Elf *elf = NULL;
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
 
-	if (!wanted->binary)
-		return dwfl_standard_find_debuginfo(module, NULL, "", 0, wanted->beside,
-						    wanted->link, wanted->crc, name);
-
-	int fd = dwfl_build_id_find_elf(module, NULL, "", 0, name, &elf);
-
-	elf_end(elf);
+	if (fd >= 0 && !*found)
+		*found = realpath(name ? name : link, NULL);
 	return fd;
 }
 
-static char *search(const struct wanted *wanted, const char *folders)
+static int find_binary(Dwfl_Module *module, void **found, const char *name, Dwarf_Addr base,
+		       char **path, Elf **elf)
 {
-	AUTO_FREE char *path = xasprintf(":.debug:%s", folders);
-	AUTO_FREE char *name = NULL;
-	Dwfl_Callbacks callbacks = { .debuginfo_path = &path };
-	Dwfl *session = dwfl_begin(&callbacks);
-	Dwfl_Module *module = session ? dwfl_report_module(session, "", 0, 0) : NULL;
-	char *found = NULL;
-	int fd = -1;
+	int fd = dwfl_build_id_find_elf(module, found, name, base, path, elf);
 
-	if (module && (!wanted->id_size ||
-		       dwfl_module_report_build_id(module, wanted->id, wanted->id_size, 0) == 0))
-		fd = open_wanted(module, wanted, &name);
-	if (fd >= 0) {
-		/* A download comes with no name. */
-		AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	return note(*found, fd, *path);
+}
 
-		found = realpath(name ? name : link, NULL);
-		close(fd);
-	}
-	dwfl_end(session);
-	return found;
+static int find_debug_file(Dwfl_Module *module, void **found, const char *name, Dwarf_Addr base,
+			   const char *beside, const char *link, GElf_Word crc, char **path)
+{
+	int fd = dwfl_standard_find_debuginfo(module, found, name, base, beside, link, crc, path);
+
+	return note(*found, fd, *path);
+}
+
+struct search {
+	char *folders, *found;
+	Dwfl_Callbacks callbacks;
+	Dwfl *session;
+};
+
+static bool search_begin(struct search *search, const char *folders)
+{
+	*search =
+		(struct search){ .folders = xasprintf(":.debug:%s", folders),
+				 .callbacks = { find_binary, find_debug_file,
+						dwfl_offline_section_address, &search->folders } };
+	search->session = dwfl_begin(&search->callbacks);
+	return search->session != NULL;
+}
+
+static bool search_for(struct search *search, Dwfl_Module *module)
+{
+	void **context;
+
+	if (!module || dwfl_report_end(search->session, NULL, NULL) != 0)
+		return false;
+	dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL);
+	*context = &search->found;
+	return true;
+}
+
+static char *search_end(struct search *search)
+{
+	dwfl_end(search->session);
+	free(search->folders);
+	return search->found;
 }
 
 char *debugfile_find(const struct image *image, const char *folders)
 {
-	const struct section *link = image_section(image, ".gnu_debuglink");
-	AUTO_FREE char *beside = realpath(image->path, NULL);
-	struct wanted wanted = { image->build_id, image->build_id_size, .beside = beside };
+	AUTO_FREE char *path = realpath(image->path, NULL);
+	struct search search;
+	Dwarf_Addr bias;
 
-	if (link && link->data && link->size >= 8 && memchr(link->data, 0, link->size - 4)) {
-		wanted.link = (const char *)link->data;
-		wanted.crc = load_u32(link->data + link->size - 4);
-	}
 	/* With neither, nothing could show that a file belongs to it. */
-	return wanted.id || wanted.link ? search(&wanted, folders) : NULL;
-}
+	if (!path || !(image->build_id || image_section(image, ".gnu_debuglink")))
+		return NULL;
 
-char *debugfile_find_by_id(const uint8_t *id, size_t size, const char *folders)
-{
-	return search(&(struct wanted){ .id = id, .id_size = size }, folders);
+	Dwfl_Module *module = search_begin(&search, folders) ?
+				      dwfl_report_offline(search.session, "", path, -1) :
+				      NULL;
+
+	if (!search_for(&search, module))
+		return search_end(&search);
+	if (image->symtab)
+		dwfl_module_getdwarf(module, &bias);
+	else
+		dwfl_module_getsymtab(module);
+	return search_end(&search);
 }
 
 char *debugfile_find_binary(const uint8_t *id, size_t size, const char *folders)
 {
-	return search(&(struct wanted){ .id = id, .id_size = size, .binary = true }, folders);
+	struct search search;
+	Dwarf_Addr bias;
+	Dwfl_Module *module = search_begin(&search, folders) ?
+				      dwfl_report_module(search.session, "", 0, 0) :
+				      NULL;
+
+	if (search_for(&search, module) && dwfl_module_report_build_id(module, id, size, 0) == 0)
+		dwfl_module_getelf(module, &bias);
+	return search_end(&search);
 }

@@ -12,6 +12,5 @@
  * are joined by colons.
  */
 char *debugfile_find(const struct image *image, const char *folders);
-char *debugfile_find_by_id(const uint8_t *id, size_t size, const char *folders);
 /* The program itself, with its code. */
 char *debugfile_find_binary(const uint8_t *id, size_t size, const char *folders);

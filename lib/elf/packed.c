@@ -5,6 +5,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zstd.h>
+
+#define UNPACKED_MAX_BYTES ((size_t)2 << 30)
 
 /* Closes @fd. */
 static struct error *unpack(struct image *image, const char *name, int fd)
@@ -22,10 +25,41 @@ static struct error *unpack(struct image *image, const char *name, int fd)
 	return error;
 }
 
+/* Not every libdw is built with zstd. */
+static struct error *unpack_zstd(struct image *image, const char *path)
+{
+	CLEANUP(input_close) struct input file = { 0 };
+
+	TRY(input_open(&file, path, UNPACKED_MAX_BYTES));
+
+	ZSTD_DCtx *context = ZSTD_createDCtx();
+	ZSTD_inBuffer in = { file.data, file.size, 0 };
+	byte_vec bytes = { 0 };
+	size_t left = 1;
+
+	for (bool moved = context != NULL;
+	     moved && left && !ZSTD_isError(left) && bytes.len <= UNPACKED_MAX_BYTES;) {
+		vec_reserve(&bytes, ZSTD_DStreamOutSize());
+
+		ZSTD_outBuffer out = { bytes.at + bytes.len, ZSTD_DStreamOutSize(), 0 };
+
+		left = ZSTD_decompressStream(context, &out, &in);
+		bytes.len += out.pos;
+		moved = out.pos || in.pos < in.size;
+	}
+	ZSTD_freeDCtx(context);
+	if (!left)
+		return image_adopt(image, path, bytes.at, bytes.len);
+	vec_free(&bytes);
+	return error_failed("%s: is damaged, or unpacks to more than the limit of 2 GiB", path);
+}
+
 struct error *packed_open(struct image *image, const char *path)
 {
-	static const char *const suffixes[] = { ".gz", ".xz", ".bz2", ".zst" };
+	static const char *const suffixes[] = { ".gz", ".xz", ".bz2" };
 
+	if (ends_with(path, ".zst"))
+		return unpack_zstd(image, path);
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
 		if (!ends_with(path, suffixes[i]))
 			continue;

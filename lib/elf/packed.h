@@ -4,7 +4,7 @@
 
 #include "lib/elf/image.h"
 
-/* image_open(), and also for a file in any format that libdw unpacks: gzip, xz, bzip2, zstd. */
+/* image_open(), and also for a file that ends in .gz, .xz, .bz2 or .zst. */
 MUST_CHECK struct error *packed_open(struct image *image, const char *path);
 /* The same for the file that a section of @outer holds. */
 MUST_CHECK struct error *packed_open_section(struct image *image, const struct image *outer,

@@ -20,8 +20,8 @@ struct extent {
 typedef VEC(struct extent) extent_vec;
 
 struct source {
-	const struct image *image;
-	const char *path;
+	const struct image *image, *debug;
+	uint8_t *copy; /* of a file that was unpacked, for libdw to relocate */
 	Dwfl *session;
 	extent_vec units;  /* by address */
 	extent_vec scopes; /* of the last function: its own, then its inlined calls, outer first */
@@ -37,11 +37,17 @@ bool image_has_dwarf(const struct image *image)
 static int open_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
 		     char **path, Elf **elf)
 {
-	const struct source *source = *context;
+	struct source *source = *context;
+	const struct input *file = &source->debug->file;
 
-	(void)module, (void)name, (void)base, (void)elf;
-	*path = xstrdup(source->path);
-	return open(source->path, O_RDONLY | O_CLOEXEC);
+	(void)module, (void)name, (void)base;
+	if (file->mapped) {
+		*path = xstrdup(source->debug->path);
+		return open(*path, O_RDONLY | O_CLOEXEC);
+	}
+	source->copy = xmemdup(file->data, file->size);
+	*elf = elf_memory((char *)source->copy, file->size);
+	return -1;
 }
 
 static int section_address(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
@@ -65,7 +71,8 @@ static void add_extents(extent_vec *extents, Dwarf_Die *die)
 			vec_push(extents, (struct extent){ start, end, *die });
 }
 
-struct error *source_open(struct source **result, const char *path, const struct image *image)
+struct error *source_open(struct source **result, const struct image *debug,
+			  const struct image *image)
 {
 	/* The search for debug files finds the part that dwz has moved out. */
 	static const Dwfl_Callbacks callbacks = { .find_elf = open_file,
@@ -77,7 +84,7 @@ struct error *source_open(struct source **result, const char *path, const struct
 	Dwarf_Die die;
 	void **context;
 
-	*source = (struct source){ image, path, .session = dwfl_begin(&callbacks) };
+	*source = (struct source){ image, debug, .session = dwfl_begin(&callbacks) };
 
 	Dwfl_Module *module =
 		source->session ? dwfl_report_module(source->session, "", 0, UINT64_MAX) : NULL;
@@ -89,7 +96,7 @@ struct error *source_open(struct source **result, const char *path, const struct
 	}
 	if (!dwarf) {
 		struct error *error =
-			error_failed("%s: cannot read its DWARF: %s", path, dwfl_errmsg(-1));
+			error_failed("%s: cannot read its DWARF: %s", debug->path, dwfl_errmsg(-1));
 
 		source_close(source);
 		return error;
@@ -210,6 +217,7 @@ void source_close(struct source *source)
 	if (!source)
 		return;
 	dwfl_end(source->session);
+	free(source->copy);
 	vec_free(&source->units);
 	vec_free(&source->scopes);
 	free(source);

@@ -27,9 +27,10 @@ elif [ -n "${PERF_DATA:-}${BZIMAGE:-}" ]; then
 	die "give the kernel as VMLINUX="
 elif [ -e "$demo/perf.data" ]; then
 	VMLINUX=$demo/linked.vmlinux PERF_DATA=$demo/perf.data
+	BZIMAGE=$demo/baseline.bzImage KERNEL_BUILD=$demo/build
 else
 	folder=$("$root/scripts/demo-kernel")
-	VMLINUX=$folder/build/vmlinux BZIMAGE=$folder/build/arch/x86/boot/bzImage
+	VMLINUX=$folder/build/vmlinux BZIMAGE=$folder/build/arch/x86/boot/bzImage KERNEL_BUILD=$folder/build
 fi
 
 work=$(mktemp -d)
@@ -38,6 +39,7 @@ if [ -z "${PERF_DATA:-}" ]; then
 	PERF_DATA=$work/recorded.data
 	"$kprof" record --vm "$BZIMAGE" -o "$PERF_DATA" >&2
 fi
+BZIMAGE=${BZIMAGE:+$(realpath "$BZIMAGE")} KERNEL_BUILD=${KERNEL_BUILD:+$(realpath "$KERNEL_BUILD")}
 echo "kernel:    $VMLINUX"
 echo "recording: $PERF_DATA"
 ln -s "$(realpath "$VMLINUX")" "$work/vmlinux"
