@@ -54,7 +54,8 @@ static const struct annotated_unit *load(struct annotator *annotator, uint32_t n
 	vec_sort_by_key(&annotated->labels);
 
 	const struct image *debug = finder_dwarf(&view->finder, unit);
-	struct error *error = debug ? source_open(&annotated->source, debug, &unit->image) : NULL;
+	struct error *error =
+		debug ? source_open_image(&annotated->source, debug, &unit->image) : NULL;
 
 	if (error)
 		view_warn(view, "%s", error->message);

@@ -64,7 +64,12 @@ void unit_add_symbol(struct unit *unit, uint64_t addr, uint64_t size, uint64_t l
 static void add_plt_stubs(struct unit *unit)
 {
 	AUTO_VEC plt_stub_vec stubs = { 0 };
+	const struct section *plt = image_section(&unit->image, ".plt");
 
+	/* What comes before the first stub calls the dynamic linker. */
+	if (plt && section_is_executable(plt) && plt->size)
+		unit_add_symbol(unit, plt->addr, 0, plt->addr + plt->size, plt->name, STB_WEAK,
+				false);
 	plt_find_stubs(&stubs, &unit->image);
 	vec_for_each(stub, &stubs) {
 		vec_push(&unit->names,

@@ -20,8 +20,9 @@ struct extent {
 typedef VEC(struct extent) extent_vec;
 
 struct source {
-	const struct image *image, *debug;
-	uint8_t *copy; /* of a file that was unpacked, for libdw to relocate */
+	const struct image *image;
+	const char *path;
+	byte_vec copy; /* of a file that was unpacked, for libdw to relocate */
 	Dwfl *session;
 	extent_vec units;  /* by address */
 	extent_vec scopes; /* of the last function: its own, then its inlined calls, outer first */
@@ -37,17 +38,15 @@ bool image_has_dwarf(const struct image *image)
 static int open_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
 		     char **path, Elf **elf)
 {
-	struct source *source = *context;
-	const struct input *file = &source->debug->file;
+	const struct source *source = *context;
 
 	(void)module, (void)name, (void)base;
-	if (file->mapped) {
-		*path = xstrdup(source->debug->path);
-		return open(*path, O_RDONLY | O_CLOEXEC);
+	if (source->copy.len) {
+		*elf = elf_memory((char *)source->copy.at, source->copy.len);
+		return -1;
 	}
-	source->copy = xmemdup(file->data, file->size);
-	*elf = elf_memory((char *)source->copy, file->size);
-	return -1;
+	*path = xstrdup(source->path);
+	return open(source->path, O_RDONLY | O_CLOEXEC);
 }
 
 static int section_address(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base,
@@ -71,8 +70,8 @@ static void add_extents(extent_vec *extents, Dwarf_Die *die)
 			vec_push(extents, (struct extent){ start, end, *die });
 }
 
-struct error *source_open(struct source **result, const struct image *debug,
-			  const struct image *image)
+static struct error *open_source(struct source **result, const char *path,
+				 const struct input *unpacked, const struct image *image)
 {
 	/* The search for debug files finds the part that dwz has moved out. */
 	static const Dwfl_Callbacks callbacks = { .find_elf = open_file,
@@ -84,7 +83,9 @@ struct error *source_open(struct source **result, const struct image *debug,
 	Dwarf_Die die;
 	void **context;
 
-	*source = (struct source){ image, debug, .session = dwfl_begin(&callbacks) };
+	*source = (struct source){ image, path, .session = dwfl_begin(&callbacks) };
+	if (unpacked)
+		vec_append(&source->copy, unpacked->data, unpacked->size);
 
 	Dwfl_Module *module =
 		source->session ? dwfl_report_module(source->session, "", 0, UINT64_MAX) : NULL;
@@ -96,7 +97,7 @@ struct error *source_open(struct source **result, const struct image *debug,
 	}
 	if (!dwarf) {
 		struct error *error =
-			error_failed("%s: cannot read its DWARF: %s", debug->path, dwfl_errmsg(-1));
+			error_failed("%s: cannot read its DWARF: %s", path, dwfl_errmsg(-1));
 
 		source_close(source);
 		return error;
@@ -107,6 +108,17 @@ struct error *source_open(struct source **result, const struct image *debug,
 	vec_sort_by_key(&source->units);
 	*result = source;
 	return NULL;
+}
+
+struct error *source_open(struct source **source, const char *path, const struct image *image)
+{
+	return open_source(source, path, NULL, image);
+}
+
+struct error *source_open_image(struct source **source, const struct image *debug,
+				const struct image *image)
+{
+	return open_source(source, debug->path, debug->file.mapped ? NULL : &debug->file, image);
 }
 
 static void add_inlined_calls(extent_vec *scopes, Dwarf_Die *parent, int depth)
@@ -217,7 +229,7 @@ void source_close(struct source *source)
 	if (!source)
 		return;
 	dwfl_end(source->session);
-	free(source->copy);
+	vec_free(&source->copy);
 	vec_free(&source->units);
 	vec_free(&source->scopes);
 	free(source);

@@ -30,9 +30,11 @@ record_guest() {
 }
 
 # by_address FILE < "COUNT NAME": sums them by the address that FILE gives the name, since perf and
-# kprof may each pick another of a function's names.
+# kprof may each pick another of a function's names. perf 6.1 lets _init run on over the PLT, so
+# the two count as one.
 by_address() {
 	awk 'FILENAME != "-" { if (!($3 in address)) address[$3] = $1; next }
+		$2 ~ /[@.]plt$/ { $2 = "_init" }
 		{ sum[$2 in address ? address[$2] : $2] += $1 }
 		END { for (place in sum) print place, sum[place] }' <(nm --defined-only "$1") - | sort
 }
