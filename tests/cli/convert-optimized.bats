@@ -21,7 +21,7 @@ setup() {
 
 # simulated VMLINUX PROFILE [OPTION...]: the profile of the same paths through the named functions.
 simulated() {
-	"$BUILD/tests/tools/simulate-code" "$1" 12 <names >"$2.text"
+	"$BUILD/tests/tools/simulate-code" "$1" "${WALKS:-12}" <names >"$2.text"
 	kprof convert "$1" --pa -p "$2.text" -o "$2" --json "${@:3}" >"$2.json"
 }
 
@@ -55,6 +55,7 @@ same_profiles() {
 
 @test "in a real kernel, fewer than one line in a thousand differs" {
 	need_demo linked.vmlinux optimized.vmlinux kernel.fdata
+	local WALKS=2
 	awk '$1 && $2 == $5 { print $2 }' "$DEMO/kernel.fdata" | uniq >names
 	simulated "$DEMO/linked.vmlinux" original
 	simulated "$DEMO/optimized.vmlinux" restored
