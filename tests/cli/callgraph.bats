@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2154
 
 load common
 load recorded
@@ -35,9 +35,9 @@ through() {
 		'times 7 sample @padded @static_call/@__SCT__hook @__SCT__hook/@padded'
 	kprof convert "$VMLINUX" -p perf.data -o profile
 	same 'indirect>looper=9 indirect>keyed=8 indirect>padded=7' "$(arrows --profile profile)"
-	echo '1 garbled 1 1 __x86_indirect_thunk_rax 0 0 2' | cat profile - >more
+	echo '1 garbled 1 1 __x86_indirect_thunk_rax 0 0 2' | cat profile - >wider
 	same 'indirect>indirect calls=17 indirect calls>looper=9 indirect calls>keyed=8 indirect>padded=7 garbled>indirect calls=2' \
-		"$(arrows --profile more 2>log)"
+		"$(arrows --profile wider 2>log)"
 	grep -q 'its recording does' log
 }
 
