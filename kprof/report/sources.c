@@ -35,7 +35,7 @@ static bool try_open(struct source_file *file, const char *path)
 /* The tree stands for some leading folders of the path, and the fewest are tried first. */
 static void find(struct source_file *file, const char *tree)
 {
-	for (const char *tail = file->path; tree && tail; tail = strchr(tail + 1, '/')) {
+	for (const char *tail = file->path; tree && *tail; tail = strchrnul(tail + 1, '/')) {
 		AUTO_FREE char *path = xasprintf("%s/%s", tree, tail);
 
 		if (try_open(file, path))
