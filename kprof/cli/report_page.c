@@ -234,8 +234,8 @@ static void fill_template(struct page *page)
 	} slots[] = {
 		{ "/*STYLE*/", put_style },
 		{ "/*REPORT*/", put_report },
-		{ "/*CODE*/", put_code },
 		{ "/*SCRIPT*/", put_script },
+		{ "/*CODE*/", put_code },
 	};
 	const char *rest = page_template;
 

@@ -155,6 +155,11 @@ function sideTitle(listings, side) {
 
 /** @param {Routine} routine */
 function openCode(routine) {
+	if (!byId('code-data')?.nextSibling) {
+		addEventListener('DOMContentLoaded', () => openCode(routine));
+		return;
+	}
+
 	const dialog = /** @type {HTMLDialogElement} */ (byId('code'));
 	const unfold = /** @type {HTMLInputElement} */ (byId('unfold'));
 	const listings = listingsOf(routine);
