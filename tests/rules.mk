@@ -29,7 +29,7 @@ SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild
 # The analyzer's default depth takes several times as long, which CI cannot spare.
 TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=25000
 TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok, \
-	$(filter-out tests/fixtures/trouble/% tests/kernels/provoke/%,$(filter %.c,$(C_FILES))))
+	$(filter-out tests/fixtures/trouble/% tests/fixtures/busy/% tests/kernels/provoke/%,$(filter %.c,$(C_FILES))))
 
 $(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	$(call say,TIDY,$<)
