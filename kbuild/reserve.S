@@ -25,8 +25,8 @@
 	.balign 64, 0xcc
 	.globl __bolt_reserved_start, __bolt_reserved_end
 __bolt_reserved_start:
-	/* The names of the cold parts, from `kprof optimize --plan-split`. */
-	.include ".tmp_kprof/cold-parts.inc"
+	/* From `kprof optimize --plan-split`. ccache would miss a change behind .include. */
+#include "cold-parts.inc"
 	.org __bolt_reserved_start + RESERVED, 0xcc
 __bolt_reserved_end:
 	/* Or the next function would share its address, and kallsyms might give it this name. */

@@ -109,7 +109,7 @@ assemble_reserve() {
 	info AS "$KPROF_RESERVE"
 	# shellcheck disable=SC2086
 	$CC $NOSTDINC_FLAGS $LINUXINCLUDE $KBUILD_CPPFLAGS $KBUILD_AFLAGS $KBUILD_AFLAGS_KERNEL \
-		-c -o "$KPROF_RESERVE" "$here/reserve.S"
+		-I "$work" -c -o "$KPROF_RESERVE" "$here/reserve.S"
 }
 
 # optimize OPTION...: the summary goes to the log, and to the terminal as in any other step.

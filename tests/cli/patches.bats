@@ -143,13 +143,18 @@ note() {
 	printf '.org __bolt_reserved_start + 64, 0xcc\nf.cold:\n' >.tmp_kprof/cold-parts.inc
 	for sizes in '4 8192' '512 16384'; do
 		read -r kib entries <<<"$sizes"
-		gcc -c -DCONFIG_UNWINDER_ORC -DCONFIG_KPROF_RESERVE_KB="$kib" "$ROOT/kbuild/reserve.S"
+		gcc -c -I .tmp_kprof -DCONFIG_UNWINDER_ORC -DCONFIG_KPROF_RESERVE_KB="$kib" "$ROOT/kbuild/reserve.S"
 		same $((kib * 1024)) $(($(address reserve.o __bolt_reserved_end)))
 		same 0x40 "$(address reserve.o f.cold)"
 		same "$((entries * 4)) $((entries * 6))" "$(size -A reserve.o | awk '/orc/ { print $2 }' | xargs)"
 		objcopy -O binary -j .text reserve.o text
 		same 0 "$(tr -d '\314' <text | wc -c)"
 	done
+}
+
+@test "a compiler cache can see the cold parts' names, which survive the preprocessor" {
+	echo 'f.isra.0.cold.0:' >cold-parts.inc
+	gcc -E -I . "$ROOT/kbuild/reserve.S" | grep -x 'f.isra.0.cold.0:'
 }
 
 @test "the flag against cold parts is used only where GCC makes them" {
