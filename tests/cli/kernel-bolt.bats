@@ -76,6 +76,25 @@ holds() {
 	[[ $output != *jobserver* ]]
 }
 
+@test "GCC gets the flag against cold parts beside the user's own, unless that is switched off" {
+	hollow_tree
+	printf '%s\n' CONFIG_CC_IS_GCC=y CONFIG_CC_HAS_SANE_FUNCTION_ALIGNMENT=y >>tree/.config
+	printf 'vmlinux:\n\t@echo "[$(KCFLAGS)]"; false\n' >tree/Makefile
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe
+	says '[-pipe -fno-reorder-blocks-and-partition]'
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe KPROF_KEEP_COLD=1
+	says '[-pipe]'
+}
+
+@test "a patched tree is left to its own rules" {
+	hollow_tree
+	echo CONFIG_KPROF_BOLT=y >>tree/.config
+	printf 'bzImage kernel-bolt-profile:\n\t@echo "[$@ $(KPROF_PROFILE)]"\n' >tree/Makefile
+	run -0 top_make kernel-bolt-profile kernel-bolt KERNEL="$PWD/tree"
+	says "[kernel-bolt-profile $PWD/profile]"
+	says "[bzImage $PWD/profile]"
+}
+
 @test "each of the demo's bzImages holds its vmlinux and that one's relocations" {
 	need_demo optimized.bzImage
 	holds "$DEMO/baseline.bzImage" "$DEMO/linked.vmlinux"

@@ -26,11 +26,16 @@ as_user() {
 	"${become[@]}" env -i PATH=/usr/bin:/bin HOME="$work" "$@"
 }
 
+# package KIND: leaves the names of the files in "built".
+package() {
+	as_user make -s -C checkout "$1" >built 2>log || { tail -n 30 log && false; }
+}
+
 # works PREFIX: with the checkout gone, what is installed there optimises a kernel.
 works() {
+	diff -r -x generate "$1/share/kprof/patches" checkout/patches
 	rm -rf checkout
 	ls "$1"/share/{man/man1/kprof-optimize.1*,bash-completion/completions/kprof}
-	diff -r -x generate "$1/share/kprof/patches" "$ROOT/patches"
 	[ -x "$1/share/kprof/kbuild/kernel-bolt" ]
 	as_user "$1/bin/kprof" optimize vmlinux --profile vmlinux.fdata -o optimized
 	as_user "$1/bin/kprof" verify vmlinux optimized
@@ -54,7 +59,7 @@ records() {
 
 @test "the Debian package" {
 	need dpkg-buildpackage dh
-	as_user make -s -C checkout deb >built
+	package deb
 	dpkg-deb -x "$(cat built)" root
 	dpkg-deb -f "$(cat built)" Depends | grep libcapstone
 	works root/usr
@@ -63,7 +68,7 @@ records() {
 
 @test "the RPM package" {
 	need rpmbuild bsdtar
-	as_user make -s -C checkout rpm >built
+	package rpm
 	mkdir root
 	bsdtar -x -C root -f "$(grep '/kprof-[0-9]' built)"
 	works root/usr
@@ -71,7 +76,7 @@ records() {
 
 @test "the pacman package" {
 	need makepkg bsdtar
-	as_user make -s -C checkout pacman >built
+	package pacman
 	mkdir root
 	bsdtar -x -C root -f "$(grep '/kprof-[0-9]' built)"
 	works root/usr
