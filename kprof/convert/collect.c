@@ -62,8 +62,8 @@ static inline uint32_t program_code(const struct collector *collector, struct co
 	if ((int64_t)addr <= 0)
 		return PLACE_KERNEL;
 
-	struct span *span = spaces_find(&collector->recording.spaces, counter->spans, sample->pid,
-					sample->time, addr);
+	struct mapped_range *span = spaces_find(&collector->recording.spaces, counter->spans,
+						sample->pid, sample->time, addr);
 
 	if (!span->object)
 		return PLACE_UNKNOWN;

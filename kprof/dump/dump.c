@@ -16,8 +16,8 @@ static struct located locate(struct dumper *dumper, const struct sample *sample,
 	const uint32_t owners[] = { sample->pid, KERNEL_PID };
 
 	for (size_t i = 0; !sample->guest && i < ARRAY_SIZE(owners); i++) {
-		const struct span *span = spaces_find(&dumper->recording->spaces, dumper->spans,
-						      owners[i], sample->time, addr);
+		const struct mapped_range *span = spaces_find(
+			&dumper->recording->spaces, dumper->spans, owners[i], sample->time, addr);
 
 		if (span->object)
 			return (struct located){ span->object->name, addr + span->bias };

@@ -212,7 +212,7 @@ static struct unit *unit_for(struct atlas *atlas, const struct object *object, u
 	return unit;
 }
 
-static void meet(struct atlas *atlas, struct atlas_reader *reader, struct span *span)
+static void meet(struct atlas *atlas, struct atlas_reader *reader, struct mapped_range *span)
 {
 	pthread_mutex_lock(&atlas->lock);
 
@@ -243,8 +243,8 @@ struct whereabouts atlas_find(struct atlas *atlas, struct atlas_reader *reader,
 	const struct kernel_map *map = &atlas->recording->kernel_map;
 	const struct kernel_range *kernel = &reader->kernel;
 	bool upper = (int64_t)addr < 0;
-	struct span *span = spaces_find(spaces, &reader->spans, upper ? KERNEL_PID : sample->pid,
-					sample->time, addr);
+	struct mapped_range *span = spaces_find(
+		spaces, &reader->spans, upper ? KERNEL_PID : sample->pid, sample->time, addr);
 
 	if (!span->object && !upper)
 		span = spaces_find(spaces, &reader->spans, KERNEL_PID, sample->time, addr);

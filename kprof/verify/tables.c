@@ -114,6 +114,16 @@ struct expected_entry {
 	size_t index;
 };
 
+static uint64_t moved_byte(const struct verifier *verifier, uint64_t addr)
+{
+	const struct change *change = change_at(verifier, addr);
+	const struct insn *old =
+		change && change->proven ? insn_covering(&change->old.insns, addr) : NULL;
+	const struct insn *new = old ? change_partner(change, old) : NULL;
+
+	return new ? addr - old->addr + new->addr : addr;
+}
+
 /* Exceptions must be in the order of their new sites. Entries of other tables keep their places. */
 static void check_entries(struct verifier *verifier, const struct table *old,
 			  const struct table *new)
@@ -123,16 +133,10 @@ static void check_entries(struct verifier *verifier, const struct table *old,
 
 	for (size_t index = 0; index < old->count; index++) {
 		uint64_t site = table_get(old, index, FIELD_SITE);
-		const struct change *change =
-			old->id == TABLE_EXCEPTIONS ? change_at(verifier, site) : NULL;
-		const struct insn *insn =
-			change && change->proven ? insn_covering(&change->old.insns, site) : NULL;
-		const struct insn *moved = change_partner(change, insn);
+		uint64_t moved = old->id == TABLE_EXCEPTIONS ? moved_byte(verifier, site) : site;
 
-		resorted |= moved != NULL;
-		vec_push(&expected,
-			 (struct expected_entry){ moved ? site - insn->addr + moved->addr : site,
-						  index });
+		resorted |= moved != site;
+		vec_push(&expected, (struct expected_entry){ moved, index });
 	}
 	if (resorted)
 		vec_sort_by_key(&expected);

@@ -191,7 +191,7 @@ void spaces_deinit(struct spaces *spaces)
 }
 
 /* Narrows @span to the range, or to the side of it that @addr is on. True if it is inside. */
-static bool narrow(struct span *span, uint64_t addr, uint64_t first, uint64_t last)
+static bool narrow(struct mapped_range *span, uint64_t addr, uint64_t first, uint64_t last)
 {
 	if (addr >= first)
 		span->first = MAX(span->first, addr > last ? last + 1 : first);
@@ -202,7 +202,7 @@ static bool narrow(struct span *span, uint64_t addr, uint64_t first, uint64_t la
 
 /* Narrows @span by the first @count changes. Returns the fork that it reached, if any. */
 static const struct change *search_back(const struct process *process, size_t count, uint64_t addr,
-					struct span *span)
+					struct mapped_range *span)
 {
 	while (count) {
 		const struct hull *hull =
@@ -227,9 +227,10 @@ static const struct change *search_back(const struct process *process, size_t co
 	return NULL;
 }
 
-static struct span search(const struct spaces *spaces, uint32_t pid, uint64_t time, uint64_t addr)
+static struct mapped_range search(const struct spaces *spaces, uint32_t pid, uint64_t time,
+				  uint64_t addr)
 {
-	struct span span = {
+	struct mapped_range span = {
 		.last = UINT64_MAX, .until = UINT64_MAX, .pid = pid, .version = spaces->bytes + 1
 	};
 	const struct process *process = find_process(spaces, pid);
@@ -253,15 +254,15 @@ static struct span search(const struct spaces *spaces, uint32_t pid, uint64_t ti
 }
 
 /* Keeps each set in order of use. */
-struct span *spaces_search(const struct spaces *spaces, struct span *set, uint32_t pid,
-			   uint64_t time, uint64_t addr)
+struct mapped_range *spaces_search(const struct spaces *spaces, struct mapped_range *set,
+				   uint32_t pid, uint64_t time, uint64_t addr)
 {
 	size_t way = 1;
 
-	while (way < SPAN_WAYS && !span_holds(&set[way], spaces, pid, time, addr))
+	while (way < SPAN_WAYS && !mapped_range_holds(&set[way], spaces, pid, time, addr))
 		way++;
 
-	struct span found = way < SPAN_WAYS ? set[way] : search(spaces, pid, time, addr);
+	struct mapped_range found = way < SPAN_WAYS ? set[way] : search(spaces, pid, time, addr);
 
 	memmove(set + 1, set, MIN(way, SPAN_WAYS - 1) * sizeof(*set));
 	*set = found;

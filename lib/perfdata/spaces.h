@@ -61,7 +61,7 @@ void spaces_deinit(struct spaces *spaces);
 const struct object *spaces_object(const struct spaces *spaces, size_t index);
 
 /* An answer, with the addresses and times, both inclusive, for which it holds. */
-struct span {
+struct mapped_range {
 	uint64_t first, last, since, until;
 	const struct object *object; /* NULL if nothing is mapped there */
 	uint64_t bias;		     /* an address plus this is the offset in the object */
@@ -75,26 +75,27 @@ struct span {
 
 /* Recent answers, for one thread. Zero-initialised means empty. */
 struct span_cache {
-	struct span sets[SPAN_SETS][SPAN_WAYS];
+	struct mapped_range sets[SPAN_SETS][SPAN_WAYS];
 };
 
-struct span *spaces_search(const struct spaces *spaces, struct span *set, uint32_t pid,
-			   uint64_t time, uint64_t addr);
+struct mapped_range *spaces_search(const struct spaces *spaces, struct mapped_range *set,
+				   uint32_t pid, uint64_t time, uint64_t addr);
 
-static inline bool span_holds(const struct span *span, const struct spaces *spaces, uint32_t pid,
-			      uint64_t time, uint64_t addr)
+static inline bool mapped_range_holds(const struct mapped_range *span, const struct spaces *spaces,
+				      uint32_t pid, uint64_t time, uint64_t addr)
 {
 	return addr >= span->first && addr <= span->last && span->pid == pid &&
 	       time >= span->since && time <= span->until && span->version == spaces->bytes + 1;
 }
 
 /* What @pid had at @addr at @time. The answer lasts until the next call with this @cache. */
-static inline struct span *spaces_find(const struct spaces *spaces, struct span_cache *cache,
-				       uint32_t pid, uint64_t time, uint64_t addr)
+static inline struct mapped_range *spaces_find(const struct spaces *spaces,
+					       struct span_cache *cache, uint32_t pid,
+					       uint64_t time, uint64_t addr)
 {
-	struct span *set = cache->sets[pid % SPAN_SETS];
+	struct mapped_range *set = cache->sets[pid % SPAN_SETS];
 
-	return span_holds(set, spaces, pid, time, addr) ?
+	return mapped_range_holds(set, spaces, pid, time, addr) ?
 		       set :
 		       spaces_search(spaces, set, pid, time, addr);
 }

@@ -69,7 +69,7 @@ static void any_order_of_changes_gives_the_right_answers(void **state)
 		size_t time = i / 50 + nrand48(seed) % 2;
 		uint32_t pid = nrand48(seed) % PIDS;
 		uint64_t page = nrand48(seed) % PAGES;
-		const struct span *span = spaces_find(&spaces, cache, pid, time, page);
+		const struct mapped_range *span = spaces_find(&spaces, cache, pid, time, page);
 
 		assert_int_equal(span->object ? page + span->bias : 0,
 				 steps[time].offsets[pid][page]);

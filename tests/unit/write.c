@@ -35,7 +35,7 @@ static void overlapping_modules_keep_their_own_text(void **state)
 	assert_null(recording_scan(&read, &scan));
 	fclose(file);
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-		const struct span *span =
+		const struct mapped_range *span =
 			spaces_find(&read.spaces, cache, KERNEL_PID, UINT64_MAX, modules[i].start);
 
 		assert_non_null(strstr(span->object->name, modules[i].name));
