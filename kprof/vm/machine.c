@@ -107,14 +107,16 @@ static void add_arguments(argument_vec *argv, const struct machine *machine,
 	vec_push(argv, xstrdup("-no-reboot"));
 	add_option(argv, "-display", "none");
 	add_option(argv, "-nic", "none");
-	add_option(argv, "-accel", "tcg");
+	add_option(argv, "-accel", "tcg,thread=single");
 	/* A kernel without ACPI reads the MP table, which lists one CPU of each socket. */
 	add_option(argv, "-smp", "sockets=%" PRIu64, machine->cpus);
 	/*
 	 * Neither the host's load nor its date reaches the guest. A disk answers in the host's
-	 * time, though, and a clock that skipped idle time would race on meanwhile.
+	 * time, though, and a clock that skipped idle time would race on meanwhile. And with a
+	 * clock of instructions, QEMU 7.2 may never give a second CPU its turn.
 	 */
-	add_option(argv, "-icount", "shift=0,sleep=%s", machine->disk ? "on" : "off");
+	if (machine->cpus == 1)
+		add_option(argv, "-icount", "shift=0,sleep=%s", machine->disk ? "on" : "off");
 	add_option(argv, "-rtc", "base=2025-01-01,clock=vm");
 	/* With such a clock, RDRAND is all that KASLR can draw from. */
 	add_option(argv, "-cpu", "%s,rdrand=on", machine->cpu);

@@ -91,6 +91,19 @@ static struct error *unwind(pid_t task, size_t *frames)
 	return NULL;
 }
 
+static void await_sleep(pid_t task)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/stat", task);
+
+	for (bool awake = true; awake;) {
+		usleep(20000);
+
+		AUTO_FREE char *status = read_file(path, NULL);
+
+		awake = status && strstr(status, ") R ");
+	}
+}
+
 static struct error *unwind_sleeper(size_t *frames)
 {
 	int channel[2];
@@ -105,8 +118,7 @@ static struct error *unwind_sleeper(size_t *frames)
 		return error_errno("cannot fork");
 	if (child == 0)
 		_exit(read(channel[0], &byte, 1) < 0);
-	/* The guest's clock counts instructions, so a busy host cannot make this too short. */
-	usleep(200000);
+	await_sleep(child);
 
 	struct error *error = unwind(child, frames);
 
