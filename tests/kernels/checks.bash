@@ -30,7 +30,7 @@ boot() {
 
 check_verify() {
 	"$kprof" verify "$out"/{linked,optimized}.vmlinux >"$out/verify" || fail "$(head -n 3 "$out/verify")"
-	grep -m1 -i 'rewr' "$out/summary"
+	awk '$3 == "optimized" { print $1, "functions rewritten, with", $2, "of the weight" }' "$out/summary"
 }
 
 # survive LABEL ARGUMENTS OPTION...: every step of `kprof boot` must run, and pass.

@@ -135,8 +135,9 @@ static bool same_insn(const struct comparison *c, const struct insn *old, const 
 		return same_constant(c, site_table(&c->old.kernel, constant), old, new);
 	if (!old->rip_relative)
 		return same_bytes(c, old->bytes, new->bytes, old->len);
-	/* Before Linux 6.15, a per-CPU variable does not slide. */
+	/* _THIS_IP_ moves with the code. Before Linux 6.15, a per-CPU variable does not slide. */
 	return (old->target == new->target ||
+		(old->target == insn_end(old) && new->target == insn_end(new)) ||
 		old->target + c->old.slide == new->target + c->new.slide) &&
 	       memcmp(old->bytes, new->bytes, old->disp_at) == 0 &&
 	       same_bytes(c, old->bytes + old->imm_at, new->bytes + old->imm_at,
@@ -310,22 +311,32 @@ static void compare_unmoved(struct comparison *c, uint64_t addr, uint64_t end)
 		compare_run(c, &(struct run){ addr, addr, end - addr, end - addr, MOVE_COPY });
 }
 
+/* After a rewritten function may come a weak one that lost its name, and is still patched. */
+static uint64_t end_of_filling(const struct comparison *c, uint64_t addr, uint64_t end)
+{
+	while (end > addr && !rewritten_at(&c->map, end - 1) &&
+	       *in_file(&c->old, end - 1) == *in_file(&c->new, end - 1))
+		end--;
+	return end;
+}
+
 /* Whatever is in no run: padding that rewritten code left behind, and code that stayed. */
 static void compare_between(struct comparison *c, uint64_t addr, uint64_t limit)
 {
-	for (uint64_t end; addr < limit; addr = end) {
-		const struct moved_function *vacated = rewritten_at(&c->map, addr);
-		size_t next = vec_lower_bound(&c->old.kernel.functions.list, addr + 1);
+	const struct functions *functions = &c->old.kernel.functions;
 
-		end = limit;
-		if (next < c->old.kernel.functions.list.len)
-			end = MIN(end, c->old.kernel.functions.list.at[next].addr);
-		if (vacated) {
-			end = MIN(end, vacated->addr + vacated->old_size);
-			expect_untouched(c, addr, addr, end - addr);
-		} else {
-			compare_unmoved(c, addr, end);
+	for (uint64_t end; addr < limit; addr = end) {
+		size_t next = vec_lower_bound(&functions->list, addr + 1);
+
+		end = next < functions->list.len ? MIN(limit, functions->list.at[next].addr) :
+						   limit;
+		if (next && rewritten_at(&c->map, functions->list.at[next - 1].addr)) {
+			uint64_t kept = end_of_filling(c, addr, end);
+
+			expect_untouched(c, addr, addr, kept - addr);
+			addr = kept;
 		}
+		compare_unmoved(c, addr, end);
 	}
 }
 
