@@ -12,11 +12,12 @@ has() {
 }
 
 kernel_make() {
-	local toolchain=()
-	[[ $name != clang-* ]] || toolchain=(LLVM=-19)
-	# Linux 6.12 would strip the relocations, which `kprof verify` needs.
-	make -s -C "$tree/src" O="$tree/build" -j"$(nproc)" "${toolchain[@]}" KPROF="$kprof" \
-		KPROF_PROFILE="$tree/profile/kernel.fdata" cmd_strip_relocs= "$@" >&2
+	local variables=()
+	[[ $name != clang-* ]] || variables+=(LLVM=-19)
+	# This would strip the relocations from the only vmlinux, and `kprof verify` needs them.
+	[[ $name != *-6.12 ]] || variables+=(cmd_strip_relocs=)
+	make -s -C "$tree/src" O="$tree/build" -j"$(nproc)" "${variables[@]}" KPROF="$kprof" \
+		KPROF_PROFILE="$tree/profile/kernel.fdata" "$@" >&2
 }
 
 fetch_source() {
