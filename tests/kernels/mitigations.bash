@@ -13,7 +13,7 @@ describe_mode() {
 	cpu=$INTEL script='/.kprof/workload 8' cfi=kcfi,norand needs=RETHUNK
 	case $1 in
 	off)
-		needs='' arguments=mitigations=off proof=(lock patched ftrace patched)
+		needs='' arguments=mitigations=off proof=(alternative patched)
 		! has_mitigation RETHUNK || proof+=(retpoline '^call \*REG' return '^ret')
 		;;
 	retpoline)
@@ -44,11 +44,11 @@ describe_mode() {
 		proof=(retpoline '^call \(jmp \*REG in the upper half\)' retpoline '^call \*REG')
 		;;
 	kcfi)
-		needs=FINEIBT arguments=$NO_OTHERS proof=('cfi check' 'as linked')
+		needs=FINEIBT arguments=$NO_OTHERS proof=('cfi check' patched retpoline '^call ')
 		;;
 	fineibt)
 		needs=FINEIBT cfi=fineibt,paranoid,norand arguments="spectre_v2=off $NO_OTHERS"
-		proof=('cfi check' patched)
+		proof=('cfi check' patched retpoline '^j5 \.-1; call \*REG')
 		;;
 	traced)
 		needs='' arguments='' proof=('static key' patched ftrace patched)

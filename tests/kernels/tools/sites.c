@@ -42,12 +42,13 @@ static json_int_t count(json_t *object, const char *key)
 	return number;
 }
 
-static size_t site_size(const struct guest *guest, enum table_id id, uint64_t addr)
+static size_t site_size(const struct guest *guest, const struct table *table, uint64_t addr)
 {
 	struct insn insn;
 
-	if (id == TABLE_SMP_LOCKS || id == TABLE_RUNTIME_CONSTANTS ||
-	    !decode_file(guest, addr, &insn))
+	if (table->id == TABLE_RUNTIME_CONSTANTS)
+		return strstr(table->name, "_ptr_") ? 8 : strstr(table->name, "_shift_") ? 1 : 4;
+	if (table->id == TABLE_SMP_LOCKS || !decode_file(guest, addr, &insn))
 		return 1;
 	return insn.len;
 }
@@ -73,8 +74,10 @@ static bool notices_undoing(struct comparison *c, uint64_t addr, size_t size)
 }
 
 /* Returns false if the comparison is blind to this site. */
-static bool tally(struct comparison *c, json_t *kind, enum table_id id, uint64_t old_addr)
+static bool tally(struct comparison *c, json_t *kind, const struct site *site)
 {
+	const struct table *table = site_table(&c->old.kernel, site);
+	uint64_t old_addr = site->addr;
 	uint64_t addr = new_address(&c->map, old_addr);
 	struct window window;
 
@@ -90,10 +93,10 @@ static bool tally(struct comparison *c, json_t *kind, enum table_id id, uint64_t
 	if (addr != old_addr)
 		count(kind, "moved");
 
-	size_t size = site_size(&c->new, id, addr);
+	size_t size = site_size(&c->new, table, addr);
 	bool patched = memcmp(in_memory(&c->new, addr), in_file(&c->new, addr), size) != 0;
 
-	if ((id == TABLE_RETURN_SITES || id == TABLE_RETPOLINE_SITES) &&
+	if ((table->id == TABLE_RETURN_SITES || table->id == TABLE_RETPOLINE_SITES) &&
 	    window_at(c, old_addr, &window)) {
 		window.addr = addr;
 
@@ -122,8 +125,7 @@ static struct error *report(struct comparison *c)
 
 		if (id < ARRAY_SIZE(kinds) && kinds[id] && site->field == FIELD_SITE &&
 		    guest_holds(&c->old, site->addr))
-			sees_all &= tally(c, member(member(result, "kinds"), kinds[id]), id,
-					  site->addr);
+			sees_all &= tally(c, member(member(result, "kinds"), kinds[id]), site);
 	}
 	for (size_t i = 0; i < MIN(c->differences.len, MOST_EXAMPLES); i++)
 		json_array_append_new(examples, json_string(c->differences.at[i].message));
