@@ -65,8 +65,10 @@ inspect() {
 	local parts=/dev/null
 	[ "$1" = linked ] || parts=$out/optimized.vmlinux
 	{ [ "$parts" = /dev/null ] || "$tools/places" "$parts"; } >"$out/$1.parts"
+	# A compiler's suffix, such as .llvm.123, is spelt otherwise in a cold part's name.
 	awk 'NR == FNR { if ($3 ~ /\.cold\.[0-9]+$/) line[$1 ""] = $0; next }
-		index(line[$1 ""], " " $3 ".cold.") { print line[$1 ""] }' \
+		{ sub(/\..*/, "", $3) }
+		index(line[$1 ""], " " $3 ".") { print line[$1 ""] }' \
 		"$out/System.map" "$out/$1.parts" >"$out/$1.symbols"
 	expected=warn boot inspect "$1" --skip kaslr,$ONLY_WORKLOAD --cpu $AMD \
 		--append "nokaslr module.sig_enforce=1 $NO_SELF_TESTS" \
@@ -90,7 +92,7 @@ warnings() {
 			line = source ~ /provoke/ ? "" : code " " source
 		}
 		line && NF <= 2 && $1 ~ /^[A-Za-z_][A-Za-z0-9_.]*\+0x/ {
-			sub(/(\.cold\.[0-9]+)?\+.*/, ""); line = line " " $0
+			sub(/[.+].*/, ""); line = line " " $0
 		}
 		line && /^---\[ end trace/ { print line; line = "" }' console
 }
