@@ -48,7 +48,9 @@ enabled() {
 
 # boots BZIMAGE [OPTION...]: passes the boot test, which requires KASLR of a kernel that has it.
 boots() {
-	kprof boot "$1" --json "${@:2}" >boot.json || {
+	local skip=()
+	enabled RANDOMIZE_BASE || skip=(--skip kaslr)
+	kprof boot "$1" --json "${skip[@]}" "${@:2}" >boot.json || {
 		cat boot.json
 		return 1
 	}
