@@ -26,7 +26,8 @@ describe_mode() {
 		;;
 	rethunk)
 		cpu=$AMD arguments='retbleed=unret'
-		proof=(return '^jmp (retbleed|srso)_return_thunk')
+		# retbleed_return_thunk starts one byte into another function.
+		proof=(return '^jmp ((retbleed|srso)_return_thunk|retbleed_untrain_ret\+0x1;)')
 		;;
 	depth)
 		needs=CALL_DEPTH_TRACKING arguments='spectre_v2=retpoline,generic retbleed=stuff'
