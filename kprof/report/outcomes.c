@@ -126,8 +126,7 @@ static struct outcome named(int number)
 					 .text = "nothing is known to stand in its way" };
 	if (number == OUTCOME_KEPT)
 		return (struct outcome){
-			.id = "kept",
-			.text = "BOLT kept its order, the new one did not fit, or it had no profile"
+			.id = "kept", .text = "no better order was found, or it had no profile"
 		};
 	return (struct outcome){ .id = reason_id(number), .text = reason_text(number) };
 }
