@@ -175,7 +175,7 @@ static void link_blocks(struct graph *graph)
 
 	vec_for_each(block, &graph->blocks) {
 		uint64_t target = block->branch ? body_target(body, block->branch) : 0;
-		uint64_t end = insn_end(&body->insns.at[block->end - 1]);
+		uint64_t end = graph_block_end(graph, block);
 
 		block->taken =
 			body_holds(body, target) ? graph_block_from(graph, target) : NO_BLOCK;

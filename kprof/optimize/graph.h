@@ -38,5 +38,11 @@ enum reason graph_build(struct graph *graph, const struct body *body);
 void graph_weigh(struct graph *graph, const struct candidate *candidate, enum fdata_kind kind);
 void graph_deinit(struct graph *graph);
 
+/* The address after a block's last instruction. */
+static inline uint64_t graph_block_end(const struct graph *graph, const struct block *block)
+{
+	return insn_end(&graph->body->insns.at[block->end - 1]);
+}
+
 /* The block that control reaches from @addr, through any jumps; or NO_BLOCK. */
 uint32_t graph_block_from(const struct graph *graph, uint64_t addr);

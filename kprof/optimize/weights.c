@@ -10,12 +10,7 @@ static struct block *block_at(const struct graph *graph, uint64_t addr)
 {
 	struct block *block = vec_floor(&graph->blocks, addr);
 
-	return block && addr < insn_end(&graph->body->insns.at[block->end - 1]) ? block : NULL;
-}
-
-static uint64_t end_of(const struct graph *graph, const struct block *block)
-{
-	return insn_end(&graph->body->insns.at[block->end - 1]);
+	return block && addr < graph_block_end(graph, block) ? block : NULL;
 }
 
 static bool is_entered_by_jump(const struct body *body, uint64_t addr)
@@ -34,13 +29,13 @@ static void add_line(struct graph *graph, uint64_t from, uint64_t to, uint64_t c
 	if (!block) {
 		/* `jcc; jmp` has no line into the jump, so the jump's own line stands for it. */
 		block = vec_floor(&graph->blocks, from);
-		if (block && block->branch && end_of(graph, block) == from &&
+		if (block && block->branch && graph_block_end(graph, block) == from &&
 		    !is_entered_by_jump(body, from))
 			block->next_count = MAX(block->next_count, count);
 		return;
 	}
 	block->count = MAX(block->count, count);
-	if (to == end_of(graph, block))
+	if (to == graph_block_end(graph, block))
 		block->next_count += block->next == NO_BLOCK ? 0 : count;
 	else if (body_holds(body, to) && block->taken != NO_BLOCK &&
 		 graph_block_from(graph, to) == block->taken)
