@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kaslr/kallsyms.h"
 
-struct error *kallsyms_parse_line(struct lines *lines, struct kallsym *symbol)
+#include "lib/base/file.h"
+#include "lib/base/lines.h"
+
+static struct error *parse_line(struct lines *lines, struct kallsym *symbol)
 {
 	const char *word;
 	size_t length;
@@ -18,8 +21,23 @@ struct error *kallsyms_parse_line(struct lines *lines, struct kallsym *symbol)
 	if (!lines_word(lines, &word, &length) || length > KALLSYMS_MAX_NAME)
 		return lines_expected(&before, "a symbol name");
 	*(char *)mempcpy(symbol->name, word, length) = '\0';
-	symbol->in_module = !lines_at_end(lines);
-	if (symbol->in_module && *lines->at != '[')
+	symbol->module = lines_at_end(lines) ? NULL : lines->at;
+	symbol->module_length = lines->end - lines->at;
+	if (symbol->module && *symbol->module != '[')
 		return lines_expected(lines, "[MODULE] or the end of the line");
+	return NULL;
+}
+
+struct error *kallsyms_each(const char *path, kallsym_visitor *visit, void *context)
+{
+	CLEANUP(input_close) struct input input = { 0 };
+	struct kallsym symbol;
+
+	TRY(input_open(&input, path, KALLSYMS_MAX_BYTES));
+	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
+		TRY(error_remedy(parse_line(&lines, &symbol), "give a copy of /proc/kallsyms"));
+		if (!visit(&symbol, context))
+			break;
+	}
 	return NULL;
 }

@@ -2,17 +2,21 @@
 /* The text of /proc/kallsyms. */
 #pragma once
 
-#include "lib/base/lines.h"
+#include "lib/base/error.h"
 
 #define KALLSYMS_MAX_BYTES ((size_t)512 << 20)
 #define KALLSYMS_MAX_NAME 4096
 
 struct kallsym {
 	uint64_t addr;
-	char type; /* as in nm */
-	bool in_module;
+	char type;	    /* as in nm */
+	const char *module; /* "[NAME]", unterminated, or NULL in the kernel's own image */
+	size_t module_length;
 	char name[KALLSYMS_MAX_NAME + 1];
 };
 
-/* Parses the current line: ADDRESS TYPE NAME, and [MODULE] outside the kernel's own image. */
-MUST_CHECK struct error *kallsyms_parse_line(struct lines *lines, struct kallsym *symbol);
+/* Returns whether to go on. */
+typedef bool kallsym_visitor(const struct kallsym *symbol, void *context);
+
+/* Visits each line of the file: ADDRESS TYPE NAME, and [MODULE] outside the kernel's own image. */
+MUST_CHECK struct error *kallsyms_each(const char *path, kallsym_visitor *visit, void *context);

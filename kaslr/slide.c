@@ -92,30 +92,25 @@ struct error *slide_from_recording(const struct image *image, const struct recor
 }
 
 struct votes {
+	const struct image *image;
 	u64_vec slides; /* one for each global function that vmlinux has too */
 	size_t functions, zeroed;
 };
 
-static struct error *read_votes(const struct image *image, const char *path, struct votes *votes)
+static bool vote(const struct kallsym *symbol, void *context)
 {
-	CLEANUP(input_close) struct input input = { 0 };
-	struct kallsym symbol;
+	struct votes *votes = context;
 
-	TRY(input_open(&input, path, KALLSYMS_MAX_BYTES));
-	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
-		TRY(error_remedy(kallsyms_parse_line(&lines, &symbol),
-				 "give a copy of /proc/kallsyms"));
-		if (symbol.type != 'T' || symbol.in_module)
-			continue;
+	if (symbol->type != 'T' || symbol->module)
+		return true;
 
-		const struct symbol *linked = image_symbol(image, symbol.name);
+	const struct symbol *linked = image_symbol(votes->image, symbol->name);
 
-		votes->functions++;
-		votes->zeroed += !symbol.addr;
-		if (linked)
-			vec_push(&votes->slides, symbol.addr - linked->addr);
-	}
-	return NULL;
+	votes->functions++;
+	votes->zeroed += !symbol->addr;
+	if (linked)
+		vec_push(&votes->slides, symbol->addr - linked->addr);
+	return true;
 }
 
 static size_t count_global_code(const struct image *image, size_t enough)
@@ -136,10 +131,10 @@ static void free_votes(struct votes *votes)
 struct error *slide_from_kallsyms(const struct image *image, const char *path,
 				  struct kallsyms_slide *result)
 {
-	CLEANUP(free_votes) struct votes votes = { 0 };
+	CLEANUP(free_votes) struct votes votes = { .image = image };
 	size_t needed = MAX(count_global_code(image, SYMBOLS_NEEDED), 1);
 
-	TRY(read_votes(image, path, &votes));
+	TRY(kallsyms_each(path, vote, &votes));
 	if (votes.zeroed && votes.zeroed == votes.functions)
 		return error_remedy(
 			error_refused(

@@ -6,6 +6,7 @@
 
 #include "kaslr/kallsyms.h"
 #include "lib/base/file.h"
+#include "lib/base/lines.h"
 
 #define FACT_MAX_BYTES ((size_t)16 << 20)
 #define SYSCTL "/proc/sys/kernel/"
@@ -189,19 +190,21 @@ struct error *host_require_permission(const struct host *host, const char *comma
 		host, command);
 }
 
+static bool find_address(const struct kallsym *symbol, void *address)
+{
+	*(uint64_t *)address = symbol->addr;
+	return !symbol->addr;
+}
+
 struct error *host_require_addresses(const struct host *host, const char *command)
 {
 	AUTO_FREE char *path = host_path(host, "/proc/kallsyms");
-	CLEANUP(input_close) struct input input = { 0 };
-	struct kallsym symbol;
+	uint64_t address = 0;
 
-	TRY(error_remedy(input_open(&input, path, KALLSYMS_MAX_BYTES),
+	TRY(error_remedy(kallsyms_each(path, find_address, &address),
 			 "perf needs a kernel with CONFIG_KALLSYMS to find its address"));
-	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
-		TRY(kallsyms_parse_line(&lines, &symbol));
-		if (symbol.addr)
-			return NULL;
-	}
+	if (address)
+		return NULL;
 	return with_remedy(
 		error_failed("the kernel hides its addresses, so the KASLR slide would be unknown: "
 			     "kernel.kptr_restrict is %ld and kernel.perf_event_paranoid is %ld",

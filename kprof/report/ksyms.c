@@ -9,30 +9,30 @@
 #define PAGE_MASK ((uint64_t)4095)
 #define FUNCTION_MAX_BYTES ((uint64_t)1 << 20)
 
-static const char *module_of(struct ksyms *ksyms, struct lines *lines)
+static const char *module_of(struct ksyms *ksyms, const struct kallsym *symbol)
 {
-	AUTO_FREE char *name = xstrndup(lines->at, lines->end - lines->at);
+	AUTO_FREE char *name = xstrndup(symbol->module, symbol->module_length);
 
 	if (!ksyms->modules.len || strcmp(*vec_last(&ksyms->modules), name) != 0)
 		vec_push(&ksyms->modules, xstrdup(name));
 	return *vec_last(&ksyms->modules);
 }
 
+static bool add_function(const struct kallsym *symbol, void *context)
+{
+	struct ksyms *ksyms = context;
+
+	if (symbol->addr && symbol->type && strchr("tTwW", symbol->type))
+		vec_push(&ksyms->list,
+			 (struct ksym){ symbol->addr, xstrdup(symbol->name),
+					symbol->module ? module_of(ksyms, symbol) : NULL,
+					symbol->type });
+	return true;
+}
+
 struct error *ksyms_read(struct ksyms *ksyms, const char *path)
 {
-	CLEANUP(input_close) struct input input = { 0 };
-	struct kallsym symbol;
-
-	TRY(input_open(&input, path, KALLSYMS_MAX_BYTES));
-	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
-		TRY(error_remedy(kallsyms_parse_line(&lines, &symbol),
-				 "give a copy of /proc/kallsyms"));
-		if (symbol.addr && symbol.type && strchr("tTwW", symbol.type))
-			vec_push(&ksyms->list,
-				 (struct ksym){ symbol.addr, xstrdup(symbol.name),
-						symbol.in_module ? module_of(ksyms, &lines) : NULL,
-						symbol.type });
-	}
+	TRY(kallsyms_each(path, add_function, ksyms));
 	if (!ksyms->list.len)
 		return error_remedy(
 			error_refused(
