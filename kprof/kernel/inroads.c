@@ -74,10 +74,16 @@ void kernel_find_inroads(struct kernel *kernel)
 	drop_repeats(kernel);
 }
 
-bool kernel_inroad_at(const struct kernel *kernel, uint64_t field)
+uint64_t kernel_jump_target(const struct kernel *kernel, uint64_t field)
 {
 	const uint8_t *bytes = image_bytes(&kernel->image, field, 4);
-	uint64_t target = bytes ? field + 4 + load_s32(bytes) : 0;
+
+	return bytes ? field + 4 + load_s32(bytes) : 0;
+}
+
+bool kernel_inroad_at(const struct kernel *kernel, uint64_t field)
+{
+	uint64_t target = kernel_jump_target(kernel, field);
 
 	vec_for_range(inroad, &kernel->inroads, target, target + 1)
 		if (inroad->field == field)

@@ -77,6 +77,8 @@ const struct site *kernel_site(const struct kernel *kernel, enum table_id id, ui
 
 /* Fills in @kernel->inroads, as part of loading. */
 void kernel_find_inroads(struct kernel *kernel);
+/* Where the jump leads whose 32-bit displacement is stored at @field, or 0. */
+uint64_t kernel_jump_target(const struct kernel *kernel, uint64_t field);
 /* Whether an inroad's displacement is stored at @field. */
 bool kernel_inroad_at(const struct kernel *kernel, uint64_t field);
 /* Whether @site is that of an alternative whose whole replacement is a jump. */

@@ -2,7 +2,6 @@
 /* Proves each changed function to be the same program as before. */
 #include "kprof/kernel/room.h"
 #include "kprof/verify/verifier.h"
-#include "lib/base/cursor.h"
 
 static bool only_padding_differs(const struct change *change)
 {
@@ -146,14 +145,6 @@ static void check_windows(struct verifier *verifier, const struct change *change
 	}
 }
 
-/* Where an inroad of the original leads now. */
-static uint64_t inroad_target(const struct verifier *verifier, const struct inroad *inroad)
-{
-	const uint8_t *bytes = image_bytes(&verifier->after->image, inroad->field, 4);
-
-	return bytes ? inroad->field + 4 + load_s32(bytes) : 0;
-}
-
 /* Where a static key or an exception of other code leads now, or 0 if @site is no such target. */
 static uint64_t foreign_target(const struct verifier *verifier, const struct change *change,
 			       const struct site *site)
@@ -174,7 +165,8 @@ static void find_ways_in(const struct verifier *verifier, const struct change *c
 			 way_vec *ways)
 {
 	vec_for_range(inroad, &verifier->before->inroads, change->addr, change->room_end)
-		vec_push(ways, (struct way_in){ inroad->addr, inroad_target(verifier, inroad) });
+		vec_push(ways, (struct way_in){ inroad->addr, kernel_jump_target(verifier->after,
+										 inroad->field) });
 	vec_for_range(site, &verifier->before->sites, change->addr, change->room_end)
 		if (foreign_target(verifier, change, site))
 			vec_push(ways, (struct way_in){ site->addr,
@@ -199,7 +191,7 @@ static void check_other_inroads(struct verifier *verifier)
 {
 	vec_for_each(inroad, &verifier->before->inroads)
 		if (!change_at(verifier, inroad->addr) &&
-		    inroad_target(verifier, inroad) != inroad->addr)
+		    kernel_jump_target(verifier->after, inroad->field) != inroad->addr)
 			findings_error(verifier->findings, "file.stray-change", inroad->field,
 				       "this jump changed, though the code that it led to did not");
 }
