@@ -11,11 +11,15 @@
 
 static sigset_t stop_signals(void)
 {
+	struct sigaction hangup;
 	sigset_t set;
 
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
+	/* Under nohup it is ignored, but a blocked signal would still arrive. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
 	return set;
 }
 
@@ -42,6 +46,8 @@ static void *watch(void *context)
 static void become_perf(char *const argv[], int output_fd, const sigset_t *mask, pid_t parent)
 {
 	signal(SIGINT, SIG_DFL);
+	/* perf would die of it with its buffers unwritten. */
+	signal(SIGHUP, SIG_IGN);
 	if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
 	    dup2(output_fd, STDOUT_FILENO) >= 0 && pthread_sigmask(SIG_SETMASK, mask, NULL) == 0)
 		execv(argv[0], argv);

@@ -155,18 +155,25 @@ like_running_kernel() {
 	same '600 600 600' "$(stat -c %a data data.kallsyms data.modules | xargs)"
 }
 
-@test "Ctrl-C, SIGTERM and --duration keep what was recorded, and so does a workload that fails" {
+@test "Ctrl-C, a hangup, SIGTERM and --duration keep what was recorded, and so does a workload that fails" {
 	need_to_record
 	# Ctrl-C goes to the whole process group. The workload's parent is perf, and perf's is kprof.
-	for stop in 'kill -INT 0' 'kill -TERM $(ps -o ppid= $PPID)' :; do
+	for stop in 'kill -INT 0' 'kill -HUP 0' 'kill -TERM $(ps -o ppid= $PPID)' :; do
 		rm -f data
-		setsid -w "$KPROF" record --no-lbr -o data --json --duration "$([ "$stop" = : ] && echo 1 || echo 99)" \
+		env --default-signal=HUP setsid -w "$KPROF" record --no-lbr -o data --json \
+			--duration "$([ "$stop" = : ] && echo 1 || echo 99)" \
 			-- sh -c "${WORK[*]}; $stop; exec sleep 100" >json
 		same "true $(kprof dump -p data --stats --json | jq .samples)" "$(jq -j '.stopped, " ", .samples' json)"
 	done
 	run -1 kprof record --no-lbr -o failed -- sh -c "${WORK[*]}; exit 3"
 	says 'ended with status 3; what was recorded until then is kept'
 	kprof dump -p failed --stats
+}
+
+@test "under nohup, a hangup does not end the recording" {
+	need_to_record
+	setsid -w nohup "$KPROF" record --no-lbr -o data --json -- sh -c "kill -HUP 0; ${WORK[*]}" >json
+	same false "$(jq .stopped json)"
 }
 
 @test "a perf that dies leaves an older recording as it was" {
