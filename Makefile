@@ -60,8 +60,11 @@ endif
 patches:
 	$(Q)patches/generate
 
+# O may come from the environment, where it can name a kernel's build folder.
 clean:
-	rm -rf $(O)
+	$(if $(wildcard $(O)/Makefile),$(error $(O): has a Makefile, so it is not kprof's build folder))
+	rm -rf $(addprefix $(O)/,fuzz kprof libkprof.a man obj packages sanitized tests tidy vm)
+	[ ! -d $(O) ] || rmdir --ignore-fail-on-non-empty $(O)
 
 help:
 	@echo 'make                  build $(O)/kprof'

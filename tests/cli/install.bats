@@ -41,6 +41,16 @@ completions() {
 	same '' "$(find . -type f)"
 }
 
+@test "make clean removes only what the build makes, and nothing from a kernel's folder" {
+	mkdir -p out/obj kernel/vm
+	touch out/{kprof,notes} kernel/Makefile
+	top_make clean O="$PWD/out"
+	same out/notes "$(echo out/*)"
+	run -2 top_make clean O="$PWD/kernel"
+	says "not kprof's build folder"
+	[ -d kernel/vm ]
+}
+
 @test "a packager's flags reach the compiler and the linker, with EXTRA_CFLAGS last" {
 	top_make -n O="$PWD/o" CPPFLAGS=-DCPP CFLAGS=-DC LDFLAGS=-Wl,-ld EXTRA_CFLAGS=-DEXTRA >commands
 	grep -q -- '-DCPP .* -DC -DEXTRA .*-c kprof/cli/main.c' commands
