@@ -62,6 +62,12 @@ records() {
 	package deb
 	dpkg-deb -x "$(cat built)" root
 	dpkg-deb -f "$(cat built)" Depends | grep libcapstone
+	# With it and BOLT installed, the dependencies of a patched kernel are met.
+	mkdir database
+	{ dpkg-deb -f "$(cat built)" && echo 'Status: install ok installed' && echo; } >database/status
+	printf '%s\n' 'Package: bolt-19' 'Version: 1' 'Architecture: amd64' 'Status: install ok installed' \
+		>>database/status
+	dpkg-checkbuilddeps --admindir=database -I -d 'kprof:native, bolt-19:native' checkout/packaging/debian/control
 	works root/usr
 	records root/usr
 }
