@@ -7,17 +7,6 @@ load ../cli/common
 load ../cli/patched
 load tree
 
-image=build/arch/x86/boot/bzImage
-
-setup_file() {
-	[ -z "${KERNEL_TREE:-}" ] || copy_tree "$BATS_FILE_TMPDIR"
-}
-
-setup() {
-	start_with_tree
-	variables+=(KPROF="$KPROF")
-}
-
 configure() {
 	src/scripts/config --file build/.config "$@"
 	kernel_make -s olddefconfig
@@ -117,6 +106,11 @@ shows_note() {
 
 @test "make bindeb-pkg gives a kernel that boots, optimised, with KASLR" {
 	need dpkg-buildpackage dh
+	# Each build makes itself a new key, unless the key has another name.
+	if enabled MODULE_SIG; then
+		cp build/certs/signing_key.pem build/fixed-key.pem
+		configure --set-str MODULE_SIG_KEY fixed-key.pem
+	fi
 	kernel_make bindeb-pkg KDEB_COMPRESS=none >bindeb.log 2>&1 || { tail -n 40 bindeb.log && false; }
 	grep -q 'kprof:native' build/debian/control
 	dpkg-deb -x "$(find . -maxdepth 1 -name 'linux-image-*.deb' ! -name '*-dbg_*')" image
@@ -160,15 +154,16 @@ shows_note() {
 
 @test "a build from scratch in another folder gives the same vmlinux" {
 	[ -e packaged.vmlinux ] || skip "there are no packages"
-	! enabled DEBUG_INFO || skip "the given tree's DWARF names its own folder"
+	! enabled DEBUG_INFO || [[ ${variables[*]} == *-prefix-map=* ]] ||
+		skip "the given tree's DWARF names its own folder"
 	copy_source elsewhere/deeper
 	cd elsewhere/deeper
 	patch_tree src
-	mkdir -p build/certs
+	mkdir build
 	cp ../../packaged.config build/.config
 	cp ../../build/kernel.fdata* build/
-	! enabled MODULE_SIG || cp ../../build/certs/{x509.genkey,signing_key.pem} build/certs/
-	kernel_make -s vmlinux
+	! enabled MODULE_SIG || cp ../../build/fixed-key.pem build/
+	CCACHE_DISABLE=1 kernel_make -s vmlinux
 	cmp build/vmlinux ../../packaged.vmlinux
 }
 

@@ -2,7 +2,11 @@
 # shellcheck shell=bash
 # For tests that work on a copy of a real kernel, in order, each from where the last one ended.
 #   KERNEL_TREE       a folder with an unpatched src/ and its O= build/; it is only read
-#   KERNEL_VARIABLES  the make variables that it was built with, such as LLVM=1
+#   KERNEL_VARIABLES  the make variables that it was built with, such as LLVM=1. Where one names
+#                     KERNEL_TREE, as -fdebug-prefix-map does, it gets the copy's folder instead
+
+# shellcheck disable=SC2034
+image=build/arch/x86/boot/bzImage
 
 # copy_source TO: by hard links if it can, which `patch` replaces and never writes through.
 copy_source() {
@@ -23,10 +27,15 @@ copy_tree() {
 		xargs -0 sed -i "s,$from/,$1/,g"
 }
 
-start_with_tree() {
+setup_file() {
+	[ -z "${KERNEL_TREE:-}" ] || copy_tree "$BATS_FILE_TMPDIR"
+}
+
+setup() {
 	[ -n "${KERNEL_TREE:-}" ] || skip "KERNEL_TREE is not set"
 	cd "$BATS_FILE_TMPDIR" || return
 	read -ra variables <<<"${KERNEL_VARIABLES:-}"
+	variables+=(KPROF="$KPROF")
 }
 
 # in_clean_env COMMAND...: with a fixed banner, and with none of the calling make's variables.
@@ -39,7 +48,8 @@ in_clean_env() {
 }
 
 kernel_make() {
-	in_clean_env make -C src O="$PWD/build" -j"$(nproc)" "${variables[@]}" "$@"
+	in_clean_env make -C src O="$PWD/build" -j"$(nproc)" \
+		"${variables[@]//"$(realpath "$KERNEL_TREE")/"/$PWD/}" "$@"
 }
 
 enabled() {

@@ -6,19 +6,9 @@
 load ../cli/common
 load tree
 
-image=build/arch/x86/boot/bzImage
-
-setup_file() {
-	[ -z "${KERNEL_TREE:-}" ] || copy_tree "$BATS_FILE_TMPDIR"
-}
-
-setup() {
-	start_with_tree
-}
-
 # Where the flag against cold parts is needed, it would compile everything again.
 target() {
-	in_clean_env make -f "$ROOT/kbuild/kernel-bolt.mk" -j"$(nproc)" KERNEL=build KPROF="$KPROF" \
+	in_clean_env make -f "$ROOT/kbuild/kernel-bolt.mk" -j"$(nproc)" KERNEL=build \
 		KPROF_KEEP_COLD=1 "${variables[@]}" "$@"
 }
 
