@@ -64,13 +64,15 @@ require_kprof() {
 		"install kprof, or give its path as KPROF=; KPROF_SKIP=1 builds unoptimised"
 }
 
-# Debian names each release llvm-bolt-N. Which one to take is kprof's decision.
-has_bolt() {
-	[ -z "${LLVM_BOLT:-}" ] || { [ -n "$(program "$LLVM_BOLT")" ] && return; } || return 1
+# Debian names each release llvm-bolt-N. Which of these to take is kprof's decision.
+list_bolts() {
+	if [ -n "${LLVM_BOLT:-}" ]; then
+		program "$LLVM_BOLT"
+		return
+	fi
 	for suffix in '' $(seq -f -%g 19 40); do
-		! command -v "llvm-bolt$suffix" >/dev/null || return 0
+		command -v "llvm-bolt$suffix" || true
 	done
-	return 1
 }
 
 require_inputs() {
@@ -80,8 +82,9 @@ require_inputs() {
 	*) die "KPROF_SKIP=$KPROF_SKIP: neither 0 nor 1" "KPROF_SKIP=1 builds unoptimised" ;;
 	esac
 	require_kprof
-	has_bolt || die "${LLVM_BOLT:-llvm-bolt}: no such program, and CONFIG_KPROF_BOLT needs it" \
-		"install BOLT 19 or later, or give its path as LLVM_BOLT=; KPROF_SKIP=1 builds unoptimised"
+	[ -n "$(list_bolts)" ] ||
+		die "${LLVM_BOLT:-llvm-bolt}: no such program, and CONFIG_KPROF_BOLT needs it" \
+			"install BOLT 19 or later, or give its path as LLVM_BOLT=; KPROF_SKIP=1 builds unoptimised"
 	remedy="run \`make kernel-bolt-profile\`, or set KPROF_PROFILE=; KPROF_SKIP=1 builds unoptimised"
 	[ -n "$profile" ] || die "CONFIG_KPROF_PROFILE names no profile" "$remedy"
 	{ [ -f "$profile" ] && [ -r "$profile" ]; } ||
@@ -96,7 +99,9 @@ digest() {
 		cat "$here/step.sh" "$here/reserve.S"
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
-			echo "${LLVM_BOLT:-}"
+			list_bolts | while read -r bolt; do
+				"$bolt" --version </dev/null 2>&1 | grep 'LLVM version' || true
+			done
 			# Through a link, kprof takes the meta file that is beside the real profile.
 			for file in "$kprof" "$profile" "$(realpath -qm -- "$profile").meta"; do
 				[ ! -f "$file" ] || sha256sum <"$file"
@@ -121,7 +126,7 @@ optimize() {
 		set -- "$@" "--bolt-flag=$flag"
 	done
 	if "$kprof" "$@" >"$work/summary" 2>"$work/messages"; then
-		grep '^kprof: warning: ' "$work/messages" >&2 || true
+		grep -v '^kprof: ordering ' "$work/messages" >&2 || true
 	else
 		cat "$work/summary" "$work/messages" >&2
 		echo "kprof: no kernel was built; KPROF_SKIP=1 builds it unoptimised" >&2
@@ -133,10 +138,10 @@ optimize() {
 link() {
 	target=$1
 	shift 2
+	require_inputs
 	# Without its command file, make takes no TARGET for finished, even after SIGKILL.
 	rm -f ".$target.cmd" "$target" vmlinux System.map arch/x86/boot/bzImage \
 		"$work/linked.vmlinux" "$work/summary"
-	require_inputs
 	trap 'rm -f "$target" System.map' EXIT
 	mkdir -p "$work"
 	export KPROF_RESERVE="$work/reserve.o"
@@ -186,7 +191,8 @@ make_profile() {
 	else
 		recording=$work/perf.data
 		mkdir -p "$work"
-		cp arch/x86/boot/bzImage "$work/baseline.bzImage"
+		# `make install` would take this unoptimised image without a word.
+		mv arch/x86/boot/bzImage "$work/baseline.bzImage"
 		info RECORD "$recording"
 		# shellcheck disable=SC2086
 		"$kprof" record --vm "$work/baseline.bzImage" --seed 1 -o "$recording" \
@@ -195,6 +201,7 @@ make_profile() {
 	info CONVERT "$profile_name"
 	mkdir -p -- "$(dirname -- "$profile_name")"
 	"$kprof" convert vmlinux -p "$recording" -o "$profile_name"
+	[ "${quiet:-}" = silent_ ] || echo "kprof: now run make, to build the optimised kernel"
 }
 
 kprof=$(program "${KPROF:-kprof}")

@@ -84,6 +84,10 @@ holds() {
 	says '[-pipe -fno-reorder-blocks-and-partition]'
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe KPROF_KEEP_COLD=1
 	says '[-pipe]'
+	echo CONFIG_RUST=y >>tree/.config
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe
+	says '[-pipe]'
+	says 'bindgen refuses'
 }
 
 @test "a patched tree is left to its own rules" {

@@ -106,6 +106,42 @@ note() {
 	same '' "$(find . -name vmlinux -o -name .vmlinux.cmd -o -name System.map -o -name bzImage)"
 }
 
+@test "a link that lacks its profile leaves the last kernel alone" {
+	small_tree
+	link
+	run -2 link KPROF_PROFILE=absent
+	same true "$(note optimized)"
+}
+
+@test "a quiet build shows all of kprof's warnings, and not its progress" {
+	small_tree
+	printf '#!/bin/sh\nprintf "kprof: %%s\\n" "ordering 1" "warning [debug.split] x" "    remedy: y" >&2\n' >spy
+	chmod +x spy
+	run -0 link KPROF=./spy quiet=silent_
+	same $'kprof: warning [debug.split] x\nkprof:     remedy: y' "$output"
+	run -0 link quiet=silent_
+	[[ $output != *ordering* ]]
+}
+
+@test "recording leaves no unoptimised image to install, even when it fails" {
+	small_tree
+	echo unoptimised >arch/x86/boot/bzImage
+	run ! step -- profile
+	[[ ! -e arch/x86/boot/bzImage && -s .tmp_kprof/baseline.bzImage ]]
+}
+
+@test "a local package build waives the dependency on kprof, and a source package does not" {
+	small_tree
+	printf 'include %s\n%%-pkg:\n\t@$(MAKE) -f package.mk\n' "$ROOT/kbuild/Makefile.kprof" >Makefile
+	printf 'all:\n\t@echo $$KPROF_UNPACKAGED $$DEB_BUILD_PROFILES\n' >package.mk
+	package() {
+		env -i PATH="$PATH" make -s CONFIG_KPROF_BOLT=y KPROF_SKIP=1 "$@"
+	}
+	same '1 pkg.kprof.unpackaged' "$(package bindeb-pkg)"
+	same '1 a b pkg.kprof.unpackaged' "$(package bindeb-pkg DEB_BUILD_PROFILES='a b')"
+	same '' "$(package srcrpm-pkg)"
+}
+
 @test "KPROF_SKIP=1 needs no tool and no profile, and says what it does" {
 	small_tree
 	run -0 link KPROF_SKIP=1 KPROF=absent KPROF_PROFILE=absent quiet=silent_
@@ -130,12 +166,24 @@ note() {
 	same "$(cat digests)" "$(step KPROF_PROFILE=copy -- digest)"
 	echo '{}' >copy.meta
 	sed 1d copy >shorter
-	for variable in KPROF_PROFILE=copy KPROF_PROFILE=shorter KPROF_SKIP=1 KPROF=true LLVM_BOLT=x; do
+	for variable in KPROF_PROFILE=copy KPROF_PROFILE=shorter KPROF_SKIP=1 KPROF=true; do
 		step "$variable" -- digest
 	done >>digests
 	echo CONFIG_KPROF_SPLIT=y >>include/config/auto.conf
 	step -- digest >>digests
-	same 7 "$(sort -u digests | wc -l)"
+	same 6 "$(sort -u digests | wc -l)"
+}
+
+@test "the digest follows the release of llvm-bolt, chosen or found" {
+	small_tree
+	mkdir bin
+	for version in 23.1.0 23.1.1; do
+		printf '#!/bin/sh\necho "LLVM version %s"\n' $version >bin/llvm-bolt-23
+		chmod +x bin/llvm-bolt-23
+		step LLVM_BOLT=bin/llvm-bolt-23 -- digest
+		step PATH="$PWD/bin:$PATH" -- digest
+	done >digests
+	same 4 "$(sort -u digests | wc -l)"
 }
 
 @test "the reserve has its size, and an ORC entry for every 32 bytes or at least 8192" {
