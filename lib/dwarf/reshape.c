@@ -50,8 +50,9 @@ bool die_reshape(struct unit *unit, const struct die *die, const struct reshape 
 		return false;
 	if (spare) {
 		vec_push(&draft.fields,
-			 (struct abbrev_field){ DWARF_AT_FILLER, DW_FORM_block1, 0 });
-		put_u8(&draft.values, spare - 1);
+			 (struct abbrev_field){ DWARF_AT_FILLER, DW_FORM_string, 0 });
+		while (spare--)
+			put_u8(&draft.values, spare ? ' ' : 0);
 	}
 	if (is_root)
 		abbrev_redefine(&unit->abbrevs, code, draft.fields.at, draft.fields.len);
@@ -61,7 +62,6 @@ bool die_reshape(struct unit *unit, const struct die *die, const struct reshape 
 	uint8_t *place = dwarf_patch(unit->dwarf, unit->id,
 				     unit->dwarf->sections[unit->id].data + die->offset);
 
-	memset(place, 0, size);
 	store_uleb(place, code, code_size);
 	if (draft.values.len)
 		memcpy(place + code_size, draft.values.at, draft.values.len);

@@ -4,7 +4,7 @@
 
 #include "lib/dwarf/unit.h"
 
-/* A block of zeros, which takes up the bytes left over. Readers skip what they do not know. */
+/* Blanks that take up the bytes left over. Readers skip them; dwz would refuse a block. */
 #define DWARF_AT_FILLER DW_AT_hi_user
 
 struct reshape {

@@ -87,6 +87,17 @@ section_size() {
 	done
 }
 
+@test "dwz compresses the result, and the lines stay" {
+	need dwz
+	for compiler in 'gcc -gdwarf-5' 'clang -gdwarf-4'; do
+		# shellcheck disable=SC2086
+		program $compiler
+		shuffle 1
+		dwz after
+		every_stack_is_kept
+	done
+}
+
 @test "the judges notice DWARF that is stale" {
 	program gcc -g
 	shuffle 1 stale
