@@ -119,6 +119,7 @@ static void hash_block(struct shape_block *block, const struct code *code, const
 		bool leaves = direct && !fork && !code_holds(code, insn->target);
 
 		block->traps |= insn->kind == INSN_UD;
+		block->switches |= insn->kind == INSN_INDIRECT_JUMP;
 		block->calls |= insn->kind == INSN_CALL || insn->kind == INSN_INDIRECT_CALL;
 		if (!fork && (insn->kind == INSN_NOP || insn->kind == INSN_INT3 ||
 			      (insn->kind == INSN_JUMP && !leaves) ||

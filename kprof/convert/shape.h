@@ -22,7 +22,7 @@ struct shape_block {
 	uint32_t next[2];
 	uint8_t ways;
 	/* Only in a shape from shape_of(): */
-	bool traps, calls;
+	bool traps, calls, switches;
 	uint64_t source[2]; /* the offset of the instruction that each way starts from */
 };
 

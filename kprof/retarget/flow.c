@@ -165,7 +165,7 @@ static bool route(const struct router *router, uint32_t from, uint32_t way, uint
 	const struct shape_block *start = &router->match->new->blocks.at[from];
 	AUTO_VEC visits search = { 0 };
 
-	if (!start->ways && goal != EXIT) {
+	if (start->switches && goal != EXIT) {
 		vec_push(router->new,
 			 (struct flow_edge){ from, goal, WAY_SWITCH, count, mispredicts });
 		return true;

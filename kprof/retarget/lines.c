@@ -228,13 +228,10 @@ static void add_edges(const struct carrier *carrier, const flow_edges *edges, ne
 	const struct cfg_block *cuts = carrier->code.cfg.blocks.at;
 
 	vec_for_each(edge, edges) {
-		const struct insn *last = cuts[edge->addr].last;
-		uint64_t from = last->addr;
+		uint64_t from = cuts[edge->addr].last->addr;
 
 		if (edge->way != WAY_SWITCH)
 			from = cuts->addr + carrier->shape.blocks.at[edge->addr].source[edge->way];
-		else if (last->kind != INSN_INDIRECT_JUMP)
-			continue;
 		vec_push(lines, (struct new_line){ from, cuts[edge->to].addr, edge->count,
 						   edge->mispredicts });
 	}

@@ -60,18 +60,23 @@ static void stems_deinit(struct stems *stems)
 	texts_free(&stems->owned);
 }
 
-/* "name", "name/N" or "name/file/M". */
-static unsigned int name_evidence(const struct subject *subject, const struct placed_symbol *placed)
+/* A name is "name", "name/N" or "name/file/M". NULL if the profile does not say. */
+static char *source_of(const struct subject *subject)
 {
-	const char *slash = strchrnul(subject->name, '/'), *last = strrchr(subject->name, '/');
-	AUTO_FREE char *symbol = xstrndup(subject->name, slash - subject->name);
-	AUTO_FREE char *named = last && last > slash ? xstrndup(slash + 1, last - slash - 1) : NULL;
-	const char *file = named ? basename(named) : NULL, *now = symbol_source(placed->symbol);
+	const char *slash = strchr(subject->name, '/'), *last = strrchr(subject->name, '/');
+	AUTO_FREE char *named = last != slash ? xstrndup(slash + 1, last - slash - 1) : NULL;
 
 	if (subject->profiled && subject->profiled->file)
-		file = subject->profiled->file;
-	return (file && now && strcmp(file, now) == 0 ? SAME_FILE : 0) |
-	       (strcmp(symbol, placed->symbol->name) == 0 ? SAME_SUFFIX : 0) |
+		return xstrdup(subject->profiled->file);
+	return named ? xstrdup(basename(named)) : NULL;
+}
+
+static unsigned int name_evidence(const struct subject *subject, const struct placed_symbol *placed)
+{
+	const char *last = strrchr(subject->name, '/');
+	AUTO_FREE char *symbol = xstrndup(subject->name, strcspn(subject->name, "/"));
+
+	return (strcmp(symbol, placed->symbol->name) == 0 ? SAME_SUFFIX : 0) |
 	       ((last ? strtoull(last + 1, NULL, 10) : 0) == placed->number ? SAME_NUMBER : 0);
 }
 
@@ -106,7 +111,13 @@ static void list_pairings(struct carrier *carrier, pairings *list)
 			struct subject *subject = &carrier->subjects[i - 1];
 			unsigned int evidence =
 				name_evidence(subject, placed) | code_evidence(carrier, subject);
+			AUTO_FREE char *file = source_of(subject);
+			const char *now = symbol_source(placed->symbol);
 
+			if (file && now && strcmp(file, now) == 0)
+				evidence |= SAME_FILE;
+			else if (file && now && !(evidence & SAME_CODE))
+				continue;
 			vec_push(list, (struct pairing){ ~evidence, subject,
 							 placed - functions->symbols.at,
 							 evidence & SAME_CODE });

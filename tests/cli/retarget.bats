@@ -80,6 +80,35 @@ as_recorded() {
 	says "$(printf '%.1f%% of the weight kept' "$(jq .kept_percent json)")"
 }
 
+# assemble NAME FILE CODE: a program whose local function f, from that source file, has that code.
+assemble() {
+	printf '.file "%s"\n.globl g\n.type g, @function\ng: ret\n.size g, 1\n' "$2" >"$1.s"
+	printf '.type f, @function\nf: %s\n.size f, . - f\n' "$3" >>"$1.s"
+	gcc -nostdlib -static -Wl,-q,-e,g "$1.s" -o "$1"
+}
+
+@test "an edge out of a block that now returns does not count as kept" {
+	tail='2: imul %esi, %eax; shl $3, %eax; ret'
+	assemble old a.c "test %edi, %edi; je 2f; call g; cmp \$5, %eax; jb 2f; xor %eax, %eax; ret; $tail"
+	assemble new a.c "test %edi, %edi; je 2f; call g; ret; $tail"
+	printf '%s 0 100\n' '1 f/1 2 1 f/1 4' '1 f/1 4 1 g 0' '1 f/1 c 1 f/1 11' >plain
+	kprof retarget old --profile plain -o described
+	retarget described
+	same '200 200' "$(jq .kept json) $(awk '{ n += $8 } END { print n }' out)"
+}
+
+@test "a namesake in another file is the same function only if it has the same code" {
+	assemble old a.c 'mov (%rdi), %eax; inc %eax; ret'
+	printf '%s\n' 'no_lbr cycles:' '1 f/1 0 500' '1 g 0 1' >plain
+	kprof retarget old --profile plain -o described
+	assemble new b.c 'mov (%rdi), %eax; inc %eax; ret'
+	retarget described
+	same 'f/1 exact' "$(became f/1)"
+	assemble new b.c 'mov (%rdi), %eax; dec %eax; ret'
+	retarget described
+	same 'null not-found' "$(became f/1)"
+}
+
 @test "a profile carried to its own build is the same, and line order and line ends change nothing" {
 	kprof retarget old --profile old.fdata -o same
 	cmp same old.fdata
