@@ -74,6 +74,11 @@ def read_size(frame):
         count = frame["count"] if frame.name in ("vfs_read", "ksys_read") else None
     except KeyError:
         return None
+    except Exception as error:
+        # drgn 0.0.22 cannot evaluate DW_OP_entry_value, which later ones report as absent.
+        if str(error).endswith(("opcode 0xa3", "opcode 0xf3")):
+            return None
+        raise
     return None if count is None or count.absent_ else count.value_()
 
 
