@@ -27,7 +27,7 @@ describe_mode() {
 	rethunk)
 		cpu=$AMD arguments='retbleed=unret'
 		# retbleed_return_thunk starts one byte into another function.
-		proof=(return '^jmp ((retbleed|srso)_return_thunk|retbleed_untrain_ret\+0x1;)')
+		proof=(return '^jmp ((retbleed|srso)_return_thunk|retbleed_untrain_ret\+0x1\b)')
 		;;
 	depth)
 		needs=CALL_DEPTH_TRACKING arguments='spectre_v2=retpoline,generic retbleed=stuff'
