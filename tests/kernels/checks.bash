@@ -133,8 +133,8 @@ check_cold() {
 	[ "$(fact named)" -eq "$parts" ] || fail "/proc/kallsyms names $(fact named) of $parts cold parts"
 	[ "$(fact blacklist)" -gt 0 ] || fail "the kprobe blacklist is empty"
 	[ "$(fact escaped)" -eq 0 ] || fail "$(fact escaped) cold parts have left the kprobe blacklist"
-	frame=$(sed -n '/WARNING: .*provoke\.c/,/end trace/p' console |
-		grep -m1 -oP '[]>] +\K\w[\w.]*\.cold\.\d+\+\w+') || fail "no backtrace names a cold part"
+	frame=$(grep -m1 -oP '[]>] +\K\w[\w.]*\.cold\.\d+\+\w+' \
+		<(sed -n '/WARNING: .*provoke\.c/,/end trace/p' console)) || fail "no backtrace names a cold part"
 	echo "$parts cold parts named, none out of the blacklist; a WARN's backtrace has $frame"
 }
 
