@@ -157,7 +157,7 @@ shows_note() {
 	! enabled DEBUG_INFO || [[ ${variables[*]} == *-prefix-map=* ]] ||
 		skip "the given tree's DWARF names its own folder"
 	copy_source elsewhere/deeper
-	cd elsewhere/deeper
+	enter elsewhere/deeper
 	patch_tree src
 	mkdir build
 	cp ../../packaged.config build/.config

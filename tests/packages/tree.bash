@@ -31,11 +31,16 @@ setup_file() {
 	[ -z "${KERNEL_TREE:-}" ] || copy_tree "$BATS_FILE_TMPDIR"
 }
 
+# enter FOLDER: makes that copy the current one, for the make variables too.
+enter() {
+	cd "$1" || return
+	read -ra variables <<<"${KERNEL_VARIABLES:-}"
+	variables=("${variables[@]//"$(realpath "$KERNEL_TREE")/"/$PWD/}" KPROF="$KPROF")
+}
+
 setup() {
 	[ -n "${KERNEL_TREE:-}" ] || skip "KERNEL_TREE is not set"
-	cd "$BATS_FILE_TMPDIR" || return
-	read -ra variables <<<"${KERNEL_VARIABLES:-}"
-	variables+=(KPROF="$KPROF")
+	enter "$BATS_FILE_TMPDIR"
 }
 
 # in_clean_env COMMAND...: with a fixed banner, and with none of the calling make's variables.
@@ -48,8 +53,7 @@ in_clean_env() {
 }
 
 kernel_make() {
-	in_clean_env make -C src O="$PWD/build" -j"$(nproc)" \
-		"${variables[@]//"$(realpath "$KERNEL_TREE")/"/$PWD/}" "$@"
+	in_clean_env make -C src O="$PWD/build" -j"$(nproc)" "${variables[@]}" "$@"
 }
 
 enabled() {
