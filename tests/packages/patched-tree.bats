@@ -61,7 +61,7 @@ shows_note() {
 @test "a second make does nothing" {
 	touch build/kernel.fdata before
 	kernel_make
-	same '' "$(find build/vmlinux $image -newer before)"
+	same '' "$(find build/vmlinux "$image" -newer before)"
 }
 
 @test "a new profile, even with an old date, links again and compiles nothing" {
@@ -76,7 +76,7 @@ shows_note() {
 	echo '1 no_such_function 0 1 no_such_function 4 0 100' >other.fdata
 	run -2 kernel_make KPROF_PROFILE="$PWD/other.fdata"
 	says 'no kernel was built'
-	[[ ! -e build/vmlinux && ! -e $image ]]
+	[[ ! -e build/vmlinux && ! -e "$image" ]]
 }
 
 @test "KPROF_SKIP=1 builds unoptimised, says so every time, and leaves .config alone" {
@@ -154,7 +154,7 @@ shows_note() {
 
 @test "a build from scratch in another folder gives the same vmlinux" {
 	[ -e packaged.vmlinux ] || skip "there are no packages"
-	! enabled DEBUG_INFO || [[ ${variables[*]} == *-prefix-map=* ]] ||
+	! enabled DEBUG_INFO || [[ ${KERNEL_VARIABLES:-} == *-prefix-map=* ]] ||
 		skip "the given tree's DWARF names its own folder"
 	copy_source elsewhere/deeper
 	enter elsewhere/deeper
@@ -174,7 +174,7 @@ shows_note() {
 	same '' "$(compiled)"
 	cold=$(sed -n 's/:$//p' build/.tmp_kprof/cold-parts.inc | tr -d '" \t' | tail -n 1)
 	grep -F " $cold" build/System.map
-	boots $image -- grep -qF " $cold" /proc/kallsyms
+	boots "$image" -- grep -qF " $cold" /proc/kallsyms
 }
 
 @test "make clean keeps the profile and nothing else of kprof's" {

@@ -14,18 +14,18 @@ target() {
 
 @test "the two targets give an optimised kernel that boots" {
 	kernel_make -s bzImage
-	kprof record --vm $image -o own.data
+	kprof record --vm "$image" -o own.data
 	target kernel-bolt-profile PERF_DATA=own.data
 	target kernel-bolt
 	[ "$(note functions)" -gt 100 ]
-	boots $image
+	boots "$image"
 	same "$(build_id build/vmlinux)" "$(jq -r '.boots[0].build_id' boot.json)"
 }
 
 @test "a plain make keeps it" {
 	touch before
 	kernel_make
-	same '' "$(find build/vmlinux $image -newer before)"
+	same '' "$(find build/vmlinux "$image" -newer before)"
 }
 
 @test "the recording of the user's own build still converts" {
