@@ -133,8 +133,9 @@ pack_baseline() (
 
 # Leaves the linked and the optimized vmlinux and bzImage of $layout in $out.
 optimise() {
-	local key
-	key=$(digest "$kprof" "$tree"/{applied/*,profile/key})
+	local key bolts
+	mapfile -t bolts < <(type -P "${LLVM_BOLT:-llvm-bolt}" llvm-bolt-{19..40})
+	key=$(digest "$kprof" "${LLVM_BOLT:-}" "${bolts[@]}" "$tree"/{applied/*,profile/key})
 	! is_current "$out" "$key" || return 0
 	say "$name: linking and optimising, $layout"
 	configure "$layout"
