@@ -99,6 +99,7 @@ digest() {
 		cat "$here/step.sh" "$here/reserve.S"
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
+			echo "${LLVM_BOLT:-}"
 			list_bolts | while read -r bolt; do
 				"$bolt" --version </dev/null 2>&1 | grep 'LLVM version' || true
 			done

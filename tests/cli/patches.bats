@@ -166,12 +166,12 @@ note() {
 	same "$(cat digests)" "$(step KPROF_PROFILE=copy -- digest)"
 	echo '{}' >copy.meta
 	sed 1d copy >shorter
-	for variable in KPROF_PROFILE=copy KPROF_PROFILE=shorter KPROF_SKIP=1 KPROF=true; do
+	for variable in KPROF_PROFILE=copy KPROF_PROFILE=shorter KPROF_SKIP=1 KPROF=true LLVM_BOLT=x; do
 		step "$variable" -- digest
 	done >>digests
 	echo CONFIG_KPROF_SPLIT=y >>include/config/auto.conf
 	step -- digest >>digests
-	same 6 "$(sort -u digests | wc -l)"
+	same 7 "$(sort -u digests | wc -l)"
 }
 
 @test "the digest follows the release of llvm-bolt, chosen or found" {
