@@ -20,7 +20,7 @@ test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 test: | $(AFTER_DEPS)
 	$(Q)$(MAKE) --no-print-directory O=$(O)/sanitized CFLAGS='-O1 -g -Werror $(SANITIZE)' \
 		test-programs
-	$(Q)tests/run $(O)/sanitized $(TESTS)
+	$(Q)tests/run $(if $(EXPECTED_SKIPS),--expected-skips $(EXPECTED_SKIPS)) $(O)/sanitized $(TESTS)
 
 C_FILES = $(shell find kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
