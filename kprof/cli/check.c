@@ -136,6 +136,7 @@ static struct error *examine_profile(struct job *job)
 	const struct options *options = &job->options;
 
 	TRY(profile_read(&job->profile, options->profile));
+	TRY(fdata_check_total(&job->profile.fdata, options->profile));
 	plan_warn_about_meta(&job->profile, options->profile);
 	TRY(retarget_if_needed(&job->profile, options->profile, &job->kernel.image));
 	plan_init(&job->plan, &job->kernel, &job->profile);

@@ -80,13 +80,17 @@ static void print_branch(void *context, const struct dumped_branch *branch)
 		printf("%s\n    {\"sample\": %" PRIu64
 		       ", \"from_object\": %s, \"from_offset\": \"0x%" PRIx64
 		       "\", \"to_object\": %s, \"to_offset\": \"0x%" PRIx64
-		       "\", \"mispredicted\": %s}",
+		       "\", \"mispredicted\": %s%s%s}",
 		       printer->printed ? "," : JSON_OPENING, branch->sample, from,
 		       branch->from.offset, to, branch->to.offset,
-		       branch->mispredicted ? "true" : "false");
+		       branch->mispredicted ? "true" : "false",
+		       branch->not_taken ? ", \"not_taken\": true" : "",
+		       branch->wrong_path ? ", \"wrong_path\": true" : "");
 	else
-		printf("%s+0x%" PRIx64 " -> %s+0x%" PRIx64 "%s\n", from, branch->from.offset, to,
-		       branch->to.offset, branch->mispredicted ? " mispredicted" : "");
+		printf("%s+0x%" PRIx64 " -> %s+0x%" PRIx64 "%s%s%s\n", from, branch->from.offset,
+		       to, branch->to.offset, branch->mispredicted ? " mispredicted" : "",
+		       branch->not_taken ? " not-taken" : "",
+		       branch->wrong_path ? " wrong-path" : "");
 	printer->printed++;
 }
 
@@ -133,6 +137,8 @@ static json_t *stats_as_json(const struct recording *recording,
 		{ "kernel_branch_entries", branches->kernel },
 		{ "zero_branch_entries", branches->empty },
 		{ "mispredicted_branch_entries", branches->mispredicted },
+		{ "not_taken_branch_entries", branches->not_taken },
+		{ "wrong_path_branch_entries", branches->wrong_path },
 		{ "lost_samples", recording->totals.lost_samples },
 		{ "lost_records", recording->totals.lost_records },
 	};

@@ -98,6 +98,12 @@ static struct error *parse(struct request *request, struct merge *merge, int arg
 	return NULL;
 }
 
+/* An input that is scaled down may have had a total that no JSON integer holds. */
+static json_t *total_json(unsigned __int128 total)
+{
+	return total > FDATA_MAX_COUNT ? json_real((double)total) : cli_json_count(total);
+}
+
 static void print_json(const struct merge *merge, const char *output)
 {
 	const struct fdata *fdata = &merge->profile.fdata;
@@ -107,7 +113,7 @@ static void print_json(const struct merge *merge, const char *output)
 		json_array_append_new(inputs,
 				      json_pack("{so sf so}", "path", cli_json_text(input->path),
 						"weight", (double)input->weight, "total",
-						cli_json_count(input->total)));
+						total_json(input->total)));
 	cli_print_json(json_pack("{so ss so so sb so so}", "output", cli_json_text(output), "kind",
 				 cli_profile_kind(fdata), "lines",
 				 cli_json_count(fdata->records.len + fdata->memory.len), "total",
@@ -126,6 +132,10 @@ static struct error *run(int argc, char **argv)
 
 	struct error *error = merge_profiles(&merge, request.jobs);
 
+	if (!error && merge.profile.meta.recorded.list.len && cli_is_stdout(request.output))
+		vec_push(
+			&merge.warnings,
+			xstrdup("the counts are scaled, and without -o no meta file says so: `kprof report` will take them for samples"));
 	cli_warnings(&merge.warnings);
 	TRY(error);
 	TRY(cli_write_profile(&merge.profile, request.output));

@@ -42,6 +42,11 @@ static void print_sufficiency(const struct study *study)
 	if (sufficiency->density < DENSITY_NEEDED)
 		cli_print("  Functions that have enough already hold %.1f%% of its %s.",
 			  sufficiency->dense_percent, view_noun(view));
+	if (view->profile.meta.recorded.list.len)
+		cli_print("  The counts are scaled; the density is that of what was recorded.");
+	else if (view->is_profile && view->profile.meta_state != META_PRESENT)
+		cli_print(
+			"  This holds only if the counts were never scaled, and no meta file tells.");
 	if (view->kind == VIEW_SAMPLES)
 		cli_print(
 			"  These are plain samples; BOLT gains more from branch stacks (perf record -j any).");

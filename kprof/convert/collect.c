@@ -9,6 +9,7 @@
 #include "lib/elf/module.h"
 
 #define CODE_MISPREDICTED (1U << 31)		/* with the source */
+#define CODE_NOT_TAKEN (1U << 31)		/* with the target */
 #define CODE_REPEATED (PLACE_FIRST_ADDRESS - 1) /* as the end; see struct taken */
 #define BATCH 64
 
@@ -91,7 +92,8 @@ static bool starts_repeated(const struct sample *sample)
 
 	struct branch_entry newest = sample_branch(sample, 0), next = sample_branch(sample, 1);
 
-	return newest.from == next.from && newest.to == next.to;
+	return newest.from == next.from && newest.to == next.to && !branch_is_wrong_path(next) &&
+	       branch_is_not_taken(newest) == branch_is_not_taken(next);
 }
 
 /* The slots of a batch are fetched together, so that their cache misses overlap. */
@@ -119,8 +121,9 @@ static inline __attribute__((always_inline)) void count_branches(const struct co
 
 			uint32_t from = CODE(entry.from), to = CODE(entry.to);
 
-			keys[count] = make_key(
-				from | branch_is_mispredicted(entry) * CODE_MISPREDICTED, to, end);
+			keys[count] =
+				make_key(from | branch_is_mispredicted(entry) * CODE_MISPREDICTED,
+					 to | branch_is_not_taken(entry) * CODE_NOT_TAKEN, end);
 			__builtin_prefetch(tally_home(&counter->tally, keys[count++]));
 			end = end == CODE_REPEATED ? PLACE_NONE : from;
 		}
@@ -197,8 +200,10 @@ static uint64_t place_of(struct collector *collector, uint32_t code, uint64_t co
 static void add_slot(struct collector *collector, const struct tally_slot *slot, const bool *wanted)
 {
 	struct trace *trace = &collector->job->trace;
-	uint32_t from = slot->wide & ~CODE_MISPREDICTED & UINT32_MAX, to = slot->wide >> 32;
-	struct taken taken = { .count = slot->count };
+	uint32_t from = slot->wide & ~CODE_MISPREDICTED & UINT32_MAX;
+	uint32_t to = slot->wide >> 32 & ~CODE_NOT_TAKEN;
+	struct taken taken = { .count = slot->count,
+			       .not_taken = slot->wide >> 32 & CODE_NOT_TAKEN };
 
 	if (trace->plain_samples != (to == PLACE_NONE))
 		return;
@@ -211,7 +216,9 @@ static void add_slot(struct collector *collector, const struct tally_slot *slot,
 	taken.mispredicts = slot->wide & CODE_MISPREDICTED ? slot->count : 0;
 	taken.repeated = !trace->plain_samples && slot->narrow == CODE_REPEATED;
 	vec_push(&trace->taken, taken);
-	if (place_is_code(taken.to) && !taken.repeated)
+	/* Whatever a not-taken entry gives as its target, execution went forwards. */
+	if (place_is_code(taken.to) && !taken.repeated &&
+	    (!taken.not_taken || taken.to > taken.from))
 		vec_push(&trace->runs, (struct run){ taken.to, place_of(collector, slot->narrow, 0),
 						     taken.from, slot->count, false });
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Each input is converted by itself, so that several give exactly the sum of separate runs. */
+#include <sys/stat.h>
+
 #include "kprof/convert/steps.h"
 #include "lib/base/parallel.h"
 #include "lib/base/text.h"
@@ -80,6 +82,21 @@ static struct error *settle_kind(struct job *job)
 	return NULL;
 }
 
+/* One input holds less than 2^62, so a check after each comes before any sum wraps. */
+static struct error *check_totals(const struct job *job)
+{
+	const struct conversion *conversion = job->conversion;
+
+	if (fdata_total(&conversion->profile.fdata) <= FDATA_MAX_COUNT &&
+	    accounts_total(&conversion->accounts) <= FDATA_MAX_COUNT &&
+	    conversion->accounts.runs <= FDATA_MAX_COUNT)
+		return NULL;
+	return error_remedy(
+		error_failed("%s: with it, the counts add up to more than 2^63 - 1",
+			     job->summary->path),
+		"divide the counts, or convert the inputs apart and use `kprof merge --normalize`");
+}
+
 static void job_deinit(struct job *job)
 {
 	trace_deinit(&job->trace);
@@ -125,7 +142,7 @@ static struct error *convert_input(struct job *job, const char *path, struct bin
 	if (job->binary->restoration.functions.len)
 		TRY(replay_trace(job));
 
-	uint64_t before = fdata_total(&conversion->profile.fdata);
+	unsigned __int128 before = fdata_total(&conversion->profile.fdata);
 
 	TRY(resolve_trace(job));
 	TRY(check_fit(job));
@@ -133,6 +150,30 @@ static struct error *convert_input(struct job *job, const char *path, struct bin
 	    !(job->accounts.fates[FATE_USED] + job->accounts.runs_used))
 		return refuse_empty(job);
 	accounts_add(&conversion->accounts, &job->accounts);
+	return check_totals(job);
+}
+
+struct file_id {
+	dev_t device;
+	ino_t inode;
+	const char *path;
+};
+
+typedef VEC(struct file_id) file_ids;
+
+/* The earlier name of this input, or NULL. A --threads folder is known by the file "data" in it. */
+static const char *seen_before(file_ids *seen, const char *path)
+{
+	AUTO_FREE char *header = xasprintf("%s/data", path);
+	struct stat status;
+
+	if (strcmp(path, "-") == 0 ? fstat(0, &status) < 0 :
+				     stat(header, &status) < 0 && stat(path, &status) < 0)
+		return NULL;
+	vec_for_each(file, seen)
+		if (file->device == status.st_dev && file->inode == status.st_ino)
+			return file->path;
+	vec_push(seen, (struct file_id){ status.st_dev, status.st_ino, path });
 	return NULL;
 }
 
@@ -198,6 +239,7 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 {
 	CLEANUP(binary_close) struct binary binary = { 0 };
 	uint64_t samples_left = options->max_samples;
+	AUTO_VEC file_ids seen = { 0 };
 
 	TRY(binary_open(&binary, options->binary));
 	TRY(check_options(&binary, options));
@@ -207,7 +249,13 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 				   .binary = &binary,
 				   .conversion = conversion,
 				   .samples_left = samples_left };
+		const char *earlier = seen_before(&seen, options->inputs.at[i]);
 
+		if (earlier) {
+			job_warn(&job, "%s: is the same file as %s, and counts once",
+				 options->inputs.at[i], earlier);
+			continue;
+		}
 		TRY(convert_input(&job, options->inputs.at[i], i == 0 ? &binary : NULL));
 		samples_left -= job.summary->totals.samples;
 	}

@@ -36,7 +36,7 @@ static void emit_entry(struct edge_maker *maker, const struct taken *taken)
 
 void edges_add_outsider(struct edge_maker *maker, const struct taken *taken)
 {
-	if (!taken->repeated)
+	if (!taken->repeated && !taken->not_taken)
 		emit_entry(maker, taken);
 	maker->accounts.fates[fate_of_place(taken->from)] += taken->count;
 }
@@ -270,10 +270,33 @@ static enum fate judge_sample(struct edge_maker *maker, const struct taken *samp
 	return FATE_USED;
 }
 
+/* The runs before and after it stop short of its fall-through edge, so that is counted here. */
+static enum fate judge_not_taken(struct edge_maker *maker, const struct taken *taken)
+{
+	const struct code *code = &maker->code;
+	const struct insn *insn = code->decoded ? code_insn_at(code, taken->from) : NULL;
+
+	if (taken->repeated)
+		return FATE_INVALID;
+	if (binary_role(code->binary, code->function) == ROLE_PADDING)
+		return FATE_PATCHED;
+	if (!insn)
+		return code->decoded ? FATE_MISMATCHED : FATE_UNDECODED;
+	/* The kernel may have put another branch there, or the opposite condition. */
+	if (code_patches(code, insn) & (PATCH_TARGET | PATCH_ANYTHING | PATCH_CFI))
+		return FATE_PATCHED;
+	if (insn->kind != INSN_COND_JUMP)
+		return FATE_MISMATCHED;
+	if (code_holds(code, insn_end(insn)))
+		emit(maker, insn->addr, insn_end(insn), taken);
+	return FATE_USED;
+}
+
 void edges_add_taken(struct edge_maker *maker, const struct taken *taken)
 {
-	enum fate fate =
-		taken->to == PLACE_NONE ? judge_sample(maker, taken) : judge_branch(maker, taken);
+	enum fate fate = taken->to == PLACE_NONE ? judge_sample(maker, taken) :
+			 taken->not_taken	 ? judge_not_taken(maker, taken) :
+						   judge_branch(maker, taken);
 
 	maker->accounts.fates[fate] += taken->implied ? 0 : taken->count;
 	if (taken->repeated && fate == FATE_USED) {

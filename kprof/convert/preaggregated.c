@@ -81,8 +81,10 @@ static void add_record(struct trace *trace, char type, const uint64_t *places, u
 	if (type == 'S') {
 		vec_push(&trace->taken, (struct taken){ .from = first, .count = count });
 	} else if (strchr("BTR", type)) {
-		vec_push(&trace->taken,
-			 (struct taken){ first, second, count, mispredicts, false, false });
+		vec_push(&trace->taken, (struct taken){ .from = first,
+							.to = second,
+							.count = count,
+							.mispredicts = mispredicts });
 		vec_push(&trace->runs, (struct run){ second, places[2], first, count, false });
 	} else {
 		vec_push(&trace->runs,

@@ -166,6 +166,19 @@ static bool replay_branch(struct replay *replay, const struct taken *taken,
 	return true;
 }
 
+/* If the branch in @piece was inverted, the original was taken. */
+static enum fate replay_not_taken(struct replay *replay, const struct taken *taken,
+				  const struct piece *piece)
+{
+	struct path path =
+		path_from(replay, piece_old_addr(piece), PLACE_SAME_FUNCTION, taken->count);
+
+	if (taken->from != piece->addr || !path_fall(replay, &path, piece))
+		return FATE_MISMATCHED;
+	vec_push(&replay->result.runs, path.run);
+	return FATE_USED;
+}
+
 static void replay_taken(struct replay *replay, struct taken taken)
 {
 	const struct piece *piece = restoration_piece(replay->restoration, taken.from);
@@ -179,6 +192,10 @@ static void replay_taken(struct replay *replay, struct taken taken)
 			return;
 		}
 		taken.repeated = false;
+	}
+	if (piece && piece->move->kind != MOVE_COPY && taken.not_taken) {
+		replay->accounts->fates[replay_not_taken(replay, &taken, piece)] += taken.count;
+		return;
 	}
 	if (piece && piece->move->kind != MOVE_COPY && replay_branch(replay, &taken, piece))
 		return;

@@ -32,7 +32,8 @@ struct taken {
 	 * again, and then this stands for that run too, or the processor recorded one branch twice.
 	 */
 	bool repeated;
-	bool implied; /* by a recording of rewritten code, so the accounts leave it out */
+	bool implied;	/* by a recording of rewritten code, so the accounts leave it out */
+	bool not_taken; /* the recording says that it fell through, so @to is of no account */
 };
 
 /* Straight-line execution, after a branch from @source. With no @end, only the start is known. */

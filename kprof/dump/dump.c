@@ -35,7 +35,9 @@ static void dump_sample(void *context, unsigned int worker, const struct sample 
 	for (size_t i = 0; i < sample->branch_count; i++) {
 		struct branch_entry entry = sample_branch(sample, i);
 		struct dumped_branch branch = { .sample = dumper->samples,
-						.mispredicted = branch_is_mispredicted(entry) };
+						.mispredicted = branch_is_mispredicted(entry),
+						.not_taken = branch_is_not_taken(entry),
+						.wrong_path = branch_is_wrong_path(entry) };
 
 		if (branch_is_empty(entry))
 			continue;
@@ -66,6 +68,8 @@ static void add_totals(struct branch_totals *sum, const struct branch_totals *pa
 	sum->entries += part->entries;
 	sum->empty += part->empty;
 	sum->mispredicted += part->mispredicted;
+	sum->not_taken += part->not_taken;
+	sum->wrong_path += part->wrong_path;
 	sum->kernel += part->kernel;
 }
 
@@ -78,6 +82,8 @@ static void count_sample(void *context, unsigned int worker, const struct sample
 
 		totals.empty += branch_is_empty(entry);
 		totals.mispredicted += branch_is_mispredicted(entry);
+		totals.not_taken += branch_is_not_taken(entry);
+		totals.wrong_path += branch_is_wrong_path(entry);
 		totals.kernel += (entry.from | entry.to) >> 63;
 	}
 	add_totals((struct branch_totals *)context + worker, &totals);

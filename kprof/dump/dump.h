@@ -14,7 +14,7 @@ struct located {
 struct dumped_branch {
 	uint64_t sample; /* counts from 0 */
 	struct located from, to;
-	bool mispredicted;
+	bool mispredicted, not_taken, wrong_path;
 };
 
 /* Calls @print for each entry that is not empty, in the order of the file. */
@@ -23,7 +23,7 @@ dump_branches(struct recording *recording,
 	      void (*print)(void *context, const struct dumped_branch *branch), void *context);
 
 struct branch_totals {
-	uint64_t entries, empty, mispredicted;
+	uint64_t entries, empty, mispredicted, not_taken, wrong_path;
 	uint64_t kernel; /* with either end in the top half of a 64-bit address space */
 };
 

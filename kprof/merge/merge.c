@@ -11,9 +11,12 @@
 #include "kprof/merge/sum.h"
 #include "lib/base/parallel.h"
 
+#define SMALLER_REMEDY "use smaller weights, or --normalize with a smaller total"
+
 struct adder {
 	struct profile input; /* the latest; its names last from one to the next */
 	struct record_sum records, memory;
+	struct weights recorded; /* of its inputs, before any scaling */
 };
 
 struct merger {
@@ -161,6 +164,19 @@ static bool add_records(struct record_sum *sum, const fdata_records *records, lo
 	return true;
 }
 
+static void add_recorded(struct weights *sum, const struct profile *input)
+{
+	const struct weights *earlier = &input->meta.recorded;
+	CLEANUP(weights_deinit) struct weights own = { 0 };
+
+	weights_add_profile(earlier->list.len ? &own : sum, &input->fdata);
+	vec_for_each(weight, &own.list)
+		if (!strmap_get(&earlier->index, weight->name))
+			weights_add(sum, weight->name, weight->count);
+	vec_for_each(weight, &earlier->list)
+		weights_add(sum, weight->name, weight->count);
+}
+
 static struct error *add_input(struct adder *adder, struct merge_input *input,
 			       uint64_t normal_total)
 {
@@ -171,13 +187,14 @@ static struct error *add_input(struct adder *adder, struct merge_input *input,
 	adder->input.meta_state = META_ABSENT;
 	TRY(profile_read(&adder->input, input->path));
 	input->total = fdata_total(fdata);
+	add_recorded(&adder->recorded, &adder->input);
 	if (normal_total && input->total)
-		factor *= (long double)normal_total / input->total;
+		factor *= (long double)normal_total / (long double)input->total;
 	if (!add_records(&adder->records, &fdata->records, factor) ||
 	    !add_records(&adder->memory, &fdata->memory, factor))
 		return error_remedy(
 			error_failed("%s: adding it takes a count past 2^63 - 1", input->path),
-			"use --normalize or smaller weights");
+			SMALLER_REMEDY);
 	return NULL;
 }
 
@@ -218,7 +235,7 @@ static void move_records(fdata_records *to, struct record_sum *from, const uint3
 	record_sum_deinit(from);
 }
 
-static void empty_adder(struct adder *adder, struct fdata *sum)
+static void empty_adder(struct adder *adder, struct fdata *sum, struct weights *recorded)
 {
 	const struct fdata *own = &adder->input.fdata;
 	AUTO_FREE uint32_t *names = xcalloc(own->names.len, sizeof(*names));
@@ -227,12 +244,28 @@ static void empty_adder(struct adder *adder, struct fdata *sum)
 		names[i] = fdata_place(sum, own->names.at[i], 0).name;
 	move_records(&sum->records, &adder->records, names, sum->kind == FDATA_BRANCHES);
 	move_records(&sum->memory, &adder->memory, names, true);
+	vec_for_each(weight, &adder->recorded.list)
+		weights_add(recorded, weight->name, weight->count);
+	weights_deinit(&adder->recorded);
 	profile_deinit(&adder->input);
+}
+
+/* Scaling adds no samples, so the meta file keeps each weight that differs from the recorded one.
+ */
+static void note_scaling(struct profile *sum, const struct weights *recorded)
+{
+	CLEANUP(weights_deinit) struct weights scaled = { 0 };
+
+	weights_add_profile(&scaled, &sum->fdata);
+	vec_for_each(weight, &recorded->list)
+		if (weights_get(&scaled, weight->name, 0) != weight->count)
+			weights_add(&sum->meta.recorded, weight->name, weight->count);
 }
 
 struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 {
 	AUTO_FREE struct adder *adders = xcalloc(jobs, sizeof(*adders));
+	CLEANUP(weights_deinit) struct weights recorded = { 0 };
 	struct merger merger = { .merge = merge,
 				 .adders = adders,
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -240,7 +273,7 @@ struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 
 	parallel_run(MIN(jobs, merge->inputs.len), work, &merger);
 	for (unsigned int i = 0; i < jobs; i++)
-		empty_adder(&adders[i], &merge->profile.fdata);
+		empty_adder(&adders[i], &merge->profile.fdata, &recorded);
 	TRY(merger.error);
 	if (!merge->profile.fdata.records.len)
 		return error_refused("the result would be empty: %s",
@@ -253,14 +286,20 @@ struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 			"%s: has no meta file to show which code it is of, so the result gets none",
 			merger.first_without_meta);
 	merge->profile.meta_state = merger.first_without_meta ? META_ABSENT : META_PRESENT;
-	return error_remedy(fdata_sort(&merge->profile.fdata),
-			    "use --normalize or smaller weights");
+	if (merger.first_without_meta)
+		meta_deinit(&merge->profile.meta);
+	note_scaling(&merge->profile, &recorded);
+	TRY(error_remedy(fdata_sort(&merge->profile.fdata), SMALLER_REMEDY));
+	return error_remedy(fdata_check_total(&merge->profile.fdata, "the sum"), SMALLER_REMEDY);
 }
 
 void merge_deinit(struct merge *merge)
 {
-	vec_for_each(input, &merge->inputs)
+	vec_for_each(input, &merge->inputs) {
 		free(input->path);
+		free(input->identity);
+	}
+	strmap_deinit(&merge->identities);
 	vec_free(&merge->inputs);
 	texts_free(&merge->warnings);
 	profile_deinit(&merge->profile);

@@ -83,6 +83,7 @@ struct error *optimize_prepare(struct optimization *job)
 	if (options->split)
 		TRY(require_splittable(&job->reserve));
 	TRY(profile_read(&job->profile, options->profile));
+	TRY(fdata_check_total(&job->profile.fdata, options->profile));
 	note_set_profile(&job->note, &job->profile.fdata, &job->input.functions);
 	TRY(bolt_find(&job->bolt, options->llvm_bolt));
 	TRY(bolt_require_recent(&job->bolt));

@@ -197,8 +197,6 @@ static struct unit *unit_for(struct atlas *atlas, const struct object *object, u
 		return view->units.at[*number];
 	if (is_main(atlas, object, name))
 		return view->main;
-	if (view->units.len >= UNITS_MAX - 1)
-		return atlas->unmapped_user;
 
 	struct unit *unit =
 		view_add_unit(view, unit_create(kinds[object->kind], name, object->name));

@@ -62,13 +62,32 @@ static uint64_t spot_of(const struct laying *laying, struct fdata_place place)
 		       unit_spot(laying->differs, UINT64_MAX);
 }
 
+/* For each of the profile's names, the recorded events that one count stands for. */
+static double *list_unscalings(const struct profile *profile)
+{
+	double *factors = xcalloc(profile->fdata.names.len, sizeof(*factors));
+	CLEANUP(weights_deinit) struct weights weights = { 0 };
+
+	weights_add_profile(&weights, &profile->fdata);
+	for (size_t i = 0; i < profile->fdata.names.len; i++) {
+		const char *name = profile->fdata.names.at[i];
+		uint64_t weight = weights_get(&weights, name, 1);
+
+		factors[i] =
+			(double)weights_get(&profile->meta.recorded, name, weight) / (double)weight;
+	}
+	return factors;
+}
+
 static struct error *add_records(struct laying *laying)
 {
 	struct view *view = laying->view;
+	AUTO_FREE double *unscalings = list_unscalings(&view->profile);
 	uint64_t sum = 0;
 
 	vec_for_each(record, &view->profile.fdata.records) {
 		uint64_t from = spot_of(laying, record->from), to = spot_of(laying, record->to);
+		struct routine *routine = spot_routine(view, from);
 
 		if (!range_fits(sum, MAX(record->count, record->mispredicts), TOTAL_MAX))
 			return error_remedy(
@@ -80,6 +99,8 @@ static struct error *add_records(struct laying *laying)
 			continue;
 		if (record->from.symbol)
 			view_count(view, from, record->count);
+		if (routine)
+			routine->recorded += unscalings[record->from.name] * (double)record->count;
 		if (view->kind == VIEW_SAMPLES) {
 			vec_push(&view->samples, (struct hit){ from, record->count });
 			continue;

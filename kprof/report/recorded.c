@@ -1,25 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A view of a recording. Each thread tallies pairs of spots, which have 48 bits each. */
+/* A view of a recording. Each thread tallies pairs of spots, by the low 48 bits of each. */
 #include "kprof/convert/steps.h"
 #include "kprof/convert/tally.h"
 #include "kprof/report/atlas.h"
 
 #define SPOT_MASK (((uint64_t)1 << 48) - 1)
 #define NO_SPOT UINT64_MAX
+#define COND_JUMP_MAX_BYTES 7 /* with a prefix */
 
 enum pairing {
 	PAIR_SAMPLE, /* with the index of its event */
 	PAIR_JUMP,
 	PAIR_MISPREDICT,
 	PAIR_STRETCH,
+	PAIR_FALL, /* a stretch that ends in a branch that was not taken */
 	PAIR_THROUGH_THUNK,
 	PAIR_ON_STACK,
 	PAIR_COUNT
 };
 
+/* Past 65,536 units a spot has more than 48 bits. Pairs that agree in the rest share a tally. */
+struct bank {
+	enum pairing pairing;
+	uint64_t a_high, b_high;
+	struct tally tally;
+};
+
 struct counter {
 	struct atlas_reader reader;
 	struct tally tallies[PAIR_COUNT];
+	VEC(struct bank) banks;
+	bool has_jumps;
 	uint64_t guest_samples, speculative;
 };
 
@@ -32,9 +43,25 @@ struct reading {
 	bool *wanted; /* for each event */
 };
 
+static struct tally *bank_for(struct counter *counter, enum pairing pairing, uint64_t a, uint64_t b)
+{
+	struct bank new = { pairing, .a_high = a & ~SPOT_MASK, .b_high = b & ~SPOT_MASK };
+
+	vec_for_each(bank, &counter->banks)
+		if (bank->pairing == pairing && bank->a_high == new.a_high &&
+		    bank->b_high == new.b_high)
+			return &bank->tally;
+	tally_init(&new.tally);
+	vec_push(&counter->banks, new);
+	return &vec_last(&counter->banks)->tally;
+}
+
 static void count_pair(struct counter *counter, enum pairing pairing, uint64_t a, uint64_t b)
 {
-	tally_increment(&counter->tallies[pairing], (struct tally_key){ a | b << 48, b >> 16 });
+	struct tally *tally =
+		(a | b) > SPOT_MASK ? bank_for(counter, pairing, a, b) : &counter->tallies[pairing];
+
+	tally_increment(tally, (struct tally_key){ (a & SPOT_MASK) | b << 48, b >> 16 });
 }
 
 struct end {
@@ -73,11 +100,22 @@ static void count_branches(struct reading *reading, struct counter *counter,
 
 		struct end from = end_at(reading, counter, sample, entry.from);
 		struct end to = end_at(reading, counter, sample, entry.to);
+		bool has_run = is_history && previous_to <= from.spot &&
+			       previous_to >> 32 == from.spot >> 32;
 
+		if (branch_is_not_taken(entry)) {
+			bool to_next = to.spot - from.spot - 1 < COND_JUMP_MAX_BYTES;
+
+			count_pair(counter, PAIR_FALL, has_run ? previous_to : from.spot,
+				   to_next ? to.spot - 1 : from.spot);
+			previous_to = to.spot > from.spot ? to.spot : NO_SPOT;
+			continue;
+		}
+		counter->has_jumps = true;
 		count_pair(counter, PAIR_JUMP, from.spot, to.spot);
 		if (branch_is_mispredicted(entry))
 			count_pair(counter, PAIR_MISPREDICT, from.spot, to.spot);
-		if (is_history && previous_to <= from.spot && previous_to >> 32 == from.spot >> 32)
+		if (has_run)
 			count_pair(counter, PAIR_STRETCH, previous_to, from.spot);
 		if (from.unmapped && from.spot == previous_to)
 			site = previous_from;
@@ -117,6 +155,8 @@ static void count_stack(struct reading *reading, struct counter *counter,
 	for (size_t i = 0; in_branches && i < sample->branch_count; i++) {
 		struct branch_entry entry = sample_branch(sample, i);
 
+		if (branch_is_wrong_path(entry) || branch_is_not_taken(entry))
+			continue;
 		count_pair(counter, PAIR_ON_STACK,
 			   end_at(reading, counter, sample, entry.from).spot,
 			   end_at(reading, counter, sample, entry.to).spot);
@@ -155,7 +195,7 @@ static struct error *choose_what_counts(struct reading *reading)
 	struct job job = { .options = &options, .conversion = &conversion };
 
 	reading->wanted = xcalloc(recording->events.list.len, sizeof(bool));
-	if (reading->counters->tallies[PAIR_JUMP].used) {
+	if (reading->counters->has_jumps) {
 		view->kind = VIEW_BRANCHES;
 		vec_for_each(event, &recording->events.list)
 			reading->wanted[(*event)->index] = has_branches(reading->options, *event);
@@ -168,11 +208,14 @@ static struct error *choose_what_counts(struct reading *reading)
 	return NULL;
 }
 
-static void add_pair(struct reading *reading, enum pairing pairing, const struct tally_slot *slot)
+static void add_pair(struct reading *reading, const struct bank *bank,
+		     const struct tally_slot *slot)
 {
 	struct view *view = reading->view;
-	uint64_t a = atlas_adopt(&reading->atlas, slot->wide & SPOT_MASK), count = slot->count;
-	uint64_t b = slot->wide >> 48 | (uint64_t)slot->narrow << 16;
+	enum pairing pairing = bank->pairing;
+	uint64_t count = slot->count;
+	uint64_t a = atlas_adopt(&reading->atlas, bank->a_high | (slot->wide & SPOT_MASK));
+	uint64_t b = bank->b_high | slot->wide >> 48 | (uint64_t)slot->narrow << 16;
 
 	if (pairing == PAIR_SAMPLE) {
 		if (reading->wanted[b])
@@ -188,8 +231,8 @@ static void add_pair(struct reading *reading, enum pairing pairing, const struct
 		vec_push(&view->jumps, (struct jump){ a, b, count, 0 });
 	} else if (pairing == PAIR_MISPREDICT) {
 		vec_push(&view->jumps, (struct jump){ a, b, 0, count });
-	} else if (pairing == PAIR_STRETCH) {
-		vec_push(&view->stretches, (struct stretch){ a, b, count, false });
+	} else if (pairing == PAIR_STRETCH || pairing == PAIR_FALL) {
+		vec_push(&view->stretches, (struct stretch){ a, b, count, pairing == PAIR_FALL });
 	} else if (callee && callee->role != ROUTINE_HANDLER &&
 		   (pairing == PAIR_ON_STACK) == (view->kind == VIEW_SAMPLES)) {
 		vec_push(&view->calls, (struct jump){ a, routine_spot(callee), count, 0 });
@@ -197,15 +240,15 @@ static void add_pair(struct reading *reading, enum pairing pairing, const struct
 	}
 }
 
-static void add_pairs(struct reading *reading, enum pairing pairing)
+static void add_pairs(struct reading *reading, const struct bank *bank)
 {
-	const struct tally *tally = &reading->counters->tallies[pairing];
+	const struct tally *tally = &bank->tally;
 
 	for (size_t i = 0; i <= tally->mask; i++)
 		if (tally->slots[i].count)
-			add_pair(reading, pairing, &tally->slots[i]);
+			add_pair(reading, bank, &tally->slots[i]);
 	vec_for_each(slot, &tally->full)
-		add_pair(reading, pairing, slot);
+		add_pair(reading, bank, slot);
 }
 
 static void join_counters(struct reading *reading)
@@ -215,6 +258,10 @@ static void join_counters(struct reading *reading)
 	for (unsigned int i = 1; i < reading->options->jobs; i++) {
 		for (int pairing = 0; pairing < PAIR_COUNT; pairing++)
 			tally_absorb(&sum->tallies[pairing], &sum[i].tallies[pairing]);
+		vec_for_each(bank, &sum[i].banks)
+			tally_absorb(bank_for(sum, bank->pairing, bank->a_high, bank->b_high),
+				     &bank->tally);
+		sum->has_jumps |= sum[i].has_jumps;
 		sum->guest_samples += sum[i].guest_samples;
 		sum->speculative += sum[i].speculative;
 	}
@@ -292,7 +339,10 @@ static struct error *read_all(struct reading *reading)
 	TRY(choose_what_counts(reading));
 	TRY(atlas_check(&reading->atlas));
 	for (int pairing = 0; pairing < PAIR_COUNT; pairing++)
-		add_pairs(reading, pairing);
+		add_pairs(reading,
+			  &(struct bank){ pairing, .tally = reading->counters->tallies[pairing] });
+	vec_for_each(bank, &reading->counters->banks)
+		add_pairs(reading, bank);
 	sort_units(view);
 	view_finish(view);
 	if (!view->total)
@@ -309,6 +359,9 @@ static void reading_deinit(struct reading *reading)
 	for (unsigned int i = 0; i < reading->options->jobs; i++) {
 		for (int pairing = 0; pairing < PAIR_COUNT; pairing++)
 			tally_deinit(&reading->counters[i].tallies[pairing]);
+		vec_for_each(bank, &reading->counters[i].banks)
+			tally_deinit(&bank->tally);
+		vec_free(&reading->counters[i].banks);
 		vec_free(&reading->counters[i].reader.units);
 	}
 	free(reading->counters);

@@ -232,7 +232,7 @@ static int compare_dense(const void *a, const void *b)
 	return COMPARE(((const struct dense *)b)->density, ((const struct dense *)a)->density);
 }
 
-/* A function's density is the bytes that ran in it over its size. */
+/* A function's density is the bytes that were seen to run in it over its size. */
 static struct sufficiency measure_sufficiency(const struct view *view)
 {
 	AUTO_VEC VEC(struct dense) all = { 0 };
@@ -245,8 +245,12 @@ static struct sufficiency measure_sufficiency(const struct view *view)
 
 		if (!routine->count || !routine->size || routine_is_thunk(routine))
 			continue;
-		vec_push(&all,
-			 (struct dense){ (double)bytes / (double)routine->size, routine->count });
+
+		double unscaling =
+			view->is_profile ? routine->recorded / (double)routine->count : 1;
+
+		vec_push(&all, (struct dense){ unscaling * (double)bytes / (double)routine->size,
+					       routine->count });
 		total += routine->count;
 	}
 	vec_sort(&all, compare_dense);

@@ -2,6 +2,7 @@
 #include "kprof/report/unit.h"
 
 #include "lib/elf/plt.h"
+#include "lib/elf/suffix.h"
 
 #define HUGE_PAGE_MASK (((uint64_t)2 << 20) - 1)
 
@@ -239,7 +240,5 @@ const uint8_t *routine_code(const struct routine *routine)
 
 size_t routine_stem_length(const struct routine *routine)
 {
-	const char *suffix = strstr(routine->name, ".cold");
-
-	return suffix ? (size_t)(suffix - routine->name) : strlen(routine->name);
+	return suffixes_of(routine->name).hot_length;
 }

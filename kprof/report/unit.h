@@ -53,6 +53,7 @@ struct routine {
 
 	uint64_t count; /* its samples, or the branches that start in it */
 	uint64_t samples, calls, mispredicts, executed_bytes;
+	double recorded; /* in a profile: @count before `kprof merge` scaled it */
 };
 
 struct address_range {

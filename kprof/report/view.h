@@ -8,7 +8,6 @@
 
 /* A spot is a unit's number, then 32 bits of offset from its base. So spots sort by unit. */
 #define SPOT_NOWHERE UINT32_MAX /* as the offset */
-#define UNITS_MAX 65535
 
 struct hit {
 	uint64_t addr; /* a spot, like all addresses here */

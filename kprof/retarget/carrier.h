@@ -8,6 +8,7 @@
 /* One of the old profile's names. */
 struct subject {
 	const char *name;
+	char *symbol, *stem; /* @name without a local's file and number; and name_stem() of that */
 	const struct meta_function *profiled;	/* or NULL */
 	VEC(const struct fdata_record *) lines; /* that start in it */
 	uint64_t weight;
@@ -33,10 +34,10 @@ struct carrier {
 
 void carrier_load(struct carrier *carrier, const struct function *function);
 
-/* Sets each subject's @function and @same_code. */
+/* Sets each subject's @symbol, @stem, @function and @same_code. */
 void find_functions(struct carrier *carrier);
-/* A name without what tells its clones and namesakes apart. The caller frees it. */
-char *name_stem(const char *name);
+/* A symbol's name without what tells its clones apart. The caller frees it. */
+char *name_stem(const char *symbol);
 
 /* Each adds the lines of @subject, whose function is loaded, and returns the weight kept. */
 uint64_t carry_exactly(const struct carrier *carrier, const struct subject *subject,

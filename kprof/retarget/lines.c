@@ -114,10 +114,9 @@ static bool leads_to(const struct carrier *carrier, const struct insn *insn, str
 	if (callee == new_function(carrier, to))
 		return true;
 
-	AUTO_FREE char *was = name_stem(carrier->subjects[to.name].name);
 	AUTO_FREE char *is = name_stem(callee->symbol->name);
 
-	return strcmp(was, is) == 0;
+	return strcmp(carrier->subjects[to.name].stem, is) == 0;
 }
 
 static bool is_indirect(const struct code *code, const struct insn *insn)

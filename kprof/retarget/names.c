@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which function of the new build each of the profile's names stands for. */
 #include "kprof/retarget/carrier.h"
-#include "lib/base/text.h"
+#include "lib/elf/suffix.h"
 
 /* Evidence, the weakest first. Each outweighs all that is weaker. */
 enum {
@@ -25,17 +25,34 @@ typedef VEC(struct pairing) pairings;
 struct stems {
 	struct strmap first;
 	size_t *next;
-	text_vec owned;
 };
 
 /* A part that the compiler split off is other code than the function that it is named after. */
-char *name_stem(const char *name)
+char *name_stem(const char *symbol)
 {
-	AUTO_FREE char *symbol = xstrndup(name, strcspn(name, "/"));
+	struct suffixes suffixes = suffixes_of(symbol);
 
-	return xasprintf("%.*s%s%s", (int)strcspn(symbol + !!*symbol, ".") + !!*symbol, symbol,
-			 strstr(symbol, ".part.") ? ".part" : "",
-			 strstr(symbol, ".cold") ? ".cold" : "");
+	return xasprintf("%.*s%s%s", (int)suffixes.stem_length, symbol,
+			 suffixes.is_part ? ".part" : "",
+			 symbol[suffixes.hot_length] ? ".cold" : "");
+}
+
+/* The "/N" that ends a local's name, or NULL. Go's names have slashes of their own. */
+static const char *local_number(const char *name)
+{
+	const char *last = strrchr(name, '/');
+
+	return last && last[1] && !last[1 + strspn(last + 1, "0123456789")] ? last : NULL;
+}
+
+/* A local is "name/N". perf2bolt, which writes no meta file, may also give "name/file/M". */
+static char *symbol_of(const struct subject *subject)
+{
+	const char *name = subject->name, *number = local_number(name);
+
+	if (!number)
+		return xstrdup(name);
+	return xstrndup(name, subject->profiled ? (size_t)(number - name) : strcspn(name, "/"));
 }
 
 static void stems_init(struct stems *stems, const struct carrier *carrier)
@@ -44,9 +61,7 @@ static void stems_init(struct stems *stems, const struct carrier *carrier)
 
 	*stems = (struct stems){ .next = xcalloc(count, sizeof(*stems->next)) };
 	for (size_t i = 0; i < count; i++) {
-		vec_push(&stems->owned, name_stem(carrier->subjects[i].name));
-
-		size_t *first = strmap_put(&stems->first, *vec_last(&stems->owned));
+		size_t *first = strmap_put(&stems->first, carrier->subjects[i].stem);
 
 		stems->next[i] = *first;
 		*first = i + 1;
@@ -57,14 +72,15 @@ static void stems_deinit(struct stems *stems)
 {
 	strmap_deinit(&stems->first);
 	free(stems->next);
-	texts_free(&stems->owned);
 }
 
-/* A name is "name", "name/N" or "name/file/M". NULL if the profile does not say. */
+/* NULL if the profile does not say. */
 static char *source_of(const struct subject *subject)
 {
-	const char *slash = strchr(subject->name, '/'), *last = strrchr(subject->name, '/');
-	AUTO_FREE char *named = last != slash ? xstrndup(slash + 1, last - slash - 1) : NULL;
+	const char *slash = subject->name + strlen(subject->symbol);
+	const char *last = local_number(subject->name);
+	AUTO_FREE char *named =
+		last && last != slash ? xstrndup(slash + 1, last - slash - 1) : NULL;
 
 	if (subject->profiled && subject->profiled->file)
 		return xstrdup(subject->profiled->file);
@@ -73,10 +89,9 @@ static char *source_of(const struct subject *subject)
 
 static unsigned int name_evidence(const struct subject *subject, const struct placed_symbol *placed)
 {
-	const char *last = strrchr(subject->name, '/');
-	AUTO_FREE char *symbol = xstrndup(subject->name, strcspn(subject->name, "/"));
+	const char *last = local_number(subject->name);
 
-	return (strcmp(symbol, placed->symbol->name) == 0 ? SAME_SUFFIX : 0) |
+	return (strcmp(subject->symbol, placed->symbol->name) == 0 ? SAME_SUFFIX : 0) |
 	       ((last ? strtoull(last + 1, NULL, 10) : 0) == placed->number ? SAME_NUMBER : 0);
 }
 
@@ -143,6 +158,10 @@ void find_functions(struct carrier *carrier)
 	AUTO_FREE bool *taken = xcalloc(functions->symbols.len, sizeof(*taken));
 	AUTO_VEC pairings list = { 0 };
 
+	for (size_t i = 0; i < carrier->old->fdata.names.len; i++) {
+		carrier->subjects[i].symbol = symbol_of(&carrier->subjects[i]);
+		carrier->subjects[i].stem = name_stem(carrier->subjects[i].symbol);
+	}
 	list_pairings(carrier, &list);
 	vec_sort(&list, compare_pairings);
 	vec_for_each(pairing, &list) {

@@ -32,8 +32,11 @@ void carrier_load(struct carrier *carrier, const struct function *function)
 
 static void carrier_deinit(struct carrier *carrier)
 {
-	for (size_t i = 0; carrier->subjects && i < carrier->old->fdata.names.len; i++)
+	for (size_t i = 0; carrier->subjects && i < carrier->old->fdata.names.len; i++) {
 		vec_free(&carrier->subjects[i].lines);
+		free(carrier->subjects[i].symbol);
+		free(carrier->subjects[i].stem);
+	}
 	free(carrier->subjects);
 	shape_deinit(&carrier->shape);
 	code_deinit(&carrier->code);
@@ -150,6 +153,32 @@ static struct error *make_profile(struct carrier *carrier, struct profile *profi
 	return fdata_sort(&profile->fdata);
 }
 
+/* A function's counts stay scaled by the same factor, whatever its name and weight are now. */
+static void carry_scaling(struct retargeting *result, const struct weights *recorded)
+{
+	CLEANUP(weights_deinit) struct weights scaled = { 0 };
+	CLEANUP(weights_deinit) struct weights unscaled = { 0 };
+	CLEANUP(weights_deinit) struct weights now = { 0 };
+
+	vec_for_each(function, &result->functions) {
+		if (!function->kept)
+			continue;
+		weights_add(&scaled, function->new_name, function->weight);
+		weights_add(&unscaled, function->new_name,
+			    weights_get(recorded, function->old_name, function->weight));
+	}
+	weights_add_profile(&now, &result->profile.fdata);
+	vec_for_each(was, &scaled.list) {
+		unsigned __int128 weight = weights_get(&now, was->name, 0);
+		unsigned __int128 count =
+			weight * weights_get(&unscaled, was->name, 0) / was->count;
+
+		if (count != weight)
+			weights_add(&result->profile.meta.recorded, was->name,
+				    MIN(count, FDATA_MAX_COUNT));
+	}
+}
+
 static int compare_losses(const void *left, const void *right)
 {
 	const struct carried_function *a = left, *b = right;
@@ -165,10 +194,7 @@ struct error *retarget(struct retargeting *result, struct profile *old, const ch
 	CLEANUP(carrier_deinit) struct carrier carrier = { .old = old };
 	AUTO_VEC new_lines lines = { 0 };
 
-	if (fdata_total(&old->fdata) > FDATA_MAX_COUNT)
-		return error_remedy(
-			error_failed("%s: its counts add up to more than 2^63 - 1", path),
-			"scale it down with `kprof merge --normalize`");
+	TRY(fdata_check_total(&old->fdata, path));
 	TRY(fdata_sort(&old->fdata));
 	TRY(binary_open(&carrier.binary, binary));
 	binary_analyse(&carrier.binary);
@@ -178,7 +204,11 @@ struct error *retarget(struct retargeting *result, struct profile *old, const ch
 	TRY(error_remedy(error_prefix(carry_all(&carrier, result, &lines), "%s.meta", path),
 			 "restore the meta file, or convert the recording again"));
 	vec_sort(&result->functions, compare_losses);
-	return error_prefix(make_profile(&carrier, &result->profile, &lines), "%s", path);
+	TRY(error_prefix(make_profile(&carrier, &result->profile, &lines), "%s", path));
+	carry_scaling(result, &old->meta.recorded);
+	/* A path through inserted code repeats its count on each edge. */
+	return error_prefix(fdata_check_total(&result->profile.fdata, path), "once carried to %s",
+			    binary);
 }
 
 void retargeting_deinit(struct retargeting *result)

@@ -135,12 +135,19 @@ uint64_t fdata_digest(const struct fdata *fdata)
 	return digest;
 }
 
-uint64_t fdata_total(const struct fdata *fdata)
+unsigned __int128 fdata_total(const struct fdata *fdata)
 {
-	uint64_t total = 0;
+	unsigned __int128 total = 0;
 
 	vec_for_each(record, &fdata->records)
-		if (__builtin_add_overflow(total, record->count, &total))
-			return UINT64_MAX;
+		total += record->count;
 	return total;
+}
+
+struct error *fdata_check_total(const struct fdata *fdata, const char *path)
+{
+	if (fdata_total(fdata) <= FDATA_MAX_COUNT)
+		return NULL;
+	return error_remedy(error_failed("%s: its counts add up to more than 2^63 - 1", path),
+			    "scale it down with `kprof merge --normalize`");
 }

@@ -68,7 +68,10 @@ static inline bool fdata_record_add(struct fdata_record *sum, const struct fdata
 MUST_CHECK struct error *fdata_sort(struct fdata *fdata);
 /* Identifies the records and counts, however the lines are ordered or split. */
 uint64_t fdata_digest(const struct fdata *fdata);
-uint64_t fdata_total(const struct fdata *fdata);
+/* Of the counts of the records. A file's lines can add up to more than 64 bits hold. */
+unsigned __int128 fdata_total(const struct fdata *fdata);
+/* Fails if the total is above FDATA_MAX_COUNT. Otherwise no sum of some of the lines overflows. */
+MUST_CHECK struct error *fdata_check_total(const struct fdata *fdata, const char *path);
 
 /*
  * Both replace the records of @fdata with the file's, in its order, and keep earlier names. A file

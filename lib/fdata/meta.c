@@ -19,6 +19,7 @@ void meta_deinit(struct meta *meta)
 	}
 	vec_free(&meta->functions);
 	strmap_deinit(&meta->index);
+	weights_deinit(&meta->recorded);
 	free(meta->build_id);
 	free(meta->release);
 	*meta = (struct meta){ 0 };
@@ -109,6 +110,21 @@ static struct error *parse_functions(struct meta *meta, const json_t *functions)
 	return NULL;
 }
 
+static struct error *parse_recorded(struct meta *meta, json_t *recorded)
+{
+	const char *name;
+	json_t *count;
+
+	if (recorded && !json_is_object(recorded))
+		return error_failed("\"recorded_weights\" is not an object");
+	json_object_foreach(recorded, name, count) {
+		if (!json_is_integer(count) || json_integer_value(count) < 0)
+			return error_failed("the recorded weight of %s is not a count", name);
+		weights_add(&meta->recorded, name, json_integer_value(count));
+	}
+	return NULL;
+}
+
 static struct error *parse_root(struct meta *meta, uint64_t *digest, const json_t *root)
 {
 	const char *format = json_string_value(json_object_get(root, "format"));
@@ -124,6 +140,7 @@ static struct error *parse_root(struct meta *meta, uint64_t *digest, const json_
 	if (!get_optional_text(root, "build_id", &meta->build_id) ||
 	    !get_optional_text(root, "release", &meta->release))
 		return error_failed("\"build_id\" or \"release\" is not a string");
+	TRY(parse_recorded(meta, json_object_get(root, "recorded_weights")));
 	return parse_functions(meta, json_object_get(root, "functions"));
 }
 
@@ -266,6 +283,19 @@ static void print_optional(const char *key, const char *text, FILE *stream)
 	json_dumpf(value, stream, JSON_ENCODE_ANY);
 }
 
+static void print_recorded(const struct weights *recorded, FILE *stream)
+{
+	json_auto_t *object = json_object();
+
+	vec_for_each(weight, &recorded->list)
+		json_object_set_new(object, weight->name, json_integer((json_int_t)weight->count));
+	if (!json_object_size(object))
+		return;
+	fputs("  \"recorded_weights\": {", stream);
+	json_dumpf(object, stream, JSON_EMBED | JSON_INDENT(4) | JSON_SORT_KEYS);
+	fputs("  },\n", stream);
+}
+
 static int compare_functions(const void *a, const void *b)
 {
 	return strcmp(((const struct meta_function *)a)->name,
@@ -286,6 +316,7 @@ void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 	fprintf(stream, "  \"profile_digest\": \"%016" PRIx64 "\",\n", digest);
 	print_text_member("build_id", meta->build_id, stream);
 	print_text_member("release", meta->release, stream);
+	print_recorded(&meta->recorded, stream);
 	fputs(LIST_OPENING, stream);
 	for (size_t i = 0; i < count; i++) {
 		json_auto_t *name = json_string(sorted[i].name);

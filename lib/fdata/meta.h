@@ -2,7 +2,7 @@
 /* NAME.fdata.meta: which code a profile was recorded on. */
 #pragma once
 
-#include "lib/fdata/fdata.h"
+#include "lib/fdata/weights.h"
 
 #define META_MAX_BYTES ((size_t)256 << 20)
 
@@ -21,7 +21,15 @@ struct meta {
 	char *release;	/* of the kernel; NULL if unknown */
 	VEC(struct meta_function) functions;
 	struct strmap index;
+	/* The weight that was recorded, of each function whose counts have been scaled since. */
+	struct weights recorded;
 };
+
+/* Whether it holds recorded weights, and nothing about the code. */
+static inline bool meta_has_only_weights(const struct meta *meta)
+{
+	return meta->recorded.list.len && !meta->functions.len && !meta->build_id && !meta->release;
+}
 
 void meta_deinit(struct meta *meta);
 /* Copies @name. Replaces an earlier size and hash. The result lasts until the next addition. */

@@ -29,6 +29,8 @@ struct error *profile_read(struct profile *profile, const char *path)
 		digest == fdata_digest(&profile->fdata) ? META_PRESENT : META_LEFT_OVER;
 	if (profile->meta_state == META_LEFT_OVER)
 		meta_deinit(&profile->meta);
+	if (meta_has_only_weights(&profile->meta))
+		profile->meta_state = META_ABSENT;
 	return NULL;
 }
 
@@ -43,7 +45,7 @@ struct error *profile_write(const struct profile *profile, const char *path)
 	TRY(output_flush(&fdata));
 	if (fdata.direct)
 		return NULL;
-	if (profile->meta_state == META_PRESENT) {
+	if (profile->meta_state == META_PRESENT || meta_has_only_weights(&profile->meta)) {
 		TRY(output_open(&meta, meta_path, 0666));
 		meta_print(&profile->meta, fdata_digest(&profile->fdata), meta.stream);
 		TRY(output_commit(&meta));

@@ -19,7 +19,7 @@ struct profile_loss {
 
 struct profile {
 	struct fdata fdata;
-	struct meta meta; /* empty unless @meta_state is META_PRESENT */
+	struct meta meta; /* has only recorded weights unless @meta_state is META_PRESENT */
 	enum meta_state meta_state;
 	VEC(struct profile_loss) losses; /* not stored */
 };

@@ -93,3 +93,9 @@ static inline bool branch_is_wrong_path(struct branch_entry entry)
 {
 	return (entry.flags >> 24 & 3) == 1;
 }
+
+/* A conditional branch that fell through. perf makes such entries from traces, since 6.15. */
+static inline bool branch_is_not_taken(struct branch_entry entry)
+{
+	return entry.flags >> 33 & 1;
+}

@@ -247,6 +247,12 @@ static struct error *apply_attr(struct recording *recording, struct cursor body)
 	return events_add(&recording->events, cursor_over(attr, body.at - attr), body);
 }
 
+/* Only damage gives so large a sum. It stays at the limit, so that the loss is still reported. */
+static void add_lost(uint64_t *sum, uint64_t count)
+{
+	*sum = range_fits(*sum, count, INT64_MAX) ? *sum + count : INT64_MAX;
+}
+
 struct error *record_apply(struct recording *recording, const uint8_t *record,
 			   bool follow_processes)
 {
@@ -269,10 +275,10 @@ struct error *record_apply(struct recording *recording, const uint8_t *record,
 		return apply_attr(recording, body);
 	case PERF_RECORD_LOST:
 		cursor_u64(&body);
-		recording->totals.lost_records += cursor_u64(&body);
+		add_lost(&recording->totals.lost_records, cursor_u64(&body));
 		return NULL;
 	case PERF_RECORD_LOST_SAMPLES:
-		recording->totals.lost_samples += cursor_u64(&body);
+		add_lost(&recording->totals.lost_samples, cursor_u64(&body));
 		return NULL;
 	case RECORD_BUILD_ID:
 		parse_build_ids(recording, cursor_over(record, size));

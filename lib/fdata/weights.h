@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A count for each of some functions, by name. Zero-initialised means empty. */
+#pragma once
+
+#include "lib/fdata/fdata.h"
+
+struct named_weight {
+	char *name;
+	uint64_t count;
+};
+
+struct weights {
+	VEC(struct named_weight) list;
+	struct strmap index;
+};
+
+/* Copies @name. A sum stops at FDATA_MAX_COUNT, which no profile that kprof accepts exceeds. */
+void weights_add(struct weights *weights, const char *name, uint64_t count);
+/* Adds each function's weight: the sum of the lines that start in it. */
+void weights_add_profile(struct weights *weights, const struct fdata *fdata);
+uint64_t weights_get(const struct weights *weights, const char *name, uint64_t otherwise);
+void weights_deinit(struct weights *weights);
