@@ -3,15 +3,14 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <gelf.h>
+#include <elf.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "kprof/vm/libraries.h"
 #include "lib/base/file.h"
 #include "lib/base/lines.h"
 #include "lib/base/process.h"
-
-#define DEFAULT_LOADER "/lib64/ld-linux-x86-64.so.2"
-#define LOADER_CACHE "/etc/ld.so.cache"
 
 static struct error *copy_program(struct program_copier *copier, const char *name);
 
@@ -34,66 +33,21 @@ static bool is_regular(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* A line is "NAME => PATH (0x...)" or "PATH (0x...)". The vDSO's has no path. */
-static struct error *copy_listed_library(struct program_copier *copier, char *line)
+static struct error *copy_for_elf(struct program_copier *copier, const char *path)
 {
-	char *address = strrchr(line, '('), *arrow = strstr(line, " => ");
-	const char *path = arrow ? arrow + 4 : line + strspn(line, "\t");
+	CLEANUP(texts_free) text_vec files = { 0 };
+	struct error *error = libraries_find(path, &files);
 
-	if (!address || address <= path)
-		return NULL;
-	address[-1] = '\0';
-	return arrow || strchr(path, '/') ? copy_file(copier, path) : NULL;
-}
+	/* What was found is copied even so. A library may get the rest from its program. */
+	vec_for_each(file, &files) {
+		struct error *failure = copy_file(copier, *file);
 
-/* Only the loader knows its search rules. Like ldd, this does not run the program. */
-static struct error *copy_libraries(struct program_copier *copier, const char *path,
-				    const char *loader)
-{
-	const char *const argv[] = { loader, "--list", path, NULL };
-	AUTO_FREE char *listing = NULL;
-	int status;
-
-	TRY(error_prefix(process_run(argv, &listing, &status), "%s", path));
-	if (status)
-		return error_failed("%.*s", (int)strcspn(listing, "\n"), listing);
-	TRY(copy_file(copier, loader));
-	for (char *rest = listing, *line; (line = strsep(&rest, "\n"));)
-		TRY(copy_listed_library(copier, line));
-	return is_regular(LOADER_CACHE) ? copy_file(copier, LOADER_CACHE) : NULL;
-}
-
-static void end_elf(Elf **elf)
-{
-	elf_end(*elf);
-}
-
-static struct error *copy_for_elf(struct program_copier *copier, const char *path,
-				  const struct input *file)
-{
-	elf_version(EV_CURRENT);
-
-	CLEANUP(end_elf) Elf *elf = elf_memory((char *)file->data, file->size);
-	GElf_Ehdr header;
-	GElf_Phdr segment;
-
-	if (!gelf_getehdr(elf, &header) ||
-	    (header.e_machine != EM_X86_64 && header.e_machine != EM_386))
-		return error_failed("%s: not an x86 program", path);
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-		if (segment.p_type != PT_INTERP ||
-		    !range_fits(segment.p_offset, segment.p_filesz, file->size))
-			continue;
-
-		AUTO_FREE char *loader =
-			xstrndup((const char *)file->data + segment.p_offset, segment.p_filesz);
-
-		return copy_libraries(copier, path, loader);
+		if (error)
+			error_free(failure);
+		else
+			error = failure;
 	}
-	/* A library may need others. A static, position-independent program looks the same. */
-	if (header.e_type == ET_DYN)
-		error_free(copy_libraries(copier, path, DEFAULT_LOADER));
-	return NULL;
+	return error;
 }
 
 static bool in_word(char c)
@@ -141,6 +95,8 @@ static struct error *copy_for_script(struct program_copier *copier, const char *
 
 	AUTO_FREE char *interpreter = xstrndup(word, length);
 
+	if (access(interpreter, X_OK) != 0)
+		return error_errno("%s: line 1: %s: cannot run", path, interpreter);
 	TRY(error_prefix(copy_program(copier, interpreter), "%s: line 1", path));
 	copy_mentioned_programs(copier, lines.at, lines.end);
 
@@ -166,24 +122,32 @@ static bool begins(const struct input *file, const char *magic)
 	return file->size >= strlen(magic) && memcmp(file->data, magic, strlen(magic)) == 0;
 }
 
-/* Copies a file, and fails unless it is a program and all that it needs is there too. */
+/*
+ * Copies a program, and fails unless all that it needs is there too. The name may come from the
+ * workload's own files, so a file that is no program is not copied.
+ */
 static struct error *copy_program(struct program_copier *copier, const char *name)
 {
 	CLEANUP(input_close) struct input file = { 0 };
-
-	TRY(copy_file(copier, name));
-
 	AUTO_FREE char *path = realpath(name, NULL);
 
-	if (!path || !is_regular(path))
+	if (!path)
+		return error_errno("%s: cannot read", name);
+	if (!is_regular(path) || initramfs_hides(path))
 		return error_failed("%s: not a program", name);
 	TRY(input_open(&file, path, SIZE_MAX));
-	if (begins(&file, ELFMAG))
-		return first_visit(copier, path) ? copy_for_elf(copier, path, &file) : NULL;
-	if (begins(&file, "#!"))
-		return first_visit(copier, path) ? copy_for_script(copier, path, &file) : NULL;
-	return error_remedy(error_failed("%s: neither an ELF program nor a script", name),
-			    "start a script with a line such as #!/bin/sh");
+
+	bool is_elf = begins(&file, ELFMAG);
+
+	if (!is_elf && !begins(&file, "#!"))
+		return error_remedy(error_failed("%s: neither an ELF program nor a script", name),
+				    "start a script with a line such as #!/bin/sh");
+	if (is_elf && !is_x86_program(&file))
+		return error_failed("%s: not an x86 program", path);
+	TRY(copy_file(copier, name));
+	if (!first_visit(copier, path))
+		return NULL;
+	return is_elf ? copy_for_elf(copier, path) : copy_for_script(copier, path, &file);
 }
 
 /* The file itself has to arrive. Whether it is a program that can run is for the workload to find.
