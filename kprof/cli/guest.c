@@ -179,6 +179,10 @@ struct error *guest_problem_error(const struct vm_run *run, const char *kernel,
 
 	if (problem->kind == PROBLEM_KASLR)
 		return error_remedy(error, "if that is intended, add --skip kaslr");
+	if (problem->kind == PROBLEM_CONSOLE)
+		return error_remedy(
+			error, "the kernel needs CONFIG_PRINTK and CONFIG_SERIAL_8250_CONSOLE, and "
+			       "neither --append nor the workload may turn printk down or off");
 	if (problem->kind == PROBLEM_STEP && run->machine.disk &&
 	    starts_with(problem->message, "workload"))
 		return error;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Picks the command, and turns its error into a message and an exit status. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "kprof/cli/cli.h"
 
 /* In the order of the work. Each NAME_command is defined in kprof/cli/NAME.c. */
@@ -72,6 +75,23 @@ static struct error *dispatch(int argc, char **argv)
 	return error_remedy(error_failed("unknown command '%s'", argv[0]), "see `kprof --help`");
 }
 
+/*
+ * A closed standard descriptor would go to the next file that is opened. Messages would then land
+ * in that file, and a child process would lose it. A closed standard output gets a folder, which
+ * cannot be written, so that a lost result is still an error.
+ */
+static struct error *occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		const char *path = fd == STDOUT_FILENO ? "/" : "/dev/null";
+
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    open(path, fd == STDERR_FILENO ? O_WRONLY : O_RDONLY) != fd)
+			return error_errno("%s: cannot open", path);
+	}
+	return NULL;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
@@ -79,8 +99,10 @@ int main(int argc, char **argv)
 		return ERROR_FAILED;
 	}
 
-	struct error *error = dispatch(argc - 1, argv + 1);
+	struct error *error = occupy_standard_descriptors();
 
+	if (!error)
+		error = dispatch(argc - 1, argv + 1);
 	if (!error && (fflush(stdout) != 0 || ferror(stdout)))
 		error = error_errno("cannot write to standard output");
 	if (!error)

@@ -140,11 +140,14 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 	return guest_options_finish(options, argv);
 }
 
-/* A WARN does not spoil a recording. Anything else means that the workload did not do its job. */
+/*
+ * A WARN or a silenced console does not spoil a recording. Anything else means that the workload
+ * did not do its job.
+ */
 static struct error *judge(const struct vm_run *run, const char *kernel)
 {
 	vec_for_each(problem, &run->problems)
-		if (problem->kind != PROBLEM_WARN)
+		if (problem->kind != PROBLEM_WARN && problem->kind != PROBLEM_CONSOLE)
 			return guest_problem_error(run, kernel, problem);
 	vec_for_each(problem, &run->problems)
 		cli_warning("%s: %s", kernel, problem->message);
@@ -199,6 +202,7 @@ static struct error *record(int argc, char **argv)
 	guest_show_run(&options, &run);
 	TRY(guest_commit_log(&options));
 	TRY(judge(&run, kernel.path));
+	TRY(vm_run_check_results(&run, &kernel));
 	TRY(check_modules(&run, &options.job, kernel.path));
 	TRY(vm_run_write_samples(&run, output.stream, &samples));
 	TRY(output_commit(&output));

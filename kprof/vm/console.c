@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include "kprof/vm/protocol.h"
 #include "lib/base/lines.h"
 
 /* A priority is 8 times the facility plus the level. Programs cannot use facility 0. */
@@ -41,7 +42,7 @@ const char *problem_kind_name(enum problem_kind kind)
 	static const char *const names[] = {
 		[PROBLEM_WARN] = "warn", [PROBLEM_OOPS] = "oops",   [PROBLEM_PANIC] = "panic",
 		[PROBLEM_HANG] = "hang", [PROBLEM_RESET] = "reset", [PROBLEM_KASLR] = "kaslr",
-		[PROBLEM_CPUS] = "cpus", [PROBLEM_STEP] = "step",
+		[PROBLEM_CPUS] = "cpus", [PROBLEM_STEP] = "step",   [PROBLEM_CONSOLE] = "console",
 	};
 
 	return names[kind];
@@ -103,4 +104,24 @@ bool console_line_is_problem(const struct console_line *line, enum problem_kind 
 		}
 	}
 	return false;
+}
+
+/* start_kernel() in init/main.c prints the banner before any other message of note. */
+const char *console_gap(const struct console *console)
+{
+	bool has_banner = false, has_end = false;
+
+	vec_for_each(line, &console->lines) {
+		/* From console_prepend_dropped() in kernel/printk/printk.c. */
+		if (line->from_kernel &&
+		    fnmatch("\\*\\* [0-9]* printk messages dropped \\*\\**", line->text, 0) == 0)
+			return "the kernel dropped messages before they reached the console";
+		has_banner |= line->from_kernel && starts_with(line->text, "Linux version ");
+		has_end |= has_banner && strcmp(line->text, GUEST_END_MARKER) == 0;
+	}
+	if (!console->lines.len)
+		return "the console is empty";
+	if (!has_banner)
+		return "the console lacks the kernel's banner";
+	return has_end ? NULL : "the console was silenced or cut before the guest ended";
 }

@@ -14,6 +14,7 @@ enum problem_kind {
 	PROBLEM_KASLR,
 	PROBLEM_CPUS,
 	PROBLEM_STEP,
+	PROBLEM_CONSOLE,
 };
 
 struct console_line {
@@ -29,4 +30,6 @@ void console_parse(struct console *console, const struct input *text);
 void console_deinit(struct console *console);
 /* Whether this line opens one of the kernel's reports of trouble, and of which kind. */
 bool console_line_is_problem(const struct console_line *line, enum problem_kind *kind);
+/* Why this is not the whole console of a guest that ran to its end; or NULL if it is. */
+const char *console_gap(const struct console *console);
 const char *problem_kind_name(enum problem_kind kind);

@@ -31,6 +31,7 @@ static void add_system(struct initramfs *root)
 	add_folder(root, "/dev");
 	initramfs_add_device(root, "/dev/null", 1, 3);
 	initramfs_add_device(root, "/dev/zero", 1, 5);
+	initramfs_add_device(root, GUEST_LOG, 1, 11);
 	initramfs_add_device(root, "/dev/console", 5, 1);
 	initramfs_add_device(root, GUEST_REPORT_PORT, 4, 65);
 	initramfs_add_device(root, GUEST_OUTPUT_PORT, 4, 66);

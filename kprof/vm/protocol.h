@@ -28,6 +28,10 @@ enum probe_role {
 #define GUEST_REPORT_PORT "/dev/ttyS1"
 #define GUEST_OUTPUT_PORT "/dev/ttyS2" /* what the workload printed */
 
+/* Init's last act is to log this through printk. It arrives only if the console still works. */
+#define GUEST_LOG "/dev/kmsg"
+#define GUEST_END_MARKER "kprof: end of the run"
+
 /*
  * The report is lines of words. Numbers are hexadecimal, and a missing build-id is "-".
  *

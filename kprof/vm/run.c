@@ -94,6 +94,17 @@ static void judge_steps(struct vm_run *run)
 				    xasprintf("%s: %s", step->name, step->detail));
 }
 
+struct error *vm_run_check_results(const struct vm_run *run, const struct bzimage *kernel)
+{
+	if (run->machine.counts && !run->counts)
+		return error_failed("%s: the plugin counted nothing", run->machine.qemu);
+	if (!run->report.kernel.start || !run->report.release)
+		return error_remedy(
+			error_failed("%s: the guest cannot tell where its kernel is", kernel->path),
+			"build it with CONFIG_KALLSYMS and CONFIG_PROC_FS");
+	return NULL;
+}
+
 static struct error *read_results(struct vm_run *run, const struct bzimage *kernel)
 {
 	const struct input *streams = run->output.streams;
@@ -109,12 +120,14 @@ static struct error *read_results(struct vm_run *run, const struct bzimage *kern
 	judge_ending(run);
 	if (run->problems.len)
 		return NULL;
-	if (run->machine.counts && !run->counts)
-		return error_failed("%s: the plugin counted nothing", run->machine.qemu);
-	if (!run->report.kernel.start)
-		return error_remedy(
-			error_failed("%s: the guest cannot tell where its kernel is", kernel->path),
-			"build it with CONFIG_KALLSYMS and CONFIG_PROC_FS");
+	TRY(vm_run_check_results(run, kernel));
+
+	/* Finding no trouble means something only if all of the console was there to read. */
+	const char *gap = console_gap(&run->console);
+
+	if (gap)
+		add_problem(run, PROBLEM_CONSOLE, NO_CONSOLE_LINE,
+			    xasprintf("%s, so a warning could have gone unseen", gap));
 	return NULL;
 }
 

@@ -32,6 +32,12 @@ MUST_CHECK struct error *vm_run(struct vm_run *run, const struct machine *machin
 /* The same, and KASLR being off is a problem too. It may boot again, with the next seed. */
 MUST_CHECK struct error *vm_boot_test(struct vm_run *run, const struct machine *machine,
 				      const struct bzimage *kernel, const struct guest_job *job);
+/*
+ * Fails if the counts or the kernel's address are missing. vm_run() checks this only for a run
+ * without problems, so whoever uses a run in spite of one must call it.
+ */
+MUST_CHECK struct error *vm_run_check_results(const struct vm_run *run,
+					      const struct bzimage *kernel);
 /* Writes a run's samples as perf.data, and returns how many there are in @samples. */
 MUST_CHECK struct error *vm_run_write_samples(const struct vm_run *run, FILE *stream,
 					      uint64_t *samples);

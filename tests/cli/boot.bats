@@ -67,6 +67,11 @@ problems() {
 		"$(jq -r '.boots[0].steps | [.ftrace, .events, .unwind | .status] | join(" ")' <<<"$output")"
 }
 
+@test "a console that the command line silences fails" {
+	fails true --append 'printk.ignore_loglevel=0 loglevel=0' --skip ftrace,events,unwind,kprobes,counts
+	same console "$(problems)"
+}
+
 @test "an oops fails" {
 	fails "echo oops >$cause"
 	same 'oops panic' "$(problems)"

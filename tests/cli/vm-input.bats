@@ -23,11 +23,19 @@ halting_kernel() {
 	poke bzImage 0x300 '6.12.0-halt (nobody)'
 }
 
+BANNER='[    0.000000] Linux version 6.12.0-halt (nobody)'
+END_MARKER='<14>[    2.000000] kprof: end of the run'
+WARNING='<4>[    1.000000] WARNING: CPU: 0 PID: 1 at fs/a.c:10 f+0x4/0x20'
+
 # scripted_qemu TEXT...: ./qemu plays a healthy guest whose _text is at the next TEXT in each run.
+# Its console is the file "console". It leaves its initramfs in "initramfs".
 scripted_qemu() {
 	printf '%s\n' "$@" >addresses
+	printf '%s\r\n' "$BANNER" "$END_MARKER" >console
 	cat >qemu <<-'END'
 		#!/bin/bash
+		[[ $* =~ -initrd\ ([^\ ]+) ]] && cat "${BASH_REMATCH[1]}" >initramfs
+		[[ $* =~ -serial\ file:([^\ ]+) ]] && cat console >"${BASH_REMATCH[1]}"
 		[[ $* =~ -seed\ ([0-9]+).*file:([^\ ]+)\ -serial\ file:.*counts=([0-9]+) ]]
 		echo "${BASH_REMATCH[1]}" >>seeds
 		printf 'release 6.12.0\nkernel %s 0 -\ndone\n' \
@@ -114,7 +122,7 @@ scripted_qemu() {
 	chmod +x script
 	refused 'neither an ELF program nor a script' -- ./script
 	printf '#!/absent/sh\n' >script
-	refused 'script: line 1: /absent: cannot read' -- ./script
+	refused 'script: line 1: /absent/sh: cannot run' -- ./script
 
 	echo 'int main(void) { return 0; }' >main.c
 	gcc -shared -o libgone.so main.c
@@ -173,4 +181,124 @@ scripted_qemu() {
 	scripted_qemu 0
 	run -2 kprof boot bzImage --qemu ./qemu
 	says CONFIG_KALLSYMS
+}
+
+@test "a console that is empty, cut or silenced does not pass" {
+	halting_kernel
+	incomplete() {
+		scripted_qemu ffffffff81200000
+		rm -f seeds
+		printf '%s\n' "${@:2}" >console
+		run -1 --separate-stderr kprof boot bzImage --qemu ./qemu --json
+		same console "$(jq -r '.boots[0].problems[].kind' <<<"$output")"
+		says "$1"
+	}
+	incomplete 'the console is empty'
+	incomplete "lacks the kernel's banner" "$END_MARKER"
+	incomplete "lacks the kernel's banner" "<12>$BANNER" "$END_MARKER"
+	incomplete 'silenced or cut' "$BANNER" "${END_MARKER% *}"
+	incomplete 'dropped messages' "$BANNER" '** 57 printk messages dropped **' "$END_MARKER"
+}
+
+@test "closed standard descriptors neither hide the console nor get into the log" {
+	halting_kernel
+	for closed in '<&-' '>&-' '2>&-' '<&- >&- 2>&-'; do
+		scripted_qemu ffffffff81200000
+		rm -f seeds log
+		printf '%s\n' "$BANNER" "$WARNING" "$END_MARKER" >console
+		run -1 sh -c "exec \"\$@\" $closed" sh "$KPROF" boot bzImage --qemu ./qemu --log log
+		cmp console log
+	done
+	run -2 sh -c 'exec "$0" --version >&-' "$KPROF"
+	says 'cannot write to standard output'
+}
+
+@test "after a WARN, record still checks what the guest left" {
+	halting_kernel
+	scripted_qemu 0 ffffffff81200000
+	printf '%s\n' "$BANNER" "$WARNING" "$END_MARKER" >console
+	run -2 kprof record --vm bzImage --qemu ./qemu
+	says fs/a.c:10
+	says CONFIG_KALLSYMS
+	sed -i '$d' qemu
+	run -2 kprof record --vm bzImage --qemu ./qemu
+	says 'the plugin counted nothing'
+	[ ! -e perf.data ]
+}
+
+# packs WORKLOAD...: leaves in "packed" the guest's files from this folder.
+packs() {
+	need cpio
+	halting_kernel
+	scripted_qemu ffffffff81200000
+	rm -f seeds
+	kprof boot bzImage --qemu ./qemu "$@"
+	cpio -t --quiet <initramfs | sed -n "s|^${PWD#/}/||p" >packed
+}
+
+@test "a workload's interpreter is copied, and never run on the host" {
+	echo 'int creat(const char *, int); int main(void) { return creat("ran", 0600) < 0; }' >marker.c
+	echo 'int main(void) { return 0; }' >main.c
+	gcc -static -o interpreter marker.c
+	gcc -o program main.c -Wl,--dynamic-linker="$PWD/interpreter"
+	printf '#!%s\n' "$PWD/program" >script
+	chmod +x script
+	packs -- ./script
+	same 'interpreter program script' "$(sort packed | xargs)"
+	[ ! -e ran ]
+}
+
+@test "libraries are found where the dynamic linker finds them" {
+	mkdir bin inherited by-variable own other-machine
+	mkdir -p own/glibc-hwcaps/x86-64-v3
+	echo 'int main(void) { return 0; }' >main.c
+	link() {
+		gcc main.c -Wl,--no-as-needed -Linherited -Lby-variable -Lown -Wl,-rpath-link,inherited:own -o "$@"
+	}
+	link inherited/libd.so -shared
+	link inherited/libc2.so -shared -ld
+	link own/libe.so -shared
+	link by-variable/libb.so -shared -le -Wl,--enable-new-dtags,-rpath,'${ORIGIN}/../own'
+	link bin/program -lc2 -lb -lm -Wl,--disable-new-dtags,-rpath,'$ORIGIN/../other-machine:$ORIGIN/../inherited'
+	cp own/libe.so own/glibc-hwcaps/x86-64-v3
+	cp inherited/libd.so by-variable
+	cp inherited/libd.so other-machine
+	poke other-machine/libd.so 18 '\xb7'
+	ln -s bin/program program
+
+	export LD_LIBRARY_PATH=$PWD/by-variable
+	packs -- ./program
+	same 'by-variable/libb.so inherited/libc2.so inherited/libd.so own/glibc-hwcaps/x86-64-v3/libe.so own/libe.so' \
+		"$(grep '\.so$' packed | LC_ALL=C sort | xargs)"
+	cpio -t --quiet <initramfs >all
+	for library in $(ldd bin/program | grep -o '/[^ ]*'); do
+		grep -Fx "$(realpath --relative-to=/ "$library")" all
+	done
+}
+
+@test "a workload cannot get other files by naming them as its interpreter or library" {
+	mkdir work
+	echo 'int main(void) { return 0; }' >main.c
+	echo private >secret
+	chmod +x secret
+	gcc -c -o object.o main.c
+	gcc -pie -fPIE -o executable main.c
+	mkfifo pipe
+	for name in secret object.o executable pipe; do
+		gcc -o "work/interpreted-$name" main.c -Wl,--dynamic-linker="$PWD/$name"
+		gcc -shared -o stub.so main.c -Wl,-soname,"$PWD/$name"
+		gcc -o "work/linked-$name" main.c -Wl,--no-as-needed stub.so
+	done
+	for name in secret object.o pipe; do
+		printf '#!%s\n' "$PWD/$name" >"work/script-$name"
+	done
+	printf '#!/bin/sh\n./secret\n' >work/mention
+	chmod +x work/* object.o
+	packs --add work -- work/mention
+	same work "$(grep -v ^work/ packed)"
+
+	run -2 kprof boot bzImage --qemu ./qemu -- work/interpreted-secret
+	says 'is no ELF interpreter'
+	run -2 kprof boot bzImage --qemu ./qemu -- work/linked-secret
+	says "needs $PWD/secret"
 }

@@ -168,6 +168,8 @@ int main(int argc, char **argv)
 	}
 	report_modules();
 	report_taint();
+	/* KERN_INFO is the least urgent level at which kprof looks for trouble. */
+	error_free(write_setting(GUEST_LOG, "<6>" GUEST_END_MARKER "\n"));
 	report("done");
 	return reboot(RB_AUTOBOOT);
 }
