@@ -83,12 +83,11 @@ struct error *slide_from_recording(const struct image *image, const struct recor
 	if (!image_symbol(image, names[0]))
 		return error_refused("%s: gives the address of %s, and %s has no such symbol",
 				     recording->path, names[0], image->path);
-	return error_remedy(error_refused("%s: %s was at 0x%" PRIx64
-					  ", and KASLR cannot move it there from 0x%" PRIx64
-					  " in %s",
-					  recording->path, names[0], map->addr,
-					  image_address(image, names[0]), image->path),
-			    "give the vmlinux of the kernel that was running");
+	return error_remedy(
+		error_refused(
+			"%s: KASLR cannot move %s to its recorded address from 0x%" PRIx64 " in %s",
+			recording->path, names[0], image_address(image, names[0]), image->path),
+		"give the vmlinux of the kernel that was running");
 }
 
 struct votes {

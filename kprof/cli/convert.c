@@ -198,17 +198,11 @@ void conversion_print(const struct conversion *conversion, const char *output)
 	const struct accounts *accounts = &conversion->accounts;
 	uint64_t total = accounts_total(accounts);
 
-	vec_for_each(input, &conversion->inputs) {
-		AUTO_FREE char *slide =
-			conversion->is_kernel ?
-				xasprintf(", KASLR slide 0x%" PRIx64, input->slide) :
-				xstrdup("");
-
+	/* This goes into build logs, so it leaves out the KASLR slide. */
+	vec_for_each(input, &conversion->inputs)
 		if (input->totals.samples)
-			print("%s: %" PRIu64 " samples%s%s", input->path, input->totals.samples,
-			      slide,
+			print("%s: %" PRIu64 " samples%s", input->path, input->totals.samples,
 			      input->evidence == EVIDENCE_BUILD_ID ? ", build-id matches" : "");
-	}
 	print("%14" PRIu64 "          %s", total, cli_profile_kind(&conversion->profile.fdata));
 	for (int fate = 0; fate < FATE_COUNT; fate++)
 		if (accounts->fates[fate])

@@ -146,13 +146,17 @@ static struct error *run(int argc, char **argv)
 	TRY(examine(&study, &request));
 
 	size_t warnings = study.view.warnings.len;
+	json_auto_t *json = request.view.json ?
+				    study_json(&study, view_request_top(&request.view, SIZE_MAX)) :
+				    NULL;
 
 	if (request.html)
-		TRY(study_write_page(&study, view_request_top(&request.view, DEFAULT_TOP_ON_PAGE),
+		TRY(study_write_page(&study, &request.view.filter,
+				     view_request_top(&request.view, DEFAULT_TOP_ON_PAGE),
 				     request.html));
 	view_flush_warnings(&study.view, &warnings);
-	if (request.view.json)
-		cli_print_json(study_json(&study, view_request_top(&request.view, SIZE_MAX)));
+	if (json)
+		cli_print_json(json_incref(json));
 	else if (!request.html)
 		study_print(&study, view_request_top(&request.view, DEFAULT_TOP));
 	else if (!cli_is_stdout(request.html))

@@ -23,5 +23,9 @@ struct study {
 /* Each lists at most @top functions. */
 void study_print(const struct study *study, size_t top);
 json_t *study_json(const struct study *study, size_t top);
-/* Lists every function, with the code of the @top hottest. */
-MUST_CHECK struct error *study_write_page(struct study *study, size_t top, const char *path);
+/*
+ * Lists every function, with the code of the @top hottest. It first removes from @study the objects
+ * that @filter leaves out, so make any other form before it.
+ */
+MUST_CHECK struct error *study_write_page(struct study *study, const struct filter *filter,
+					  size_t top, const char *path);

@@ -8,6 +8,7 @@
 
 struct page {
 	struct study *study;
+	const struct filter *filter;
 	size_t top;
 	FILE *stream;
 	struct strmap numbers;
@@ -30,6 +31,12 @@ static void put_json(struct page *page, json_t *value)
 {
 	json_dump_callback(value, put_escaped, page->stream, JSON_FLAGS);
 	json_decref(value);
+}
+
+/* A user program's code is shown only if it was named, as BINARY or by --object. */
+static bool shows_code(const struct page *page, const struct unit *unit)
+{
+	return unit->kind != UNIT_USER || !unit->recorded || page->filter->objects.len;
 }
 
 /* Where a map starts and ends: a kernel's text without its init code, or all code of anything else.
@@ -70,12 +77,14 @@ static json_t *heat_json(const struct view *view, const heat *lines, struct addr
 }
 
 /* The names, and pairs of each one's offset in the range and its size. */
-static json_t *spans_json(const struct unit *unit, struct address_range range)
+static json_t *spans_json(const struct page *page, struct address_range range)
 {
+	const struct unit *unit = page->study->view.main;
 	json_t *names = json_array(), *places = json_array();
 
 	vec_for_range(routine, &unit->routines, range.addr, range.end) {
-		if (routine->role == ROUTINE_PREFIX)
+		if (routine->role == ROUTINE_PREFIX ||
+		    (!shows_code(page, unit) && !routine_has_run(routine)))
 			continue;
 		json_array_append_new(names, cli_json_printable(routine->name));
 		add_pair(places, routine->addr - range.addr, routine->size);
@@ -98,8 +107,9 @@ static json_t *rewritten_json(const struct code_map *map, struct address_range r
 	return list;
 }
 
-static json_t *map_json(struct study *study)
+static json_t *map_json(const struct page *page)
 {
+	struct study *study = page->study;
 	const struct view *view = &study->view;
 	struct address_range range = mapped_range(view->main);
 	AUTO_VEC routine_vec ran = { 0 };
@@ -112,7 +122,7 @@ static json_t *map_json(struct study *study)
 	heat_settle(&lines);
 	return json_pack(
 		"{so so so so so so}", "start", cli_json_address(range.addr), "size",
-		cli_json_count(range.end - range.addr), "functions", spans_json(view->main, range),
+		cli_json_count(range.end - range.addr), "functions", spans_json(page, range),
 		"heat", heat_json(view, &lines, range), "heat_after",
 		study->replayed ? heat_json(view, &study->replay.lines[1], range) : json_null(),
 		"rewritten", rewritten_json(&study->replay.map, range));
@@ -122,7 +132,10 @@ static void put_report(struct page *page)
 {
 	json_t *report = study_json(page->study, SIZE_MAX);
 
-	json_object_set_new(report, "map", map_json(page->study));
+	/* A page is made to be shared, and the KASLR slide is a secret of the recorded machine. */
+	json_object_del(json_object_get(report, "input"), "slide");
+	json_object_del(json_object_get(json_object_get(report, "comparison"), "input"), "slide");
+	json_object_set_new(report, "map", map_json(page));
 	put_json(page, report);
 }
 
@@ -196,6 +209,11 @@ static void put_code(struct page *page)
 			replay_find(&study->replay, &study->view, routine);
 		json_t *sides = json_array();
 
+		if (!shows_code(page, routine->unit)) {
+			put_json(page, sides);
+			putc('\n', page->stream);
+			continue;
+		}
 		listing_make(lister, routine, &before);
 		json_array_append_new(sides,
 				      listing_json(page, routine,
@@ -249,16 +267,58 @@ static void fill_template(struct page *page)
 	fputs(rest, page->stream);
 }
 
-struct error *study_write_page(struct study *study, size_t top, const char *path)
+/* With a filter of functions, an object is left out if none of its functions is listed. */
+static void withhold_units(struct study *study, const struct filter *filter)
+{
+	vec_for_each(unit, &study->view.units)
+		(*unit)->withheld = filter->functions.len || !unit_passes(filter, *unit);
+	vec_for_each(routine, &study->summary.functions)
+		study->view.units.at[(*routine)->unit->number]->withheld = false;
+}
+
+/*
+ * Takes the objects that the filter leaves out from every part of the study. If that is all of
+ * them, the empty unit @nothing becomes the main one.
+ */
+static void narrow_study(struct study *study, const struct filter *filter, struct unit *nothing)
+{
+	struct view *view = &study->view;
+	struct summary *summary = &study->summary;
+	size_t kept = 0;
+
+	withhold_units(study, filter);
+	vec_for_each(object, &summary->objects)
+		if (!object->unit->withheld)
+			summary->objects.at[kept++] = *object;
+	summary->objects.len = kept;
+	if (!view->main->withheld)
+		return;
+
+	/* The heading, the map and the cards are of the main object, so another takes its place. */
+	view->main = kept ? view->units.at[summary->objects.at->unit->number] : nothing;
+	summary->sufficiency = measure_sufficiency(view);
+	outcomes_deinit(&study->outcomes);
+	replay_deinit(&study->replay);
+	study->replayed = false;
+}
+
+struct error *study_write_page(struct study *study, const struct filter *filter, size_t top,
+			       const char *path)
 {
 	CLEANUP(output_close) struct output output = { 0 };
-	struct page page = { study, top, .stream = stdout };
+	struct page page = { study, filter, top, .stream = stdout };
 
 	if (!cli_is_stdout(path)) {
 		TRY(output_open(&output, path, 0666));
 		page.stream = output.stream;
 	}
+
+	struct unit nothing = { .kind = UNIT_UNKNOWN, .name = WITHHELD_NAME };
+	struct unit *main_unit = study->view.main;
+
+	narrow_study(study, filter, &nothing);
 	fill_template(&page);
+	study->view.main = main_unit;
 	strmap_deinit(&page.numbers);
 	texts_free(&page.strings);
 	return cli_is_stdout(path) ? NULL : output_commit(&output);

@@ -9,11 +9,8 @@ static void print_input(const struct view *view)
 					 xasprintf(" in %" PRIu64 " samples", view->sample_total) :
 				 view->event && *view->event ? xasprintf(" of %s", view->event) :
 							       xstrdup("");
-	AUTO_FREE char *slide =
-		view->has_slide ? xasprintf(", KASLR slide 0x%" PRIx64, view->slide) : xstrdup("");
 
-	cli_print("%s: %" PRIu64 " %s%s%s", view->path, view->total, view_noun(view), origin,
-		  slide);
+	cli_print("%s: %" PRIu64 " %s%s", view->path, view->total, view_noun(view), origin);
 }
 
 static void heading(const char *title)

@@ -172,6 +172,7 @@ static struct error *run(int argc, char **argv)
 
 	TRY(parse(&request, argc, argv));
 	TRY(profile_read(&old, request.profile));
+	fdata_drop_kernel_addresses(&old.fdata);
 	warn_about_input(&old, request.profile);
 	TRY(retarget(&result, &old, request.profile, request.binary));
 	TRY(require_fit(&request, &result));

@@ -184,8 +184,7 @@ static struct error *check_options(const struct binary *binary,
 		return error_failed("%s: is not a kernel, so --slide and --kallsyms do not apply",
 				    binary->image.path);
 	if (!slide_is_possible(&binary->image, options->slide))
-		return error_failed("--slide: 0x%" PRIx64 " is not a multiple of 2 MiB below 1 GiB",
-				    options->slide);
+		return error_failed("--slide: is not a multiple of 2 MiB below 1 GiB");
 	return NULL;
 }
 

@@ -31,11 +31,9 @@ static struct error *find_slide(struct job *job, const struct recording *recordi
 		TRY(slide_from_kallsyms(image, options->kallsyms, &given));
 	if (stated && *slide != given.slide)
 		return error_remedy(
-			error_refused("%s: states a KASLR slide of 0x%" PRIx64
-				      ", but %s gives 0x%" PRIx64,
-				      recording->path, *slide,
-				      options->kallsyms ? options->kallsyms : "--slide",
-				      given.slide),
+			error_refused("%s: states another KASLR slide than %s gives",
+				      recording->path,
+				      options->kallsyms ? options->kallsyms : "--slide"),
 			"leave out --kallsyms and --slide: the slide is new on every boot");
 	*slide = given.slide;
 	return NULL;

@@ -186,6 +186,7 @@ static struct error *add_input(struct adder *adder, struct merge_input *input,
 	meta_deinit(&adder->input.meta);
 	adder->input.meta_state = META_ABSENT;
 	TRY(profile_read(&adder->input, input->path));
+	fdata_drop_kernel_addresses(&adder->input.fdata);
 	input->total = fdata_total(fdata);
 	add_recorded(&adder->recorded, &adder->input);
 	if (normal_total && input->total)

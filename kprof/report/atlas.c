@@ -81,11 +81,11 @@ static void place_kernel_without_image(struct atlas *atlas, struct unit *unit, u
 	const struct kernel_map *map = &atlas->recording->kernel_map;
 
 	if (atlas->view->ksyms.list.len && (atlas->same_boot || shift)) {
-		ksyms_fill_kernel(&atlas->view->ksyms, unit);
-		atlas->kernel.slide = shift;
+		atlas->kernel.slide = ksyms_fill_kernel(&atlas->view->ksyms, unit) + shift;
 	} else if (map->addr) {
-		unit->base = map->addr;
-		unit->end = map->last;
+		unit->base = 0;
+		unit->end = map->last - map->addr;
+		atlas->kernel.slide = map->addr;
 	} else {
 		unit->base = (uint64_t)1 << 63;
 		unit->end = UINT64_MAX;

@@ -10,7 +10,8 @@
 /* Where the kernel's own code ran. */
 struct kernel_range {
 	const struct unit *unit; /* NULL until it is known */
-	uint64_t first, size, slide;
+	uint64_t first, size;
+	uint64_t slide; /* a run-time address minus the unit's */
 };
 
 struct atlas {

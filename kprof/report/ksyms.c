@@ -115,10 +115,13 @@ static void fill(const struct ksyms *ksyms, struct unit *unit, const char *modul
 	unit_settle(unit);
 }
 
-void ksyms_fill_kernel(const struct ksyms *ksyms, struct unit *unit)
+uint64_t ksyms_fill_kernel(const struct ksyms *ksyms, struct unit *unit)
 {
-	unit->base = MAX(ksyms_address(ksyms, "_text"), ksyms->list.at->addr) & ~PAGE_MASK;
-	fill(ksyms, unit, NULL, unit->base);
+	uint64_t start = MAX(ksyms_address(ksyms, "_text"), ksyms->list.at->addr) & ~PAGE_MASK;
+
+	unit->base = 0;
+	fill(ksyms, unit, NULL, start);
+	return start;
 }
 
 void ksyms_fill_module(const struct ksyms *ksyms, struct unit *unit, uint64_t start)

@@ -28,6 +28,9 @@ uint64_t ksyms_module_start(const struct ksyms *ksyms, const char *module);
 /* The module's symbol that is just under @addr, or NULL. */
 const struct ksym *ksyms_in_module_at(const struct ksyms *ksyms, uint64_t addr);
 
-/* Gives a unit its routines, if there are any. @ksyms must outlast it. */
-void ksyms_fill_kernel(const struct ksyms *ksyms, struct unit *unit);
+/*
+ * Gives a unit its routines, if there are any. @ksyms must outlast it. A kernel's addresses are
+ * then offsets from its start, whose listed address is returned.
+ */
+uint64_t ksyms_fill_kernel(const struct ksyms *ksyms, struct unit *unit);
 void ksyms_fill_module(const struct ksyms *ksyms, struct unit *unit, uint64_t start);

@@ -59,7 +59,7 @@ static bool matches(const pattern_vec *patterns, const char *name)
 	return !patterns->len;
 }
 
-static bool unit_passes(const struct filter *filter, const struct unit *unit)
+bool unit_passes(const struct filter *filter, const struct unit *unit)
 {
 	AUTO_FREE char *bare = *unit->name == '[' ?
 				       xstrndup(unit->name + 1, strcspn(unit->name + 1, "]")) :
@@ -67,11 +67,6 @@ static bool unit_passes(const struct filter *filter, const struct unit *unit)
 
 	return matches(&filter->objects, unit->name) || matches(&filter->objects, bare) ||
 	       (unit->recorded && matches(&filter->objects, unit->recorded));
-}
-
-static bool has_run(const struct routine *routine)
-{
-	return routine->count || routine->samples || routine->calls || routine->executed_bytes;
 }
 
 /* A cold part goes with its function, if it ran. */
@@ -84,7 +79,7 @@ static bool routine_passes(const struct filter *filter, const struct routine *ro
 	vec_for_range(alias, &routine->unit->aliases, routine->addr, routine->addr + 1)
 		if (matches(&filter->functions, alias->name))
 			return true;
-	if (!routine->name[stem_length] || !has_run(routine))
+	if (!routine->name[stem_length] || !routine_has_run(routine))
 		return false;
 
 	AUTO_FREE char *stem = xstrndup(routine->name, stem_length);
@@ -110,7 +105,7 @@ static void add_routines(routine_vec *list, const struct view *view, const struc
 		if (!unit_passes(filter, *unit))
 			continue;
 		vec_for_each(routine, &(*unit)->routines)
-			if (has_run(routine) == ran && routine_passes(filter, routine))
+			if (routine_has_run(routine) == ran && routine_passes(filter, routine))
 				vec_push(list, routine);
 	}
 }
@@ -192,7 +187,7 @@ static void total_objects(struct summary *summary, const struct view *view,
 		total->rank = ~total->count;
 		summary->lost += unit->lost;
 		vec_for_each(routine, &unit->routines)
-			total->functions += has_run(routine);
+			total->functions += routine_has_run(routine);
 	}
 	vec_sort_by_key(&summary->objects);
 }
@@ -233,7 +228,7 @@ static int compare_dense(const void *a, const void *b)
 }
 
 /* A function's density is the bytes that were seen to run in it over its size. */
-static struct sufficiency measure_sufficiency(const struct view *view)
+struct sufficiency measure_sufficiency(const struct view *view)
 {
 	AUTO_VEC VEC(struct dense) all = { 0 };
 	struct sufficiency result = { 0 };

@@ -13,6 +13,8 @@ struct filter {
 
 typedef VEC(const struct routine *) routine_vec;
 
+/* Whether the unit passes the filter's objects. */
+bool unit_passes(const struct filter *filter, const struct unit *unit);
 /* The functions that ran, the hottest first. */
 void routines_rank(routine_vec *ranking, const struct view *view, const struct filter *filter);
 /* The same, and those that never ran if a pattern matches no other. */
@@ -36,6 +38,8 @@ struct sufficiency {
 };
 
 #define DENSITY_NEEDED 60.0
+
+struct sufficiency measure_sufficiency(const struct view *view);
 
 struct summary {
 	routine_vec functions;

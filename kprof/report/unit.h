@@ -60,7 +60,10 @@ struct address_range {
 	uint64_t addr, end;
 };
 
-/* Its addresses are those of its file, a placed module's, or without a file those at run time. */
+/*
+ * Its addresses are those of its file or a placed module's. Without a file they are offsets from
+ * its start. They are never those at run time, which would give away the KASLR slide.
+ */
 struct unit {
 	enum unit_kind kind;
 	uint32_t number; /* in its view */
@@ -74,6 +77,7 @@ struct unit {
 	bool sought_debug;
 	const char *symbols; /* where they came from, or NULL */
 	enum loss loss;
+	bool withheld; /* a page leaves it out, so places in it have no name */
 
 	VEC(struct routine) routines; /* by address */
 	VEC(struct routine) aliases;  /* their other names */
@@ -103,6 +107,11 @@ uint64_t unit_offset_address(const struct unit *unit, uint64_t offset);
 const uint8_t *routine_code(const struct routine *routine);
 /* The length of its name without any .cold suffix. */
 size_t routine_stem_length(const struct routine *routine);
+
+static inline bool routine_has_run(const struct routine *routine)
+{
+	return routine->count || routine->samples || routine->calls || routine->executed_bytes;
+}
 
 static inline bool routine_is_thunk(const struct routine *routine)
 {

@@ -51,6 +51,8 @@ char *spot_describe(const struct view *view, uint64_t spot)
 	uint64_t offset = routine ? spot - routine_spot(routine) : (uint32_t)spot;
 	const char *name = routine ? routine->name : unit->name;
 
+	if (unit->withheld)
+		return xstrdup(WITHHELD_NAME);
 	if (routine ? !offset : unit->kind == UNIT_UNKNOWN || offset == SPOT_NOWHERE)
 		return xstrdup(name);
 	return xasprintf("%s+0x%" PRIx64, name, offset);

@@ -8,6 +8,7 @@
 
 /* A spot is a unit's number, then 32 bits of offset from its base. So spots sort by unit. */
 #define SPOT_NOWHERE UINT32_MAX /* as the offset */
+#define WITHHELD_NAME "[filtered out]"
 
 struct hit {
 	uint64_t addr; /* a spot, like all addresses here */

@@ -62,6 +62,16 @@ bool lines_keyword(struct lines *lines, const char *keyword)
 	return true;
 }
 
+/* Whether a word has a 64-bit kernel's address in it, which could give away the KASLR slide. */
+static bool holds_kernel_address(const char *word, size_t length)
+{
+	AUTO_FREE char *text = xstrndup(word, length);
+	const char *start = strcasestr(text, "ffff");
+	size_t digits = start ? strspn(start, "0123456789abcdefABCDEF") : 0;
+
+	return digits > 8 && strspn(start, "fF") < digits;
+}
+
 struct error *lines_expected(const struct lines *lines, const char *what)
 {
 	size_t length = word_length(lines);
@@ -71,6 +81,9 @@ struct error *lines_expected(const struct lines *lines, const char *what)
 				    lines->path, lines->number, what);
 	if (memchr(lines->at, '\0', length))
 		return error_failed("%s: line %zu: expected %s, found binary data or UTF-16",
+				    lines->path, lines->number, what);
+	if (holds_kernel_address(lines->at, length))
+		return error_failed("%s: line %zu: expected %s, found a word with a kernel address",
 				    lines->path, lines->number, what);
 	return error_failed("%s: line %zu: expected %s, found '%.*s'", lines->path, lines->number,
 			    what, (int)MIN(length, 40), lines->at);

@@ -151,3 +151,21 @@ struct error *fdata_check_total(const struct fdata *fdata, const char *path)
 	return error_remedy(error_failed("%s: its counts add up to more than 2^63 - 1", path),
 			    "scale it down with `kprof merge --normalize`");
 }
+
+static void drop_kernel_address(struct fdata_place *place)
+{
+	if (!place->symbol && (int64_t)place->offset < 0)
+		place->offset = 0;
+}
+
+void fdata_drop_kernel_addresses(struct fdata *fdata)
+{
+	fdata_records *lists[] = { &fdata->records, &fdata->memory };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		vec_for_each(record, lists[i]) {
+			drop_kernel_address(&record->from);
+			drop_kernel_address(&record->to);
+		}
+	}
+}

@@ -43,6 +43,11 @@ struct fdata {
 };
 
 void fdata_deinit(struct fdata *fdata);
+/*
+ * Another tool may give a run-time kernel address for a place with no symbol. This makes it 0, so
+ * that a profile made from this one does not give away the KASLR slide.
+ */
+void fdata_drop_kernel_addresses(struct fdata *fdata);
 
 /* The place @offset bytes into the symbol @name, which is copied. */
 struct fdata_place fdata_place(struct fdata *fdata, const char *name, uint64_t offset);

@@ -21,7 +21,7 @@ convert() {
 		"$(jq -r '.build_id, .release, .functions[].name' out.meta | xargs)"
 
 	run -0 kprof convert "$VMLINUX" -p perf.data -o out
-	says "KASLR slide $SLIDE"
+	says 'samples, build-id matches'
 	says '85.71%  used'
 }
 

@@ -18,7 +18,7 @@ load reports
 	same '1 1 1' "$(values '.footprint | .cache_lines.all, .pages.p99, .huge_pages.p90')"
 
 	run -0 kprof report "$VMLINUX" -p perf.data
-	says "perf.data: 70 branches in 10 samples, KASLR slide $SLIDE"
+	says "perf.data: 70 branches in 10 samples"
 	grep -E '^ +14.29% +100.00% +10 +10 +0 +helper +vmlinux$' <<<"$output"
 	grep -E '^ +20 +10 +50.0% +looper\+0x12 +looper\+0x7$' <<<"$output"
 }

@@ -68,7 +68,7 @@ load recorded
 	says '25.0% of its branches'
 	make_recording perf.data 'kernel _text @_text+4096' "$LOOP"
 	run -1 kprof convert "$VMLINUX" -p perf.data -o out
-	says 'KASLR cannot move it there'
+	says 'KASLR cannot move _text to its recorded address'
 	[ ! -e out ]
 }
 
@@ -89,7 +89,7 @@ load recorded
 	done
 	SLIDE=0x400000 record perf.data '' "$LOOP"
 	run -1 kprof convert "$VMLINUX" -p perf.data -o out --kallsyms kallsyms
-	says 'states a KASLR slide of 0x400000'
+	says 'states another KASLR slide than'
 }
 
 @test "kallsyms gives the slide, however it was saved" {

@@ -178,7 +178,7 @@ function openCode(routine) {
 		...listings.map((lines, side) => make('div', '', sideTitle(listings, side), make('div', 'scroll', listingTable(lines, unfold.checked)))),
 	);
 	if (!listings.length)
-		byId('listings').append('This page has the code of the hottest functions only. A larger --top includes this one.');
+		byId('listings').append('This page has the code of the hottest functions only, which --top sets, and of a user program only if BINARY or --object names it.');
 	unfold.onchange = () => openCode(routine);
 	byId('close').onclick = () => dialog.close();
 	byId('tip').hidden = true;

@@ -15,7 +15,6 @@ function showHeading() {
 	const facts = [
 		describeInput(input),
 		comparison && `compared with ${describeInput(comparison.input)}`,
-		input.slide && `KASLR slide ${input.slide}`,
 		binary.build_id && `build-id ${binary.build_id.slice(0, 12)}`,
 	];
 
