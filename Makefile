@@ -83,7 +83,9 @@ help:
 	@echo 'make test-packages    build the packages, and test the patches on KERNEL_TREE=DIR'
 	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
 	@echo 'make accuracy         judge a profile with llvm-bolt and against perf2bolt'
-	@echo 'make fuzz             run libFuzzer on each parser for ten minutes'
+	@echo 'make fuzz             run fuzz-differential, then libFuzzer on each parser for ten minutes'
+	@echo 'make fuzz-differential'
+	@echo '                      run 100,000 generated functions before and after optimising them'
 	@echo 'make lint             clang-format, clang-tidy and shellcheck'
 	@echo 'make format           reformat the C sources'
 
@@ -93,6 +95,7 @@ include kprof/vm/rules.mk
 include packaging/rules.mk
 include tests/rules.mk
 include tests/fuzz/rules.mk
+include tests/differential/rules.mk
 include tests/bench/rules.mk
 -include tests/kernels/rules.mk
 include docs/man/rules.mk

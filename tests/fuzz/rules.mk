@@ -16,7 +16,7 @@ test-programs: $(FUZZ_PROGRAMS)
 fuzz-programs: all $(FUZZ_PROGRAMS) $(O)/tests/tools/make-recording \
 	$(O)/tests/tools/shuffle_code
 
-fuzz: | $(AFTER_DEPS)
+fuzz: fuzz-differential | $(AFTER_DEPS)
 	$(Q)$(MAKE) --no-print-directory O=$(O)/fuzz CC=clang FUZZ_ENGINE=-fsanitize=fuzzer \
 		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link' fuzz-programs
 	$(Q)tests/fuzz/run $(O)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)

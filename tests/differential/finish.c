@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * finish IN OUT: does to a linked image what a kernel's build does to binary code. As
+ * scripts/sorttable, it sorts tables; as objtool, it turns the jumps of static keys into NOPs.
+ */
+#include "tests/tools/mutants.h"
+
+struct entry {
+	uint64_t addr;
+	size_t index;
+};
+
+static void sort_table(struct mutants *copy, const struct table *table)
+{
+	AUTO_VEC VEC(struct entry) entries = { 0 };
+
+	for (size_t i = 0; i < table->count; i++)
+		vec_push(&entries, (struct entry){ table_get(table, i, FIELD_SITE), i });
+	vec_sort_by_key(&entries);
+	for (size_t i = 0; i < entries.len; i++) {
+		uint8_t *bytes = mutant_at(copy, table->addr);
+		size_t from = entries.at[i].index;
+
+		memcpy(bytes + i * table->stride, table_entry(table, from), table->stride);
+		for (int field = 0; field < FIELD_COUNT; field++)
+			if (table->type->fields[field].encoding != FIELD_NONE)
+				table_set(table, bytes, i, field, table_get(table, from, field));
+	}
+}
+
+/* A long jump stays, since it may have a relocation. */
+static void make_nops(struct mutants *copy, const struct table *keys)
+{
+	for (size_t i = 0; i < keys->count; i++) {
+		uint8_t *code = mutant_at(copy, table_get(keys, i, FIELD_SITE));
+
+		if ((table_entry(keys, i)[8] & 2) && code[0] == 0xeb) {
+			code[0] = 0x66;
+			code[1] = 0x90;
+		}
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct kernel kernel;
+	struct mutants copy = { .original = &kernel };
+
+	if (argc != 3)
+		must(error_failed("usage: finish IN OUT"));
+	must(kernel_open(&kernel, argv[1]));
+	start_mutant(&copy);
+	sort_table(&copy, &kernel.tables.at[TABLE_EXCEPTIONS]);
+	sort_table(&copy, &kernel.tables.at[TABLE_FTRACE_SITES]);
+	make_nops(&copy, &kernel.tables.at[TABLE_STATIC_KEYS]);
+	must(file_write(argv[2], 0666, copy.bytes, kernel.image.file.size));
+	free(copy.bytes);
+	kernel_close(&kernel);
+	return 0;
+}
