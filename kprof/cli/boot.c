@@ -89,10 +89,15 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 	for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;)
 		TRY(take_option(options, argv, option));
 	TRY(cli_operands(argc, argv, 1, MOST_KERNELS, "BZIMAGE"));
-	for (int i = optind; i < argc; i++) {
-		TRY(guest_protect_inputs(options, argv[i], options->log_path));
+
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
+
+	for (int i = optind; i < argc; i++)
+		file_set_input(&files, argv[i]);
+	guest_files(options, &files);
+	TRY(cli_check_outputs(argv, &files, options->json));
+	for (int i = optind; i < argc; i++)
 		TRY(bzimage_open(&boots->kernels[boots->count++], argv[i]));
-	}
 	if (options->machine.cpus > 1)
 		options->machine.counts = false;
 	if (options->job.probes.path && boots->count > 1)

@@ -65,10 +65,14 @@ static struct error *parse(struct job *job, int argc, char **argv)
 	TRY(view_request_finish(&job->request, argc, argv, 1));
 	if (job->depth && !job->request.filter.functions.len)
 		return cli_usage_error(argv, "--depth needs a function to centre on");
-	if (job->request.json && job->output && cli_is_stdout(job->output))
-		return cli_usage_error(argv,
-				       "--json and the graph cannot both go to standard output");
-	return view_request_protect(&job->request, job->output);
+	if (!job->output && !job->request.json)
+		job->output = "-";
+
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
+
+	view_request_inputs(&job->request, &files);
+	file_set_output(&files, job->output);
+	return cli_check_outputs(argv, &files, job->request.json);
 }
 
 static const struct routine *routine_of(const struct job *job, uint64_t node)
@@ -234,12 +238,10 @@ static struct error *run(int argc, char **argv)
 			error_refused("%s: shows no call between known functions", job.view.path),
 			"record with branch stacks or with -g; `kprof report` says which symbols are missing");
 	explain_limits(&job);
-	if (!cli_is_stdout(job.output))
+	if (job.output)
 		TRY(write_graph(&job));
 	if (job.request.json)
 		print_json(&job);
-	else if (cli_is_stdout(job.output))
-		put_graph(stdout, &job);
 	return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "kprof/check/forecast.h"
 #include "kprof/cli/findings.h"
 #include "kprof/cli/note.h"
+#include "kprof/cli/outputs.h"
 #include "kprof/cli/plan.h"
 #include "kprof/retarget/retarget.h"
 
@@ -82,11 +83,14 @@ static struct error *parse(int argc, char **argv, struct options *options)
 	if (options->dump && (options->profile || options->skip_list || options->strict))
 		return cli_usage_error(argv,
 				       "--dump only prints a table, and goes with --json alone");
-	if (options->skip_list &&
-	    (same_file(options->skip_list, options->vmlinux) ||
-	     (options->profile && same_file(options->skip_list, options->profile))))
-		return cli_usage_error(argv, "--skip-funcs-file would overwrite an input");
-	return NULL;
+
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
+
+	file_set_input(&files, options->vmlinux);
+	files_read_profile(&files, options->profile);
+	files_run_program(&files, options->llvm_bolt);
+	file_set_output(&files, options->skip_list);
+	return cli_check_outputs(argv, &files, options->json);
 }
 
 static json_t *row_json(const struct dump *dump, const struct dump_row *row,

@@ -70,7 +70,14 @@ static void print_line(FILE *stream, const char *prefix, const char *text)
 		print_line(stream, prefix, text);                \
 	}
 
-DEFINE_PRINTER(cli_print, stdout, "")
+static bool stdout_reserved;
+
+void cli_reserve_stdout(void)
+{
+	stdout_reserved = true;
+}
+
+DEFINE_PRINTER(cli_print, stdout_reserved ? stderr : stdout, stdout_reserved ? "kprof: " : "")
 DEFINE_PRINTER(cli_progress, stderr, "kprof: ")
 DEFINE_PRINTER(cli_warning, stderr, "kprof: warning: ")
 

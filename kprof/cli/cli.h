@@ -29,6 +29,8 @@ MUST_CHECK struct error *cli_number(const char *option, const char *text, uint64
 PRINTF(1, 2) void cli_print(const char *format, ...);
 PRINTF(1, 2) void cli_progress(const char *format, ...);
 PRINTF(1, 2) void cli_warning(const char *format, ...);
+/* From now on stdout carries an output's data, so cli_print() acts as cli_progress(). */
+void cli_reserve_stdout(void);
 void cli_print_error(const struct error *error);
 
 /* JSON values for any bytes (null for NULL), and for an address, as a "0x..." string. */

@@ -173,9 +173,6 @@ static struct error *parse(struct request *request, int argc, char **argv)
 				       request->output ? "-p RECORDING" : "-o PROFILE");
 	if (convert->has_slide && convert->kallsyms)
 		return cli_usage_error(argv, "give either --slide or --kallsyms");
-	if (request->json && cli_is_stdout(request->output))
-		return cli_usage_error(argv,
-				       "--json and the profile cannot both go to standard output");
 	if (convert->preaggregated && (convert->has_pid || convert->max_samples != UINT64_MAX))
 		return cli_usage_error(
 			argv,
@@ -183,49 +180,54 @@ static struct error *parse(struct request *request, int argc, char **argv)
 	return NULL;
 }
 
-static struct error *protect_inputs(const struct request *request)
+static struct error *check_outputs(const struct request *request, char **argv)
 {
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
+
 	vec_for_each(input, &request->convert.inputs)
-		TRY(cli_protect_input(request->output, *input));
-	TRY(cli_protect_input(request->output, request->convert.kallsyms));
-	return cli_protect_input(request->output, request->convert.binary);
+		files_read_recording(&files, *input);
+	file_set_input(&files, request->convert.kallsyms);
+	file_set_input(&files, request->convert.binary);
+	files_write_profile(&files, request->output);
+	return cli_check_outputs(argv, &files, request->json);
 }
 
 void conversion_print(const struct conversion *conversion, const char *output)
 {
-	PRINTF(1, 2)
-	void (*print)(const char *, ...) = cli_is_stdout(output) ? cli_progress : cli_print;
 	const struct accounts *accounts = &conversion->accounts;
 	uint64_t total = accounts_total(accounts);
 
 	/* This goes into build logs, so it leaves out the KASLR slide. */
 	vec_for_each(input, &conversion->inputs)
 		if (input->totals.samples)
-			print("%s: %" PRIu64 " samples%s", input->path, input->totals.samples,
-			      input->evidence == EVIDENCE_BUILD_ID ? ", build-id matches" : "");
-	print("%14" PRIu64 "          %s", total, cli_profile_kind(&conversion->profile.fdata));
+			cli_print("%s: %" PRIu64 " samples%s", input->path, input->totals.samples,
+				  input->evidence == EVIDENCE_BUILD_ID ? ", build-id matches" : "");
+	cli_print("%14" PRIu64 "          %s", total, cli_profile_kind(&conversion->profile.fdata));
 	for (int fate = 0; fate < FATE_COUNT; fate++)
 		if (accounts->fates[fate])
-			print("%14" PRIu64 " %6.2f%%  %s", accounts->fates[fate],
-			      percent(accounts->fates[fate], total), fate_label(fate));
+			cli_print("%14" PRIu64 " %6.2f%%  %s", accounts->fates[fate],
+				  percent(accounts->fates[fate], total), fate_label(fate));
 	if (conversion->modules.len)
-		print("BOLT cannot optimise modules. Build the hot ones into the kernel (=y) and record again:");
+		cli_print(
+			"BOLT cannot optimise modules. Build the hot ones into the kernel (=y) and record again:");
 	for (size_t i = 0; i < MIN(conversion->modules.len, LISTED_MAX); i++) {
 		const struct hot_module *module = &conversion->modules.at[i];
 
-		print("%14" PRIu64 " %6.2f%%  %s (%s)", module->count,
-		      percent(module->count, total), module->name,
-		      module->path ? module->path : "file not found");
+		cli_print("%14" PRIu64 " %6.2f%%  %s (%s)", module->count,
+			  percent(module->count, total), module->name,
+			  module->path ? module->path : "file not found");
 	}
 	for (size_t i = 0; i < MIN(conversion->undecoded.len, LISTED_MAX); i++)
-		print("skipped %s, which does not decode", conversion->undecoded.at[i]);
+		cli_print("skipped %s, which does not decode", conversion->undecoded.at[i]);
 	if (conversion->undecoded.len > LISTED_MAX)
-		print("and %zu more, which --json lists", conversion->undecoded.len - LISTED_MAX);
+		cli_print("and %zu more, which --json lists",
+			  conversion->undecoded.len - LISTED_MAX);
 	if (conversion->restored)
-		print("kprof had rewritten %zu functions; the profile is for the code that they had before",
-		      conversion->restored);
-	print("wrote %s: %zu lines for %zu functions", output,
-	      conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
+		cli_print(
+			"kprof had rewritten %zu functions; the profile is for the code that they had before",
+			conversion->restored);
+	cli_print("wrote %s: %zu lines for %zu functions", output,
+		  conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
 }
 
 static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
@@ -283,13 +285,13 @@ static struct error *run(int argc, char **argv)
 	CLEANUP(conversion_deinit) struct conversion conversion = { 0 };
 
 	TRY(parse(&request, argc, argv));
-	TRY(protect_inputs(&request));
+	TRY(check_outputs(&request, argv));
 
 	struct error *error = convert(&conversion, &request.convert);
 
 	cli_warnings(&conversion.warnings);
 	TRY(error);
-	TRY(cli_write_profile(&conversion.profile, request.output));
+	TRY(profile_write(&conversion.profile, request.output));
 	if (request.json)
 		cli_print_json(conversion_json(&conversion, request.output));
 	else

@@ -109,24 +109,24 @@ void guest_options_deinit(struct guest_options *options)
 	output_close(&options->log);
 }
 
-struct error *guest_protect_inputs(const struct guest_options *options, const char *kernel,
-				   const char *path)
+void guest_files(const struct guest_options *options, struct file_set *files)
 {
-	if (!path)
-		return NULL;
+	const struct guest_job *job = &options->job;
 
-	const char *inputs[] = { kernel, options->job.command ? *options->job.command : NULL,
-				 options->job.initrd, options->machine.disk,
-				 options->job.probes.path };
-	bool is_input = false;
-
-	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
-		is_input |= inputs[i] && same_file(path, inputs[i]);
-	vec_for_each(module, &options->job.modules)
-		is_input |= same_file(path, *module);
-	vec_for_each(file, &options->job.files)
-		is_input |= same_file(path, *file);
-	return is_input ? error_failed("%s: is an input, and would be overwritten", path) : NULL;
+	if (job->command) {
+		file_set_input(files, *job->command);
+		files_run_program(files, *job->command);
+	}
+	files_run_program(files, options->machine.qemu);
+	file_set_input(files, job->initrd);
+	file_set_input(files, options->machine.disk);
+	file_set_input(files, job->probes.path);
+	file_set_input(files, job->module_folder);
+	vec_for_each(module, &job->modules)
+		file_set_input(files, *module);
+	vec_for_each(file, &job->files)
+		file_set_input(files, *file);
+	file_set_output(files, options->log_path);
 }
 
 static void show_workload_output(const struct input *output)

@@ -2,7 +2,7 @@
 /* What `record` and `boot` share: the guest's options, and printing what it did. */
 #pragma once
 
-#include "kprof/cli/cli.h"
+#include "kprof/cli/outputs.h"
 #include "kprof/vm/run.h"
 
 enum {
@@ -69,9 +69,8 @@ MUST_CHECK struct error *guest_option(struct guest_options *options, char **argv
 /* Call it after the last option. It opens the log. */
 MUST_CHECK struct error *guest_options_finish(struct guest_options *options, char **argv);
 void guest_options_deinit(struct guest_options *options);
-/* Fails if writing to @path would replace @kernel or another of the guest's inputs. */
-MUST_CHECK struct error *guest_protect_inputs(const struct guest_options *options,
-					      const char *kernel, const char *path);
+/* Adds the inputs and the log that the options name. */
+void guest_files(const struct guest_options *options, struct file_set *files);
 
 /* Shows the workload's output and the kernel's account of any problem, and adds to the log. */
 void guest_show_run(struct guest_options *options, const struct vm_run *run);

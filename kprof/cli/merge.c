@@ -90,12 +90,13 @@ static struct error *parse(struct request *request, struct merge *merge, int arg
 		TRY(merge_add_path(merge, argv[optind], 1));
 	if (!merge->inputs.len)
 		return cli_usage_error(argv, "missing INPUT");
-	if (request->json && cli_is_stdout(request->output))
-		return cli_usage_error(argv,
-				       "--json and the profile cannot both go to standard output");
+
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
+
 	vec_for_each(input, &merge->inputs)
-		TRY(cli_protect_input(request->output, input->path));
-	return NULL;
+		files_read_profile(&files, input->path);
+	files_write_profile(&files, request->output);
+	return cli_check_outputs(argv, &files, request->json);
 }
 
 /* An input that is scaled down may have had a total that no JSON integer holds. */
@@ -124,7 +125,7 @@ static void print_json(const struct merge *merge, const char *output)
 
 static struct error *run(int argc, char **argv)
 {
-	struct request request = { .jobs = cli_default_jobs() };
+	struct request request = { .output = "-", .jobs = cli_default_jobs() };
 	CLEANUP(merge_deinit) struct merge merge = { 0 };
 	const struct fdata *fdata = &merge.profile.fdata;
 
@@ -132,19 +133,18 @@ static struct error *run(int argc, char **argv)
 
 	struct error *error = merge_profiles(&merge, request.jobs);
 
-	if (!error && merge.profile.meta.recorded.list.len && cli_is_stdout(request.output))
+	if (!error && merge.profile.meta.recorded.list.len && output_is_direct(request.output))
 		vec_push(
 			&merge.warnings,
 			xstrdup("the counts are scaled, and without -o no meta file says so: `kprof report` will take them for samples"));
 	cli_warnings(&merge.warnings);
 	TRY(error);
-	TRY(cli_write_profile(&merge.profile, request.output));
+	TRY(profile_write(&merge.profile, request.output));
 	if (request.json)
 		print_json(&merge, request.output);
 	else if (!request.quiet)
-		(cli_is_stdout(request.output) ? cli_progress : cli_print)(
-			"merged %zu profiles into %zu lines", merge.inputs.len,
-			fdata->records.len + fdata->memory.len);
+		cli_print("merged %zu profiles into %zu lines", merge.inputs.len,
+			  fdata->records.len + fdata->memory.len);
 	return NULL;
 }
 

@@ -2,6 +2,7 @@
 #include "kprof/optimize/optimize.h"
 
 #include "kprof/cli/findings.h"
+#include "kprof/cli/outputs.h"
 #include "kprof/cli/plan.h"
 #include "lib/base/text.h"
 
@@ -60,6 +61,22 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 	options->vmlinux = argv[optind];
 	options->min_fit = min_fit;
 	return NULL;
+}
+
+static struct error *check_outputs(char **argv, const struct optimize_options *options, bool json)
+{
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
+
+	/* The optimised kernel may replace the vmlinux, since that is its purpose. */
+	if (options->plan_only)
+		file_set_input(&files, options->vmlinux);
+	else
+		files.rewritten = options->vmlinux;
+	files_read_profile(&files, options->profile);
+	files_run_program(&files, options->llvm_bolt);
+	file_set_output(&files, options->output);
+	file_set_output(&files, options->bolt.log_path);
+	return cli_check_outputs(argv, &files, json);
 }
 
 struct split_totals {
@@ -137,6 +154,7 @@ static struct error *run(int argc, char **argv)
 	bool json = false;
 
 	TRY(parse(argc, argv, &job.options, &json));
+	TRY(check_outputs(argv, &job.options, json));
 	TRY(optimize_prepare(&job));
 	plan_warn_about_meta(&job.profile, job.options.profile);
 	cli_progress("ordering %zu functions with %s (%s)",
@@ -163,7 +181,7 @@ const struct command optimize_command = {
 		"along, and writes OUT only if it verifies. VMLINUX needs its relocations. OUT takes its\n"
 		"place in the kernel's build, and may be the same file.\n\n"
 		"  --profile FILE     an fdata profile, as from `kprof convert`\n"
-		"  -o, --output OUT   the optimised vmlinux\n"
+		"  -o, --output OUT   the optimised vmlinux; - is standard output\n"
 		"  --llvm-bolt PATH   default: llvm-bolt, else the newest llvm-bolt-N in $PATH\n"
 		"  --bolt-log FILE    keep what llvm-bolt prints\n"
 		"  --bolt-flag FLAG   one more option for llvm-bolt; repeatable\n"

@@ -11,8 +11,6 @@ typedef VEC(struct row) row_vec;
 
 void plan_warn_about_meta(const struct profile *profile, const char *path)
 {
-	if (profile->meta_state == META_LEFT_OVER)
-		cli_warning("%s.meta describes another profile and was ignored", path);
 	if (profile->meta_state != META_PRESENT)
 		cli_warning(
 			"%s has no code hashes, so only names and branch offsets can show that it fits",

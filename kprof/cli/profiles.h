@@ -2,7 +2,8 @@
 /* What the commands that read recordings or write profiles share. */
 #pragma once
 
-#include "kprof/cli/cli.h"
+#include "kprof/cli/outputs.h"
+#include "lib/base/output.h"
 #include "lib/base/text.h"
 #include "lib/fdata/profile.h"
 
@@ -11,12 +12,6 @@ MUST_CHECK struct error *cli_jobs(const char *text, unsigned int *jobs);
 unsigned int cli_default_jobs(void);
 /* Parses the value of a switch in LLVM's style: none, true, false, 1 or 0. */
 MUST_CHECK struct error *cli_switch(const char *option, const char *text, bool *value);
-
-/* Whether @path, which may be NULL, means standard output. */
-bool cli_is_stdout(const char *path);
-/* Fails if writing a profile to @output would replace @input, or a file in that recording. */
-MUST_CHECK struct error *cli_protect_input(const char *output, const char *input);
-MUST_CHECK struct error *cli_write_profile(const struct profile *profile, const char *output);
 
 /* "branches" or "samples". */
 const char *cli_profile_kind(const struct fdata *fdata);

@@ -28,15 +28,12 @@ struct record_files {
 static struct error *check_outputs(char **argv, const struct guest_options *options,
 				   const struct record_files *files)
 {
-	const char *output = files->output, *log = options->log_path;
+	CLEANUP(file_set_deinit) struct file_set set = { 0 };
 
-	if (strcmp(output, "-") == 0 ||
-	    (same_file(output, "/dev/stdout") && !same_file(output, "/dev/null")))
-		return cli_usage_error(argv, "-o needs a file, not standard output");
-	if (log && (strcmp(log, output) == 0 || same_file(log, output)))
-		return cli_usage_error(argv, "-o and --log name the same file");
-	TRY(guest_protect_inputs(options, files->kernel, output));
-	return guest_protect_inputs(options, files->kernel, log);
+	file_set_input(&set, files->kernel);
+	file_set_output(&set, files->output);
+	guest_files(options, &set);
+	return cli_check_outputs(argv, &set, options->json);
 }
 
 static struct error *host_option(struct host_request *host, int option)
@@ -78,11 +75,8 @@ static struct error *finish_host(char **argv, const struct guest_options *guest,
 		return cli_usage_error(argv, "--profile and --vmlinux go together");
 	if (host->profile && files->output)
 		return cli_usage_error(argv, "give either -o or --profile");
-	if (options->output && cli_is_stdout(options->output))
+	if (options->output && output_is_stdout(options->output))
 		return cli_usage_error(argv, "-o needs a file, not standard output");
-	if (host->profile && host->json && cli_is_stdout(host->profile))
-		return cli_usage_error(argv,
-				       "--json and the profile cannot both go to standard output");
 	if (options->sampling.plain && options->sampling.period)
 		return cli_usage_error(argv, "--period counts branches, which --no-lbr does not");
 	return NULL;

@@ -68,12 +68,21 @@ static void print_result(const struct host_request *request, const struct record
 }
 
 /* Hours of recording must not be lost to a folder that does not exist. */
-static struct error *check_profile(const struct host_request *request)
+static struct error *check_outputs(const struct host_request *request, char *const argv[])
 {
-	CLEANUP(output_close) struct output trial = { 0 };
+	const struct record_options *options = &request->options;
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
-	TRY(cli_protect_input(request->profile, request->options.vmlinux));
-	return cli_is_stdout(request->profile) ? NULL : output_open(&trial, request->profile, 0666);
+	file_set_input(&files, options->vmlinux);
+	files_run_program(&files, options->sampling.perf);
+	files_run_program(&files, options->workload ? *options->workload : NULL);
+	files_write_profile(&files, request->profile);
+	file_set_output(&files, options->output);
+	if (options->output && !output_is_direct(options->output)) {
+		vec_push(&files.outputs, xasprintf("%s.kallsyms", options->output));
+		vec_push(&files.outputs, xasprintf("%s.modules", options->output));
+	}
+	return cli_check_outputs(argv, &files, request->json);
 }
 
 static struct error *record(const struct host_request *request, struct record_job *job,
@@ -88,7 +97,7 @@ static struct error *record(const struct host_request *request, struct record_jo
 	cli_warnings(&job->conversion.warnings);
 	TRY(error);
 	if (request->profile)
-		TRY(cli_write_profile(&job->conversion.profile, request->profile));
+		TRY(profile_write(&job->conversion.profile, request->profile));
 	print_result(request, job, perf);
 	if (!job->recorder.status || job->recorder.stopped)
 		return NULL;
@@ -104,8 +113,7 @@ struct error *record_on_host(const struct host_request *request, char *const arg
 	AUTO_FREE char *typed = shell_line(program_invocation_name, argv);
 
 	job.options.command = typed;
-	if (request->profile)
-		TRY(check_profile(request));
+	TRY(check_outputs(request, argv));
 	TRY(record_prepare(&job));
 	cli_warnings(&job.warnings);
 	texts_free(&job.warnings);

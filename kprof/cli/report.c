@@ -54,17 +54,14 @@ static struct error *parse(struct request *request, int argc, char **argv)
 			TRY(view_request_option(&request->view, argv, option));
 	}
 	TRY(view_request_finish(&request->view, argc, argv, 2));
-	if (!request->html)
-		return NULL;
-	if (request->view.json && cli_is_stdout(request->html))
-		return cli_usage_error(argv,
-				       "--json and the page cannot both go to standard output");
-	TRY(view_request_protect(&request->view, request->html));
 
-	struct error *error = cli_protect_input(request->html, request->optimized);
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
-	return error_remedy(error ? error : cli_protect_input(request->html, request->outcomes),
-			    "give the page another name");
+	view_request_inputs(&request->view, &files);
+	file_set_input(&files, request->optimized);
+	file_set_input(&files, request->outcomes);
+	file_set_output(&files, request->html);
+	return cli_check_outputs(argv, &files, request->view.json);
 }
 
 static void study_deinit(struct study *study)
@@ -159,7 +156,7 @@ static struct error *run(int argc, char **argv)
 		cli_print_json(json_incref(json));
 	else if (!request.html)
 		study_print(&study, view_request_top(&request.view, DEFAULT_TOP));
-	else if (!cli_is_stdout(request.html))
+	else if (!output_is_stdout(request.html))
 		cli_print("wrote %s", request.html);
 	return NULL;
 }

@@ -306,12 +306,10 @@ struct error *study_write_page(struct study *study, const struct filter *filter,
 			       const char *path)
 {
 	CLEANUP(output_close) struct output output = { 0 };
-	struct page page = { study, filter, top, .stream = stdout };
+	struct page page = { study, filter, top, .stream = NULL };
 
-	if (!cli_is_stdout(path)) {
-		TRY(output_open(&output, path, 0666));
-		page.stream = output.stream;
-	}
+	TRY(output_open(&output, path, 0666));
+	page.stream = output.stream;
 
 	struct unit nothing = { .kind = UNIT_UNKNOWN, .name = WITHHELD_NAME };
 	struct unit *main_unit = study->view.main;
@@ -321,5 +319,5 @@ struct error *study_write_page(struct study *study, const struct filter *filter,
 	study->view.main = main_unit;
 	strmap_deinit(&page.numbers);
 	texts_free(&page.strings);
-	return cli_is_stdout(path) ? NULL : output_commit(&output);
+	return output_commit(&output);
 }

@@ -52,15 +52,13 @@ static struct error *parse(struct request *request, int argc, char **argv)
 	if (!request->profile || !request->output)
 		return cli_usage_error(argv, "missing %s",
 				       request->profile ? "-o PROFILE" : "--profile FILE");
-	if (request->json && cli_is_stdout(request->output))
-		return cli_usage_error(argv,
-				       "--json and the profile cannot both go to standard output");
 
-	AUTO_FREE char *meta = profile_meta_path(request->profile);
+	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
-	TRY(cli_protect_input(request->output, request->profile));
-	TRY(cli_protect_input(request->output, meta));
-	return cli_protect_input(request->output, request->binary);
+	files_read_profile(&files, request->profile);
+	file_set_input(&files, request->binary);
+	files_write_profile(&files, request->output);
+	return cli_check_outputs(argv, &files, request->json);
 }
 
 static void warn_about_input(const struct profile *old, const char *path)
@@ -69,8 +67,6 @@ static void warn_about_input(const struct profile *old, const char *path)
 
 	vec_for_each(function, &old->meta.functions)
 		has_blocks |= function->blocks != NULL;
-	if (old->meta_state == META_LEFT_OVER)
-		cli_warning("%s.meta describes another profile and was ignored", path);
 	if (!has_blocks)
 		cli_warning(
 			"%s: %s, so a changed function is kept only if its branches stayed where they were",
@@ -110,30 +106,28 @@ static struct total total_of(const struct retargeting *result, enum carriage car
 
 static void print_summary(const struct retargeting *result, const char *output)
 {
-	PRINTF(1, 2)
-	void (*print)(const char *, ...) = cli_is_stdout(output) ? cli_progress : cli_print;
-
-	print("%9s %7s %7s  %s", "functions", "weight", "kept", "outcome");
+	cli_print("%9s %7s %7s  %s", "functions", "weight", "kept", "outcome");
 	for (enum carriage carriage = 0; carriage < CARRIAGE_COUNT; carriage++) {
 		struct total total = total_of(result, carriage);
 
 		if (total.functions)
-			print("%9zu %6.1f%% %6.1f%%  %-13s %s", total.functions,
-			      percent(total.weight, result->weight),
-			      percent(total.kept, result->weight), carriage_id(carriage),
-			      carriage_text(carriage));
+			cli_print("%9zu %6.1f%% %6.1f%%  %-13s %s", total.functions,
+				  percent(total.weight, result->weight),
+				  percent(total.kept, result->weight), carriage_id(carriage),
+				  carriage_text(carriage));
 	}
 	if (result->kept < result->weight)
-		print("the hottest losses:");
+		cli_print("the hottest losses:");
 	for (size_t i = 0; i < MIN(result->functions.len, LOSSES_LISTED); i++) {
 		const struct carried_function *function = &result->functions.at[i];
 
 		if (function->kept < function->weight)
-			print("%16.2f%%  %s (%s)",
-			      percent(function->weight - function->kept, result->weight),
-			      function->old_name, carriage_id(function->carriage));
+			cli_print("%16.2f%%  %s (%s)",
+				  percent(function->weight - function->kept, result->weight),
+				  function->old_name, carriage_id(function->carriage));
 	}
-	print("wrote %s: %.1f%% of the weight kept", output, percent(result->kept, result->weight));
+	cli_print("wrote %s: %.1f%% of the weight kept", output,
+		  percent(result->kept, result->weight));
 }
 
 static void print_json(const struct retargeting *result, const char *output)
@@ -176,7 +170,7 @@ static struct error *run(int argc, char **argv)
 	warn_about_input(&old, request.profile);
 	TRY(retarget(&result, &old, request.profile, request.binary));
 	TRY(require_fit(&request, &result));
-	TRY(cli_write_profile(&result.profile, request.output));
+	TRY(profile_write(&result.profile, request.output));
 	if (request.json)
 		print_json(&result, request.output);
 	else

@@ -100,21 +100,21 @@ struct error *view_request_finish(struct view_request *request, int argc, char *
 	return NULL;
 }
 
-struct error *view_request_protect(const struct view_request *request, const char *output)
+void view_request_inputs(const struct view_request *request, struct file_set *files)
 {
-	struct error *error = cli_protect_input(output, request->options.kallsyms);
+	struct stat status;
 
+	file_set_input(files, request->options.kallsyms);
 	for (size_t i = 0; i < request->inputs.len; i++) {
 		const struct view_input *input = &request->inputs.at[i];
-		AUTO_FREE char *meta = input->is_profile ? profile_meta_path(input->path) : NULL;
-		const char *paths[] = { input->path, meta, request->binaries[i] };
 
-		for (size_t k = 0; !error && k < ARRAY_SIZE(paths); k++)
-			error = cli_protect_input(output, paths[k]);
+		(input->is_profile ? files_read_profile : files_read_recording)(files, input->path);
+		file_set_input(files, request->binaries[i]);
 	}
+	/* Of a folder to search, only the files that are read are inputs. */
 	vec_for_each(path, &request->options.finder.search)
-		error = error ? error : cli_protect_input(output, *path);
-	return error_remedy(error, "give the output another name");
+		if (stat(*path, &status) == 0 && !S_ISDIR(status.st_mode))
+			file_set_input(files, *path);
 }
 
 struct error *view_request_open(const struct view_request *request, size_t index, struct view *view)

@@ -73,9 +73,8 @@ MUST_CHECK struct error *view_request_option(struct view_request *request, char 
 /* Takes the operands. With room for one input, those after the binary name functions. */
 MUST_CHECK struct error *view_request_finish(struct view_request *request, int argc, char **argv,
 					     size_t most_inputs);
-/* Fails if writing @output would replace a file that the request names. */
-MUST_CHECK struct error *view_request_protect(const struct view_request *request,
-					      const char *output);
+/* Adds the files that the request names. */
+void view_request_inputs(const struct view_request *request, struct file_set *files);
 /* Reads an input, and prints its warnings. */
 MUST_CHECK struct error *view_request_open(const struct view_request *request, size_t index,
 					   struct view *view);

@@ -131,9 +131,6 @@ static struct error *join(struct merger *merger, const struct profile *part, con
 	TRY(join_kind(merger, &part->fdata, path));
 	if (part->meta_state == META_PRESENT)
 		return join_meta(merger, &part->meta, path);
-	if (part->meta_state == META_LEFT_OVER)
-		merge_warn(merger->merge,
-			   "%s: its meta file describes another profile and is ignored", path);
 	if (!merger->first_without_meta)
 		merger->first_without_meta = path;
 	return NULL;

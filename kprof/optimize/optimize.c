@@ -41,22 +41,6 @@ static struct error *require_valid_tables(struct optimization *job)
 		"`kprof check` lists them; give the vmlinux exactly as the kernel's build linked it");
 }
 
-/* The optimised kernel may replace the vmlinux, since that is its purpose, but nothing else may. */
-static struct error *protect_inputs(const struct optimize_options *options)
-{
-	AUTO_FREE char *meta = profile_meta_path(options->profile);
-	const char *inputs[] = { options->profile, meta, options->vmlinux };
-
-	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
-		if ((options->bolt.log_path && same_file(options->bolt.log_path, inputs[i])) ||
-		    ((inputs[i] != options->vmlinux || options->plan_only) &&
-		     same_file(options->output, inputs[i])))
-			return error_remedy(
-				error_failed("%s: an output would overwrite this input", inputs[i]),
-				"choose another name for the output");
-	return NULL;
-}
-
 static struct error *require_splittable(const struct reserve *reserve)
 {
 	const char *path = reserve->kernel->image.path;
@@ -76,7 +60,6 @@ struct error *optimize_prepare(struct optimization *job)
 {
 	const struct optimize_options *options = &job->options;
 
-	TRY(protect_inputs(options));
 	TRY(kernel_open(&job->input, options->vmlinux));
 	TRY(require_rewritable(&job->input));
 	reserve_init(&job->reserve, &job->input);

@@ -195,6 +195,15 @@ static struct error *save(const struct host *host, const char *name, struct outp
 	return output_commit(output);
 }
 
+/* The mode of a replaced file is not kept here, since that could publish the kernel's addresses. */
+static struct error *open_private(struct output *output, const char *path)
+{
+	TRY(output_open(output, path, PRIVATE));
+	if (!output->direct)
+		fchmod(fileno(output->stream), PRIVATE);
+	return NULL;
+}
+
 static struct error *record_file(struct record_job *job)
 {
 	const char *output = job->options.output;
@@ -204,12 +213,12 @@ static struct error *record_file(struct record_job *job)
 	CLEANUP(output_close) struct output kallsyms = { 0 };
 	CLEANUP(output_close) struct output modules = { 0 };
 
-	TRY(output_open(&data, output, PRIVATE));
-	if (data.direct)
+	if (output_is_direct(output))
 		return error_remedy(error_failed("%s: is not a plain file", output),
 				    "to keep no recording, give --vmlinux and --profile instead");
-	TRY(output_open(&kallsyms, kallsyms_path, PRIVATE));
-	TRY(output_open(&modules, modules_path, PRIVATE));
+	TRY(open_private(&data, output));
+	TRY(open_private(&kallsyms, kallsyms_path));
+	TRY(open_private(&modules, modules_path));
 
 	/* The file has no name until it is whole. */
 	AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", getpid(), fileno(data.stream));

@@ -228,8 +228,6 @@ struct error *view_read_profile(struct view *view, const char *path, const char 
 
 	TRY(view_begin(view, path, binary, options));
 	TRY(profile_read(&view->profile, path));
-	if (view->profile.meta_state == META_LEFT_OVER)
-		view_warn(view, "%s.meta describes another profile and was ignored", path);
 	view->is_profile = true;
 	view->kind = fdata->kind == FDATA_SAMPLES ? VIEW_SAMPLES : VIEW_EDGES;
 	view->event = fdata->events ? xstrdup(fdata->events) : NULL;

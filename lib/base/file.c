@@ -3,11 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/protect.h"
 #include "lib/base/vec.h"
 
 static struct error *read_stream(struct input *input, int fd, const char *path, size_t limit)
@@ -57,6 +57,7 @@ struct error *input_open(struct input *input, const char *path, size_t limit)
 	*input = (struct input){ 0 };
 	if (fd < 0)
 		return error_errno("%s: cannot open", path);
+	protect_note_read(fd);
 
 	struct error *error = read_open_file(input, fd, path, limit);
 
@@ -71,110 +72,4 @@ void input_close(struct input *input)
 	else
 		free((void *)input->data);
 	*input = (struct input){ 0 };
-}
-
-static char *temporary_name(const char *path)
-{
-	char *name = xasprintf("%s.%ld.tmp", path, (long)getpid());
-
-	unlink(name);
-	return name;
-}
-
-/* A file with no name leaves nothing behind when the program is killed. */
-static int open_replacement(struct output *output, unsigned int mode)
-{
-	AUTO_FREE char *folder = xstrdup(output->path);
-	int fd = -1;
-
-	if (access("/proc/self/fd", X_OK) == 0)
-		fd = open(dirname(folder), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
-	if (fd >= 0)
-		return fd;
-	output->temporary = temporary_name(output->path);
-	return open(output->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
-}
-
-struct error *output_open(struct output *output, const char *path, unsigned int mode)
-{
-	struct stat status;
-	char *resolved = realpath(path, NULL);
-
-	*output = (struct output){
-		.path = resolved ? resolved : xstrdup(path),
-		.direct = stat(path, &status) == 0 && !S_ISREG(status.st_mode),
-	};
-
-	int fd = output->direct ? open(path, O_WRONLY | O_CLOEXEC) : open_replacement(output, mode);
-
-	if (fd >= 0)
-		output->stream = fdopen(fd, "w");
-	if (output->stream)
-		return NULL;
-
-	struct error *error = error_errno("%s: cannot write", path);
-
-	if (fd >= 0)
-		close(fd);
-	output_close(output);
-	return error;
-}
-
-struct error *output_flush(struct output *output)
-{
-	if (fflush(output->stream) != 0 || ferror(output->stream))
-		return error_errno("%s: cannot write", output->path);
-	return NULL;
-}
-
-struct error *output_commit(struct output *output)
-{
-	TRY(output_flush(output));
-	if (output->direct)
-		return NULL;
-	if (!output->temporary) {
-		AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fileno(output->stream));
-
-		output->temporary = temporary_name(output->path);
-		if (linkat(AT_FDCWD, link, AT_FDCWD, output->temporary, AT_SYMLINK_FOLLOW) < 0)
-			return error_errno("%s: cannot write", output->path);
-	}
-
-	FILE *stream = output->stream;
-
-	output->stream = NULL;
-	if (fclose(stream) != 0 || rename(output->temporary, output->path) < 0)
-		return error_errno("%s: cannot write", output->path);
-	free(output->temporary);
-	output->temporary = NULL;
-	return NULL;
-}
-
-void output_close(struct output *output)
-{
-	if (output->stream)
-		fclose(output->stream);
-	if (output->temporary)
-		unlink(output->temporary);
-	free(output->temporary);
-	free(output->path);
-	*output = (struct output){ 0 };
-}
-
-struct error *file_write(const char *path, unsigned int mode, const void *data, size_t size)
-{
-	CLEANUP(output_close) struct output output = { 0 };
-
-	TRY(output_open(&output, path, mode));
-	if (size)
-		fwrite(data, 1, size, output.stream);
-	return output_commit(&output);
-}
-
-bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
 }

@@ -7,6 +7,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "lib/base/protect.h"
+
 #define UNPACKED_MAX_BYTES ((size_t)2 << 30)
 
 /* Closes @fd. */
@@ -66,6 +68,7 @@ struct error *packed_open(struct image *image, const char *path)
 
 		int fd = open(path, O_RDONLY | O_CLOEXEC);
 
+		protect_note_read(fd);
 		return fd < 0 ? error_errno("%s: cannot open", path) : unpack(image, path, fd);
 	}
 	return image_open(image, path);

@@ -79,12 +79,11 @@ unsigned __int128 fdata_total(const struct fdata *fdata);
 MUST_CHECK struct error *fdata_check_total(const struct fdata *fdata, const char *path);
 
 /*
- * Both replace the records of @fdata with the file's, in its order, and keep earlier names. A file
+ * Replaces the records of @fdata with the file's, in its order, and keeps earlier names. A file
  * with no records is not an error.
  */
 MUST_CHECK struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size,
 				     const char *path);
-MUST_CHECK struct error *fdata_read(struct fdata *fdata, const char *path);
 
 /* Prints the records in their order. Errors are left in @stream. */
 void fdata_print(const struct fdata *fdata, FILE *stream);

@@ -1,58 +1,229 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Two files cannot be replaced by one rename. So the profile's rename is the step that counts, and
+ * around it the meta file that is not at NAME.meta is at .NAME.meta.tmp, the spare. A reader takes
+ * the one that has the profile's digest, and so finds a whole pair even if the writer was killed.
+ * Writers take turns under a lock. Readers need none, and no right to write.
+ */
 #include "lib/fdata/profile.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/protect.h"
+
+enum {
+	PART_FDATA,
+	PART_META,
+	PART_SPARE,
+	PART_COUNT
+};
+
+/* The files of a profile, as they all were at one moment. */
+struct snapshot {
+	char *paths[PART_COUNT];
+	struct stat status[PART_COUNT]; /* all zero for a file that does not exist */
+	struct input files[PART_COUNT];
+};
 
 /* Follows links, so that a link to a profile finds the meta file as well. */
 char *profile_meta_path(const char *path)
 {
-	AUTO_FREE char *resolved = realpath(path, NULL);
+	AUTO_FREE char *resolved = path_resolve(path);
+	/* Standard input may be a file that has a meta file. */
+	AUTO_FREE char *opened = path_is_in_proc(resolved) ? realpath(resolved, NULL) : NULL;
 
-	return xasprintf("%s.meta", resolved ? resolved : path);
+	return xasprintf("%s.meta", opened ? opened : resolved);
+}
+
+static char *spare_path(const char *meta_path)
+{
+	AUTO_FREE char *resolved = path_resolve(meta_path);
+
+	return path_hidden(resolved, ".tmp");
+}
+
+static void snapshot_deinit(struct snapshot *snapshot)
+{
+	for (int part = 0; part < PART_COUNT; part++) {
+		free(snapshot->paths[part]);
+		input_close(&snapshot->files[part]);
+	}
+}
+
+static struct stat status_of(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 ? status : (struct stat){ 0 };
+}
+
+static bool has_part(const struct snapshot *snapshot, int part)
+{
+	return snapshot->status[part].st_mode != 0;
+}
+
+static struct error *open_parts(struct snapshot *snapshot)
+{
+	for (int part = 0; part < PART_COUNT; part++) {
+		input_close(&snapshot->files[part]);
+		snapshot->status[part] = status_of(snapshot->paths[part]);
+	}
+	for (int part = 0; part < PART_COUNT; part++)
+		if (part == PART_FDATA || has_part(snapshot, part))
+			TRY(input_open(&snapshot->files[part], snapshot->paths[part],
+				       part == PART_FDATA ? FDATA_MAX_BYTES : META_MAX_BYTES));
+	return NULL;
+}
+
+static bool was_replaced(const struct snapshot *snapshot)
+{
+	bool replaced = false;
+
+	for (int part = PART_COUNT; part-- > 0;) {
+		const struct stat *then = &snapshot->status[part];
+		struct stat now = status_of(snapshot->paths[part]);
+
+		/* A stream cannot be read again. */
+		if (has_part(snapshot, part) && !S_ISREG(then->st_mode))
+			return false;
+		/* The time tells a new file from a removed one whose inode number it got. */
+		replaced |= !same_inode(then, &now) || then->st_ctim.tv_sec != now.st_ctim.tv_sec ||
+			    then->st_ctim.tv_nsec != now.st_ctim.tv_nsec;
+	}
+	return replaced;
+}
+
+static struct error *snapshot_take(struct snapshot *snapshot, const char *path)
+{
+	snapshot->paths[PART_FDATA] = xstrdup(path);
+	snapshot->paths[PART_META] = profile_meta_path(path);
+	snapshot->paths[PART_SPARE] = spare_path(snapshot->paths[PART_META]);
+	for (;;) {
+		struct error *error = open_parts(snapshot);
+
+		if (!was_replaced(snapshot))
+			return error;
+		error_free(error);
+	}
+}
+
+static struct error *take_meta(struct profile *profile, const struct snapshot *snapshot, int part)
+{
+	const struct input *file = &snapshot->files[part];
+	const char *path = snapshot->paths[part];
+	uint64_t stated = 0, digest = fdata_digest(&profile->fdata);
+	struct error *error = meta_parse(&profile->meta, &stated, file->data, file->size, path);
+
+	if (!error && stated != digest)
+		error = error_remedy(
+			error_failed("%s: does not match its meta file %s: the profile was cut "
+				     "short or edited, or one of the two was replaced",
+				     snapshot->paths[PART_FDATA], path),
+			"restore both files, or convert the recording again. If you changed the "
+			"profile on purpose, set \"profile_digest\" in the meta file to "
+			"\"%016" PRIx64 "\", or delete that file to use the profile unchecked",
+			digest);
+	if (error)
+		meta_deinit(&profile->meta);
+	profile->meta_state = error ? META_ABSENT : META_PRESENT;
+	return error;
+}
+
+static struct error *read_pair(struct profile *profile, const char *path, bool *used_spare)
+{
+	CLEANUP(snapshot_deinit) struct snapshot snapshot = { 0 };
+	const struct input *text = &snapshot.files[PART_FDATA];
+
+	TRY(snapshot_take(&snapshot, path));
+	TRY(fdata_parse(&profile->fdata, text->data, text->size, path));
+	profile->meta_state = META_ABSENT;
+
+	struct error *error =
+		has_part(&snapshot, PART_META) ? take_meta(profile, &snapshot, PART_META) : NULL;
+
+	if (profile->meta_state == META_PRESENT || !has_part(&snapshot, PART_SPARE))
+		return error;
+	error_free(take_meta(profile, &snapshot, PART_SPARE));
+	*used_spare = profile->meta_state == META_PRESENT;
+	if (!*used_spare)
+		return error;
+	error_free(error);
+	return NULL;
 }
 
 struct error *profile_read(struct profile *profile, const char *path)
 {
-	AUTO_FREE char *meta_path = profile_meta_path(path);
-	CLEANUP(input_close) struct input input = { 0 };
-	uint64_t digest = 0;
+	bool used_spare;
 
-	TRY(fdata_read(&profile->fdata, path));
-	if (access(meta_path, F_OK) < 0)
-		return NULL;
-	TRY(input_open(&input, meta_path, META_MAX_BYTES));
-	TRY(meta_parse(&profile->meta, &digest, input.data, input.size, meta_path));
-	profile->meta_state =
-		digest == fdata_digest(&profile->fdata) ? META_PRESENT : META_LEFT_OVER;
-	if (profile->meta_state == META_LEFT_OVER)
-		meta_deinit(&profile->meta);
+	TRY(read_pair(profile, path, &used_spare));
 	if (meta_has_only_weights(&profile->meta))
 		profile->meta_state = META_ABSENT;
 	return NULL;
 }
 
+/* A killed writer may have left the only copy of the present meta file as the spare. */
+static struct error *recover(const char *path, const char *meta_path, const char *spare)
+{
+	CLEANUP(profile_deinit) struct profile present = { 0 };
+	bool used_spare = false;
+
+	if (access(spare, F_OK) < 0)
+		return NULL;
+	TRY(protect_check_unread(meta_path));
+	error_free(read_pair(&present, path, &used_spare));
+	protect_forget_reads();
+	if ((used_spare ? rename(spare, meta_path) : unlink(spare)) < 0)
+		return error_errno("%s: cannot remove", spare);
+	return NULL;
+}
+
+static struct error *commit_without_meta(struct output *fdata, const char *meta_path,
+					 const char *spare)
+{
+	TRY(protect_check_unread(meta_path));
+	if (rename(meta_path, spare) < 0 && errno != ENOENT)
+		return error_errno("%s: cannot remove", meta_path);
+
+	struct error *error = output_commit(fdata);
+
+	if (error)
+		rename(spare, meta_path);
+	else
+		unlink(spare);
+	return error;
+}
+
 struct error *profile_write(const struct profile *profile, const char *path)
 {
-	AUTO_FREE char *meta_path = profile_meta_path(path);
+	AUTO_FREE char *meta_name = profile_meta_path(path);
+	AUTO_FREE char *meta_path = path_resolve(meta_name);
+	AUTO_FREE char *spare = spare_path(meta_path);
+	/* Declared first, so that it is held until a failed writer has removed its spare. */
+	CLEANUP(output_unlock) struct output_lock lock = { 0 };
 	CLEANUP(output_close) struct output fdata = { 0 };
 	CLEANUP(output_close) struct output meta = { 0 };
+	struct stat status;
 
-	TRY(output_open(&fdata, path, 0666));
+	TRY(output_open(&fdata, path, DEFFILEMODE));
 	fdata_print(&profile->fdata, fdata.stream);
 	TRY(output_flush(&fdata));
 	if (fdata.direct)
 		return NULL;
-	if (profile->meta_state == META_PRESENT || meta_has_only_weights(&profile->meta)) {
-		TRY(output_open(&meta, meta_path, 0666));
-		meta_print(&profile->meta, fdata_digest(&profile->fdata), meta.stream);
-		TRY(output_commit(&meta));
-	} else if (unlink(meta_path) < 0 && errno != ENOENT) {
-		return error_errno("%s: cannot remove", meta_path);
-	}
-	return output_commit(&fdata);
+	if (fstat(fileno(fdata.stream), &status) < 0)
+		return error_errno("%s: cannot write", path);
+	TRY(output_lock(&lock, fdata.path));
+	TRY(recover(path, meta_path, spare));
+	if (profile->meta_state != META_PRESENT && !meta_has_only_weights(&profile->meta))
+		return output_is_direct(meta_path) ? output_commit(&fdata) :
+						     commit_without_meta(&fdata, meta_path, spare);
+	/* A new meta file is as private as its profile. */
+	TRY(output_open(&meta, meta_path, status.st_mode & DEFFILEMODE));
+	meta_print(&profile->meta, fdata_digest(&profile->fdata), meta.stream);
+	TRY(meta.direct ? output_flush(&meta) : output_stage(&meta, spare));
+	TRY(output_commit(&fdata));
+	return output_commit(&meta);
 }
 
 void profile_deinit(struct profile *profile)

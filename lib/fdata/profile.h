@@ -7,7 +7,6 @@
 enum meta_state {
 	META_ABSENT,
 	META_PRESENT,
-	META_LEFT_OVER, /* it describes some other fdata and was ignored; tell the user */
 };
 
 /* Weight that retargeting had to leave out. */
@@ -26,11 +25,14 @@ struct profile {
 
 char *profile_meta_path(const char *path);
 
-/* @profile starts zero-initialised, and needs profile_deinit() even after an error. */
+/*
+ * Fails if the meta file describes another profile. @profile starts zero-initialised, and needs
+ * profile_deinit() even after an error.
+ */
 MUST_CHECK struct error *profile_read(struct profile *profile, const char *path);
 /*
- * Replaces both files, or neither if one cannot be written. With no meta to write it removes an
- * old one. A device or a pipe gets the fdata alone.
+ * Replaces both files, as one step for every profile_read(). With no meta to write it removes an
+ * old one. A stream or a device gets the fdata alone.
  */
 MUST_CHECK struct error *profile_write(const struct profile *profile, const char *path);
 void profile_deinit(struct profile *profile);

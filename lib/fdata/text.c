@@ -11,7 +11,6 @@
  * A place is KIND NAME HEXOFFSET. Kind 0 is no symbol, 1 a symbol and 2 a local one, which BOLT
  * treats like 1; a data access adds 3. A backslash precedes each space and backslash in a name.
  */
-#include "lib/base/file.h"
 #include "lib/base/lines.h"
 #include "lib/fdata/fdata.h"
 #include "lib/perfdata/format.h"
@@ -177,14 +176,6 @@ struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size, co
 	for (; more; more = lines_next(lines))
 		TRY(parse_record(&parser));
 	return NULL;
-}
-
-struct error *fdata_read(struct fdata *fdata, const char *path)
-{
-	CLEANUP(input_close) struct input input = { 0 };
-
-	TRY(input_open(&input, path, FDATA_MAX_BYTES));
-	return fdata_parse(fdata, input.data, input.size, path);
 }
 
 /* Several times faster than fprintf(), which would take most of the time of writing. */

@@ -91,12 +91,10 @@ profile_of() {
 	[ ! -e refused ]
 }
 
-@test "a profile with no meta file, or a left-over one, leaves the sum without" {
+@test "a profile with no meta file leaves the sum without" {
 	profile_of "$VMLINUX" 1.fdata "$LOOP"
 	kprof merge -o sum 1.fdata
-	cp sum.meta a.meta
 	run -0 kprof merge -o sum 1.fdata a
-	says 'a: its meta file describes another profile'
 	says 'so the result gets none'
 	[ ! -e sum.meta ]
 }

@@ -306,9 +306,9 @@ with_meta() {
 
 @test "an output never replaces the profile, and usage errors name what is missing" {
 	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o vmlinux.fdata
-	says 'would overwrite'
+	says 'would replace the input'
 	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o out --bolt-log vmlinux
-	says 'would overwrite'
+	says 'would replace the input'
 	run -2 kprof optimize vmlinux -o out
 	says 'missing --profile'
 	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o no/folder

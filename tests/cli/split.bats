@@ -103,7 +103,7 @@ rejects() {
 	run -1 kprof optimize plain --profile kernel.fdata --split -o out
 	says 'no text is reserved'
 	run -2 kprof optimize first --profile kernel.fdata --plan-split -o first
-	says 'would overwrite'
+	says 'would replace the input'
 	[ ! -e out ]
 }
 

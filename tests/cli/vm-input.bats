@@ -57,7 +57,7 @@ scripted_qemu() {
 	says '--add needs a WORKLOAD'
 	run -2 kprof boot bzImage --timeout 0
 	says "--timeout: '0' is not a number"
-	run -2 kprof record --vm bzImage -o -
+	run -2 kprof record --vm bzImage -o - --json
 	says 'needs a file'
 	run -2 kprof record --vm bzImage -o out --log out
 	says 'the same file'
@@ -76,7 +76,7 @@ scripted_qemu() {
 	refused 'empty: the initramfs is empty' --initrd empty -- true
 	refused 'empty: not a disk image' --root empty -- true
 	refused 'absent: cannot open' --root absent -- true
-	refused 'would be overwritten' --root empty --log empty -- true
+	refused 'would replace the input' --root empty --log empty -- true
 	refused 'no folder of modules for Linux 6.12.0-halt' --module vxlan
 	refused 'depmod -b' --modules .
 	refused "no step is called 'workload'" --skip ftrace,workload
@@ -102,9 +102,9 @@ scripted_qemu() {
 	halting_kernel
 	cp bzImage copy
 	run -2 kprof record --vm bzImage -o ./bzImage
-	says 'would be overwritten'
+	says 'would replace the input'
 	run -2 kprof boot copy bzImage --log bzImage
-	says 'would be overwritten'
+	says 'would replace the input'
 	cmp bzImage copy
 }
 

@@ -106,7 +106,16 @@ static void meta_belongs_to_one_profile(void **state)
 	assert_int_equal(state_after_writing(path, "1 b\\ c\\\\/1 2 0 [unknown] 0 0 3\r\n"
 						   "1 a 4 1 a 10 1 7"),
 			 META_PRESENT);
-	assert_int_equal(state_after_writing(path, "1 a 4 1 a 10 1 7\n"), META_LEFT_OVER);
+
+	CLEANUP(profile_deinit) struct profile cut = { 0 };
+
+	assert_null(file_write(path, 0666, CLEAN, strcspn(CLEAN, "\n") + 1));
+
+	struct error *error = profile_read(&cut, path);
+
+	assert_non_null(error);
+	assert_non_null(strstr(error->message, "does not match its meta file"));
+	error_free(error);
 	written.meta_state = META_ABSENT;
 	assert_null(profile_write(&written, path));
 	assert_int_equal(state_after_writing(path, CLEAN), META_ABSENT);
