@@ -58,7 +58,7 @@ scripted_qemu() {
 	run -2 kprof boot bzImage --timeout 0
 	says "--timeout: '0' is not a number"
 	run -2 kprof record --vm bzImage -o - --json
-	says 'needs a file'
+	says 'cannot both go to standard output'
 	run -2 kprof record --vm bzImage -o out --log out
 	says 'the same file'
 }
