@@ -13,7 +13,8 @@ the hot code, and carries every relocation and table along. It writes a kernel o
 that it is the same program.
 
 Results go to standard output, and progress and diagnostics to standard error. Every command that
-reports has *--json*. An output file appears whole or not at all.
+reports has *--json*. An output file appears whole or not at all, keeps the mode of the file that
+it replaces, and may not be an input. An output named *-* is standard output.
 
 # COMMANDS
 

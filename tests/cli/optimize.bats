@@ -304,6 +304,25 @@ with_meta() {
 	says 'bin/llvm-bolt-22'
 }
 
+@test "the kernel can go to standard output, and llvm-bolt's log be added to another" {
+	echo earlier >log
+	kprof optimize vmlinux --profile vmlinux.fdata -o - --bolt-log /dev/stderr >out 2>>log
+	cmp out optimized
+	same earlier "$(head -n 1 log)"
+	grep BOLT-INFO log
+	grep '^kprof: wrote -' log
+}
+
+@test "a profile that was cut short is refused" {
+	with_meta
+	sed -i '$d' kernel.fdata
+	run -2 kprof optimize vmlinux --profile kernel.fdata -o out
+	says 'does not match its meta file'
+	[ ! -e out ]
+	run -2 kprof check vmlinux --profile kernel.fdata
+	says 'does not match its meta file'
+}
+
 @test "an output never replaces the profile, and usage errors name what is missing" {
 	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o vmlinux.fdata
 	says 'would replace the input'
