@@ -7,11 +7,12 @@ KPROF_PROFILE ?= kernel.fdata
 
 KERNEL_BOLT := $(dir $(lastword $(MAKEFILE_LIST)))kernel-bolt
 shell_quote = '$(subst ','\'',$(1))'
+KERNEL_BOLT_PATHS := KERNEL PERF_DATA KPROF KPROF_PROFILE LLVM_BOLT
 # A path from the user is taken as it stands, even with a dollar sign in it.
 path_setting = $(1)=$(call shell_quote,$(if $(filter file,$(origin $(1))),$($(1)),$(value $(1))))
 
 # Every other variable on the command line, such as LLVM=1, goes to the kernel's make.
-NOT_FOR_KERNEL := KERNEL PERF_DATA KPROF KPROF_PROFILE O CFLAGS CPPFLAGS LDFLAGS EXTRA_CFLAGS
+NOT_FOR_KERNEL := $(KERNEL_BOLT_PATHS) O CFLAGS CPPFLAGS LDFLAGS EXTRA_CFLAGS
 KERNEL_VARIABLES = $(foreach name,$(filter-out $(NOT_FOR_KERNEL),$(.VARIABLES)), \
 	$(if $(filter command,$(origin $(name))),$(call shell_quote,$(name)=$(value $(name)))))
 
@@ -21,7 +22,7 @@ WITH_JOBS := $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)
 .PHONY: kernel-bolt-profile kernel-bolt
 
 kernel-bolt-profile kernel-bolt:
-	$(WITH_JOBS)$(if $(filter 1,$(V)),,@)$(foreach name,KERNEL PERF_DATA KPROF KPROF_PROFILE,$(call path_setting,$(name))) \
+	$(WITH_JOBS)$(if $(filter 1,$(V)),,@)$(foreach name,$(KERNEL_BOLT_PATHS),$(call path_setting,$(name))) \
 		$(KERNEL_BOLT) $@ $(KERNEL_VARIABLES)
 
 kernel-bolt: | $(filter kernel-bolt-profile,$(MAKECMDGOALS))

@@ -8,6 +8,7 @@
 #   KPROF_SKIP=1          build without optimising
 #   PERF_DATA             for kernel-bolt-profile: a recording of the kernel that is built here
 #   KPROF_RECORD_FLAGS    for kernel-bolt-profile without one: more words for `kprof record --vm`
+#   KPROF_RECORD_FOLDER   where the paths among those words start; kernel-bolt sets it
 #
 # shellcheck disable=SC2154 # kbuild exports the rest
 set -euf
@@ -96,7 +97,7 @@ require_inputs() {
 digest() {
 	{
 		grep '^CONFIG_KPROF_' include/config/auto.conf | sort
-		cat "$here/step.sh" "$here/reserve.S"
+		cat "$here/step.sh" "$here/btf.sh" "$here/reserve.S"
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
 			echo "${LLVM_BOLT:-}"
@@ -135,6 +136,30 @@ optimize() {
 	fi
 }
 
+# All that decides the kernel's BTF, apart from chance. The number of threads is part of chance.
+# shellcheck disable=SC2086
+btf_inputs() {
+	sha256sum vmlinux.o "$KBUILD_LDS"
+	$PAHOLE --version
+	echo "$PAHOLE_FLAGS" | sed 's/-j[0-9]*/-j/g'
+}
+
+# run_link COMMAND...: links of the same objects get the same BTF, so that modules keep loading
+# after a new profile, and in both the recorded and the optimised kernel.
+run_link() {
+	if [ -z "$(option DEBUG_INFO_BTF)" ]; then
+		"$@"
+		return
+	fi
+	inputs=$(btf_inputs)
+	if [ "$inputs" != "$(cat "$work/btf/inputs" 2>/dev/null)" ] ||
+		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$@"; then
+		"$@"
+		sh "$here/btf.sh" save "$work/btf" "$target"
+		echo "$inputs" >"$work/btf/inputs"
+	fi
+}
+
 # link TARGET DIGEST COMMAND...: COMMAND is link-vmlinux.sh, which writes TARGET.
 link() {
 	target=$1
@@ -148,7 +173,7 @@ link() {
 	export KPROF_RESERVE="$work/reserve.o"
 	: >"$work/cold-parts.inc"
 	assemble_reserve
-	"$@"
+	run_link "$@"
 	if skipping; then
 		warn_of_skipping
 	else
@@ -165,7 +190,7 @@ optimize_link() {
 		optimize --plan-split -o "$work/cold-parts.inc"
 		assemble_reserve
 		# The script runs make only to give the banner a new number and date.
-		MAKE=true "$@"
+		run_link env MAKE=true "$@"
 		mv "$target" "$work/linked.vmlinux"
 	fi
 	info KPROF "$target, by $profile"
@@ -178,12 +203,22 @@ check_recording() {
 		"run \`$srctree/scripts/config -e KPROF_BOLT\`, then \`make olddefconfig\`"
 	require_kprof
 	[ -n "$profile_name" ] || die "CONFIG_KPROF_PROFILE names no profile" "set KPROF_PROFILE="
+	printf '%s\n' "${KPROF_RECORD_FLAGS:-}" | xargs true 2>/dev/null ||
+		die "KPROF_RECORD_FLAGS: a quote is not closed" "close it, or put a backslash before it"
 	[ -n "${PERF_DATA:-}" ] || return 0
 	[ -r "$(locate "$PERF_DATA")" ] ||
 		die "$PERF_DATA: cannot read the recording" "leave PERF_DATA out to record in QEMU"
 	[ -e vmlinux ] || die "there is no vmlinux to go with $PERF_DATA" \
 		"run this in the build folder of the kernel that was recorded"
 }
+
+# xargs takes quotes as a shell does, but runs and expands nothing.
+record() (
+	set -- "$(realpath -s -- "$kprof")" record --vm "$PWD/$work/baseline.bzImage" --seed 1 \
+		-o "$PWD/$recording"
+	cd -- "${KPROF_RECORD_FOLDER:-.}"
+	printf '%s\n' "${KPROF_RECORD_FLAGS:-}" | xargs "$@"
+)
 
 # Like all that the build makes, a profile with a relative path goes to the build folder.
 make_profile() {
@@ -195,9 +230,7 @@ make_profile() {
 		# `make install` would take this unoptimised image without a word.
 		mv arch/x86/boot/bzImage "$work/baseline.bzImage"
 		info RECORD "$recording"
-		# shellcheck disable=SC2086
-		"$kprof" record --vm "$work/baseline.bzImage" --seed 1 -o "$recording" \
-			${KPROF_RECORD_FLAGS:-}
+		record
 	fi
 	info CONVERT "$profile_name"
 	mkdir -p -- "$(dirname -- "$profile_name")"

@@ -5,6 +5,8 @@
 
 load common
 load demo
+load kernel
+load tree
 
 top_make() {
 	env -i PATH="$PATH" make -s -C "$ROOT" KPROF="$KPROF" KPROF_PROFILE="$PWD/profile" "$@"
@@ -18,6 +20,27 @@ hollow_tree() {
 	printf 'vmlinux:\n\t@echo "[$(CC)] [$(O)] [$(EXTRA_CFLAGS)] [$(filter -j%%,$(MAKEFLAGS))]"; false\n' \
 		>tree/Makefile
 	echo '1 a 0 1 a 4 0 1' >profile
+}
+
+# A miniature tree that the user has built, with the kernel and the module set aside as installed.
+built_tree() {
+	miniature_tree tree
+	env -i PATH="$PATH" make -s -C tree
+	cp tree/vmlinux installed.vmlinux
+	cp tree/module.ko installed.ko
+	fixture fixture
+	mv fixture.fdata profile
+}
+
+build_id() {
+	readelf -n "$1" | awk '/Build ID/ { print $3 }'
+}
+
+# is_installed_kernel VMLINUX: in every loaded byte, which includes the banner and the build-id.
+is_installed_kernel() {
+	objcopy -O binary installed.vmlinux expected
+	objcopy -O binary "$1" actual
+	cmp expected actual
 }
 
 # Lends the test the demo's build tree.
@@ -97,6 +120,113 @@ holds() {
 	run -0 top_make kernel-bolt-profile kernel-bolt KERNEL="$PWD/tree"
 	says "[kernel-bolt-profile $PWD/profile]"
 	says "[bzImage $PWD/profile]"
+}
+
+@test "a patched tree gets the same files, whatever their names and wherever its make runs" {
+	hollow_tree
+	echo CONFIG_KPROF_BOLT=y >>tree/.config
+	printf 'bzImage kernel-bolt-profile:\n\t@printenv %s\n' \
+		'KPROF KPROF_PROFILE PERF_DATA LLVM_BOLT KPROF_RECORD_FOLDER' >tree/Makefile
+	mkdir 'a $1'
+	cp /bin/true 'a $1/kprof'
+	touch 'a $1/perf.data'
+	run -0 env -i PATH="$PATH" make -s -f "$ROOT/kbuild/kernel-bolt.mk" kernel-bolt-profile KERNEL=tree \
+		KPROF='a $1/kprof' KPROF_PROFILE='a $1/p' PERF_DATA='a $1/perf.data' LLVM_BOLT='a $1/bolt'
+	same "$(printf '%s\n' "$PWD/a \$1/"{kprof,p,perf.data,bolt} "$PWD")" "$output"
+}
+
+@test "a patched tree's modules are brought up to date with its kernel, if it has any" {
+	hollow_tree
+	printf '%s\n' CONFIG_KPROF_BOLT=y CONFIG_MODULES=y >>tree/.config
+	printf 'bzImage modules:\n\t@echo $@\n' >tree/Makefile
+	same bzImage "$(top_make kernel-bolt KERNEL="$PWD/tree")"
+	echo module.o >tree/modules.order
+	same 'bzImage modules' "$(top_make kernel-bolt KERNEL="$PWD/tree" | xargs)"
+}
+
+@test "KPROF_RECORD_FLAGS takes quotes, and nothing in it runs on the host" {
+	built_tree
+	printf '#!/bin/sh\nprintf "[%%s]" "$@"; exit 1\n' >spy
+	chmod +x spy
+	run -2 top_make kernel-bolt-profile KERNEL="$PWD/tree" KPROF="$PWD/spy" \
+		KPROF_RECORD_FLAGS="--append \"a b\" -- sh -c 'c \"d\"' * ; \`e\`"
+	says '[--append][a b][--][sh][-c][c "d"][*][;][`e`]'
+	run -2 top_make kernel-bolt-profile KERNEL="$PWD/tree" KPROF_RECORD_FLAGS='--append "a'
+	says 'KPROF_RECORD_FLAGS: a quote is not closed'
+}
+
+@test "the second link gives the user's own kernel, and installed modules load in the optimised one" {
+	built_tree
+	top_make kernel-bolt KERNEL="$PWD/tree"
+	is_installed_kernel tree/.tmp_kprof/linked.vmlinux
+	is_installed_kernel tree/.tmp_kprof/baseline.bzImage
+	kprof verify tree/.tmp_kprof/linked.vmlinux tree/arch/x86/boot/bzImage
+	[ "$(build_id tree/vmlinux)" != "$(build_id installed.vmlinux)" ]
+	loads installed.ko tree/arch/x86/boot/bzImage
+	loads tree/module.ko tree/arch/x86/boot/bzImage
+}
+
+@test "a kernel that has to be linked anew gets its modules anew, and the user is told" {
+	built_tree
+	touch tree/vmlinux.o
+	run -0 top_make kernel-bolt KERNEL="$PWD/tree"
+	says 'run `make modules_install` again'
+	run -1 loads installed.ko tree/arch/x86/boot/bzImage
+	loads tree/module.ko tree/arch/x86/boot/bzImage
+}
+
+@test "modules that were never built are not built" {
+	built_tree
+	rm tree/module.ko tree/modules.order
+	top_make kernel-bolt KERNEL="$PWD/tree"
+	[ ! -e tree/module.ko ]
+}
+
+@test "a link that gives other bytes does not get the original's build-id" {
+	built_tree
+	echo . >>tree/.version
+	run -0 top_make kernel-bolt KERNEL="$PWD/tree"
+	says 'this is a new build'
+	[ "$(build_id tree/.tmp_kprof/linked.vmlinux)" != "$(build_id installed.vmlinux)" ]
+	cmp installed.vmlinux tree/.tmp_kprof/original.vmlinux
+	loads installed.ko tree/arch/x86/boot/bzImage
+}
+
+@test "after an interrupted link, the next run still gives the user's own kernel" {
+	built_tree
+	touch tree/stop
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	rm tree/stop
+	top_make kernel-bolt KERNEL="$PWD/tree"
+	is_installed_kernel tree/.tmp_kprof/linked.vmlinux
+	loads installed.ko tree/arch/x86/boot/bzImage
+}
+
+@test "objects that changed after an interruption do not get the old BTF" {
+	built_tree
+	touch tree/stop
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	rm tree/stop
+	touch tree/vmlinux.o
+	top_make kernel-bolt KERNEL="$PWD/tree"
+	run -1 loads installed.ko tree/arch/x86/boot/bzImage
+	loads tree/module.ko tree/arch/x86/boot/bzImage
+}
+
+@test "the flag against cold parts is not worth the modules that are already built" {
+	hollow_tree
+	printf 'CONFIG_%s=y\n' CC_IS_GCC CC_HAS_SANE_FUNCTION_ALIGNMENT MODULES DEBUG_INFO_BTF_MODULES \
+		>>tree/.config
+	printf 'vmlinux:\n\t@echo "[$(KCFLAGS)]"; false\n' >tree/Makefile
+	mkdir tree/init
+	echo module.o >tree/modules.order
+	echo 'gcc -c main.c' >tree/init/.main.o.cmd
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	says '[]'
+	says 'so that the modules built here still load'
+	echo 'gcc -fno-reorder-blocks-and-partition -c main.c' >tree/init/.main.o.cmd
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	says '[-fno-reorder-blocks-and-partition]'
 }
 
 @test "each of the demo's bzImages holds its vmlinux and that one's relocations" {

@@ -8,6 +8,7 @@ load common
 load demo
 load kernel
 load patched
+load tree
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
@@ -128,6 +129,40 @@ note() {
 	echo unoptimised >arch/x86/boot/bzImage
 	run ! step -- profile
 	[[ ! -e arch/x86/boot/bzImage && -s .tmp_kprof/baseline.bzImage ]]
+}
+
+@test "KPROF_RECORD_FLAGS takes quotes, and its paths start where kernel-bolt was run" {
+	small_tree
+	touch arch/x86/boot/bzImage
+	printf '#!/bin/sh\nprintf "[%%s]" "$PWD" "$@"; exit 1\n' >spy
+	chmod +x spy
+	run ! step KPROF=./spy KPROF_RECORD_FOLDER=/ KPROF_RECORD_FLAGS="--append 'a b' -- * ; \`c\`" -- profile
+	says "[/][record][--vm][$PWD/.tmp_kprof/baseline.bzImage]"
+	says '[--append][a b][--][*][;][`c`]'
+	run -2 step KPROF_RECORD_FLAGS='"a' -- check-recording
+	says 'KPROF_RECORD_FLAGS: a quote is not closed'
+}
+
+@test "links of the same objects get the same BTF, and other objects get their own" {
+	small_tree
+	miniature_tree .
+	link_with_btf() {
+		step OBJCOPY=objcopy PAHOLE=scripts/pahole PAHOLE_FLAGS=-j2 RESOLVE_BTFIDS=true \
+			KBUILD_LDS=vmlinux.lds "$@" -- link vmlinux digest \
+			scripts/link-vmlinux.sh ld '' '--emit-relocs --build-id=sha1'
+	}
+	link_with_btf KPROF_SKIP=1
+	recorded=$(btf vmlinux)
+	link_with_btf PAHOLE_FLAGS=-j8
+	same true "$(note optimized)"
+	same "$recorded" "$(btf vmlinux)"
+
+	link_with_btf KPROF_SKIP=1 PAHOLE_FLAGS=--btf_gen_floats
+	other_flags=$(btf vmlinux)
+	[ "$other_flags" != "$recorded" ]
+	objcopy --add-symbol another=1 vmlinux.o
+	link_with_btf KPROF_SKIP=1 PAHOLE_FLAGS=--btf_gen_floats
+	[ "$(btf vmlinux)" != "$other_flags" ]
 }
 
 @test "a local package build waives the dependency on kprof, and a source package does not" {

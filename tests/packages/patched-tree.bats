@@ -7,6 +7,9 @@ load ../cli/common
 load ../cli/patched
 load tree
 
+# shellcheck disable=SC2034
+banner=("${fixed_banner[@]}")
+
 configure() {
 	src/scripts/config --file build/.config "$@"
 	kernel_make -s olddefconfig

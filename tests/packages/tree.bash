@@ -43,13 +43,23 @@ setup() {
 	enter "$BATS_FILE_TMPDIR"
 }
 
-# in_clean_env COMMAND...: with a fixed banner, and with none of the calling make's variables.
+# A test that compares two builds needs this. It also makes pahole repeatable, which hides faults.
+fixed_banner=(KBUILD_BUILD_VERSION=1 KBUILD_BUILD_TIMESTAMP='Thu Jan  1 00:00:00 UTC 2026'
+	KBUILD_BUILD_USER=kprof KBUILD_BUILD_HOST=kprof)
+banner=()
+
+# in_clean_env COMMAND...: with $banner, and with none of the calling make's variables.
 in_clean_env() {
 	local cache
 	mapfile -t cache < <(env | grep ^CCACHE_)
-	env -i PATH="$PATH" HOME="$HOME" "${cache[@]}" CCACHE_BASEDIR="$PWD" KBUILD_BUILD_VERSION=1 \
-		KBUILD_BUILD_TIMESTAMP='Thu Jan  1 00:00:00 UTC 2026' KBUILD_BUILD_USER=kprof \
-		KBUILD_BUILD_HOST=kprof "$@"
+	env -i PATH="$PATH" HOME="$HOME" "${cache[@]}" CCACHE_BASEDIR="$PWD" "${banner[@]}" "$@"
+}
+
+# target GOAL...: of kernel-bolt.mk. Where the flag against cold parts is needed, it would compile
+# everything again.
+target() {
+	in_clean_env make -f "$ROOT/kbuild/kernel-bolt.mk" -j"$(nproc)" KERNEL=build \
+		KPROF_KEEP_COLD=1 "${variables[@]}" "$@"
 }
 
 kernel_make() {

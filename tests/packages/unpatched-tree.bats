@@ -6,12 +6,6 @@
 load ../cli/common
 load tree
 
-# Where the flag against cold parts is needed, it would compile everything again.
-target() {
-	in_clean_env make -f "$ROOT/kbuild/kernel-bolt.mk" -j"$(nproc)" KERNEL=build \
-		KPROF_KEEP_COLD=1 "${variables[@]}" "$@"
-}
-
 @test "the two targets give an optimised kernel that boots" {
 	kernel_make -s bzImage
 	kprof record --vm "$image" -o own.data
