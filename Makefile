@@ -15,7 +15,8 @@ ALL_CPPFLAGS = -I. -D_GNU_SOURCE -DKPROF_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS) $(EXTRA_CFLAGS)
-LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+# Debian's Zydis has no pkg-config file.
+LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis
 
 CLI_SOURCES := $(sort $(wildcard kprof/cli/*.c))
 CORE_SOURCES := $(filter-out $(CLI_SOURCES), \

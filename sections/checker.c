@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "sections/checker.h"
 
-struct error *checker_init(struct checker *checker, const struct functions *functions,
-			   const table_vec *tables, struct decoder *decoder, findings *list)
+void checker_init(struct checker *checker, const struct functions *functions,
+		  const table_vec *tables, findings *list)
 {
 	const struct table *alternatives = &tables->at[TABLE_ALTERNATIVES];
 	uint64_t furthest = 0;
 
 	*checker = (struct checker){ .image = functions->image,
 				     .functions = functions,
-				     .decoder = decoder,
 				     .findings = list };
 	for (size_t i = 0; i < alternatives->count; i++) {
 		uint64_t site = table_get(alternatives, i, FIELD_SITE);
@@ -20,7 +19,7 @@ struct error *checker_init(struct checker *checker, const struct functions *func
 	vec_sort_by_key(&checker->alternatives);
 	vec_for_each(window, &checker->alternatives)
 		window->end = furthest = MAX(furthest, window->end);
-	return sweep_init(&checker->sweep, functions);
+	sweep_init(&checker->sweep, functions);
 }
 
 void checker_deinit(struct checker *checker)
@@ -65,7 +64,7 @@ bool checker_decode(struct checker *checker, uint64_t addr, struct insn *insn)
 {
 	const struct section *section = image_section_at(checker->image, addr);
 
-	return section && insn_decode(checker->decoder, section->data + (addr - section->addr),
+	return section && insn_decode(section->data + (addr - section->addr),
 				      section->addr + section->size - addr, addr, insn);
 }
 

@@ -13,7 +13,6 @@ struct window {
 struct checker {
 	const struct image *image;
 	const struct functions *functions;
-	struct decoder *decoder;
 	struct sweep sweep;
 	VEC(struct window) alternatives; /* by address; each end is the furthest so far */
 	findings *findings;
@@ -26,9 +25,8 @@ struct checker {
 	size_t unchecked; /* entries of the table so far that could not be judged */
 };
 
-MUST_CHECK struct error *checker_init(struct checker *checker, const struct functions *functions,
-				      const table_vec *tables, struct decoder *decoder,
-				      findings *list);
+void checker_init(struct checker *checker, const struct functions *functions,
+		  const table_vec *tables, findings *list);
 void checker_deinit(struct checker *checker);
 
 void check_table(struct checker *checker, const struct table *table);

@@ -16,11 +16,9 @@ struct work {
 	struct sweep *sweep;
 	VEC(struct stretch) stretches;
 	atomic_size_t next;
-	struct decoder decoders[MAX_THREADS];
 };
 
-static void sweep_stretch(const struct sweep *sweep, struct decoder *decoder,
-			  const struct stretch *stretch)
+static void sweep_stretch(const struct sweep *sweep, const struct stretch *stretch)
 {
 	const struct section *section = stretch->section;
 	uint8_t *marks = sweep->marks[section - sweep->image->sections.at];
@@ -33,8 +31,8 @@ static void sweep_stretch(const struct sweep *sweep, struct decoder *decoder,
 		if (byte == OPCODE_INT3 || byte == 0x90) {
 			insn = (struct insn){ .len = 1,
 					      .kind = byte == 0x90 ? INSN_NOP : INSN_INT3 };
-		} else if (!insn_decode(decoder, section->data + at, section->size - at,
-					section->addr + at, &insn)) {
+		} else if (!insn_decode(section->data + at, section->size - at, section->addr + at,
+					&insn)) {
 			memset(marks + at, MARK_UNKNOWN, stretch->to - at);
 			return;
 		}
@@ -46,8 +44,9 @@ static void work_through(void *context, unsigned int worker)
 {
 	struct work *work = context;
 
+	(void)worker;
 	for (size_t i; (i = atomic_fetch_add(&work->next, 1)) < work->stretches.len;)
-		sweep_stretch(work->sweep, &work->decoders[worker], &work->stretches.at[i]);
+		sweep_stretch(work->sweep, &work->stretches.at[i]);
 }
 
 static void divide(struct work *work, const struct functions *functions,
@@ -66,21 +65,7 @@ static void divide(struct work *work, const struct functions *functions,
 	vec_push(&work->stretches, (struct stretch){ section, from, section->size });
 }
 
-static struct error *run_workers(struct work *work)
-{
-	unsigned int jobs = parallel_default_jobs(MAX_THREADS);
-	struct error *error = NULL;
-
-	for (unsigned int i = 0; i < jobs && !error; i++)
-		error = decoder_init(&work->decoders[i]);
-	if (!error)
-		parallel_run(jobs, work_through, work);
-	for (unsigned int i = 0; i < jobs; i++)
-		decoder_deinit(&work->decoders[i]);
-	return error;
-}
-
-struct error *sweep_init(struct sweep *sweep, const struct functions *functions)
+void sweep_init(struct sweep *sweep, const struct functions *functions)
 {
 	const struct image *image = functions->image;
 	struct work work = { .sweep = sweep };
@@ -92,11 +77,8 @@ struct error *sweep_init(struct sweep *sweep, const struct functions *functions)
 			divide(&work, functions, section);
 		}
 	}
-
-	struct error *error = run_workers(&work);
-
+	parallel_run(parallel_default_jobs(MAX_THREADS), work_through, &work);
 	vec_free(&work.stretches);
-	return error;
 }
 
 void sweep_deinit(struct sweep *sweep)

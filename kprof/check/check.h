@@ -26,7 +26,7 @@ struct check {
 	VEC(struct table_report) tables;
 };
 
-MUST_CHECK struct error *check_tables(struct check *check, const struct kernel *kernel);
+void check_tables(struct check *check, const struct kernel *kernel);
 void check_deinit(struct check *check);
 
 /* A table decoded. */

@@ -24,7 +24,7 @@ static struct error *dump_switch_tables(struct dump *dump, const struct kernel *
 	CLEANUP(checker_deinit) struct checker checker = { 0 };
 	AUTO_VEC switch_table_vec tables = { 0 };
 
-	TRY(checker_init(&checker, &kernel->functions, &kernel->tables, kernel->decoder, NULL));
+	checker_init(&checker, &kernel->functions, &kernel->tables, NULL);
 	switch_tables_find(&checker, &tables);
 	dump->fields[0] = "jump";
 	dump->fields[1] = "case";

@@ -122,27 +122,23 @@ static void survey_switch_tables(struct survey *survey)
 	conclude(survey, report, tables.len);
 }
 
-struct error *check_tables(struct check *check, const struct kernel *kernel)
+void check_tables(struct check *check, const struct kernel *kernel)
 {
 	struct survey survey = { .check = check,
 				 .kernel = kernel,
 				 .reported = check->findings.len };
-	struct error *error = checker_init(&survey.checker, &kernel->functions, &kernel->tables,
-					   kernel->decoder, &check->findings);
 
-	if (!error) {
-		vec_for_each(function, &kernel->functions.list)
-			if (objtool_saw(kernel, function))
-				find_unlisted(&survey, function);
-		survey_orc(&survey);
-		vec_for_each(table, &kernel->tables)
-			survey_table(&survey, table);
-		survey_switch_tables(&survey);
-	}
+	checker_init(&survey.checker, &kernel->functions, &kernel->tables, &check->findings);
+	vec_for_each(function, &kernel->functions.list)
+		if (objtool_saw(kernel, function))
+			find_unlisted(&survey, function);
+	survey_orc(&survey);
+	vec_for_each(table, &kernel->tables)
+		survey_table(&survey, table);
+	survey_switch_tables(&survey);
 	for (size_t i = 0; i < ARRAY_SIZE(survey.unlisted); i++)
 		vec_free(&survey.unlisted[i]);
 	checker_deinit(&survey.checker);
-	return error;
 }
 
 void check_deinit(struct check *check)

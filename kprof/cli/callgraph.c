@@ -228,7 +228,7 @@ static struct error *run(int argc, char **argv)
 
 	TRY(parse(&job, argc, argv));
 	TRY(view_request_open(&job.request, 0, &job.view));
-	TRY(lister_init(&job.lister, &job.view));
+	lister_init(&job.lister, &job.view);
 	callgraph_init(&job.graph, &job.lister,
 		       &(struct callgraph_options){ job.request.filter,
 						    view_request_top(&job.request, DEFAULT_NODES),

@@ -168,7 +168,7 @@ static struct error *examine(struct job *job)
 	if (options->profile)
 		TRY(examine_profile(job));
 	TRY(note_from_image(&job->note, &job->kernel.image));
-	TRY(check_tables(&job->check, &job->kernel));
+	check_tables(&job->check, &job->kernel);
 	forecast(&job->check.findings, &job->kernel, &job->bolt,
 		 options->profile ? &job->plan : NULL);
 	if (options->skip_list) {

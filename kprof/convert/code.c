@@ -4,15 +4,13 @@
 #include "kprof/convert/switches.h"
 #include "lib/x86/hash.h"
 
-struct error *code_init(struct code *code, const struct binary *binary)
+void code_init(struct code *code, const struct binary *binary)
 {
 	*code = (struct code){ .binary = binary };
-	return decoder_init(&code->decoder);
 }
 
 void code_deinit(struct code *code)
 {
-	decoder_deinit(&code->decoder);
 	cfg_deinit(&code->cfg);
 	vec_free(&code->patches);
 	vec_free(&code->sweep);
@@ -35,7 +33,7 @@ static bool sweep(struct code *code, const struct function *function)
 
 	code->sweep.len = 0;
 	if (!bytes || size < function->size ||
-	    !insns_decode(&code->decoder, bytes, function->size, function->addr, &code->sweep))
+	    !insns_decode(bytes, function->size, function->addr, &code->sweep))
 		return false;
 	vec_for_each(insn, &code->sweep)
 		restore_target(code, insn);
@@ -149,7 +147,7 @@ bool code_returns_to(struct code *code, uint64_t source, uint64_t target)
 	const uint8_t *bytes = binary_code(code->binary, source, &size);
 	struct insn insn;
 
-	if (!bytes || !insn_decode(&code->decoder, bytes, size, source, &insn))
+	if (!bytes || !insn_decode(bytes, size, source, &insn))
 		return false;
 	restore_target(code, &insn);
 	return insn.kind == INSN_RETURN || (insn.kind == INSN_JUMP && insn.target != target &&

@@ -14,11 +14,10 @@ struct code {
 	struct cfg cfg;
 	byte_vec patches; /* for each instruction, the patch_kinds that apply */
 
-	struct decoder decoder;
 	insn_vec sweep;
 };
 
-MUST_CHECK struct error *code_init(struct code *code, const struct binary *binary);
+void code_init(struct code *code, const struct binary *binary);
 void code_load(struct code *code, const struct function *function);
 void code_deinit(struct code *code);
 

@@ -222,7 +222,7 @@ struct error *replay_trace(struct job *job)
 				 .accounts = &job->accounts };
 	struct trace recorded = job->trace;
 
-	TRY(code_init(&replay.code, job->binary));
+	code_init(&replay.code, job->binary);
 	vec_for_each(taken, &recorded.taken)
 		replay_taken(&replay, *taken);
 	vec_for_each(run, &recorded.runs)

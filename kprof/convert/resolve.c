@@ -191,7 +191,7 @@ struct error *resolve_trace(struct job *job)
 	};
 
 	for (unsigned int i = 0; i < job->options->jobs; i++)
-		TRY(code_init(&resolver.makers[i].code, job->binary));
+		code_init(&resolver.makers[i].code, job->binary);
 	list_functions(&resolver);
 	parallel_run(job->options->jobs, resolve_functions, &resolver);
 	vec_free(&job->trace.taken);

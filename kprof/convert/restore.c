@@ -7,7 +7,6 @@
 struct restorer {
 	struct restoration *result;
 	const struct image *image;
-	struct decoder decoder;
 	insn_vec insns;
 };
 
@@ -108,8 +107,7 @@ static bool restore_move(struct restorer *restorer, const struct piece *piece, u
 		return true;
 	}
 	if (!bytes || !move->new_length ||
-	    !insns_decode(&restorer->decoder, bytes, move->new_length, piece->addr,
-			  &restorer->insns))
+	    !insns_decode(bytes, move->new_length, piece->addr, &restorer->insns))
 		return false;
 	if (move->kind != MOVE_COPY)
 		return restore_branch(restorer, piece, code);
@@ -158,7 +156,6 @@ static void list_moves(struct restoration *restoration)
 
 static void restorer_deinit(struct restorer *restorer)
 {
-	decoder_deinit(&restorer->decoder);
 	vec_free(&restorer->insns);
 }
 
@@ -169,7 +166,6 @@ static struct error *restore_all(struct restoration *restoration, struct functio
 	struct restorer restorer = { .result = restoration, .image = functions->image };
 
 	TRY(code_map_decode(&restoration->map, section->data, section->data ? section->size : 0));
-	TRY(decoder_init(&restorer.decoder));
 	list_moves(restoration);
 	vec_for_each(map, &restoration->map.functions)
 		if (!restore_function(&restorer, map, vec_find(&functions->list, map->addr)))

@@ -27,8 +27,7 @@ static bool decode(const struct kernel *kernel, struct span span, insn_vec *insn
 {
 	const uint8_t *bytes = image_bytes(&kernel->image, span.addr, span.end - span.addr);
 
-	return bytes &&
-	       insns_decode(kernel->decoder, bytes, span.end - span.addr, span.addr, insns);
+	return bytes && insns_decode(bytes, span.end - span.addr, span.addr, insns);
 }
 
 void body_init(struct body *body, const struct kernel *kernel, const struct function *function)

@@ -9,7 +9,7 @@ static void sweep(struct kernel *kernel, insn_vec *insns, uint64_t addr, uint64_
 {
 	const uint8_t *bytes = image_bytes(&kernel->image, addr, size);
 
-	if (!bytes || !insns_decode(kernel->decoder, bytes, size, addr, insns))
+	if (!bytes || !insns_decode(bytes, size, addr, insns))
 		return;
 	vec_for_each(insn, insns) {
 		if ((insn->kind != INSN_JUMP && insn->kind != INSN_COND_JUMP) ||

@@ -73,9 +73,7 @@ struct error *kernel_load(struct kernel *kernel)
 {
 	TRY(require_kernel(&kernel->image));
 	kernel->text = image_section(&kernel->image, ".text");
-	kernel->decoder = xcalloc(1, sizeof(*kernel->decoder));
 	kernel->debug = xcalloc(1, sizeof(*kernel->debug));
-	TRY(decoder_init(kernel->decoder));
 	TRY(relocs_read(&kernel->relocs, &kernel->image));
 	functions_init(&kernel->functions, &kernel->image);
 	vec_for_each(function, &kernel->functions.list)
@@ -104,9 +102,6 @@ struct error *kernel_open(struct kernel *kernel, const char *path)
 
 void kernel_close(struct kernel *kernel)
 {
-	if (kernel->decoder)
-		decoder_deinit(kernel->decoder);
-	free(kernel->decoder);
 	if (kernel->debug)
 		source_close(kernel->debug->source);
 	free(kernel->debug);

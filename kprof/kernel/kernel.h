@@ -46,7 +46,6 @@ struct kernel {
 	uint64_t prefix_size;	/* of the __pfx_ or __cfi_ padding before each function, or 0 */
 	bool short_static_keys; /* some site has two bytes, so the kernel can patch such sites */
 	bool marks_assembly; /* the linker gave assembly objects file symbols, which not all do */
-	struct decoder *decoder;
 	struct lazy_source *debug;
 };
 

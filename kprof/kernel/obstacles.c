@@ -32,7 +32,7 @@ static bool replacement_can_move(const struct kernel *kernel, const struct site 
 
 	if (!length)
 		return true;
-	if (!bytes || !insns_decode(kernel->decoder, bytes, length, addr, &insns))
+	if (!bytes || !insns_decode(bytes, length, addr, &insns))
 		return false;
 	vec_for_each(insn, &insns) {
 		if (!insn_is_direct_branch(insn) || insn->target - addr <= length)
@@ -146,8 +146,8 @@ static bool key_can_move(const struct body *body, const struct site *site)
 	const uint8_t *bytes = image_bytes(&body->kernel->image, addr, 5);
 	struct insn insn;
 
-	if (!bytes || !insn_decode(body->kernel->decoder, bytes, 5, addr, &insn) ||
-	    target == body->addr || (!own && insn_covering(&body->insns, addr)))
+	if (!bytes || !insn_decode(bytes, 5, addr, &insn) || target == body->addr ||
+	    (!own && insn_covering(&body->insns, addr)))
 		return false;
 	return body_key_target(body, &insn) == target &&
 	       (insn.len == 5 || (insn.len == 2 && own && body_holds(body, target))) &&

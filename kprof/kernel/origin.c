@@ -12,7 +12,7 @@ uint64_t padding_end(const struct kernel *kernel, uint64_t addr, uint64_t limit)
 	struct insn insn;
 
 	for (; bytes && addr < limit; addr += insn.len, bytes += insn.len)
-		if (!insn_decode(kernel->decoder, bytes, limit - addr, addr, &insn) ||
+		if (!insn_decode(bytes, limit - addr, addr, &insn) ||
 		    (insn.kind != INSN_NOP && insn.kind != INSN_INT3))
 			break;
 	return addr;

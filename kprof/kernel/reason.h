@@ -9,7 +9,7 @@
 	X(CODE_DIFFERS, "code-differs", "its code differs from what was profiled")           \
 	X(PROTECTED, "protected", "entry code, a thunk, a trampoline, padding or init code") \
 	X(ASSEMBLY, "assembly", "assembly, or nothing shows that a compiler made it")        \
-	X(UNDECODABLE, "undecodable", "has an instruction that capstone cannot decode")      \
+	X(UNDECODABLE, "undecodable", "has an instruction that does not decode")             \
 	X(COLD_PART, "cold-part", "a .cold part that the compiler split off")                \
 	X(ALTERNATIVES, "alternatives", "has an alternative that cannot move exactly")       \
 	X(EXCEPTIONS, "exceptions", "has an exception entry that cannot move")               \

@@ -90,8 +90,7 @@ static void confirm(struct search *search, uint64_t addr, uint64_t target)
 		search->swept = code.addr;
 		search->insns.len = 0;
 		if (bytes)
-			insns_decode(kernel->decoder, bytes, code.end - code.addr, code.addr,
-				     &search->insns);
+			insns_decode(bytes, code.end - code.addr, code.addr, &search->insns);
 	}
 
 	const struct insn *insn = insn_covering(&search->insns, addr);

@@ -106,7 +106,7 @@ static bool is_overridden(const char *flag, const struct bolt_options *options)
 }
 
 struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
-			   const struct kernel *kernel, rewrite_vec *rewrites)
+			   rewrite_vec *rewrites)
 {
 	static const char *const defaults[] = {
 		"--reorder-blocks=ext-tsp", "--eliminate-unreachable=0", "--shorten-instructions=0",
@@ -137,6 +137,5 @@ struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *o
 		TRY(file_write(options->log_path, 0666, log, strlen(log)));
 	if (status)
 		return failure(bolt, log, status);
-	return error_prefix(model_read_orders(rewrites, output, kernel->decoder),
-			    "the output of %s", bolt->path);
+	return error_prefix(model_read_orders(rewrites, output), "the output of %s", bolt->path);
 }

@@ -27,4 +27,4 @@ struct bolt_options {
 
 /* Has BOLT order the blocks of each open rewrite. */
 MUST_CHECK struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
-				      const struct kernel *kernel, rewrite_vec *rewrites);
+				      rewrite_vec *rewrites);

@@ -148,7 +148,7 @@ static bool read_marks(struct layout *layout, const insn_vec *insns)
 	return seen == count;
 }
 
-struct error *model_read_orders(rewrite_vec *rewrites, const char *path, struct decoder *decoder)
+struct error *model_read_orders(rewrite_vec *rewrites, const char *path)
 {
 	CLEANUP(image_close) struct image image = { 0 };
 	AUTO_VEC insn_vec insns = { 0 };
@@ -160,7 +160,7 @@ struct error *model_read_orders(rewrite_vec *rewrites, const char *path, struct 
 		const uint8_t *bytes =
 			symbol ? image_bytes(&image, symbol->addr, symbol->size) : NULL;
 
-		if (!bytes || !insns_decode(decoder, bytes, symbol->size, symbol->addr, &insns) ||
+		if (!bytes || !insns_decode(bytes, symbol->size, symbol->addr, &insns) ||
 		    !read_marks(&rewrite->layout, &insns))
 			rewrite->candidate->reason = REASON_UNMAPPED;
 	}

@@ -11,5 +11,4 @@
 MUST_CHECK struct error *model_write(const rewrite_vec *rewrites, const char *program_path,
 				     const char *profile_path);
 /* Puts the order of BOLT's output into each layout, or else sets REASON_UNMAPPED. */
-MUST_CHECK struct error *model_read_orders(rewrite_vec *rewrites, const char *path,
-					   struct decoder *decoder);
+MUST_CHECK struct error *model_read_orders(rewrite_vec *rewrites, const char *path);

@@ -29,7 +29,7 @@ static struct error *require_rewritable(const struct kernel *kernel)
 
 static struct error *require_valid_tables(struct optimization *job)
 {
-	TRY(check_tables(&job->check, &job->input));
+	check_tables(&job->check, &job->input);
 
 	size_t errors = findings_count(&job->check.findings, SEVERITY_ERROR);
 
@@ -95,7 +95,7 @@ struct error *optimize_lay_out(struct optimization *job)
 {
 	rewrites_init(&job->rewrites, &job->plan);
 	TRY(require_gain(job));
-	TRY(bolt_reorder(&job->bolt, &job->options.bolt, &job->input, &job->rewrites));
+	TRY(bolt_reorder(&job->bolt, &job->options.bolt, &job->rewrites));
 	rewrites_fit(&job->rewrites, job->options.split ? &job->reserve : NULL);
 	cold_parts_allot(&job->rewrites, &job->reserve);
 	if (!job->options.plan_only)

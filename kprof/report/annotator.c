@@ -21,10 +21,11 @@ struct error *annotator_init(struct annotator *annotator, struct view *view)
 	*annotator =
 		(struct annotator){ .view = view,
 				    .units = xcalloc(view->units.len, sizeof(*annotator->units)) };
-	TRY(lister_init(&annotator->lister, view));
-	TRY(decoder_init(&annotator->printer));
-	if (cs_option(annotator->printer.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT) != CS_ERR_OK)
-		return error_failed("the capstone library was built without AT&T syntax");
+	lister_init(&annotator->lister, view);
+	if (cs_open(CS_ARCH_X86, CS_MODE_64, &annotator->capstone) != CS_ERR_OK ||
+	    cs_option(annotator->capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT) != CS_ERR_OK ||
+	    !(annotator->printed = cs_malloc(annotator->capstone)))
+		return error_failed("the capstone library cannot print x86-64 in AT&T syntax");
 	return NULL;
 }
 
@@ -36,7 +37,9 @@ void annotator_deinit(struct annotator *annotator)
 	}
 	free(annotator->units);
 	lister_deinit(&annotator->lister);
-	decoder_deinit(&annotator->printer);
+	if (annotator->printed)
+		cs_free(annotator->printed, 1);
+	cs_close(&annotator->capstone);
 }
 
 static const struct annotated_unit *load(struct annotator *annotator, uint32_t number)
@@ -130,15 +133,14 @@ static void name_field(const struct subject *subject, const struct insn *insn, s
 
 static char *disassemble(const struct subject *subject, const struct insn *insn)
 {
-	const struct decoder *printer = &subject->annotator->printer;
-	const cs_insn *printed = printer->scratch;
+	cs_insn *printed = subject->annotator->printed;
 	const uint8_t *bytes = insn->bytes;
 	uint64_t addr = insn->addr;
 	size_t size = insn->len;
 
 	if (!bytes)
 		return xstrdup("");
-	if (!cs_disasm_iter(printer->handle, &bytes, &size, &addr, printer->scratch) || size)
+	if (!cs_disasm_iter(subject->annotator->capstone, &bytes, &size, &addr, printed) || size)
 		return bytes_as_text(insn);
 	if (insn_is_direct_branch(insn)) {
 		AUTO_FREE char *target = name_target(subject, insn->target);

@@ -10,7 +10,8 @@
 struct annotator {
 	struct view *view;
 	struct lister lister;
-	struct decoder printer;
+	size_t capstone; /* its handle */
+	struct cs_insn *printed;
 	struct annotated_unit *units; /* by number */
 };
 

@@ -6,12 +6,11 @@
 #define STATIC_KEY_FIELD 8
 #define STATIC_KEY_FLAGS 3
 
-struct error *lister_init(struct lister *lister, const struct view *view)
+void lister_init(struct lister *lister, const struct view *view)
 {
 	*lister = (struct lister){ .view = view,
 				   .units = xcalloc(view->units.len, sizeof(*lister->units)),
 				   .unit_count = view->units.len };
-	return decoder_init(&lister->decoder);
 }
 
 void lister_deinit(struct lister *lister)
@@ -21,7 +20,6 @@ void lister_deinit(struct lister *lister)
 		vec_free(&lister->units[i].list);
 	}
 	free(lister->units);
-	decoder_deinit(&lister->decoder);
 }
 
 static const struct unit_sites *sites_of(struct lister *lister, const struct unit *unit)
@@ -54,13 +52,12 @@ struct listed *listing_block_end(const listing *lines, struct listed *line)
 	return line;
 }
 
-void listing_decode(struct lister *lister, const uint8_t *bytes, size_t size, uint64_t addr,
-		    listing *lines)
+void listing_decode(const uint8_t *bytes, size_t size, uint64_t addr, listing *lines)
 {
 	for (size_t at = 0; at < size; at += vec_last(lines)->insn.len) {
 		struct listed line = { .origin = addr + at };
 
-		if (!insn_decode(&lister->decoder, bytes + at, size - at, addr + at, &line.insn))
+		if (!insn_decode(bytes + at, size - at, addr + at, &line.insn))
 			line.insn =
 				(struct insn){ .addr = addr + at, .bytes = bytes + at, .len = 1 };
 		vec_push(lines, line);
@@ -147,7 +144,7 @@ void listing_cut(struct lister *lister, const struct routine *routine, listing *
 
 	const struct unit_sites *sites = sites_of(lister, routine->unit);
 
-	listing_decode(lister, code, routine->size, routine->addr, lines);
+	listing_decode(code, routine->size, routine->addr, lines);
 	vec_for_range(site, &sites->list, routine->addr, routine->addr + routine->size)
 		mark_site(lines, &sites->tables.at[site->table], site->index, site->addr);
 	cut_blocks(lister->view, routine, lines);

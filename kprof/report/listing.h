@@ -34,18 +34,16 @@ struct unit_sites {
 
 struct lister {
 	const struct view *view;
-	struct decoder decoder;
 	struct unit_sites *units; /* by number */
 	size_t unit_count;
 };
 
 /* @view has all its units by now. Needs lister_deinit() even after an error. */
-MUST_CHECK struct error *lister_init(struct lister *lister, const struct view *view);
+void lister_init(struct lister *lister, const struct view *view);
 void lister_deinit(struct lister *lister);
 
 /* Appends the instructions of @size bytes. A byte that starts none is listed by itself. */
-void listing_decode(struct lister *lister, const uint8_t *bytes, size_t size, uint64_t addr,
-		    listing *lines);
+void listing_decode(const uint8_t *bytes, size_t size, uint64_t addr, listing *lines);
 /* Replaces @lines with the blocks of @routine, cut also where the view's jumps arrive. */
 void listing_cut(struct lister *lister, const struct routine *routine, listing *lines);
 /* The same, with the counts. */

@@ -25,7 +25,7 @@ static bool code_differs(struct laying *laying, const struct function *function,
 
 	if (!profiled || !code)
 		return false;
-	insns_decode(&laying->lister.decoder, code, function->size, function->addr, &insns);
+	insns_decode(code, function->size, function->addr, &insns);
 	return profiled->size != function->size ||
 	       profiled->hash != code_hash(&insns, function->size);
 }
@@ -234,7 +234,7 @@ struct error *view_read_profile(struct view *view, const char *path, const char 
 	laying.outside = view_add_unknown(view, LOSS_NO_SYMBOL);
 	laying.not_found = view_add_unknown(view, LOSS_NOT_FOUND);
 	laying.differs = view_add_unknown(view, LOSS_CODE_DIFFERS);
-	TRY(lister_init(&laying.lister, view));
+	lister_init(&laying.lister, view);
 	find_functions(&laying);
 	TRY(add_records(&laying));
 	TRY(require_fit(view));

@@ -4,15 +4,14 @@
 #include "lib/x86/hash.h"
 
 /* Every link has another build-id, so the code decides. */
-static bool was_made_from(const struct moved_function *function, const struct unit *unit,
-			  struct lister *lister)
+static bool was_made_from(const struct moved_function *function, const struct unit *unit)
 {
 	const uint8_t *code = image_bytes(&unit->image, function->addr, function->old_size);
 	AUTO_VEC insn_vec insns = { 0 };
 
 	if (!code)
 		return false;
-	insns_decode(&lister->decoder, code, function->old_size, function->addr, &insns);
+	insns_decode(code, function->old_size, function->addr, &insns);
 	return code_hash(&insns, function->old_size) == function->old_hash;
 }
 
@@ -29,7 +28,7 @@ static struct error *read_map(struct replay *replay, struct lister *lister, cons
 				    "give the vmlinux that `kprof optimize` wrote");
 	TRY(error_prefix(code_map_decode(&replay->map, section->data, section->size), "%s", path));
 	vec_for_each(function, &replay->map.functions)
-		if (!was_made_from(function, unit, lister))
+		if (!was_made_from(function, unit))
 			return error_remedy(
 				error_refused("%s: was not made from %s", path,
 					      image_is_open(&unit->image) ? unit->image.path :
@@ -100,7 +99,7 @@ void replay_listing(const struct replay *replay, struct lister *lister,
 		size_t first = after->len;
 
 		if (code)
-			listing_decode(lister, code, move->new_length, start, after);
+			listing_decode(code, move->new_length, start, after);
 		for (size_t i = first; i < after->len; i++) {
 			struct listed *line = &after->at[i];
 			const struct listed *old =

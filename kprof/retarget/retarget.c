@@ -198,7 +198,7 @@ struct error *retarget(struct retargeting *result, struct profile *old, const ch
 	TRY(fdata_sort(&old->fdata));
 	TRY(binary_open(&carrier.binary, binary));
 	binary_analyse(&carrier.binary);
-	TRY(code_init(&carrier.code, &carrier.binary));
+	code_init(&carrier.code, &carrier.binary);
 	list_subjects(&carrier);
 	find_functions(&carrier);
 	TRY(error_remedy(error_prefix(carry_all(&carrier, result, &lines), "%s.meta", path),

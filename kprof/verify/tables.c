@@ -31,7 +31,7 @@ static const char *check_foreign_key(const struct verifier *verifier, const stru
 	const uint8_t *bytes = image_bytes(&verifier->after->image, addr, 5);
 	struct insn site;
 
-	if (!bytes || !insn_decode(verifier->after->decoder, bytes, 5, addr, &site))
+	if (!bytes || !insn_decode(bytes, 5, addr, &site))
 		return "does not decode";
 	return check_key_form(&site, table_get(keys, index, FIELD_TARGET));
 }

@@ -36,7 +36,7 @@ static void part_init(struct part *part, const struct kernel *kernel, uint64_t a
 
 	*part = (struct part){ .addr = addr, .size = size };
 	if (bytes)
-		insns_decode(kernel->decoder, bytes, size, addr, &part->insns);
+		insns_decode(bytes, size, addr, &part->insns);
 }
 
 static void part_deinit(struct part *part)

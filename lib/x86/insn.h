@@ -2,7 +2,6 @@
 /* x86-64 instructions: where each ends, where it can go, and which bytes are its operands. */
 #pragma once
 
-#include "lib/base/error.h"
 #include "lib/base/vec.h"
 
 #define INSN_MAX_LENGTH 15
@@ -29,7 +28,6 @@ struct insn {
 	uint64_t addr;
 	uint64_t target; /* of a direct branch or a RIP-relative operand */
 	const uint8_t *bytes;
-	uint16_t id; /* capstone's number for the operation, or 0 */
 	uint8_t len;
 	uint8_t kind;	   /* enum insn_kind */
 	uint8_t condition; /* of a jcc: 0 to 15, and bit 0 inverts it */
@@ -42,21 +40,10 @@ struct insn {
 
 typedef VEC(struct insn) insn_vec;
 
-/* One for each thread. Create the first before starting any thread. */
-struct decoder {
-	size_t handle;
-	struct cs_insn *scratch;
-};
-
-MUST_CHECK struct error *decoder_init(struct decoder *decoder);
-void decoder_deinit(struct decoder *decoder);
-
-/* False if capstone does not know the instruction, or it is longer than @size. */
-bool insn_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t addr,
-		 struct insn *insn);
+/* False if the bytes are no instruction, or it is longer than @size. */
+bool insn_decode(const uint8_t *bytes, size_t size, uint64_t addr, struct insn *insn);
 /* Replaces @insns with a linear sweep. False if it stopped before the end; the rest is kept. */
-bool insns_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t addr,
-		  insn_vec *insns);
+bool insns_decode(const uint8_t *bytes, size_t size, uint64_t addr, insn_vec *insns);
 
 static inline uint64_t insn_end(const struct insn *insn)
 {

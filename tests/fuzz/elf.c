@@ -36,7 +36,7 @@ static void read_code(struct binary *binary)
 
 	binary_analyse(binary);
 	function_names_init(&names, &binary->functions);
-	REQUIRE(succeeded(code_init(&code, binary)));
+	code_init(&code, binary);
 	vec_for_each(function, &binary->functions.list) {
 		uint64_t end = function->addr + function->max_size;
 

@@ -10,7 +10,7 @@ static void check(const struct kernel *kernel)
 	CLEANUP(check_deinit) struct check result = { 0 };
 	size_t skipped;
 
-	REQUIRE(succeeded(check_tables(&result, kernel)));
+	check_tables(&result, kernel);
 	forecast(&result.findings, kernel, &(struct bolt){ 0 }, NULL);
 	REQUIRE(succeeded(skip_list_write(kernel, NULL, "/dev/null", &skipped)));
 	vec_for_each(table, &result.tables) {

@@ -10,14 +10,12 @@
 #include "lib/x86/insn.h"
 #include "tests/tools/mutants.h"
 
-static struct decoder decoder;
-
 static struct insn decode(const struct image *image, uint64_t addr)
 {
 	const struct section *section = image_section_at(image, addr);
 	struct insn insn = { 0 };
 
-	if (!section || !insn_decode(&decoder, image_bytes(image, addr, 1),
+	if (!section || !insn_decode(image_bytes(image, addr, 1),
 				     section->addr + section->size - addr, addr, &insn))
 		must(error_failed("%s: no instruction at 0x%" PRIx64, image->path, addr));
 	return insn;
@@ -63,10 +61,8 @@ int main(int argc, char **argv)
 
 	must(section ? code_map_decode(&map, section->data, section->size) :
 		       error_failed("%s: no code map", argv[2]));
-	must(decoder_init(&decoder));
 	vec_for_each(function, &map.functions)
 		vec_for_each(move, &function->moves)
 			print_move(&before, &after, function->addr, move);
-	decoder_deinit(&decoder);
 	return 0;
 }

@@ -193,7 +193,7 @@ static bool fails(struct mutants *mutants, const char *name)
 	CLEANUP(check_deinit) struct check check = { 0 };
 
 	open_mutant(mutants, &mutant);
-	must(check_tables(&check, &mutant));
+	check_tables(&check, &mutant);
 	vec_for_each(report, &check.tables)
 		if (report->status == STATUS_FAILED && (!name || strcmp(report->name, name) == 0))
 			return true;
@@ -250,8 +250,7 @@ int main(int argc, char **argv)
 	if (argc != 4)
 		return 2;
 	must(kernel_open(&kernel, argv[1]));
-	must(checker_init(&subject.checker, &kernel.functions, &kernel.tables, kernel.decoder,
-			  NULL));
+	checker_init(&subject.checker, &kernel.functions, &kernel.tables, NULL);
 	switch_tables_find(&subject.checker, &switches);
 	subject.mutants.random = strtoull(argv[2], NULL, 0);
 	start_mutant(&subject.mutants);

@@ -43,8 +43,7 @@ static enum mutation code_byte(struct subject *subject)
 
 	flip_byte(mutants, addr);
 	if (insn_is_direct_branch(insn) && addr >= insn->addr + insn->imm_at &&
-	    insn_decode(mutants->original->decoder, mutant_at(mutants, insn->addr), insn->len,
-			insn->addr, &now) &&
+	    insn_decode(mutant_at(mutants, insn->addr), insn->len, insn->addr, &now) &&
 	    same_place(&subject->body, insn->target, now.target))
 		return EXEMPT;
 	return DAMAGED;

@@ -122,7 +122,6 @@ static void shuffle(struct shuffler *shuffler, const struct function *function)
 static void shuffle_all(struct shuffler *shuffler)
 {
 	CLEANUP(functions_deinit) struct functions functions = { 0 };
-	CLEANUP(decoder_deinit) struct decoder decoder = { 0 };
 	const struct symbol *reserved = image_symbol(&shuffler->image, "reserved_text");
 
 	if (reserved) {
@@ -130,13 +129,12 @@ static void shuffle_all(struct shuffler *shuffler)
 		shuffler->reserved_end = reserved->addr + reserved->size;
 	}
 	functions_init(&functions, &shuffler->image);
-	must(decoder_init(&decoder));
 	vec_for_each(function, &functions.list) {
 		const uint8_t *code = image_bytes(&shuffler->image, function->addr, function->size);
 
 		if (code && function->sized && (!reserved || function->addr < reserved->addr) &&
 		    !function_is_fragment(function) && pick(&shuffler->dice, 8) &&
-		    insns_decode(&decoder, code, function->size, function->addr, &shuffler->insns))
+		    insns_decode(code, function->size, function->addr, &shuffler->insns))
 			shuffle(shuffler, function);
 	}
 	vec_free(&shuffler->insns);

@@ -67,9 +67,8 @@ static void simulate(const struct kernel *kernel, uint64_t addr, unsigned int se
 	for (int decisions = 0, steps = 0; steps < STEPS_MAX; steps++) {
 		const struct section *section = image_section_at(&kernel->image, addr);
 
-		if (!section ||
-		    !insn_decode(kernel->decoder, section->data + (addr - section->addr),
-				 section->addr + section->size - addr, addr, &insn))
+		if (!section || !insn_decode(section->data + (addr - section->addr),
+					     section->addr + section->size - addr, addr, &insn))
 			break;
 
 		uint64_t target = decide(&walk, &insn, &decisions);

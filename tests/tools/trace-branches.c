@@ -50,7 +50,7 @@ static uint64_t next_address(pid_t pid)
 	return ptrace(PTRACE_PEEKUSER, pid, offsetof(struct user, regs.rip), NULL);
 }
 
-static bool was_taken(struct decoder *decoder, pid_t pid, uint64_t from, uint64_t to)
+static bool was_taken(pid_t pid, uint64_t from, uint64_t to)
 {
 	if (to - from > INSN_MAX_LENGTH)
 		return true;
@@ -59,22 +59,19 @@ static bool was_taken(struct decoder *decoder, pid_t pid, uint64_t from, uint64_
 			ptrace(PTRACE_PEEKTEXT, pid, from + 8, NULL) };
 	struct insn insn;
 
-	return insn_decode(decoder, (uint8_t *)code, sizeof(code), from, &insn) &&
-	       insn_is_branch(&insn) && (to != insn_end(&insn) || insn.kind != INSN_COND_JUMP);
+	return insn_decode((uint8_t *)code, sizeof(code), from, &insn) && insn_is_branch(&insn) &&
+	       (to != insn_end(&insn) || insn.kind != INSN_COND_JUMP);
 }
 
 static void print_branches(pid_t pid, uint64_t steps)
 {
-	CLEANUP(decoder_deinit) struct decoder decoder = { 0 };
 	uint64_t from = next_address(pid);
 	int depth = 0;
 
-	if (decoder_init(&decoder))
-		errx(2, "no decoder");
 	printf("sample 0x%" PRIx64, from);
 	for (uint64_t to; steps-- && resume(pid, PTRACE_SINGLESTEP); from = to) {
 		to = next_address(pid);
-		if (!was_taken(&decoder, pid, from, to))
+		if (!was_taken(pid, from, to))
 			continue;
 		printf(" 0x%" PRIx64 "/0x%" PRIx64, from, to);
 		if (++depth % (DEPTH - 1) == 0)

@@ -41,18 +41,14 @@ static enum insn_kind run_time_kind(const struct functions *functions, const str
 
 static void find_stops(struct walker *walker)
 {
-	CLEANUP(decoder_deinit) struct decoder decoder = { 0 };
 	AUTO_VEC insn_vec insns = { 0 };
 
-	if (decoder_init(&decoder))
-		errx(2, "no decoder");
 	vec_for_each(function, &walker->functions.list) {
 		const uint8_t *bytes =
 			image_bytes(walker->functions.image, function->addr, function->size);
 		size_t before = walker->stops.len;
 
-		if (!bytes ||
-		    !insns_decode(&decoder, bytes, function->size, function->addr, &insns))
+		if (!bytes || !insns_decode(bytes, function->size, function->addr, &insns))
 			continue;
 		vec_for_each(insn, &insns) {
 			struct stop stop = { insn->addr, insn->target, insn_end(insn),

@@ -32,36 +32,42 @@ static const struct {
 	{ CODE("\x0f\x01\xee"), INSN_OTHER, 3, 3, 0 },	    /* rdpkru */
 	{ CODE("\xc5\xf8\x77"), INSN_OTHER, 3, 3, 0 },	    /* vzeroupper */
 	{ CODE("\x62\xf1\x65\x08\x72\xc3\x10"), INSN_OTHER, 6, 6,
-	  0 }, /* vprord $16, %xmm3, %xmm3 */
+	  0 },							   /* vprord $16, %xmm3, %xmm3 */
+	{ CODE("\x48\xa1\1\2\3\4\5\6\7\0"), INSN_OTHER, 2, 2, 0 }, /* movabs x, %rax */
+	{ CODE("\xf3\x48\x0f\x1e\xc8"), INSN_OTHER, 5, 5, 0 },	   /* rdsspq %rax */
+	{ CODE("\x62\xf5\x6c\x48\x58\xcb"), INSN_OTHER, 6, 6, 0 }, /* vaddph */
+	{ CODE("\x0f\x01\xc6"), INSN_OTHER, 3, 3, 0 },		   /* wrmsrns */
+	{ CODE("\xc4\xe7\x7a\xf6\xc0\1\0\0\0"), INSN_OTHER, 5, 5, 0 },	/* wrmsrns %rax, $1 */
+	{ CODE("\xd5\x58\x01\xc8"), INSN_OTHER, 4, 4, 0 },		/* add %r17, %r16 */
+	{ CODE("\xd5\x18\xb8\1\2\3\4\5\6\7\0"), INSN_OTHER, 3, 3, 0 },	/* movabs $x, %r16 */
+	{ CODE("\xd5\xc8\xb6\x05\x10\0\0\0"), INSN_OTHER, 4, 8, 0x18 }, /* movzbq x(%rip), %r16 */
+	{ CODE("\xd5\x10\xff\xe0"), INSN_INDIRECT_JUMP, 4, 4, 0 },	/* jmp *%r16 */
+	{ CODE("\x62\xf4\xfc\x18\x01\xcb"), INSN_OTHER, 6, 6, 0 },	/* add %rcx, %rbx, %rax */
+	{ CODE("\x62\xf4\x7d\x18\x81\xc3\x34\x12"), INSN_OTHER, 6, 6, 0 }, /* add $x, %bx, %ax */
 };
 
 static void instructions_decode_as_the_manual_says(void **state)
 {
-	CLEANUP(decoder_deinit) struct decoder decoder = { 0 };
 	struct insn insn;
 
 	(void)state;
-	assert_null(decoder_init(&decoder));
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
-		assert_true(insn_decode(&decoder, samples[i].bytes, samples[i].len, BASE, &insn));
+		assert_true(insn_decode(samples[i].bytes, samples[i].len, BASE, &insn));
 		assert_int_equal(insn.len, samples[i].len);
 		assert_int_equal(insn.kind, samples[i].kind);
 		assert_int_equal(insn.disp_at, samples[i].disp_at);
 		assert_int_equal(insn.imm_at, samples[i].imm_at);
 		assert_int_equal(insn.target, samples[i].target ? BASE + samples[i].target : 0);
 		/* One byte short is no instruction. */
-		assert_false(
-			insn_decode(&decoder, samples[i].bytes, samples[i].len - 1, BASE, &insn));
+		assert_false(insn_decode(samples[i].bytes, samples[i].len - 1, BASE, &insn));
 	}
 }
 
 static uint64_t hash_of(const uint8_t *bytes, size_t size)
 {
-	CLEANUP(decoder_deinit) struct decoder decoder = { 0 };
 	AUTO_VEC insn_vec insns = { 0 };
 
-	assert_null(decoder_init(&decoder));
-	assert_true(insns_decode(&decoder, bytes, size, BASE, &insns));
+	assert_true(insns_decode(bytes, size, BASE, &insns));
 	return code_hash(&insns, size);
 }
 

@@ -54,13 +54,13 @@ bool decode_memory(const struct guest *guest, uint64_t addr, struct insn *insn)
 	const uint8_t *bytes = guest_holds(guest, addr) ? in_memory(guest, addr) :
 							  snapshot_bytes(guest, addr, &size);
 
-	return bytes && insn_decode(guest->kernel.decoder, bytes, size, addr, insn);
+	return bytes && insn_decode(bytes, size, addr, insn);
 }
 
 bool decode_file(const struct guest *guest, uint64_t addr, struct insn *insn)
 {
-	return guest_holds(guest, addr) && insn_decode(guest->kernel.decoder, in_file(guest, addr),
-						       guest->end - addr, addr, insn);
+	return guest_holds(guest, addr) &&
+	       insn_decode(in_file(guest, addr), guest->end - addr, addr, insn);
 }
 
 static const char *register_word(const struct insn *insn, int reg)
