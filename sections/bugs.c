@@ -2,6 +2,7 @@
 /* The traps of BUG() and WARN(). */
 #include "sections/types.h"
 
+#define BUGFLAG_WARNING 0x01
 #define BUGFLAG_ARGS 0x10
 
 static const char *string_field(const struct image *image, const struct table *table, size_t index,
@@ -18,12 +19,28 @@ static bool has_formats(const struct image *image)
 	return image_symbol(image, "__SCT__WARN_trap");
 }
 
+/* With DEBUG_BUGVERBOSE, a file and a line come before the flags. */
+static bool is_verbose(const struct image *image, const struct table *table)
+{
+	return table->stride == 16 || (table->stride == 12 && !has_formats(image));
+}
+
+static unsigned int flags_of(const struct image *image, const struct table *table, size_t index)
+{
+	return load_u16(table_entry(table, index) + table->stride -
+			(is_verbose(image, table) ? 2 : 4));
+}
+
+bool bug_is_warning(const struct image *image, const struct table *table, size_t index)
+{
+	return flags_of(image, table, index) & BUGFLAG_WARNING;
+}
+
 /* A warning with arguments is a call that is handed its entry. Its site is only near that call. */
 static bool has_arguments(const struct image *image, const struct table *table, size_t index)
 {
 	return table->stride > 8 && has_formats(image) &&
-	       (load_u16(table_entry(table, index) + (table->stride == 16 ? 14 : 8)) &
-		BUGFLAG_ARGS);
+	       (flags_of(image, table, index) & BUGFLAG_ARGS);
 }
 
 static void check(struct checker *checker, const struct table *table, size_t index)
@@ -38,15 +55,14 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 static char *details(const struct image *image, const struct table *table, size_t index)
 {
 	const uint8_t *entry = table_entry(table, index);
-	bool verbose = table->stride == 16 || (table->stride == 12 && !has_formats(image));
 
-	if (!verbose)
-		return xasprintf("flags=%#x", load_u16(entry + table->stride - 4));
+	if (!is_verbose(image, table))
+		return xasprintf("flags=%#x", flags_of(image, table, index));
 
 	const char *file = string_field(image, table, index, table->stride - 8);
 
 	return xasprintf("file=%s line=%u flags=%#x", file ? file : "?",
-			 load_u16(entry + table->stride - 4), load_u16(entry + table->stride - 2));
+			 load_u16(entry + table->stride - 4), flags_of(image, table, index));
 }
 
 const struct table_type bugs_type = {

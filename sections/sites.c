@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "sections/sites.h"
 
+bool is_retpoline_name(const char *name)
+{
+	return starts_with(name, "__x86_indirect_") || starts_with(name, "__x86_retpoline_") ||
+	       starts_with(name, "__llvm_retpoline_") ||
+	       starts_with(name, "__llvm_external_retpoline_");
+}
+
 enum thunk_kind thunk_target(const struct functions *functions, const struct insn *insn)
 {
 	if (!insn_is_direct_branch(insn))

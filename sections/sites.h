@@ -14,6 +14,8 @@ enum thunk_kind {
 	THUNK_FENTRY,
 };
 
+/* Whether a function of this name jumps to the address in a register, which ends the name. */
+bool is_retpoline_name(const char *name);
 /* What @insn branches to. */
 enum thunk_kind thunk_target(const struct functions *functions, const struct insn *insn);
 

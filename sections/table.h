@@ -112,5 +112,7 @@ bool table_entry_fits(const struct table *table, size_t index, const struct imag
 size_t alternative_site_length(const struct table *table, size_t index);
 size_t alternative_replacement_length(const struct table *table, size_t index);
 size_t paravirt_site_length(const struct table *table, size_t index);
+/* Whether the kernel goes on after the trap of this entry, as report_bug() in lib/bug.c decides. */
+bool bug_is_warning(const struct image *image, const struct table *table, size_t index);
 /* What an exception's third word names if it is read as up to Linux 5.15, as the handler. */
 uint64_t exception_handler(const struct table *table, size_t index);

@@ -27,10 +27,11 @@ static uint64_t skip_padding(const struct binary *binary, uint64_t place)
 {
 	const struct function *function = binary_function_at(binary, place);
 
-	if (binary_role(binary, function) == ROLE_PADDING &&
-	    function != vec_last(&binary->functions.list))
-		return function[1].addr;
-	return place;
+	if (!function || (binary_role(binary, function) != ROLE_PADDING &&
+			  place - function->addr < function->size))
+		return place;
+	function = function_after_prefix(&binary->functions, place);
+	return function ? function->addr : place;
 }
 
 static void mark_sampled(struct resolver *resolver, const struct function *function)

@@ -76,9 +76,6 @@ struct error *kernel_load(struct kernel *kernel)
 	kernel->debug = xcalloc(1, sizeof(*kernel->debug));
 	TRY(relocs_read(&kernel->relocs, &kernel->image));
 	functions_init(&kernel->functions, &kernel->image);
-	vec_for_each(function, &kernel->functions.list)
-		if (function->sized && function_is_prefix(function))
-			kernel->prefix_size = MAX(kernel->prefix_size, function->size);
 	/* A name that ends in .S shows nothing: a few files give themselves one, whatever links
 	 * them. */
 	vec_for_each(symbol, &kernel->image.symbols)

@@ -43,7 +43,6 @@ struct kernel {
 	struct error *orc_error; /* why @orc is empty though the kernel has the sections */
 	reloc_vec relocs;
 	const struct section *text;
-	uint64_t prefix_size;	/* of the __pfx_ or __cfi_ padding before each function, or 0 */
 	bool short_static_keys; /* some site has two bytes, so the kernel can patch such sites */
 	bool marks_assembly; /* the linker gave assembly objects file symbols, which not all do */
 	struct lazy_source *debug;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What within a function keeps its code from being moved. */
 #include "kprof/kernel/room.h"
+#include "sections/sites.h"
 
 #define OPCODE_CLI 0xfa
 
@@ -20,21 +21,35 @@ static bool on_boundary(const struct body *body, uint64_t addr)
 	return addr == body->end || vec_find(&body->insns, addr);
 }
 
-/* A short branch out of a replacement is not relocated: it counts from the site, once copied. */
-static bool replacement_can_move(const struct kernel *kernel, const struct site *site)
+bool replacement_decode(const struct kernel *kernel, const struct site *site, insn_vec *insns)
 {
 	const struct table *table = site_table(kernel, site);
 	uint64_t addr = table_get(table, site->index, FIELD_TARGET);
 	size_t length = alternative_replacement_length(table, site->index);
 	const uint8_t *bytes = image_bytes(&kernel->image, addr, length);
+
+	return !length || (bytes && insns_decode(bytes, length, addr, insns));
+}
+
+/*
+ * A short branch out of a replacement is not relocated: it counts from the site, once copied
+ * (apply_relocation() in arch/x86/kernel/alternative.c).
+ */
+static bool replacement_can_move(const struct kernel *kernel, const struct site *site)
+{
+	const struct table *table = site_table(kernel, site);
+	uint64_t addr = table_get(table, site->index, FIELD_TARGET);
+	size_t length = alternative_replacement_length(table, site->index);
 	const struct section *home = image_section_at(&kernel->image, addr);
 	AUTO_VEC insn_vec insns = { 0 };
 
-	if (!length)
-		return true;
-	if (!bytes || !insns_decode(bytes, length, addr, &insns))
+	if (!replacement_decode(kernel, site, &insns))
 		return false;
 	vec_for_each(insn, &insns) {
+		if (insn->kind == INSN_INDIRECT_JUMP ||
+		    (insn->kind != INSN_CALL &&
+		     thunk_target(&kernel->functions, insn) == THUNK_RETPOLINE))
+			return false;
 		if (!insn_is_direct_branch(insn) || insn->target - addr <= length)
 			continue;
 		if (insn->len - insn->imm_at < 4 ||
@@ -229,19 +244,6 @@ static bool metadata_can_move(const struct body *body, uint64_t end)
 	return true;
 }
 
-/* Only a call that never returns, or a BUG, can be trusted not to run on into the neighbour. */
-static bool ends_properly(const struct body *body)
-{
-	size_t last = body->insns.len - 1;
-
-	while (last && body->insns.at[last].kind == INSN_INT3)
-		last--;
-
-	const struct insn *insn = &body->insns.at[last];
-
-	return !body_continues(body, insn) || insn->kind == INSN_CALL || insn->kind == INSN_UD;
-}
-
 static enum reason code_obstacle(const struct body *body, uint64_t end)
 {
 	vec_for_each(insn, &body->insns) {
@@ -255,7 +257,7 @@ static enum reason code_obstacle(const struct body *body, uint64_t end)
 	}
 	if (body_has_emulate_prefix(body))
 		return REASON_IRREGULAR;
-	return ends_properly(body) && metadata_can_move(body, end) ? REASON_NONE : REASON_IRREGULAR;
+	return stops_at_end(body) && metadata_can_move(body, end) ? REASON_NONE : REASON_IRREGULAR;
 }
 
 enum reason body_obstacle(const struct body *body, uint64_t room_end)

@@ -30,10 +30,10 @@ uint64_t room_end(const struct kernel *kernel, const struct function *function)
 	uint64_t room = padding_end(kernel, end, limit);
 	const struct function *neighbour = vec_find(&functions->list, room);
 
-	if (neighbour && function_is_prefix(neighbour))
+	if (neighbour && function_is_prefix(neighbour) &&
+	    neighbour->max_size >= functions->prefix_size)
 		return room;
-	/* Code with no prefix symbol, such as an overridden weak function, has the padding too. */
-	return padding_end(kernel, end, room - MIN(room - end, kernel->prefix_size));
+	return padding_end(kernel, end, functions_prefix_start(functions, room, end));
 }
 
 static bool is_protected(const struct kernel *kernel, const struct function *function)

@@ -3,23 +3,25 @@
 #pragma once
 
 /* The ids are part of the JSON output. */
-#define REASONS(X)                                                                           \
-	X(NONE, "optimized", "rewritten")                                                    \
-	X(NOT_FOUND, "not-found", "not a function of this kernel")                           \
-	X(CODE_DIFFERS, "code-differs", "its code differs from what was profiled")           \
-	X(PROTECTED, "protected", "entry code, a thunk, a trampoline, padding or init code") \
-	X(ASSEMBLY, "assembly", "assembly, or nothing shows that a compiler made it")        \
-	X(UNDECODABLE, "undecodable", "has an instruction that does not decode")             \
-	X(COLD_PART, "cold-part", "a .cold part that the compiler split off")                \
-	X(ALTERNATIVES, "alternatives", "has an alternative that cannot move exactly")       \
-	X(EXCEPTIONS, "exceptions", "has an exception entry that cannot move")               \
-	X(KCFI, "kcfi", "has an indirect call whose kCFI check is missing or odd")           \
-	X(REFERENCED, "referenced", "something that no known table claims points into it")   \
-	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")       \
-	X(STALE, "stale", "the profile does not match its branches")                         \
-	X(UNCHANGED, "unchanged", "has one block, or no order is better")                    \
-	X(TOO_LARGE, "too-large", "no better order fits its room")                           \
-	X(UNMAPPED, "unmapped", "BOLT's order could not be read back")                       \
+#define REASONS(X)                                                                              \
+	X(NONE, "optimized", "rewritten")                                                       \
+	X(NOT_FOUND, "not-found", "not a function of this kernel")                              \
+	X(CODE_DIFFERS, "code-differs", "its code differs from what was profiled")              \
+	X(PROTECTED, "protected", "entry code, a thunk, a trampoline, padding or init code")    \
+	X(ASSEMBLY, "assembly", "assembly, or nothing shows that a compiler made it")           \
+	X(UNDECODABLE, "undecodable", "has an instruction that does not decode")                \
+	X(COLD_PART, "cold-part", "a .cold part that the compiler split off")                   \
+	X(ALTERNATIVES, "alternatives", "has an alternative that cannot move exactly")          \
+	X(EXCEPTIONS, "exceptions", "has an exception entry that cannot move")                  \
+	X(KCFI, "kcfi", "has an indirect call whose kCFI check is missing or odd")              \
+	X(REFERENCED, "referenced", "something that no known table claims points into it")      \
+	X(COMPUTED, "computed-address", "a code address is computed in it or from its address") \
+	X(INDIRECT, "indirect-jump", "has an indirect jump that is not shown to leave it")      \
+	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")          \
+	X(STALE, "stale", "the profile does not match its branches")                            \
+	X(UNCHANGED, "unchanged", "has one block, or no order is better")                       \
+	X(TOO_LARGE, "too-large", "no better order fits its room")                              \
+	X(UNMAPPED, "unmapped", "BOLT's order could not be read back")                          \
 	X(ORC_FULL, "orc-full", "would need more ORC entries than the table has room for")
 
 #define REASON_ENUM(name, id, text) REASON_##name,

@@ -18,6 +18,12 @@ enum reason origin_obstacle(const struct kernel *kernel, const struct function *
 enum reason patch_obstacle(const struct body *body);
 /* What in a function's own code, table entries and relocations keeps kprof from moving it. */
 enum reason body_obstacle(const struct body *body, uint64_t room_end);
+/* Decodes what the boot may copy to the site of an alternative, into the empty @insns. */
+bool replacement_decode(const struct kernel *kernel, const struct site *site, insn_vec *insns);
+/* Whether its last instruction is shown never to run on into what follows. */
+bool stops_at_end(const struct body *body);
+/* Whether each of its indirect jumps, also through a thunk or a return, is shown to leave it. */
+bool indirect_jumps_leave(const struct body *body);
 
 struct room {
 	uint64_t addr, end;
@@ -32,3 +38,5 @@ typedef VEC(struct room) room_vec;
  * the code, since the assembler resolves references within a section by itself.
  */
 void references_find(const struct kernel *kernel, room_vec *rooms);
+/* Likewise finds the rooms whose addresses some code computes with, or that hold such code. */
+void computed_addresses_find(const struct kernel *kernel, room_vec *rooms);

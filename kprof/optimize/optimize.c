@@ -4,10 +4,32 @@
 #include "kprof/debug/debug.h"
 #include "kprof/retarget/retarget.h"
 
+/* These sections name places within functions by offsets, which nothing here can carry along. */
+static struct error *require_no_offset_maps(const struct image *image)
+{
+	static const struct {
+		const char *prefix, *remedy;
+	} maps[] = {
+		{ ".llvm_bb_addr_map",
+		  "this kernel was built to be profiled for Propeller; set CLANG_PROPELLER_PROFILE_PREFIX, or switch off CONFIG_PROPELLER_CLANG" },
+		{ ".BTF.", "switch off CONFIG_DEBUG_INFO_BTF_INLINE" },
+		{ ".sframe", "assemble the kernel without --gsframe" },
+	};
+
+	vec_for_each(section, &image->sections)
+		for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
+			if (section->size && starts_with(section->name, maps[i].prefix))
+				return error_remedy(
+					error_refused(
+						"%s: %s holds offsets into the code, which would go stale",
+						image->path, section->name),
+					"%s", maps[i].remedy);
+	return NULL;
+}
+
 static struct error *require_rewritable(const struct kernel *kernel)
 {
 	const char *path = kernel->image.path;
-	const struct section *block_map = image_section(&kernel->image, ".llvm_bb_addr_map");
 
 	if (kernel_is_rewritten(kernel))
 		return error_remedy(error_refused("%s: already optimised", path),
@@ -18,12 +40,7 @@ static struct error *require_rewritable(const struct kernel *kernel)
 				      "safely, and KASLR would be off",
 				      path),
 			RELOCATIONS_REMEDY);
-	if (block_map && block_map->size)
-		return error_remedy(
-			error_refused(
-				"%s: built to be profiled for Propeller, whose map of blocks would go stale",
-				path),
-			"set CLANG_PROPELLER_PROFILE_PREFIX, or switch off CONFIG_PROPELLER_CLANG");
+	TRY(require_no_offset_maps(&kernel->image));
 	return kernel_require_sound(kernel);
 }
 
@@ -134,11 +151,24 @@ struct error *optimize_rewrite(struct optimization *job)
 	return kernel_load(&job->output);
 }
 
+/* The input passed `check`, so any error in the output's tables comes from the rewrite. */
+static void check_output(struct optimization *job)
+{
+	CLEANUP(check_deinit) struct check check = { 0 };
+
+	check_tables(&check, &job->output);
+	vec_for_each(finding, &check.findings)
+		if (finding->severity == SEVERITY_ERROR)
+			findings_error(&job->verification.findings, finding->rule, finding->addr,
+				       "%s", finding->message);
+}
+
 struct error *optimize_verify_and_write(struct optimization *job)
 {
 	const struct input *file = &job->output.image.file;
 
 	TRY(verify_kernels(&job->verification, &job->input, &job->output));
+	check_output(job);
 	if (findings_count(&job->verification.findings, SEVERITY_ERROR))
 		return error_remedy(
 			error_refused(

@@ -38,6 +38,6 @@ MUST_CHECK struct error *optimize_lay_out(struct optimization *job);
 MUST_CHECK struct error *optimize_write_split_plan(struct optimization *job);
 /* Makes @job->output in memory. */
 MUST_CHECK struct error *optimize_rewrite(struct optimization *job);
-/* Writes the output only if it verifies. */
+/* Writes the output only if it verifies and passes `check`. */
 MUST_CHECK struct error *optimize_verify_and_write(struct optimization *job);
 void optimize_deinit(struct optimization *job);

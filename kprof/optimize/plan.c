@@ -138,17 +138,31 @@ static void merge_aliases(struct plan *plan)
 	plan->candidates.len = kept;
 }
 
-static void exclude_referenced(struct plan *plan)
+static void exclude_found(struct plan *plan, void (*find)(const struct kernel *, room_vec *),
+			  enum reason reason)
 {
 	AUTO_VEC room_vec rooms = { 0 };
 
 	vec_for_each(candidate, &plan->candidates)
 		if (!candidate->reason)
 			vec_push(&rooms, (struct room){ candidate->addr, candidate->room_end, 0 });
-	references_find(plan->kernel, &rooms);
+	find(plan->kernel, &rooms);
 	vec_for_each(room, &rooms)
 		if (room->referrer)
-			plan_open_candidate(plan, room->addr)->reason = REASON_REFERENCED;
+			plan_open_candidate(plan, room->addr)->reason = reason;
+}
+
+static void exclude_indirect_jumps(struct plan *plan)
+{
+	vec_for_each(candidate, &plan->candidates) {
+		CLEANUP(body_deinit) struct body body = { 0 };
+
+		if (candidate->reason)
+			continue;
+		body_init(&body, plan->kernel, candidate->function);
+		if (!indirect_jumps_leave(&body))
+			candidate->reason = REASON_INDIRECT;
+	}
 }
 
 void plan_init(struct plan *plan, const struct kernel *kernel, const struct profile *profile)
@@ -182,7 +196,9 @@ void plan_init(struct plan *plan, const struct kernel *kernel, const struct prof
 	add_losses(plan);
 	vec_sort_by_key(&plan->candidates);
 	merge_aliases(plan);
-	exclude_referenced(plan);
+	exclude_found(plan, references_find, REASON_REFERENCED);
+	exclude_indirect_jumps(plan);
+	exclude_found(plan, computed_addresses_find, REASON_COMPUTED);
 }
 
 void plan_deinit(struct plan *plan)

@@ -39,7 +39,9 @@ struct routine *spot_entered(const struct view *view, uint64_t spot)
 {
 	struct routine *routine = spot_routine(view, spot);
 
-	if (routine && routine->role == ROUTINE_PREFIX)
+	/* A prefix need not have a symbol, and then it lies after the function before. */
+	if (routine &&
+	    (routine->role == ROUTINE_PREFIX || spot - routine_spot(routine) >= routine->size))
 		return routine != vec_last(&routine->unit->routines) ? routine + 1 : NULL;
 	return routine && routine_spot(routine) == spot ? routine : NULL;
 }

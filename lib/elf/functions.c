@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/elf/functions.h"
 
+#define OPCODE_NOP 0x90
+
 static const struct section *section_of(const struct image *image, const struct symbol *symbol)
 {
 	return symbol->section < image->sections.len ? &image->sections.at[symbol->section] : NULL;
@@ -68,6 +70,17 @@ static bool absorb(struct function *last, const struct symbol *symbol)
 	return false;
 }
 
+/* A __cfi_ symbol may cover the type hash alone, so we measure up to the function that it names. */
+static uint64_t prefix_size(const struct functions *functions, const struct function *prefix)
+{
+	uint64_t end = prefix->addr + prefix->max_size;
+
+	vec_for_range(placed, &functions->symbols, end, end + 1)
+		if (!strcmp(placed->symbol->name, prefix->symbol->name + strlen("__cfi_")))
+			return prefix->max_size;
+	return prefix->sized ? prefix->size : 0;
+}
+
 void functions_init(struct functions *functions, const struct image *image)
 {
 	*functions = (struct functions){ .image = image };
@@ -93,6 +106,9 @@ void functions_init(struct functions *functions, const struct image *image)
 		function->sized = function->size != 0;
 		if (!function->sized)
 			function->size = function->max_size;
+		if (function_is_prefix(function))
+			functions->prefix_size =
+				MAX(functions->prefix_size, prefix_size(functions, function));
 	}
 }
 
@@ -140,6 +156,37 @@ bool function_is_prefix(const struct function *function)
 {
 	return starts_with(function->symbol->name, "__pfx_") ||
 	       starts_with(function->symbol->name, "__cfi_");
+}
+
+/*
+ * Compilers fill a prefix with one-byte NOPs, which patch_dest() in arch/x86/kernel/callthunks.c
+ * expects, while assemblers align with long ones. So a run of those counts even with no symbol.
+ */
+uint64_t functions_prefix_start(const struct functions *functions, uint64_t entry, uint64_t limit)
+{
+	const uint8_t *bytes = image_bytes(functions->image, limit, entry - limit);
+	uint64_t start = entry;
+
+	while (bytes && start > limit && bytes[start - 1 - limit] == OPCODE_NOP)
+		start--;
+	return MIN(start, entry - MIN(entry - limit, functions->prefix_size));
+}
+
+const struct function *function_after_prefix(const struct functions *functions, uint64_t addr)
+{
+	const struct function *before = function_at(functions, addr);
+
+	if (!before || before == vec_last(&functions->list))
+		return NULL;
+
+	const struct function *next = before + 1;
+	uint64_t end = before->addr + before->size;
+
+	if (function_is_prefix(before))
+		return next;
+	if (addr < end || function_is_prefix(next))
+		return NULL;
+	return addr >= functions_prefix_start(functions, next->addr, end) ? next : NULL;
 }
 
 char *functions_describe(const struct functions *functions, uint64_t addr)

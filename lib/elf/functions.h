@@ -25,6 +25,7 @@ struct functions {
 	const struct image *image;
 	VEC(struct function) list;	   /* by address */
 	VEC(struct placed_symbol) symbols; /* by address, STT_FUNC first */
+	uint64_t prefix_size; /* the longest distance from a prefix symbol to its function, or 0 */
 };
 
 void functions_init(struct functions *functions, const struct image *image);
@@ -38,6 +39,13 @@ char *function_name(const struct function *function);
 bool function_is_fragment(const struct function *function);
 /* Whether it is the padding that a kernel keeps before a function, for thunks and type hashes. */
 bool function_is_prefix(const struct function *function);
+/*
+ * Where the prefix of the code at @entry may start, but not before @limit. Not every prefix has a
+ * symbol: Clang gives none to a function without a type hash.
+ */
+uint64_t functions_prefix_start(const struct functions *functions, uint64_t entry, uint64_t limit);
+/* The function whose prefix holds @addr, or NULL. */
+const struct function *function_after_prefix(const struct functions *functions, uint64_t addr);
 /* "name+0x12", or the bare address outside every function. The caller frees it. */
 char *functions_describe(const struct functions *functions, uint64_t addr);
 

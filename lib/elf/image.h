@@ -87,6 +87,11 @@ bool image_is_kernel(const struct image *image);
 /* The release in a kernel's banner, such as "6.12.0-rc1", or NULL. The caller frees it. */
 char *image_kernel_release(const struct image *image);
 
+static inline bool section_holds(const struct section *section, uint64_t addr)
+{
+	return addr - section->addr < section->size;
+}
+
 /* Code, or in a separate debug file the place of code. */
 static inline bool section_is_executable(const struct section *section)
 {

@@ -65,6 +65,11 @@ convert() {
 	profile_is out '@pointer @padded 0 1'
 }
 
+@test "so is a call into padding that has no symbol" {
+	convert 'sample @looper @pointer/@padded+24 @untyped/@indirect_done'
+	profile_is out '@pointer @untyped 0 1'
+}
+
 @test "ftrace and alternatives give no line from an instruction that is no branch" {
 	convert 'sample @looper @pointer/@altered @ftrace/@padded @padded/@alternative @alternative+1/@altered_done'
 	profile_is out '@pointer @altered 0 1' '0 [unknown] 0 @padded 0 1'

@@ -272,6 +272,12 @@ with_meta() {
 	[ ! -e out ]
 }
 
+@test "the output goes through check as well" {
+	run -1 "$BUILD/tests/tools/spoil_rewrite" vmlinux vmlinux.fdata out __return_sites
+	says 'return-sites.range'
+	[ ! -e out ]
+}
+
 @test "a failing or crashing llvm-bolt is reported, with its log kept on request" {
 	fake_bolt bolt 'echo "BOLT-ERROR: out of ideas"; exit 1'
 	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o out --llvm-bolt ./bolt --bolt-log log

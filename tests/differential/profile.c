@@ -51,7 +51,7 @@ int main(int argc, char **argv)
 
 		/* Some have no samples, and so stay as they are between others that change. */
 		if (function->sized && !function_is_prefix(function) && pick(&dice, 20) &&
-		    insns_decode(kernel.decoder, code, function->size, function->addr, &insns))
+		    insns_decode(code, function->size, function->addr, &insns))
 			profile(&dice, function, &insns);
 	}
 	kernel_close(&kernel);

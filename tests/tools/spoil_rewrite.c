@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * spoil_rewrite VMLINUX PROFILE OUT FUNCTION: optimises as kprof does, but damages FUNCTION between
- * repair and verification, as a fault in repair would.
+ * spoil_rewrite VMLINUX PROFILE OUT SYMBOL: optimises as kprof does, but damages the tenth byte
+ * after SYMBOL between repair and verification, as a fault in repair would. It prints the rules
+ * that fail.
  */
 #include "kprof/optimize/optimize.h"
 
@@ -19,7 +20,12 @@ static struct error *optimize_badly(char **argv)
 	const struct image *output = &job.output.image;
 
 	*(uint8_t *)image_bytes(output, image_address(output, argv[4]) + 10, 1) ^= 1;
-	return optimize_verify_and_write(&job);
+
+	struct error *error = optimize_verify_and_write(&job);
+
+	vec_for_each(finding, &job.verification.findings)
+		puts(finding->rule);
+	return error;
 }
 
 int main(int argc, char **argv)
