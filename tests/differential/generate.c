@@ -462,8 +462,10 @@ int main(int argc, char **argv)
 	struct generator g = { 0 };
 	AUTO_VEC VEC(const struct kind *) urn = { 0 };
 
-	if (argc < 3)
-		must(error_failed("usage: generate SEED COUNT [KIND...]"));
+	if (argc < 3) {
+		fputs("usage: generate SEED COUNT [KIND...]\n", stderr);
+		return 2;
+	}
 	for (int i = 3; i < argc; i++)
 		vec_push(&urn, kind_named(argv[i]));
 	for (size_t i = 0; argc == 3 && i < ARRAY_SIZE(kinds); i++)
