@@ -23,6 +23,14 @@ spoil() {
 	judge "cp \$2 \$6 && poke \$6 $1 $2 '$3'"
 }
 
+# Between them, these ten seeds make each of make-image's choices.
+@test "generated programs compute the same after optimize" {
+	need gcc clang ld.lld llvm-bolt-22
+	COMPILERS='gcc clang' PER_IMAGE=120 run -0 "$DIFFERENTIAL/run" "$BUILD" . 2045 1200
+	says '10 images, 0 failed'
+	echo "# $output" >&3
+}
+
 @test "a wrong result fails the run, which names the seed and the function and keeps the files" {
 	spoil f9_plain 9 '\x31\xc0\xc3'
 	says 'seed 6: differs: f9_plain gives 0/0 for'
