@@ -256,6 +256,9 @@ struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *bytes,
 		root = json_loadb(text, size - bom, 0, &fault);
 	}
 
+	if (!root && size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
+		return error_remedy(error_failed("%s: is in UTF-16", path), "save it as UTF-8");
+
 	struct error *error = root ? parse_root(meta, digest, root) :
 				     error_failed("line %d: %s", fault.line, fault.text);
 

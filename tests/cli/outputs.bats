@@ -205,4 +205,7 @@ into() {
 	kprof merge saved -o out
 	cmp p out
 	cmp p.meta out.meta
+	iconv -t UTF-16 p.meta >saved.meta
+	run -2 kprof merge saved -o out
+	says 'saved.meta: is in UTF-16'
 }
