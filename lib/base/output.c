@@ -180,7 +180,6 @@ struct error *output_open(struct output *output, const char *path, unsigned int 
 
 	if (fd >= 0)
 		close(fd);
-	output_close(output);
 	return error;
 }
 

@@ -24,7 +24,7 @@ MUST_CHECK struct error *output_flush(struct output *output);
 /* Optional: finishes a file that is not direct under @name, for output_commit() to rename. */
 MUST_CHECK struct error *output_stage(struct output *output, const char *name);
 MUST_CHECK struct error *output_commit(struct output *output);
-/* Discards the output unless it was committed. */
+/* Discards the output unless it was committed. Call it even after an error in output_open(). */
 void output_close(struct output *output);
 
 MUST_CHECK struct error *file_write(const char *path, unsigned int mode, const void *data,
