@@ -20,7 +20,7 @@ LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lZydis
 
 CLI_SOURCES := $(sort $(wildcard kprof/cli/*.c))
 CORE_SOURCES := $(filter-out $(CLI_SOURCES), \
-	$(sort $(wildcard lib/*/*.c orc/*.c sections/*.c kaslr/*.c kprof/*/*.c)))
+	$(sort $(wildcard lib/*/*.c arch/*/*.c orc/*.c sections/*.c kaslr/*.c kprof/*/*.c)))
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(O)/obj/%.o)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(O)/obj/%.o)
 

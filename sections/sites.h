@@ -2,8 +2,8 @@
 /* Which instructions belong in which of objtool's site lists. */
 #pragma once
 
-#include "lib/elf/functions.h"
-#include "lib/x86/insn.h"
+#include "arch/x86/insn.h"
+#include "lib/elf/symtab.h"
 #include "sections/table.h"
 
 enum thunk_kind {

@@ -2,8 +2,8 @@
 /* Where instructions start, from a linear sweep of all the code that restarts at each symbol. */
 #pragma once
 
-#include "lib/elf/functions.h"
-#include "lib/x86/insn.h"
+#include "arch/x86/insn.h"
+#include "lib/elf/symtab.h"
 
 enum mark {
 	MARK_INSIDE,  /* within an instruction, or not code at all */

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The test and lint targets.
 
-# tests/unit/NAME.c is a cmocka program; tests/tools/NAME.c is a program that the tests run.
-UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/*.c))
+# tests/FOLDER/NAME_test.c is a cmocka program; tests/tools/NAME.c is a program that the tests run.
+UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/*/*_test.c))
 TEST_TOOLS := $(patsubst %.c,$(O)/%,$(wildcard tests/tools/*.c))
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -16,13 +16,13 @@ $(UNIT_TESTS) $(TEST_TOOLS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
-# TESTS= picks some: `make test TESTS='tests/unit/base.c tests/cli/slide.bats'`.
+# TESTS= picks some: `make test TESTS='tests/base/base_test.c tests/kaslr/slide.bats'`.
 test: | $(AFTER_DEPS)
 	$(Q)$(MAKE) --no-print-directory O=$(O)/sanitized CFLAGS='-O1 -g -Werror $(SANITIZE)' \
 		test-programs
 	$(Q)tests/run $(if $(EXPECTED_SKIPS),--expected-skips $(EXPECTED_SKIPS)) $(O)/sanitized $(TESTS)
 
-C_FILES = $(shell find kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
+C_FILES = $(shell find arch kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
 	kprof patches packaging docs 2>/dev/null | sort)
 # A kernel module needs a kernel's headers.

@@ -2,7 +2,7 @@
 /* Validates a kernel's special sections, and says what llvm-bolt will make of the file. */
 #pragma once
 
-#include "kprof/kernel/kernel.h"
+#include "kprof/object/object.h"
 #include "lib/base/findings.h"
 
 enum table_status {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/check/check.h"
-#include "kprof/kernel/room.h"
+#include "kprof/safety/safety.h"
 #include "orc/rules.h"
 
 struct survey {

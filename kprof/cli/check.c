@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/check/check.h"
 
-#include "kprof/check/forecast.h"
+#include "kprof/check/predict.h"
 #include "kprof/cli/findings.h"
 #include "kprof/cli/note.h"
 #include "kprof/cli/outputs.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/dump/dump.h"
+#include "kprof/convert/dump.h"
 #include "kprof/cli/profiles.h"
 #include "lib/base/text.h"
 

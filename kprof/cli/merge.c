@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/merge/merge.h"
+#include "kprof/profile/merge.h"
 #include "kprof/cli/profiles.h"
 
 #define DEFAULT_NORMAL_TOTAL 1000000000

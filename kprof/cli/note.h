@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kprof/cli/cli.h"
-#include "kprof/note/note.h"
+#include "kprof/object/note.h"
 
 /* Prints nothing for an absent note. */
 void note_print(const struct note *note);

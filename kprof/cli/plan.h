@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kprof/cli/cli.h"
-#include "kprof/optimize/bolt.h"
+#include "kprof/layout/bolt.h"
 
 /* Warns if the profile has no meta file of its own. */
 void plan_warn_about_meta(const struct profile *profile, const char *path);

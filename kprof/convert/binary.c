@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/convert/binary.h"
 
-#include "kprof/convert/trace.h"
+#include "kprof/profile/branch_counts.h"
 #include "lib/base/cursor.h"
 #include "lib/base/text.h"
 #include "sections/table.h"

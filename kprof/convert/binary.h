@@ -2,8 +2,8 @@
 /* The binary that a profile is made for, and where a kernel differs from it at run time. */
 #pragma once
 
-#include "kprof/convert/restore.h"
-#include "lib/elf/functions.h"
+#include "kprof/object/restore.h"
+#include "lib/elf/symtab.h"
 #include "lib/fdata/profile.h"
 
 /* How far apart two addresses of code can be. */

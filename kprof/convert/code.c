@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/convert/code.h"
 
+#include "arch/x86/hash.h"
 #include "kprof/convert/switches.h"
-#include "lib/x86/hash.h"
 
 void code_init(struct code *code, const struct binary *binary)
 {

@@ -2,8 +2,8 @@
 /* One function of the binary, decoded as BOLT will see it. */
 #pragma once
 
+#include "arch/x86/blocks.h"
 #include "kprof/convert/binary.h"
-#include "lib/x86/cfg.h"
 
 /* One for each thread, used for function after function. */
 struct code {

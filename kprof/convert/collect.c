@@ -5,8 +5,8 @@
  * binary's base, or one of the places that are no address. A kernel's codes are still slid.
  */
 #include "kprof/convert/steps.h"
-#include "kprof/convert/tally.h"
-#include "lib/elf/module.h"
+#include "kprof/object/module.h"
+#include "kprof/profile/histogram.h"
 
 #define CODE_MISPREDICTED (1U << 31)		/* with the source */
 #define CODE_NOT_TAKEN (1U << 31)		/* with the target */
@@ -19,10 +19,10 @@ enum verdict {
 };
 
 struct counter {
-	struct tally tally;
+	struct histogram histogram;
 	uint64_t invalid, filtered_branches, filtered_samples;
 	struct span_cache *spans;
-	VEC(const struct object *) accepted;
+	VEC(const struct mapped_file *) accepted;
 	char own_cache_line[64];
 };
 
@@ -43,7 +43,7 @@ static inline uint32_t kernel_code(uint64_t addr)
 }
 
 static enum verdict judge_object(const struct collector *collector, struct counter *counter,
-				 const struct object *object)
+				 const struct mapped_file *object)
 {
 	vec_for_each(known, &counter->accepted)
 		if (*known == object)
@@ -63,8 +63,8 @@ static inline uint32_t program_code(const struct collector *collector, struct co
 	if ((int64_t)addr <= 0)
 		return PLACE_KERNEL;
 
-	struct mapped_range *span = spaces_find(&collector->recording.spaces, counter->spans,
-						sample->pid, sample->time, addr);
+	struct mapped_range *span = maps_find(&collector->recording.maps, counter->spans,
+					      sample->pid, sample->time, addr);
 
 	if (!span->object)
 		return PLACE_UNKNOWN;
@@ -80,9 +80,9 @@ static inline uint32_t program_code(const struct collector *collector, struct co
 
 #define CODE(addr) (is_kernel ? kernel_code(addr) : program_code(collector, counter, sample, addr))
 
-static inline struct tally_key make_key(uint32_t from, uint32_t to, uint32_t end)
+static inline struct histogram_key make_key(uint32_t from, uint32_t to, uint32_t end)
 {
-	return (struct tally_key){ from | (uint64_t)to << 32, end };
+	return (struct histogram_key){ from | (uint64_t)to << 32, end };
 }
 
 static bool starts_repeated(const struct sample *sample)
@@ -103,7 +103,7 @@ static inline __attribute__((always_inline)) void count_branches(const struct co
 								 bool is_kernel)
 {
 	uint32_t end = starts_repeated(sample) ? CODE_REPEATED : PLACE_NONE;
-	struct tally_key keys[BATCH];
+	struct histogram_key keys[BATCH];
 
 	for (size_t first = 0; first < sample->branch_count; first += BATCH) {
 		size_t stop = MIN(first + BATCH, sample->branch_count), count = 0;
@@ -124,11 +124,11 @@ static inline __attribute__((always_inline)) void count_branches(const struct co
 			keys[count] =
 				make_key(from | branch_is_mispredicted(entry) * CODE_MISPREDICTED,
 					 to | branch_is_not_taken(entry) * CODE_NOT_TAKEN, end);
-			__builtin_prefetch(tally_home(&counter->tally, keys[count++]));
+			__builtin_prefetch(histogram_home(&counter->histogram, keys[count++]));
 			end = end == CODE_REPEATED ? PLACE_NONE : from;
 		}
 		for (size_t i = 0; i < count; i++)
-			tally_increment(&counter->tally, keys[i]);
+			histogram_increment(&counter->histogram, keys[i]);
 	}
 }
 
@@ -145,8 +145,8 @@ static void count_sample(void *context, unsigned int worker, const struct sample
 		counter->filtered_samples++;
 		counter->filtered_branches += plain ? 0 : sample->branch_count;
 	} else if (plain) {
-		tally_increment(&counter->tally,
-				make_key(CODE(sample->ip), PLACE_NONE, sample->event->index));
+		histogram_increment(&counter->histogram,
+				    make_key(CODE(sample->ip), PLACE_NONE, sample->event->index));
 	} else if (is_kernel) {
 		count_branches(collector, counter, sample, true);
 	} else {
@@ -154,7 +154,7 @@ static void count_sample(void *context, unsigned int worker, const struct sample
 	}
 }
 
-static struct hot_module *module_for(struct collector *collector, const struct object *object)
+static struct hot_module *module_for(struct collector *collector, const struct mapped_file *object)
 {
 	struct conversion *conversion = collector->job->conversion;
 	size_t *number = strmap_put(&collector->modules, object->name);
@@ -183,21 +183,22 @@ static uint64_t place_of(struct collector *collector, uint32_t code, uint64_t co
 	if (!binary->is_kernel || image_is_code(&binary->image, linked))
 		return linked;
 
-	const struct object *object =
-		spaces_find(&collector->recording.spaces, collector->counters->spans, KERNEL_PID,
-			    UINT64_MAX, addr)
+	const struct mapped_file *object =
+		maps_find(&collector->recording.maps, collector->counters->spans, KERNEL_PID,
+			  UINT64_MAX, addr)
 			->object;
 
 	if (!object)
 		return PLACE_UNKNOWN;
-	if (object->kind != OBJECT_MODULE)
-		return object->kind == OBJECT_BPF ? PLACE_BPF : PLACE_TRAMPOLINE;
+	if (object->kind != MAPPED_MODULE)
+		return object->kind == MAPPED_BPF ? PLACE_BPF : PLACE_TRAMPOLINE;
 	if (count)
 		module_for(collector, object)->count += count;
 	return PLACE_MODULE;
 }
 
-static void add_slot(struct collector *collector, const struct tally_slot *slot, const bool *wanted)
+static void add_slot(struct collector *collector, const struct histogram_slot *slot,
+		     const bool *wanted)
 {
 	struct trace *trace = &collector->job->trace;
 	uint32_t from = slot->wide & ~CODE_MISPREDICTED & UINT32_MAX;
@@ -226,24 +227,24 @@ static void add_slot(struct collector *collector, const struct tally_slot *slot,
 static void make_trace(struct collector *collector, const bool *wanted)
 {
 	struct job *job = collector->job;
-	struct tally *tally = &collector->counters->tally;
+	struct histogram *histogram = &collector->counters->histogram;
 
 	for (unsigned int i = 0; i < job->options->jobs; i++) {
 		struct counter *counter = &collector->counters[i];
 
 		if (i > 0)
-			tally_absorb(tally, &counter->tally);
+			histogram_absorb(histogram, &counter->histogram);
 		job->accounts.fates[FATE_INVALID] += counter->invalid;
 		job->accounts.fates[FATE_FILTERED] += job->trace.plain_samples ?
 							      counter->filtered_samples :
 							      counter->filtered_branches;
 	}
-	vec_reserve(&job->trace.taken, tally->used);
-	vec_reserve(&job->trace.runs, tally->used);
-	for (size_t i = 0; i <= tally->mask; i++)
-		if (tally->slots[i].count)
-			add_slot(collector, &tally->slots[i], wanted);
-	vec_for_each(slot, &tally->full)
+	vec_reserve(&job->trace.taken, histogram->used);
+	vec_reserve(&job->trace.runs, histogram->used);
+	for (size_t i = 0; i <= histogram->mask; i++)
+		if (histogram->slots[i].count)
+			add_slot(collector, &histogram->slots[i], wanted);
+	vec_for_each(slot, &histogram->full)
 		add_slot(collector, slot, wanted);
 }
 
@@ -293,7 +294,7 @@ static struct error *collect(struct collector *collector)
 static void collector_deinit(struct collector *collector)
 {
 	for (unsigned int i = 0; i < collector->job->options->jobs; i++) {
-		tally_deinit(&collector->counters[i].tally);
+		histogram_deinit(&collector->counters[i].histogram);
 		free(collector->counters[i].spans);
 		vec_free(&collector->counters[i].accepted);
 	}
@@ -311,7 +312,7 @@ struct error *collect_recording(struct job *job, const char *path)
 	};
 
 	for (unsigned int i = 0; i < job->options->jobs; i++) {
-		tally_init(&collector.counters[i].tally);
+		histogram_init(&collector.counters[i].histogram);
 		collector.counters[i].spans = xcalloc(1, sizeof(struct span_cache));
 	}
 	TRY(recording_open(&collector.recording, path));

@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 
 #include "kprof/convert/steps.h"
+#include "kprof/object/module.h"
 #include "lib/base/parallel.h"
 #include "lib/base/text.h"
-#include "lib/elf/module.h"
 
 /* Percentages of what falls in the binary and does not fit its code. */
 #define MISFIT_WARNING 1.0

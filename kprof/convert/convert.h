@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kaslr/slide.h"
-#include "kprof/convert/trace.h"
+#include "kprof/profile/branch_counts.h"
 #include "lib/base/text.h"
 #include "lib/fdata/profile.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kprof/convert/code.h"
-#include "kprof/convert/trace.h"
+#include "kprof/profile/branch_counts.h"
 
 /* An end that is in no function is written as unknown. A plain sample has no @to. */
 struct edge {

@@ -62,7 +62,7 @@ struct error *identify_kernel(struct job *job, const struct recording *recording
 }
 
 /* A library is mapped under the name that its links lead to. */
-static bool has_same_name(const struct image *image, const struct object *object)
+static bool has_same_name(const struct image *image, const struct mapped_file *object)
 {
 	AUTO_FREE char *resolved = realpath(image->path, NULL);
 	AUTO_FREE char *name = xstrdup(basename(object->name));
@@ -74,12 +74,12 @@ static bool has_same_name(const struct image *image, const struct object *object
 }
 
 static enum evidence evidence_for(const struct job *job, const struct recording *recording,
-				  const struct object *object)
+				  const struct mapped_file *object)
 {
 	const struct image *image = &job->binary->image;
-	const struct recorded_id *id = recording_object_id(recording, object);
+	const struct recorded_id *id = recording_file_id(recording, object);
 
-	if (object->kind != OBJECT_USER)
+	if (object->kind != MAPPED_USER)
 		return EVIDENCE_NONE;
 	if (id && recorded_id_matches(id, image->build_id, image->build_id_size))
 		return EVIDENCE_BUILD_ID;
@@ -89,7 +89,7 @@ static enum evidence evidence_for(const struct job *job, const struct recording 
 }
 
 bool is_program(const struct job *job, const struct recording *recording,
-		const struct object *object)
+		const struct mapped_file *object)
 {
 	return evidence_for(job, recording, object) != EVIDENCE_NONE;
 }
@@ -97,10 +97,10 @@ bool is_program(const struct job *job, const struct recording *recording,
 static struct error *explain_absence(const struct job *job, const struct recording *recording)
 {
 	const struct image *image = &job->binary->image;
-	const struct object *object;
+	const struct mapped_file *object;
 
-	for (size_t i = 0; (object = spaces_object(&recording->spaces, i)); i++) {
-		const struct recorded_id *id = recording_object_id(recording, object);
+	for (size_t i = 0; (object = maps_file(&recording->maps, i)); i++) {
+		const struct recorded_id *id = recording_file_id(recording, object);
 
 		if (!id || !has_same_name(image, object))
 			continue;
@@ -124,10 +124,10 @@ static struct error *explain_absence(const struct job *job, const struct recordi
 struct error *identify_program(struct job *job, const struct recording *recording)
 {
 	enum evidence *best = &job->summary->evidence;
-	const struct object *object;
+	const struct mapped_file *object;
 
 	TRY(check_machine(job, recording));
-	for (size_t i = 0; (object = spaces_object(&recording->spaces, i)); i++) {
+	for (size_t i = 0; (object = maps_file(&recording->maps, i)); i++) {
 		enum evidence evidence = evidence_for(job, recording, object);
 
 		*best = MAX(*best, evidence);

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 #include "kprof/convert/edges.h"
-#include "kprof/convert/shape.h"
 #include "kprof/convert/steps.h"
+#include "kprof/profile/block_hashes.h"
 #include "lib/base/parallel.h"
 
 struct sampled {

@@ -28,7 +28,7 @@ MUST_CHECK struct error *identify_kernel(struct job *job, const struct recording
 MUST_CHECK struct error *identify_program(struct job *job, const struct recording *recording);
 /* Whether a mapped @object is taken for the program or library that is being profiled. */
 bool is_program(const struct job *job, const struct recording *recording,
-		const struct object *object);
+		const struct mapped_file *object);
 
 /* Decides between branches and plain samples, and sets @wanted for each event that counts. */
 MUST_CHECK struct error *choose_events(struct job *job, const struct recording *recording,

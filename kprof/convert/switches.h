@@ -2,8 +2,8 @@
 /* The tables that a compiler makes for switch statements. */
 #pragma once
 
+#include "arch/x86/blocks.h"
 #include "lib/elf/image.h"
-#include "lib/x86/cfg.h"
 
 /* Adds the cases of each table that is found as entries of @cfg. */
 void switches_add_cases(struct cfg *cfg, const struct image *image);

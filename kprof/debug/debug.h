@@ -2,7 +2,7 @@
 /* Makes a file's DWARF follow its moved code. See docs/debugging.md. */
 #pragma once
 
-#include "kprof/kernel/codemap.h"
+#include "kprof/object/addr_map.h"
 #include "lib/base/findings.h"
 #include "lib/elf/editor.h"
 

@@ -2,7 +2,7 @@
 /* The steps of debug_update(). */
 #pragma once
 
-#include "kprof/debug/motion.h"
+#include "kprof/object/addr_ranges.h"
 #include "lib/dwarf/lists.h"
 
 /* Where a line table or a CIE is in the rebuilt section. */

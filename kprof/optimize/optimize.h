@@ -3,8 +3,8 @@
 #pragma once
 
 #include "kprof/check/check.h"
-#include "kprof/note/note.h"
-#include "kprof/optimize/bolt.h"
+#include "kprof/layout/bolt.h"
+#include "kprof/object/note.h"
 #include "kprof/verify/verify.h"
 
 struct optimize_options {

@@ -7,7 +7,7 @@
 
 #include "kaslr/kallsyms.h"
 #include "kprof/convert/binary.h"
-#include "kprof/note/note.h"
+#include "kprof/object/note.h"
 #include "lib/base/process.h"
 
 /* All three files show where the kernel is. */

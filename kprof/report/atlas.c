@@ -2,8 +2,8 @@
 #include "kprof/report/atlas.h"
 
 #include "kaslr/slide.h"
-#include "lib/elf/module.h"
-#include "lib/elf/placement.h"
+#include "kprof/object/module.h"
+#include "kprof/object/placement.h"
 
 /* Modules and generated code are in the top 4 GiB. */
 #define UNMAPPED_KERNEL_BASE 0xffffffff00000000
@@ -122,11 +122,11 @@ static void note_release(struct atlas *atlas)
 		atlas->view->finder.release = xstrdup(atlas->recording->release);
 }
 
-static char *name_of(const struct object *object)
+static char *name_of(const struct mapped_file *object)
 {
-	if (object->kind == OBJECT_BPF || object->kind == OBJECT_TRAMPOLINE)
-		return xstrdup(object->kind == OBJECT_BPF ? "[bpf]" : "[trampolines]");
-	if (object->kind == OBJECT_MODULE) {
+	if (object->kind == MAPPED_BPF || object->kind == MAPPED_TRAMPOLINE)
+		return xstrdup(object->kind == MAPPED_BPF ? "[bpf]" : "[trampolines]");
+	if (object->kind == MAPPED_MODULE) {
 		AUTO_FREE char *stem = module_name(object->name);
 
 		return xasprintf("[%s]", stem);
@@ -141,12 +141,12 @@ static char *name_of(const struct object *object)
 	return name;
 }
 
-static bool is_main(const struct atlas *atlas, const struct object *object, const char *name)
+static bool is_main(const struct atlas *atlas, const struct mapped_file *object, const char *name)
 {
-	const struct recorded_id *id = recording_object_id(atlas->recording, object);
+	const struct recorded_id *id = recording_file_id(atlas->recording, object);
 	const struct unit *unit = atlas->view->main;
 
-	if (!unit || unit->kind != (object->kind == OBJECT_MODULE ? UNIT_MODULE : UNIT_USER))
+	if (!unit || unit->kind != (object->kind == MAPPED_MODULE ? UNIT_MODULE : UNIT_USER))
 		return false;
 	if (id && recorded_id_matches(id, unit->image.build_id, unit->image.build_id_size))
 		return true;
@@ -180,13 +180,13 @@ static void load_unit(struct atlas *atlas, struct unit *unit, uint64_t start)
 }
 
 /* Called with the lock held. @start is where a module was loaded. */
-static struct unit *unit_for(struct atlas *atlas, const struct object *object, uint64_t start)
+static struct unit *unit_for(struct atlas *atlas, const struct mapped_file *object, uint64_t start)
 {
-	static const enum unit_kind kinds[] = { [OBJECT_USER] = UNIT_USER,
-						[OBJECT_MODULE] = UNIT_MODULE,
-						[OBJECT_BPF] = UNIT_BPF,
-						[OBJECT_TRAMPOLINE] = UNIT_TRAMPOLINE };
-	const struct recorded_id *id = recording_object_id(atlas->recording, object);
+	static const enum unit_kind kinds[] = { [MAPPED_USER] = UNIT_USER,
+						[MAPPED_MODULE] = UNIT_MODULE,
+						[MAPPED_BPF] = UNIT_BPF,
+						[MAPPED_TRAMPOLINE] = UNIT_TRAMPOLINE };
+	const struct recorded_id *id = recording_file_id(atlas->recording, object);
 	struct view *view = atlas->view;
 	AUTO_FREE char *name = name_of(object);
 	AUTO_FREE char *hex = text_hex(id ? id->bytes : NULL, id ? id->size : 0);
@@ -237,15 +237,15 @@ static void meet_kernel(struct atlas *atlas, struct atlas_reader *reader)
 struct whereabouts atlas_find(struct atlas *atlas, struct atlas_reader *reader,
 			      const struct sample *sample, uint64_t addr)
 {
-	const struct spaces *spaces = &atlas->recording->spaces;
+	const struct maps *maps = &atlas->recording->maps;
 	const struct kernel_map *map = &atlas->recording->kernel_map;
 	const struct kernel_range *kernel = &reader->kernel;
 	bool upper = (int64_t)addr < 0;
-	struct mapped_range *span = spaces_find(
-		spaces, &reader->spans, upper ? KERNEL_PID : sample->pid, sample->time, addr);
+	struct mapped_range *span = maps_find(maps, &reader->spans,
+					      upper ? KERNEL_PID : sample->pid, sample->time, addr);
 
 	if (!span->object && !upper)
-		span = spaces_find(spaces, &reader->spans, KERNEL_PID, sample->time, addr);
+		span = maps_find(maps, &reader->spans, KERNEL_PID, sample->time, addr);
 	if (span->object) {
 		if (!span->note)
 			meet(atlas, reader, span);
@@ -276,7 +276,7 @@ uint64_t atlas_adopt(struct atlas *atlas, uint64_t spot)
 		return spot;
 
 	uint64_t start = ksyms_module_start(&view->ksyms, symbol->module);
-	struct object object = { .name = symbol->module, .kind = OBJECT_MODULE };
+	struct mapped_file object = { .name = symbol->module, .kind = MAPPED_MODULE };
 	const struct unit *unit = unit_for(atlas, &object, start);
 
 	return unit_spot(unit, unit_offset_address(unit, addr - start));
@@ -301,12 +301,12 @@ static struct error *check_kernel(struct atlas *atlas)
 struct error *atlas_check(struct atlas *atlas)
 {
 	const struct unit *unit = atlas->view->main;
-	const struct object *object;
+	const struct mapped_file *object;
 	bool same_name = false;
 
 	if (!unit || unit->kind == UNIT_KERNEL)
 		return unit && image_is_open(&unit->image) ? check_kernel(atlas) : NULL;
-	for (size_t i = 0; (object = spaces_object(&atlas->recording->spaces, i)); i++) {
+	for (size_t i = 0; (object = maps_file(&atlas->recording->maps, i)); i++) {
 		AUTO_FREE char *name = name_of(object);
 
 		if (is_main(atlas, object, name))

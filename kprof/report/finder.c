@@ -4,10 +4,10 @@
 #include <fts.h>
 #include <sys/stat.h>
 
+#include "kprof/object/module.h"
+#include "kprof/object/placement.h"
 #include "lib/elf/debugfile.h"
-#include "lib/elf/module.h"
 #include "lib/elf/packed.h"
-#include "lib/elf/placement.h"
 #include "lib/elf/source.h"
 
 #define NOTES_MAX_BYTES 65536

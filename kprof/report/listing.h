@@ -2,8 +2,8 @@
 /* One function's instructions, cut into blocks, with what a view counted at each. */
 #pragma once
 
+#include "arch/x86/insn.h"
 #include "kprof/report/view.h"
-#include "lib/x86/insn.h"
 #include "sections/table.h"
 
 struct listed {

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "kprof/optimize/plan.h"
+#include "kprof/safety/plan.h"
 
 #define SUMMARY_MAX_BYTES ((size_t)256 << 20)
 #define BOM "\xef\xbb\xbf"

@@ -2,7 +2,7 @@
 /* What `kprof optimize` did, or would do, with each function of a kernel. */
 #pragma once
 
-#include "kprof/kernel/codemap.h"
+#include "kprof/object/addr_map.h"
 #include "lib/fdata/profile.h"
 
 struct outcome {

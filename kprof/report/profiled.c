@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A view of a profile. Its lines become taken branches, and a stretch for each block. */
+#include "arch/x86/hash.h"
 #include "kprof/report/listing.h"
-#include "lib/elf/functions.h"
-#include "lib/x86/hash.h"
+#include "lib/elf/symtab.h"
 
 /* A count is multiplied by a size, and that has to fit 64 bits. */
 #define TOTAL_MAX ((uint64_t)1 << 46)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A view of a recording. Each thread tallies pairs of spots, by the low 48 bits of each. */
 #include "kprof/convert/steps.h"
-#include "kprof/convert/tally.h"
+#include "kprof/profile/histogram.h"
 #include "kprof/report/atlas.h"
 
 #define SPOT_MASK (((uint64_t)1 << 48) - 1)
@@ -23,12 +23,12 @@ enum pairing {
 struct bank {
 	enum pairing pairing;
 	uint64_t a_high, b_high;
-	struct tally tally;
+	struct histogram histogram;
 };
 
 struct counter {
 	struct atlas_reader reader;
-	struct tally tallies[PAIR_COUNT];
+	struct histogram tallies[PAIR_COUNT];
 	VEC(struct bank) banks;
 	bool has_jumps;
 	uint64_t guest_samples, speculative;
@@ -43,25 +43,27 @@ struct reading {
 	bool *wanted; /* for each event */
 };
 
-static struct tally *bank_for(struct counter *counter, enum pairing pairing, uint64_t a, uint64_t b)
+static struct histogram *bank_for(struct counter *counter, enum pairing pairing, uint64_t a,
+				  uint64_t b)
 {
 	struct bank new = { pairing, .a_high = a & ~SPOT_MASK, .b_high = b & ~SPOT_MASK };
 
 	vec_for_each(bank, &counter->banks)
 		if (bank->pairing == pairing && bank->a_high == new.a_high &&
 		    bank->b_high == new.b_high)
-			return &bank->tally;
-	tally_init(&new.tally);
+			return &bank->histogram;
+	histogram_init(&new.histogram);
 	vec_push(&counter->banks, new);
-	return &vec_last(&counter->banks)->tally;
+	return &vec_last(&counter->banks)->histogram;
 }
 
 static void count_pair(struct counter *counter, enum pairing pairing, uint64_t a, uint64_t b)
 {
-	struct tally *tally =
+	struct histogram *histogram =
 		(a | b) > SPOT_MASK ? bank_for(counter, pairing, a, b) : &counter->tallies[pairing];
 
-	tally_increment(tally, (struct tally_key){ (a & SPOT_MASK) | b << 48, b >> 16 });
+	histogram_increment(histogram,
+			    (struct histogram_key){ (a & SPOT_MASK) | b << 48, b >> 16 });
 }
 
 struct end {
@@ -209,7 +211,7 @@ static struct error *choose_what_counts(struct reading *reading)
 }
 
 static void add_pair(struct reading *reading, const struct bank *bank,
-		     const struct tally_slot *slot)
+		     const struct histogram_slot *slot)
 {
 	struct view *view = reading->view;
 	enum pairing pairing = bank->pairing;
@@ -242,12 +244,12 @@ static void add_pair(struct reading *reading, const struct bank *bank,
 
 static void add_pairs(struct reading *reading, const struct bank *bank)
 {
-	const struct tally *tally = &bank->tally;
+	const struct histogram *histogram = &bank->histogram;
 
-	for (size_t i = 0; i <= tally->mask; i++)
-		if (tally->slots[i].count)
-			add_pair(reading, bank, &tally->slots[i]);
-	vec_for_each(slot, &tally->full)
+	for (size_t i = 0; i <= histogram->mask; i++)
+		if (histogram->slots[i].count)
+			add_pair(reading, bank, &histogram->slots[i]);
+	vec_for_each(slot, &histogram->full)
 		add_pair(reading, bank, slot);
 }
 
@@ -257,10 +259,10 @@ static void join_counters(struct reading *reading)
 
 	for (unsigned int i = 1; i < reading->options->jobs; i++) {
 		for (int pairing = 0; pairing < PAIR_COUNT; pairing++)
-			tally_absorb(&sum->tallies[pairing], &sum[i].tallies[pairing]);
+			histogram_absorb(&sum->tallies[pairing], &sum[i].tallies[pairing]);
 		vec_for_each(bank, &sum[i].banks)
-			tally_absorb(bank_for(sum, bank->pairing, bank->a_high, bank->b_high),
-				     &bank->tally);
+			histogram_absorb(bank_for(sum, bank->pairing, bank->a_high, bank->b_high),
+					 &bank->histogram);
 		sum->has_jumps |= sum[i].has_jumps;
 		sum->guest_samples += sum[i].guest_samples;
 		sum->speculative += sum[i].speculative;
@@ -340,7 +342,8 @@ static struct error *read_all(struct reading *reading)
 	TRY(atlas_check(&reading->atlas));
 	for (int pairing = 0; pairing < PAIR_COUNT; pairing++)
 		add_pairs(reading,
-			  &(struct bank){ pairing, .tally = reading->counters->tallies[pairing] });
+			  &(struct bank){ pairing,
+					  .histogram = reading->counters->tallies[pairing] });
 	vec_for_each(bank, &reading->counters->banks)
 		add_pairs(reading, bank);
 	sort_units(view);
@@ -358,9 +361,9 @@ static void reading_deinit(struct reading *reading)
 {
 	for (unsigned int i = 0; i < reading->options->jobs; i++) {
 		for (int pairing = 0; pairing < PAIR_COUNT; pairing++)
-			tally_deinit(&reading->counters[i].tallies[pairing]);
+			histogram_deinit(&reading->counters[i].tallies[pairing]);
 		vec_for_each(bank, &reading->counters[i].banks)
-			tally_deinit(&bank->tally);
+			histogram_deinit(&bank->histogram);
 		vec_free(&reading->counters[i].banks);
 		vec_free(&reading->counters[i].reader.units);
 	}
@@ -385,7 +388,7 @@ struct error *view_read_recording(struct view *view, const char *path, const cha
 				    VMLINUX_REMEDY "; or give --kallsyms");
 	for (unsigned int i = 0; i < options->jobs; i++)
 		for (int pairing = 0; pairing < PAIR_COUNT; pairing++)
-			tally_init(&reading.counters[i].tallies[pairing]);
+			histogram_init(&reading.counters[i].tallies[pairing]);
 	atlas_init(&reading.atlas, view, options, &reading.recording);
 	TRY(recording_open(&reading.recording, path));
 	return read_all(&reading);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/replay.h"
 
-#include "lib/x86/hash.h"
+#include "arch/x86/hash.h"
 
 /* Every link has another build-id, so the code decides. */
 static bool was_made_from(const struct moved_function *function, const struct unit *unit)

@@ -2,7 +2,7 @@
 /* A view of a kernel, carried through the code map to the kernel that kprof made of it. */
 #pragma once
 
-#include "kprof/kernel/codemap.h"
+#include "kprof/object/addr_map.h"
 #include "kprof/report/heat.h"
 
 /* Zero-initialised means empty. Each pair is before and after. */

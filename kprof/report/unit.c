@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/unit.h"
 
-#include "lib/elf/plt.h"
+#include "arch/x86/plt.h"
 #include "lib/elf/suffix.h"
 
 #define HUGE_PAGE_MASK (((uint64_t)2 << 20) - 1)

@@ -4,7 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/elf/image.h"
-#include "lib/perfdata/spaces.h"
+#include "lib/perfdata/maps.h"
 
 enum unit_kind {
 	UNIT_KERNEL,

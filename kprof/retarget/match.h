@@ -2,7 +2,7 @@
 /* Pairs the blocks of two versions of a function. Glue is never paired. */
 #pragma once
 
-#include "kprof/convert/shape.h"
+#include "kprof/profile/block_hashes.h"
 
 struct match {
 	const struct shape *old, *new;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which function of the new build each of the profile's names stands for. */
-#include "kprof/retarget/carrier.h"
+#include "kprof/retarget/context.h"
 #include "lib/elf/suffix.h"
 
 /* Evidence, the weakest first. Each outweighs all that is weaker. */

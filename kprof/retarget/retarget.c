@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/retarget/carrier.h"
+#include "kprof/retarget/context.h"
 #include "lib/base/text.h"
 
 static const struct {

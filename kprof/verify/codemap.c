@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A stored code map proves nothing, but others will trust it, so it must agree with the walk. */
-#include "kprof/kernel/codemap.h"
+#include "kprof/object/addr_map.h"
 
+#include "arch/x86/hash.h"
 #include "kprof/verify/verifier.h"
-#include "lib/x86/hash.h"
 
 static bool insn_agrees(const struct change *change, const struct moved_function *map,
 			const struct insn *old)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Compares the two files as a whole: nothing but function bodies and their metadata may differ. */
-#include "kprof/kernel/room.h"
-#include "kprof/note/note.h"
+#include "kprof/object/note.h"
+#include "kprof/safety/safety.h"
 #include "kprof/verify/verifier.h"
 
 static bool is_loaded(const struct section *section)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Proves each changed function to be the same program as before. */
-#include "kprof/kernel/room.h"
+#include "kprof/safety/safety.h"
 #include "kprof/verify/verifier.h"
 
 static bool only_padding_differs(const struct change *change)

@@ -2,8 +2,8 @@
 /* The state that the steps of a verification share. */
 #pragma once
 
-#include "kprof/kernel/lockstep.h"
-#include "kprof/kernel/reserve.h"
+#include "kprof/safety/cold_text.h"
+#include "kprof/verify/lockstep.h"
 #include "kprof/verify/verify.h"
 
 /* A function whose bytes differ. */

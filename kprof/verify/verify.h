@@ -2,7 +2,7 @@
 /* Is a rewritten kernel the same program as the original? Judged from the two files alone. */
 #pragma once
 
-#include "kprof/kernel/kernel.h"
+#include "kprof/object/object.h"
 #include "lib/base/findings.h"
 
 /* Zero-initialised. */

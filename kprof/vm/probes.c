@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/vm/probes.h"
 
-#include "kprof/kernel/codemap.h"
-#include "kprof/kernel/kernel.h"
+#include "kprof/object/addr_map.h"
+#include "kprof/object/object.h"
 #include "kprof/vm/protocol.h"
 
 /* An optimised probe is a jump of this size. */

@@ -350,7 +350,7 @@ void recording_close(struct recording *recording)
 	vec_free(&recording->ids);
 	strmap_deinit(&recording->id_index);
 	events_deinit(&recording->events);
-	spaces_deinit(&recording->spaces);
+	maps_deinit(&recording->maps);
 	free(recording->kernel_map.symbol);
 	free(recording->arch);
 	free(recording->release);

@@ -4,7 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/perfdata/events.h"
-#include "lib/perfdata/spaces.h"
+#include "lib/perfdata/maps.h"
 
 /* The mmap record of the kernel's own image. */
 struct kernel_map {
@@ -32,7 +32,7 @@ struct recording {
 	struct events events;
 	struct kernel_map kernel_map;
 	struct recorded_id kernel_id;
-	struct spaces spaces;
+	struct maps maps;
 	struct recording_totals totals;
 	bool cut_short;
 	text_vec warnings;
@@ -67,5 +67,5 @@ MUST_CHECK struct error *recording_scan(struct recording *recording,
 					const struct scan_options *options);
 
 /* The object's build-id, from its mmap record or from the recording's table; or NULL. */
-const struct recorded_id *recording_object_id(const struct recording *recording,
-					      const struct object *object);
+const struct recorded_id *recording_file_id(const struct recording *recording,
+					    const struct mapped_file *object);

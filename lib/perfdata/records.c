@@ -78,8 +78,8 @@ static bool parse_build_id(struct recording *recording, struct cursor *table)
 	return true;
 }
 
-const struct recorded_id *recording_object_id(const struct recording *recording,
-					      const struct object *object)
+const struct recorded_id *recording_file_id(const struct recording *recording,
+					    const struct mapped_file *object)
 {
 	if (object->id.size)
 		return &object->id;
@@ -149,7 +149,7 @@ void feature_parse(struct recording *recording, uint64_t number, struct cursor b
  * not to be trusted. simpleperf fills in only the start.
  */
 static void note_kernel_map(struct recording *recording, struct mapping mapping,
-			    const struct object *object)
+			    const struct mapped_file *object)
 {
 	struct kernel_map *map = &recording->kernel_map;
 
@@ -176,7 +176,7 @@ static struct error *apply_mmap(struct recording *recording, bool second_form, u
 	mapping.offset = cursor_u64(&body);
 
 	const uint8_t *identity = second_form ? cursor_take(&body, 32, 1) : NULL;
-	struct object object = { .name = rest_as_text(&body) };
+	struct mapped_file object = { .name = rest_as_text(&body) };
 
 	if (!object.name)
 		return error_failed("an mmap record is too short");
@@ -189,12 +189,11 @@ static struct error *apply_mmap(struct recording *recording, bool second_form, u
 		return NULL;
 	}
 	if (!is_kernel_mode(misc))
-		return follow_processes ?
-			       spaces_map(&recording->spaces, pid, time, mapping, &object) :
-			       NULL;
-	object.kind = is_module_name(object.name) ? OBJECT_MODULE : OBJECT_TRAMPOLINE;
+		return follow_processes ? maps_map(&recording->maps, pid, time, mapping, &object) :
+					  NULL;
+	object.kind = is_module_name(object.name) ? MAPPED_MODULE : MAPPED_TRAMPOLINE;
 	mapping.offset = 0;
-	return mapping.start ? spaces_map(&recording->spaces, KERNEL_PID, time, mapping, &object) :
+	return mapping.start ? maps_map(&recording->maps, KERNEL_PID, time, mapping, &object) :
 			       NULL;
 }
 
@@ -207,14 +206,14 @@ static struct error *apply_ksymbol(struct recording *recording, struct cursor bo
 
 	bool is_bpf = cursor_u16(&body) == PERF_RECORD_KSYMBOL_TYPE_BPF;
 	bool gone = cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
-	struct object object = { .name = rest_as_text(&body),
-				 .kind = is_bpf ? OBJECT_BPF : OBJECT_TRAMPOLINE };
+	struct mapped_file object = { .name = rest_as_text(&body),
+				      .kind = is_bpf ? MAPPED_BPF : MAPPED_TRAMPOLINE };
 
 	if (!object.name)
 		return error_failed("a ksymbol record is too short");
 	return gone || !mapping.start ?
 		       NULL :
-		       spaces_map(&recording->spaces, KERNEL_PID, time, mapping, &object);
+		       maps_map(&recording->maps, KERNEL_PID, time, mapping, &object);
 }
 
 /* A new thread has its process's pid. perf marks the forks that it makes up for old processes. */
@@ -225,7 +224,7 @@ static struct error *apply_fork(struct recording *recording, unsigned int misc, 
 
 	if (pid == parent || pid == KERNEL_PID || (misc & PERF_RECORD_MISC_FORK_EXEC))
 		return NULL;
-	return spaces_fork(&recording->spaces, pid, time, parent);
+	return maps_fork(&recording->maps, pid, time, parent);
 }
 
 static struct error *apply_comm(struct recording *recording, unsigned int misc, struct cursor body)
@@ -233,7 +232,7 @@ static struct error *apply_comm(struct recording *recording, unsigned int misc, 
 	uint64_t time = events_record_time(&recording->events, body);
 
 	return misc & PERF_RECORD_MISC_COMM_EXEC ?
-		       spaces_exec(&recording->spaces, cursor_u32(&body), time) :
+		       maps_exec(&recording->maps, cursor_u32(&body), time) :
 		       NULL;
 }
 

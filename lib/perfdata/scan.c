@@ -146,7 +146,7 @@ static void work_looking_ahead(struct scan *scan)
 				"its rounds are too long for a pipe, so some samples may lack their mappings; save it to a file first");
 		while (held.len &&
 		       (!more || held.at[0]->rounds + 2 <= rounds || bytes > HELD_BYTES_MAX)) {
-			spaces_settle(&scan->framer.recording->spaces);
+			maps_settle(&scan->framer.recording->maps);
 			visit_block(scan, 0, held.at[0]);
 			bytes -= MAX(held.at[0]->size, BLOCK_SIZE);
 			block_destroy(held.at[0]);
@@ -219,7 +219,7 @@ static struct error *scan_streams(struct recording *recording, const struct scan
 			close(stream.fd);
 		TRY(error);
 	}
-	spaces_settle(&recording->spaces);
+	maps_settle(&recording->maps);
 	return NULL;
 }
 

@@ -3,8 +3,8 @@
 # shellcheck disable=SC2016,SC2086,SC2094
 # The rules for outputs, and for a profile with its meta file, in every command.
 
-load common
-load recorded
+load ../support/common
+load ../support/recorded
 
 # Each ends with the option that names its output.
 WRITERS=('convert vmlinux -p perf.data -o' 'merge p -o' 'retarget vmlinux --profile p -o'

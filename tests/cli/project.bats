@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Rules about the source tree and the manual.
 
-load common
+load ../support/common
 
 # layer PATH: a file may include its own folder, and layers with a lower number.
 layer() {
@@ -53,9 +53,9 @@ commands() {
 @test "the manual lists every rule and every reason" {
 	cd "$ROOT"
 	ids=$(grep -rhoE '"(bolt|input|profile|orc|file|code|sweep|table|relocation|unwind)\.[a-z0-9-]+"' \
-		kprof/check kprof/verify kprof/kernel kprof/cli/check.c orc lib/elf | tr -d '"' | sort -u)
+		kprof/check kprof/verify kprof/safety kprof/cli/check.c orc lib/elf | tr -d '"' | sort -u)
 	faults=$(grep -rhoE 'entry_error\(checker, "[a-z]+"' sections orc | cut -d'"' -f2 | sort -u)
-	reasons=$(grep -oE 'X\([A-Z_]+, "[a-z-]+"' kprof/kernel/reason.h | cut -d'"' -f2)
+	reasons=$(grep -oE 'X\([A-Z_]+, "[a-z-]+"' kprof/safety/skip_reason.h | cut -d'"' -f2)
 	[ "$(wc -w <<<"$ids $faults $reasons")" -gt 70 ]
 	for id in $ids $faults $reasons; do
 		grep -qF "\`$id\`" docs/{check,verify,optimize}.md || same "$id in the manual" absent

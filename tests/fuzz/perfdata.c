@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* perf.data: as a file and through a pipe, and on into the converter. */
 #include "kprof/convert/convert.h"
-#include "kprof/dump/dump.h"
+#include "kprof/convert/dump.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PIPE_CAPACITY 4096

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A damaged kernel, through check and through both sides of verify. */
 #include "kprof/check/check.h"
-#include "kprof/check/forecast.h"
+#include "kprof/check/predict.h"
 #include "kprof/verify/verify.h"
 #include "tests/fuzz/fuzz.h"
 

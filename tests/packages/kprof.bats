@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # kprof's own packages, each built by a normal user from a clone of the last commit.
 
-load ../cli/common
-load ../cli/demo
-load ../cli/kernel
+load ../support/common
+load ../support/demo
+load ../support/kernel
 
 # Root's tests run as nobody, in a folder which that user can reach.
 setup() {

@@ -3,8 +3,8 @@
 # shellcheck disable=SC2154
 # Modules with BTF, in a real tree with no fixed build timestamp. See tree.bash and module-btf.config.
 
-load ../cli/common
-load ../cli/patched
+load ../support/common
+load ../support/patched
 load tree
 
 setup() {

@@ -3,8 +3,8 @@
 # shellcheck disable=SC2154
 # The patch series in a real tree, from the first make to the packages. See tree.bash.
 
-load ../cli/common
-load ../cli/patched
+load ../support/common
+load ../support/patched
 load tree
 
 # shellcheck disable=SC2034

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2154
 # kprof's own make targets on a real tree. See tree.bash.
 
-load ../cli/common
+load ../support/common
 load tree
 
 @test "the two targets give an optimised kernel that boots" {

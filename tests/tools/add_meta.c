@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* add_meta VMLINUX IN OUT: copies a hand-made profile, adding the code hashes of VMLINUX. */
-#include "kprof/kernel/body.h"
+#include "arch/x86/hash.h"
+#include "kprof/object/func.h"
 #include "lib/fdata/profile.h"
-#include "lib/x86/hash.h"
 
 static struct error *add_meta(const char *vmlinux, const char *in, const char *out)
 {

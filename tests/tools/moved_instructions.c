@@ -6,8 +6,8 @@
  * The stored code map proposes the pairs, and both files are disassembled to confirm each one.
  * Nothing of kprof/debug/ is used.
  */
-#include "kprof/kernel/codemap.h"
-#include "lib/x86/insn.h"
+#include "arch/x86/insn.h"
+#include "kprof/object/addr_map.h"
 #include "tests/tools/mutants.h"
 
 static struct insn decode(const struct image *image, uint64_t addr)

@@ -2,7 +2,7 @@
 /* What the two mutation testers share: seeded choices, damaged copies and the tally. */
 #pragma once
 
-#include "kprof/kernel/kernel.h"
+#include "kprof/object/object.h"
 #include "lib/base/cursor.h"
 
 struct kind_tally {

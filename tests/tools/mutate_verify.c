@@ -3,8 +3,8 @@
  * mutate_verify BEFORE AFTER SEED COUNT: damages the optimised kernel AFTER in COUNT ways, one at a
  * time, and has verify judge each. The code map is hidden from verify, as if from another rewriter.
  */
-#include "kprof/kernel/body.h"
-#include "kprof/kernel/codemap.h"
+#include "kprof/object/addr_map.h"
+#include "kprof/object/func.h"
 #include "kprof/verify/verify.h"
 #include "tests/tools/mutants.h"
 

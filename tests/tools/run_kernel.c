@@ -21,7 +21,7 @@
 #include <ucontext.h>
 #include <zlib.h>
 
-#include "kprof/kernel/kernel.h"
+#include "kprof/object/object.h"
 #include "lib/base/cursor.h"
 
 #define BUGFLAG_WARNING 1

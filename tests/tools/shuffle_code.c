@@ -5,9 +5,9 @@
  * padding, and are split into the symbol `reserved_text`. The result is for reading: branches are
  * not aimed again.
  */
+#include "arch/x86/insn.h"
 #include "kprof/debug/debug.h"
-#include "lib/elf/functions.h"
-#include "lib/x86/insn.h"
+#include "lib/elf/symtab.h"
 #include "tests/tools/mutants.h"
 
 struct run {

@@ -6,7 +6,7 @@
  */
 #include <err.h>
 
-#include "kprof/kernel/kernel.h"
+#include "kprof/object/object.h"
 #include "lib/base/lines.h"
 
 #define DECISIONS_MAX 200

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/x86/insn.h"
+#include "arch/x86/insn.h"
 
 #define DEPTH 32
 #define STATUS_CANNOT_TRACE 77

@@ -5,8 +5,8 @@
  */
 #include <err.h>
 
-#include "lib/elf/functions.h"
-#include "lib/x86/insn.h"
+#include "arch/x86/insn.h"
+#include "lib/elf/symtab.h"
 
 #define DEPTH 32
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "kprof/kernel/codemap.h"
+#include "kprof/object/addr_map.h"
 #include "lib/base/findings.h"
 #include "tests/kernels/tools/guest.h"
 

@@ -2,7 +2,7 @@
 /* A kernel's code as it was in a guest's memory. Addresses are those of the link. */
 #pragma once
 
-#include "kprof/kernel/kernel.h"
+#include "kprof/object/object.h"
 
 struct guest {
 	struct kernel kernel;

@@ -3,7 +3,7 @@
  * places AFTER: prints the address of each cold part, then its function's address and name.
  * places AFTER BEFORE NAME+OFFSET...: prints what each place of BEFORE is called in AFTER.
  */
-#include "lib/elf/functions.h"
+#include "lib/elf/symtab.h"
 #include "tests/kernels/tools/tool.h"
 
 static void print_cold_parts(const struct code_map *map, const struct functions *functions)

@@ -2,7 +2,7 @@
 /* What the tools of the kernel matrix share. */
 #pragma once
 
-#include "kprof/kernel/codemap.h"
+#include "kprof/object/addr_map.h"
 
 static inline int exit_status(struct error *error)
 {

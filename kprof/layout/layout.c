@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/layout/layout.h"
+
+#define CACHE_LINE 64
+/* For a fault that no number of bytes describes. */
+#define MISPLACED 64
+
+void layout_init(struct layout *layout, const struct graph *graph, uint32_t room)
+{
+	*layout = (struct layout){ .graph = graph,
+				   .room = room,
+				   .placed = xcalloc(graph->blocks.len, sizeof(*layout->placed)) };
+	for (uint32_t i = 0; i < graph->blocks.len; i++)
+		vec_push(&layout->order, i);
+}
+
+void layout_deinit(struct layout *layout)
+{
+	vec_free(&layout->order);
+	free(layout->placed);
+	layout->placed = NULL;
+}
+
+uint64_t layout_branch_cost(const struct graph *graph, uint32_t index, uint32_t following)
+{
+	if (index == CUT)
+		return 0;
+
+	const struct block *block = &graph->blocks.at[index];
+	uint64_t cost = 0;
+
+	if (block->next != following && block->next != NO_BLOCK)
+		cost += block->next_count * COST_UNIT + (block->next == index + 1);
+	if (block->invertible && block->taken != following)
+		cost += block->taken_count * COST_UNIT;
+	return cost;
+}
+
+/* Every branch starts short. */
+static void choose_branches(struct layout *layout)
+{
+	const order_vec *order = &layout->order;
+
+	for (size_t at = 0; at < order->len; at++) {
+		uint32_t index = order->at[at];
+		uint32_t following = at + 1 < order->len ? order->at[at + 1] : CUT;
+
+		if (index == CUT)
+			continue;
+
+		const struct block *block = &layout->graph->blocks.at[index];
+		struct placed_block *placed = &layout->placed[index];
+
+		placed->inverted =
+			block->invertible && block->next != following &&
+			(block->taken == following || block->next_count > block->taken_count);
+		placed->goal = placed->inverted ? block->next : block->taken;
+		placed->onward = placed->inverted ? block->taken : block->next;
+		if (placed->onward == following)
+			placed->onward = NO_BLOCK;
+		placed->branch_length = block->shortest;
+		placed->jump_length = placed->onward == NO_BLOCK ? 0 : SHORT_BRANCH;
+		placed->witnessed = false;
+		layout->cost += layout_branch_cost(layout->graph, index, following);
+	}
+}
+
+static uint32_t length_of(const struct layout *layout, uint32_t index)
+{
+	const struct placed_block *placed = &layout->placed[index];
+
+	return layout->graph->blocks.at[index].size + placed->branch_length + placed->jump_length;
+}
+
+static void assign_offsets(struct layout *layout, uint32_t cold_witnesses)
+{
+	uint32_t offset = 0;
+
+	layout->size = layout->cold_size = 0;
+	vec_for_each(index, &layout->order) {
+		if (*index == CUT) {
+			layout->size = offset;
+			offset = COLD_BASE + cold_witnesses;
+		} else {
+			layout->placed[*index].offset = offset;
+			offset += length_of(layout, *index);
+		}
+	}
+	if (layout->size)
+		layout->cold_size = offset - COLD_BASE;
+	else
+		layout->size = offset;
+}
+
+static bool reaches(int64_t from, int64_t to)
+{
+	return to - from == (int8_t)(to - from);
+}
+
+static bool branch_reaches(const struct layout *layout, uint32_t index)
+{
+	const struct block *block = &layout->graph->blocks.at[index];
+	const struct placed_block *placed = &layout->placed[index];
+	uint32_t end = placed->offset + block->branch_at + SHORT_BRANCH;
+
+	if (placed->goal != NO_BLOCK)
+		return reaches(end, layout->placed[placed->goal].offset);
+	return reaches(end, (int64_t)(block->branch->target - layout->graph->body->addr));
+}
+
+/* Lengthens what does not reach. @stuck counts the branches that cannot grow. */
+static bool grow_branches(struct layout *layout, uint32_t *stuck)
+{
+	bool grew = false;
+
+	*stuck = 0;
+	for (uint32_t i = 0; i < layout->graph->blocks.len; i++) {
+		struct placed_block *placed = &layout->placed[i];
+
+		if (placed->jump_length == SHORT_BRANCH &&
+		    !reaches(placed->offset + length_of(layout, i),
+			     layout->placed[placed->onward].offset)) {
+			placed->jump_length = NEAR_JUMP;
+			grew = true;
+		}
+		if (placed->branch_length != SHORT_BRANCH || branch_reaches(layout, i))
+			continue;
+		placed->branch_length = layout->graph->blocks.at[i].longest;
+		if (placed->branch_length == SHORT_BRANCH)
+			++*stuck;
+		else
+			grew = true;
+	}
+	return grew;
+}
+
+static bool is_cold(const struct layout *layout, uint32_t index)
+{
+	return layout->placed[index].offset >= COLD_BASE;
+}
+
+/* Sets or clears the flag of the blocks that the other part, or their own, jumps to. */
+static void mark_entered(struct layout *layout, bool from_other_part)
+{
+	for (uint32_t i = 0; i < layout->graph->blocks.len; i++) {
+		const struct placed_block *placed = &layout->placed[i];
+		bool lasting = from_other_part || layout->graph->blocks.at[i].invertible;
+		uint32_t targets[] = { placed->onward, lasting ? placed->goal : NO_BLOCK };
+
+		for (size_t j = 0; j < ARRAY_SIZE(targets); j++)
+			if (targets[j] != NO_BLOCK &&
+			    (is_cold(layout, i) != is_cold(layout, targets[j])) == from_other_part)
+				layout->placed[targets[j]].witnessed = from_other_part;
+	}
+}
+
+/*
+ * An optimised kprobe overwrites five bytes, unless a jump within the same symbol leads into them.
+ * It does not see the jumps of the other part. So a block that those enter gets a witness: a jump
+ * to it that never runs, after the hot part or before the cold one. It needs none if it is the
+ * first of its part, or comes after a five-byte jump.
+ */
+static void find_witnesses(struct layout *layout, uint32_t bytes[2])
+{
+	uint32_t previous = CUT;
+
+	mark_entered(layout, true);
+	mark_entered(layout, false);
+	vec_for_each(index, &layout->order) {
+		if (*index != CUT) {
+			struct placed_block *placed = &layout->placed[*index];
+			uint32_t onward =
+				previous == CUT ? NO_BLOCK : layout->placed[previous].onward;
+
+			if (previous == CUT ||
+			    (onward != NO_BLOCK &&
+			     is_cold(layout, onward) != is_cold(layout, previous)))
+				placed->witnessed = false;
+			bytes[is_cold(layout, *index)] += placed->witnessed ? NEAR_JUMP : 0;
+			if (is_cold(layout, *index) && layout->graph->blocks.at[*index].pinned)
+				layout->excess += MISPLACED;
+		}
+		previous = *index;
+	}
+}
+
+/* Kernel code is rarely still in the cache: a line is fetched once in each call that needs it. */
+static uint64_t line_cost(const struct layout *layout)
+{
+	const struct graph *graph = layout->graph;
+	uint64_t calls = MAX(graph->blocks.at[0].count, 1), cost = 0, line = 0, heat = 0;
+
+	vec_for_each(index, &layout->order) {
+		if (*index == CUT || !graph->blocks.at[*index].count)
+			continue;
+
+		const struct placed_block *placed = &layout->placed[*index];
+		uint64_t count = MIN(graph->blocks.at[*index].count, calls);
+		uint64_t start = graph->body->addr % CACHE_LINE + placed->offset;
+		uint64_t last = (start + length_of(layout, *index) - 1) / CACHE_LINE;
+
+		if (start / CACHE_LINE != line)
+			heat = 0;
+		cost += MAX(heat, count) - heat + (last - start / CACHE_LINE) * count;
+		heat = last == start / CACHE_LINE ? MAX(heat, count) : count;
+		line = last;
+	}
+	return cost * COST_UNIT;
+}
+
+void layout_measure(struct layout *layout)
+{
+	uint32_t witnesses[2] = { 0 }, stuck;
+
+	layout->cost = layout->excess = 0;
+	choose_branches(layout);
+	if (layout->order.len > layout->graph->blocks.len) {
+		assign_offsets(layout, 0);
+		find_witnesses(layout, witnesses);
+	}
+	do
+		assign_offsets(layout, witnesses[1]);
+	while (grow_branches(layout, &stuck));
+	layout->size += witnesses[0];
+	layout->excess += layout->size - MIN(layout->size, layout->room) + stuck * MISPLACED;
+	layout->cost += line_cost(layout);
+}

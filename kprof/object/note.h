@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The ELF note that says what was applied to a kernel. See docs/note.md. */
+#pragma once
+
+#include "lib/elf/editor.h"
+#include "lib/elf/symtab.h"
+#include "lib/fdata/fdata.h"
+
+#define RUNNING_KERNEL_NOTES "/sys/kernel/notes"
+
+enum note_state {
+	NOTE_ABSENT,
+	NOTE_BLANK, /* the placeholder of a patched tree: the kernel was not optimised */
+	NOTE_FILLED,
+};
+
+/* Zero-initialised means absent. */
+struct note {
+	enum note_state state;
+	bool loaded;	      /* the running kernel shows it too */
+	char *profile_sha256; /* in hexadecimal */
+	char *kprof_version, *bolt_version;
+	uint64_t functions;
+};
+
+void note_deinit(struct note *note);
+
+/* Call it with the profile as it was read, before anything is retargeted. */
+void note_set_profile(struct note *note, const struct fdata *fdata,
+		      const struct functions *functions);
+/* Fills the image's placeholder, or adds an unloaded note if it has none. */
+MUST_CHECK struct error *note_store(struct note *note, struct editor *editor,
+				    const char *bolt_version, size_t functions);
+
+MUST_CHECK struct error *note_from_image(struct note *note, const struct image *image);
+/* From a bare list of notes, such as RUNNING_KERNEL_NOTES. The caller frees @build_id. */
+MUST_CHECK struct error *note_from_list(struct note *note, char **build_id, const char *path);
+
+/* Whether @byte, which lies in the image's file, belongs to a placeholder that is still blank. */
+bool note_may_fill(const struct image *image, const uint8_t *byte);

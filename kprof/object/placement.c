@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/object/placement.h"
+
+#include "lib/base/cursor.h"
+
+#define MODULE_MAX_BYTES ((uint64_t)768 << 20)
+#define IMPORT_SIZE 16
+
+/* The loader puts these first, in the file's order; init code goes elsewhere. */
+static bool is_lasting_text(const struct section *section)
+{
+	return section_is_executable(section) && !starts_with(section->name, ".init");
+}
+
+static bool place_sections(struct image *image, bool text, uint64_t *size)
+{
+	vec_for_each(section, &image->sections) {
+		uint64_t align = MAX(section->align, 1);
+
+		if (!(section->flags & SHF_ALLOC) || is_lasting_text(section) != text)
+			continue;
+		if (align > MODULE_MAX_BYTES)
+			return false;
+		*size = (*size + align - 1) / align * align;
+		if (!range_fits(*size, section->size, MODULE_MAX_BYTES))
+			return false;
+		section->addr = MODULE_BASE + *size;
+		*size += section->size;
+	}
+	return true;
+}
+
+static void place_symbols(struct image *image, uint64_t next_import)
+{
+	vec_for_each(symbol, &image->symbols) {
+		if (symbol->section == SHN_UNDEF && *symbol->name) {
+			symbol->addr = next_import;
+			symbol->size = IMPORT_SIZE;
+			next_import += IMPORT_SIZE;
+		} else if (symbol->section < image->sections.len) {
+			symbol->addr += image->sections.at[symbol->section].addr;
+		}
+	}
+}
+
+static void relocate(const struct image *image, const struct section *section, Elf64_Rela rela)
+{
+	uint32_t type = ELF64_R_TYPE(rela.r_info);
+	bool relative = type == R_X86_64_PC32 || type == R_X86_64_PLT32 || type == R_X86_64_PC64;
+	size_t width = type == R_X86_64_64 || type == R_X86_64_PC64	       ? 8 :
+		       relative || type == R_X86_64_32 || type == R_X86_64_32S ? 4 :
+										 0;
+
+	if (ELF64_R_SYM(rela.r_info) >= image->symbols.len ||
+	    !range_fits(rela.r_offset, width, section->size))
+		return;
+
+	uint64_t value = image->symbols.at[ELF64_R_SYM(rela.r_info)].addr + rela.r_addend -
+			 (relative ? section->addr + rela.r_offset : 0);
+
+	memcpy((uint8_t *)section->data + rela.r_offset, &value, width);
+}
+
+/* Names point into the file, so a section that shares bytes with them must stay as it is. */
+static bool may_change(const struct image *image, const struct section *section)
+{
+	if (!section->data || !(section->flags & SHF_ALLOC))
+		return false;
+	vec_for_each(other, &image->sections)
+		if (other->type == SHT_STRTAB && other->offset < section->offset + section->size &&
+		    section->offset < other->offset + other->size)
+			return false;
+	return true;
+}
+
+static void relocate_all(const struct image *image)
+{
+	vec_for_each(table, &image->sections) {
+		if (table->type != SHT_RELA || table->info >= image->sections.len ||
+		    !may_change(image, &image->sections.at[table->info]))
+			continue;
+		for (size_t i = 0; i < table->size / sizeof(Elf64_Rela); i++) {
+			Elf64_Rela rela;
+
+			memcpy(&rela, table->data + i * sizeof(rela), sizeof(rela));
+			relocate(image, &image->sections.at[table->info], rela);
+		}
+	}
+}
+
+static struct error *make_writable(struct image *image)
+{
+	AUTO_FREE char *path = xstrdup(image->path);
+	size_t size = image->file.size;
+	uint8_t *bytes = xmemdup(image->file.data, size);
+
+	image_close(image);
+	return image_adopt(image, path, bytes, size);
+}
+
+struct error *module_place(struct image *image)
+{
+	uint64_t size = 0;
+
+	if (image->file.mapped)
+		TRY(make_writable(image));
+	if (!place_sections(image, true, &size) || !place_sections(image, false, &size))
+		return error_failed("%s: its sections take more than the limit of %" PRIu64 " MiB",
+				    image->path, MODULE_MAX_BYTES >> 20);
+	place_symbols(image, MODULE_BASE + size + IMPORT_SIZE);
+	if (image->machine == EM_X86_64 && image->is_64bit)
+		relocate_all(image);
+	return NULL;
+}

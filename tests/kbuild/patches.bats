@@ -1,0 +1,257 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck disable=SC2016
+# The patch series, and its steps around a link that only copies the fixture kernel.
+# tests/packages/ has the same in real trees.
+
+load ../support/common
+load ../support/demo
+load ../support/kernel
+load ../support/patched
+load ../support/tree
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	fixture_with_placeholder linked
+}
+
+# A build folder, which becomes the current one, and a source tree beside it.
+small_tree() {
+	mkdir -p src/scripts build/include/config build/arch/x86/boot
+	ln -s "$ROOT/kbuild" src/scripts/kprof
+	cp "$BATS_FILE_TMPDIR/linked.fdata" src/kernel.fdata
+	cd build || return
+	printf 'CONFIG_KPROF_%s\n' BOLT=y PROFILE=kernel.fdata MIN_FIT=90 BOLT_FLAGS= \
+		>include/config/auto.conf
+}
+
+# step [VARIABLE=VALUE...] -- STEP [ARGUMENT...]: runs it as kbuild would.
+step() {
+	local variables=()
+	while [ "$1" != -- ]; do
+		variables+=("$1")
+		shift
+	done
+	env -i PATH="$PATH" srctree=../src KPROF="$KPROF" CC=gcc NOSTDINC_FLAGS= LINUXINCLUDE= \
+		KBUILD_CPPFLAGS= KBUILD_AFLAGS= KBUILD_AFLAGS_KERNEL= "${variables[@]}" \
+		sh "$ROOT/kbuild/step.sh" "${@:2}"
+}
+
+# link [VARIABLE=VALUE...]
+link() {
+	step "$@" -- link vmlinux digest cp "$BATS_FILE_TMPDIR/linked" vmlinux
+}
+
+note() {
+	kprof check vmlinux --json | jq -r ".note.$1"
+}
+
+@test "each series carries today's Kconfig.prof and kbuild/, all of it" {
+	cp -r "$ROOT/patches" .
+	rm patches/*/0001-*
+	"$ROOT/patches/generate" patches
+	diff -r patches "$ROOT/patches" || same 'patches in step' 'run `make patches`'
+	for file in "$ROOT"/kbuild/*; do
+		[[ $file == */kernel-bolt* ]] || grep -q "^+++ b/.*/${file##*/}$" patches/6.1/0001-*
+	done
+}
+
+@test "the series for 6.12 applies with git am and with patch" {
+	need git
+	need_demo src/Makefile
+	applies_both_ways "$DEMO/src"
+}
+
+@test "the link ends with an optimised kernel, by a profile in the source tree" {
+	small_tree
+	run -0 link
+	says 'vmlinux, by ../src/kernel.fdata'
+	same true "$(note optimized)"
+	kprof verify .tmp_kprof/linked.vmlinux vmlinux
+}
+
+@test "KPROF_PROFILE overrides the option, whatever is in its name" {
+	small_tree
+	grep -v 'helper/1' ../src/kernel.fdata >"it's \$my profile"
+	link KPROF_PROFILE="it's \$my profile"
+	same "$(sha256sum <"it's \$my profile" | cut -c 1-64)" "$(note profile_sha256)"
+}
+
+@test "a missing tool or profile is named before anything is compiled" {
+	small_tree
+	run -0 step -- check
+	same '' "$output"
+	: >empty
+	while read -r variable message; do
+		run -2 step "$variable" -- check
+		says "$message"
+		says 'KPROF_SKIP=1'
+	done <<-'EOF'
+		KPROF=absent absent: no such program
+		KPROF=./empty ./empty: no such program
+		LLVM_BOLT=absent absent: no such program
+		KPROF_PROFILE=absent absent: the profile is missing
+		KPROF_PROFILE=include include: the profile is missing
+		KPROF_PROFILE=empty empty: the profile is empty
+		KPROF_SKIP=yes neither 0 nor 1
+	EOF
+}
+
+@test "a profile that does not fit leaves no kernel, not even the last one" {
+	small_tree
+	touch .vmlinux.cmd System.map arch/x86/boot/bzImage
+	echo '1 no_such_function 0 1 no_such_function 4 0 100' >kernel.fdata
+	run -1 link
+	says 'kprof: error: '
+	says 'no kernel was built'
+	same '' "$(find . -name vmlinux -o -name .vmlinux.cmd -o -name System.map -o -name bzImage)"
+}
+
+@test "a link that lacks its profile leaves the last kernel alone" {
+	small_tree
+	link
+	run -2 link KPROF_PROFILE=absent
+	same true "$(note optimized)"
+}
+
+@test "a quiet build shows all of kprof's warnings, and not its progress" {
+	small_tree
+	printf '#!/bin/sh\nprintf "kprof: %%s\\n" "ordering 1" "warning [debug.split] x" "    remedy: y" >&2\n' >spy
+	chmod +x spy
+	run -0 link KPROF=./spy quiet=silent_
+	same $'kprof: warning [debug.split] x\nkprof:     remedy: y' "$output"
+	run -0 link quiet=silent_
+	[[ $output != *ordering* ]]
+}
+
+@test "recording leaves no unoptimised image to install, even when it fails" {
+	small_tree
+	echo unoptimised >arch/x86/boot/bzImage
+	run ! step -- profile
+	[[ ! -e arch/x86/boot/bzImage && -s .tmp_kprof/baseline.bzImage ]]
+}
+
+@test "KPROF_RECORD_FLAGS takes quotes, and its paths start where kernel-bolt was run" {
+	small_tree
+	touch arch/x86/boot/bzImage
+	printf '#!/bin/sh\nprintf "[%%s]" "$PWD" "$@"; exit 1\n' >spy
+	chmod +x spy
+	run ! step KPROF=./spy KPROF_RECORD_FOLDER=/ KPROF_RECORD_FLAGS="--append 'a b' -- * ; \`c\`" -- profile
+	says "[/][record][--vm][$PWD/.tmp_kprof/baseline.bzImage]"
+	says '[--append][a b][--][*][;][`c`]'
+	run -2 step KPROF_RECORD_FLAGS='"a' -- check-recording
+	says 'KPROF_RECORD_FLAGS: a quote is not closed'
+}
+
+@test "links of the same objects get the same BTF, and other objects get their own" {
+	small_tree
+	miniature_tree .
+	link_with_btf() {
+		step OBJCOPY=objcopy PAHOLE=scripts/pahole PAHOLE_FLAGS=-j2 RESOLVE_BTFIDS=true \
+			KBUILD_LDS=vmlinux.lds "$@" -- link vmlinux digest \
+			scripts/link-vmlinux.sh ld '' '--emit-relocs --build-id=sha1'
+	}
+	link_with_btf KPROF_SKIP=1
+	recorded=$(btf vmlinux)
+	link_with_btf PAHOLE_FLAGS=-j8
+	same true "$(note optimized)"
+	same "$recorded" "$(btf vmlinux)"
+
+	link_with_btf KPROF_SKIP=1 PAHOLE_FLAGS=--btf_gen_floats
+	other_flags=$(btf vmlinux)
+	[ "$other_flags" != "$recorded" ]
+	objcopy --add-symbol another=1 vmlinux.o
+	link_with_btf KPROF_SKIP=1 PAHOLE_FLAGS=--btf_gen_floats
+	[ "$(btf vmlinux)" != "$other_flags" ]
+}
+
+@test "a local package build waives the dependency on kprof, and a source package does not" {
+	small_tree
+	printf 'include %s\n%%-pkg:\n\t@$(MAKE) -f package.mk\n' "$ROOT/kbuild/Makefile.kprof" >Makefile
+	printf 'all:\n\t@echo $$KPROF_UNPACKAGED $$DEB_BUILD_PROFILES\n' >package.mk
+	package() {
+		env -i PATH="$PATH" make -s CONFIG_KPROF_BOLT=y KPROF_SKIP=1 "$@"
+	}
+	same '1 pkg.kprof.unpackaged' "$(package bindeb-pkg)"
+	same '1 a b pkg.kprof.unpackaged' "$(package bindeb-pkg DEB_BUILD_PROFILES='a b')"
+	same '' "$(package srcrpm-pkg)"
+}
+
+@test "KPROF_SKIP=1 needs no tool and no profile, and says what it does" {
+	small_tree
+	run -0 link KPROF_SKIP=1 KPROF=absent KPROF_PROFILE=absent quiet=silent_
+	says 'NOT optimised'
+	cmp vmlinux "$BATS_FILE_TMPDIR/linked"
+}
+
+@test "the least fit and the flags reach kprof" {
+	small_tree
+	sed -i 's/MIN_FIT=90/MIN_FIT=55/; s/FLAGS=/&-v=1  --x=*/' include/config/auto.conf
+	printf '#!/bin/sh\nprintf "[%%s]" "$@"; exit 1\n' >spy
+	chmod +x spy
+	run -1 link KPROF=./spy LLVM_BOLT=./spy
+	says '[--min-fit][55]'
+	says '[--llvm-bolt][./spy][--bolt-flag=-v=1][--bolt-flag=--x=*]'
+}
+
+@test "the digest follows the inputs' contents, not their names or dates" {
+	small_tree
+	step -- digest >digests
+	cp ../src/kernel.fdata copy
+	same "$(cat digests)" "$(step KPROF_PROFILE=copy -- digest)"
+	echo '{}' >copy.meta
+	sed 1d copy >shorter
+	for variable in KPROF_PROFILE=copy KPROF_PROFILE=shorter KPROF_SKIP=1 KPROF=true LLVM_BOLT=x; do
+		step "$variable" -- digest
+	done >>digests
+	echo CONFIG_KPROF_SPLIT=y >>include/config/auto.conf
+	step -- digest >>digests
+	same 7 "$(sort -u digests | wc -l)"
+}
+
+@test "the digest follows the release of llvm-bolt, chosen or found" {
+	small_tree
+	mkdir bin
+	for version in 23.1.0 23.1.1; do
+		printf '#!/bin/sh\necho "LLVM version %s"\n' $version >bin/llvm-bolt-23
+		chmod +x bin/llvm-bolt-23
+		step LLVM_BOLT=bin/llvm-bolt-23 -- digest
+		step PATH="$PWD/bin:$PATH" -- digest
+	done >digests
+	same 4 "$(sort -u digests | wc -l)"
+}
+
+@test "the reserve has its size, and an ORC entry for every 32 bytes or at least 8192" {
+	mkdir .tmp_kprof
+	printf '.org __bolt_reserved_start + 64, 0xcc\nf.cold:\n' >.tmp_kprof/cold-parts.inc
+	for sizes in '4 8192' '512 16384'; do
+		read -r kib entries <<<"$sizes"
+		gcc -c -I .tmp_kprof -DCONFIG_UNWINDER_ORC -DCONFIG_KPROF_RESERVE_KB="$kib" "$ROOT/kbuild/reserve.S"
+		same $((kib * 1024)) $(($(address reserve.o __bolt_reserved_end)))
+		same 0x40 "$(address reserve.o f.cold)"
+		same "$((entries * 4)) $((entries * 6))" "$(size -A reserve.o | awk '/orc/ { print $2 }' | xargs)"
+		objcopy -O binary -j .text reserve.o text
+		same 0 "$(tr -d '\314' <text | wc -c)"
+	done
+}
+
+@test "a compiler cache can see the cold parts' names, which survive the preprocessor" {
+	echo 'f.isra.0.cold.0:' >cold-parts.inc
+	gcc -E -I . "$ROOT/kbuild/reserve.S" | grep -x 'f.isra.0.cold.0:'
+}
+
+@test "the flag against cold parts is used only where GCC makes them" {
+	mkdir -p old/include/linux
+	printf '#define __cold\t__attribute__((__cold__))\n' >old/include/linux/compiler_attributes.h
+	while read -r count source options; do
+		xargs printf 'CONFIG_%s\n' <<<"$options" >config
+		same "$count" "$("$ROOT/kbuild/cold-flag.sh" "$source" config | wc -w)"
+	done <<-'EOF'
+		1 old CC_IS_GCC=y
+		0 old CC_IS_CLANG=y
+		0 new CC_IS_GCC=y FUNCTION_ALIGNMENT=16
+		1 new CC_IS_GCC=y FUNCTION_ALIGNMENT=16 CC_HAS_SANE_FUNCTION_ALIGNMENT=y
+		1 new CC_IS_GCC=y FUNCTION_ALIGNMENT=0
+		0 new CC_IS_CLANG=y FUNCTION_ALIGNMENT=16 CC_HAS_SANE_FUNCTION_ALIGNMENT=y
+	EOF
+}

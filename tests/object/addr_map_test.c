@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <setjmp.h>
+
+#include "kprof/object/addr_map.h"
+
+#include <cmocka.h>
+
+#define START 0xffffffff81000100
+
+/* Version 1, as released. Kernels in the field carry it, so it must always decode. */
+/* clang-format off */
+static const uint8_t version_1[] = {
+	'K', 'P', 'R', 'O', 'F', 'M', 'A', 'P', 1, /* magic, version */
+	2, 0xab, 0xcd, /* old build-id */
+	1, /* functions */
+	0x00, 0x01, 0x00, 0x81, 0xff, 0xff, 0xff, 0xff, /* address */
+	8, 7, 6, 5, 4, 3, 2, 1, /* old hash */
+	0x90, 0x01, 6, /* old size 144, moves */
+	/* copy */ 0, 0, 4,
+	/* inverted */ 2, 4, 2, 6, 14,
+	/* copy */ 0, 14, 0x82, 0x01,
+	/* copy */ 0, 6, 6,
+	/* added */ 3, 14, 0, 5, 0,
+	/* removed */ 4, 12, 2, 0, 14,
+};
+
+/* Version 2, likewise. */
+static const uint8_t version_2[] = {
+	'K', 'P', 'R', 'O', 'F', 'M', 'A', 'P', 2, 0, 1,
+	0x00, 0x01, 0x00, 0x81, 0xff, 0xff, 0xff, 0xff,
+	8, 7, 6, 5, 4, 3, 2, 1,
+	20, 0x80, 0x20, 3, 5, /* old size, cold offset 4096, hot moves, all moves */
+	/* copy */ 0, 0, 4,
+	/* inverted */ 2, 4, 2, 6, 14,
+	/* copy */ 0, 14, 6,
+	/* copy */ 0, 6, 8,
+	/* added */ 3, 14, 0, 5, 0,
+};
+/* clang-format on */
+
+static void version_1_decodes_and_encodes_again(void **state)
+{
+	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	(void)state;
+	assert_null(code_map_decode(&map, version_1, sizeof(version_1)));
+	assert_int_equal(map.functions.len, 1);
+	assert_int_equal(map.functions.at->old_hash, 0x0102030405060708);
+	assert_int_equal(map.functions.at->new_size, 151);
+	assert_int_equal(moved_function_translate(map.functions.at, START + 15), START + 11);
+	assert_int_equal(moved_function_translate(map.functions.at, START + 6), START + 140);
+	assert_int_equal(moved_function_translate(map.functions.at, START + 12), 0);
+	code_map_encode(&map, &bytes);
+	assert_int_equal(bytes.len, sizeof(version_1));
+	assert_memory_equal(bytes.at, version_1, sizeof(version_1));
+}
+
+static void version_2_decodes_and_encodes_again(void **state)
+{
+	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	AUTO_VEC byte_vec bytes = { 0 };
+
+	(void)state;
+	assert_null(code_map_decode(&map, version_2, sizeof(version_2)));
+	assert_int_equal(map.functions.at->new_size, 16);
+	assert_int_equal(map.functions.at->cold_size, 13);
+	assert_int_equal(moved_function_translate(map.functions.at, START + 14), START + 10);
+	assert_int_equal(moved_function_translate(map.functions.at, START + 7), START + 4097);
+	code_map_encode(&map, &bytes);
+	assert_int_equal(bytes.len, sizeof(version_2));
+	assert_memory_equal(bytes.at, version_2, sizeof(version_2));
+}
+
+static void every_truncation_is_refused(void **state)
+{
+	(void)state;
+	for (size_t size = 0; size < sizeof(version_1); size++) {
+		CLEANUP(code_map_deinit) struct code_map map = { 0 };
+		struct error *error = code_map_decode(&map, version_1, size);
+
+		assert_non_null(error);
+		error_free(error);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(version_1_decodes_and_encodes_again),
+		cmocka_unit_test(version_2_decodes_and_encodes_again),
+		cmocka_unit_test(every_truncation_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
