@@ -244,25 +244,25 @@ static json_t *line_json(const struct job *job, const struct listed *line)
 
 	vec_for_each(frame, &annotation->frames)
 		json_array_append_new(frames, json_pack("{so so si}", "function",
-							cli_json_printable(frame->function), "file",
-							cli_json_printable(frame->file), "line",
+							json_for_printable(frame->function), "file",
+							json_for_printable(frame->file), "line",
 							frame->line));
 	vec_for_each(target, &annotation->targets) {
 		AUTO_FREE char *name = spot_describe(&job->view, target->to);
 
 		json_array_append_new(targets,
-				      json_pack("{so so}", "name", cli_json_printable(name),
-						"count", cli_json_count(target->count)));
+				      json_pack("{so so}", "name", json_for_printable(name),
+						"count", json_for_count(target->count)));
 	}
 	vec_for_each(mark, &annotation->marks)
-		json_array_append_new(marks, cli_json_printable(*mark));
+		json_array_append_new(marks, json_for_printable(*mark));
 	return json_pack(
-		"{so so sb so so so so so so so so}", "address", cli_json_address(line->insn.addr),
-		"text", cli_json_printable(annotation->text), "starts_block", line->starts_block,
-		"block_count", cli_json_count(line->count), "samples",
-		cli_json_count(line->samples), "taken", cli_json_count(line->taken), "not_taken",
-		listed_is_fork(line) ? cli_json_count(line->fell) : json_null(), "mispredicts",
-		cli_json_count(line->mispredicts), "marks", marks, "targets", targets, "frames",
+		"{so so sb so so so so so so so so}", "address", json_for_address(line->insn.addr),
+		"text", json_for_printable(annotation->text), "starts_block", line->starts_block,
+		"block_count", json_for_count(line->count), "samples",
+		json_for_count(line->samples), "taken", json_for_count(line->taken), "not_taken",
+		listed_is_fork(line) ? json_for_count(line->fell) : json_null(), "mispredicts",
+		json_for_count(line->mispredicts), "marks", marks, "targets", targets, "frames",
 		frames);
 }
 
@@ -274,9 +274,9 @@ static json_t *function_json(struct job *job, const struct routine *routine)
 		explain(job, routine, line);
 		json_array_append_new(lines, line_json(job, line));
 	}
-	return json_pack("{so so so so sb so}", "name", cli_json_printable(routine->name), "object",
-			 cli_json_printable(routine->unit->name), "address",
-			 cli_json_address(routine->addr), "count", cli_json_count(routine->count),
+	return json_pack("{so so so so sb so}", "name", json_for_printable(routine->name), "object",
+			 json_for_printable(routine->unit->name), "address",
+			 json_for_address(routine->addr), "count", json_for_count(routine->count),
 			 "has_code", routine_code(routine) != NULL, "instructions", lines);
 }
 

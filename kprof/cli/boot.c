@@ -195,10 +195,10 @@ static json_t *run_json(const struct vm_run *run, const struct bzimage *kernel)
 	vec_for_each(step, &run->report.steps)
 		json_object_set_new(steps, step->name,
 				    json_pack("{ss so}", "status", step_status_name(step->status),
-					      "detail", cli_json_text(step->detail)));
+					      "detail", json_for_text(step->detail)));
 	vec_for_each(mitigation, &run->report.mitigations)
 		json_object_set_new(mitigations, mitigation->name,
-				    cli_json_text(mitigation->state));
+				    json_for_text(mitigation->state));
 	json_object_set_new(result, "ok", json_boolean(!run->problems.len));
 	json_object_set_new(result, "steps", steps);
 	json_object_set_new(result, "mitigations", mitigations);

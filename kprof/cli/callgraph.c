@@ -186,18 +186,18 @@ static void print_json(const struct job *job)
 		json_array_append_new(
 			nodes,
 			json_pack("{so so so sb}", "name",
-				  cli_json_printable(name_of(job, node->addr)), "object",
-				  cli_json_printable(routine ? routine->unit->name : NULL), "count",
-				  cli_json_count(node->count), "centre", node->is_centre));
+				  json_for_printable(name_of(job, node->addr)), "object",
+				  json_for_printable(routine ? routine->unit->name : NULL), "count",
+				  json_for_count(node->count), "centre", node->is_centre));
 	}
 	vec_for_each(edge, &graph->edges)
 		json_array_append_new(edges,
 				      json_pack("{so so so}", "from",
-						cli_json_count(index_of(graph, edge->addr)), "to",
-						cli_json_count(index_of(graph, edge->to)), "count",
-						cli_json_count(edge->count)));
+						json_for_count(index_of(graph, edge->addr)), "to",
+						json_for_count(index_of(graph, edge->to)), "count",
+						json_for_count(edge->count)));
 	cli_print_json(json_pack("{ss so so so}", "weights", weights[graph->weights].id, "total",
-				 cli_json_count(graph->total), "nodes", nodes, "edges", edges));
+				 json_for_count(graph->total), "nodes", nodes, "edges", edges));
 }
 
 static struct error *write_graph(const struct job *job)

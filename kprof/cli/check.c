@@ -101,7 +101,7 @@ static json_t *row_json(const struct dump *dump, const struct dump_row *row,
 	for (int field = 0; field < FIELD_COUNT && dump->fields[field]; field++)
 		json_object_set_new(object, dump->fields[field],
 				    place_json(functions, row->addresses[field]));
-	json_object_set_new(object, "details", cli_json_text(row->details));
+	json_object_set_new(object, "details", json_for_text(row->details));
 	return object;
 }
 
@@ -116,7 +116,7 @@ static struct error *print_dump(const struct job *job)
 
 		vec_for_each(row, &dump.rows)
 			json_array_append_new(rows, row_json(&dump, row, functions));
-		cli_print_json(json_pack("{so so}", "table", cli_json_text(job->options.dump),
+		cli_print_json(json_pack("{so so}", "table", json_for_text(job->options.dump),
 					 "entries", rows));
 		return NULL;
 	}
@@ -224,14 +224,14 @@ static void print_json(const struct job *job, const char *release, bool ok)
 
 	vec_for_each(table, &job->check.tables)
 		json_array_append_new(tables, json_pack("{so ss sI sI sI so}", "name",
-							cli_json_text(table->name), "status",
+							json_for_text(table->name), "status",
 							status_names[table->status], "entries",
 							(json_int_t)table->entries, "unchecked",
 							(json_int_t)table->unchecked, "entry_size",
 							(json_int_t)table->entry_size, "format",
-							cli_json_text(table->format)));
+							json_for_text(table->format)));
 	cli_print_json(json_pack(
-		"{sb so so so so so so}", "ok", ok, "release", cli_json_text(release), "note",
+		"{sb so so so so so so}", "ok", ok, "release", json_for_text(release), "note",
 		note_json(&job->note), "bolt", bolt_json(&job->bolt), "tables", tables, "findings",
 		findings_json(&job->check.findings, &job->kernel.functions), "profile",
 		job->plan.kernel ? plan_json(&job->plan, "eligible") : json_null()));

@@ -88,26 +88,6 @@ void cli_print_error(const struct error *error)
 		print_line(stderr, "kprof: remedy: ", error->remedy);
 }
 
-json_t *cli_json_text(const char *text)
-{
-	if (!text)
-		return json_null();
-
-	json_t *value = json_string(text);
-
-	if (value)
-		return value;
-
-	AUTO_FREE char *safe = text_printable(text);
-
-	return json_string(safe);
-}
-
-json_t *cli_json_address(uint64_t address)
-{
-	return json_sprintf("0x%" PRIx64, address);
-}
-
 void cli_print_json(json_t *value)
 {
 	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <getopt.h>
-#include <jansson.h>
 
 #include "lib/base/error.h"
+#include "lib/base/json.h"
 
 struct command {
 	const char *name;
@@ -33,8 +33,5 @@ PRINTF(1, 2) void cli_warning(const char *format, ...);
 void cli_reserve_stdout(void);
 void cli_print_error(const struct error *error);
 
-/* JSON values for any bytes (null for NULL), and for an address, as a "0x..." string. */
-json_t *cli_json_text(const char *text);
-json_t *cli_json_address(uint64_t address);
 /* Prints @value to stdout and releases it. */
 void cli_print_json(json_t *value);

@@ -232,9 +232,9 @@ void conversion_print(const struct conversion *conversion, const char *output)
 
 static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
 {
-	return json_pack("{so ss so sI sI sI sb}", "path", cli_json_text(input->path), "evidence",
+	return json_pack("{so ss so sI sI sI sb}", "path", json_for_text(input->path), "evidence",
 			 evidence_name(input->evidence), "slide",
-			 is_kernel ? cli_json_address(input->slide) : json_null(), "samples",
+			 is_kernel ? json_for_address(input->slide) : json_null(), "samples",
 			 (json_int_t)input->totals.samples, "lost_samples",
 			 (json_int_t)input->totals.lost_samples, "lost_records",
 			 (json_int_t)input->totals.lost_records, "cut_short", input->cut_short);
@@ -252,10 +252,10 @@ json_t *conversion_json(const struct conversion *conversion, const char *output)
 		json_object_set_new(fates, fate_key(fate), json_integer(accounts->fates[fate]));
 	vec_for_each(module, &conversion->modules)
 		json_array_append_new(modules,
-				      json_pack("{so so sI}", "name", cli_json_text(module->name),
-						"path", cli_json_text(module->path), "count",
+				      json_pack("{so so sI}", "name", json_for_text(module->name),
+						"path", json_for_text(module->path), "count",
 						(json_int_t)module->count));
-	json_object_set_new(root, "output", cli_json_text(output));
+	json_object_set_new(root, "output", json_for_text(output));
 	json_object_set_new(root, "kind",
 			    json_string(cli_profile_kind(&conversion->profile.fdata)));
 	json_object_set_new(root, "lines", json_integer(conversion->profile.fdata.records.len));
@@ -268,8 +268,8 @@ json_t *conversion_json(const struct conversion *conversion, const char *output)
 	json_object_set_new(root, "runs", json_integer(accounts->runs));
 	json_object_set_new(root, "runs_used", json_integer(accounts->runs_used));
 	json_object_set_new(root, "modules", modules);
-	json_object_set_new(root, "undecoded_functions", cli_json_texts(&conversion->undecoded));
-	json_object_set_new(root, "warnings", cli_json_texts(&conversion->warnings));
+	json_object_set_new(root, "undecoded_functions", json_for_texts(&conversion->undecoded));
+	json_object_set_new(root, "warnings", json_for_texts(&conversion->warnings));
 	return root;
 }
 

@@ -57,7 +57,7 @@ static const char *escaped(struct printer *printer, const char *name)
 	size_t *number = strmap_put(&printer->index, name);
 
 	if (!*number) {
-		json_auto_t *text = cli_json_text(name);
+		json_auto_t *text = json_for_text(name);
 
 		vec_push(&printer->names,
 			 printer->json ? json_dumps(text, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) :
@@ -117,7 +117,7 @@ static json_t *events_as_json(const struct events *events)
 
 	vec_for_each(event, &events->list)
 		json_array_append_new(list,
-				      json_pack("{so sI ss}", "name", cli_json_text((*event)->name),
+				      json_pack("{so sI ss}", "name", json_for_text((*event)->name),
 						"samples", (json_int_t)(*event)->samples,
 						"branches", contents[(*event)->branches]));
 	return list;
@@ -145,16 +145,16 @@ static json_t *stats_as_json(const struct recording *recording,
 	json_t *root = json_object();
 
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
-		json_object_set_new(root, counts[i].key, cli_json_count(counts[i].value));
+		json_object_set_new(root, counts[i].key, json_for_count(counts[i].value));
 	json_object_set_new(root, "cut_short", json_boolean(recording->cut_short));
-	json_object_set_new(root, "arch", cli_json_text(recording->arch));
-	json_object_set_new(root, "kernel_release", cli_json_text(recording->release));
-	json_object_set_new(root, "kernel_build_id", cli_json_text(*build_id ? build_id : NULL));
+	json_object_set_new(root, "arch", json_for_text(recording->arch));
+	json_object_set_new(root, "kernel_release", json_for_text(recording->release));
+	json_object_set_new(root, "kernel_build_id", json_for_text(*build_id ? build_id : NULL));
 	json_object_set_new(
 		root, "kernel_symbol",
-		cli_json_text(kernel->symbol && *kernel->symbol ? kernel->symbol : NULL));
+		json_for_text(kernel->symbol && *kernel->symbol ? kernel->symbol : NULL));
 	json_object_set_new(root, "kernel_address",
-			    kernel->addr ? cli_json_address(kernel->addr) : json_null());
+			    kernel->addr ? json_for_address(kernel->addr) : json_null());
 	json_object_set_new(root, "events", events_as_json(&recording->events));
 	return root;
 }

@@ -45,8 +45,8 @@ json_t *place_json(const struct functions *functions, uint64_t addr)
 	const struct function *function = addr ? function_at(functions, addr) : NULL;
 
 	return json_pack(
-		"{so so so}", "address", addr ? cli_json_address(addr) : json_null(), "symbol",
-		cli_json_text(function ? function->symbol->name : NULL), "offset",
+		"{so so so}", "address", addr ? json_for_address(addr) : json_null(), "symbol",
+		json_for_text(function ? function->symbol->name : NULL), "offset",
 		function ? json_integer((json_int_t)(addr - function->addr)) : json_null());
 }
 
@@ -57,8 +57,8 @@ json_t *findings_json(const findings *list, const struct functions *functions)
 	vec_for_each(finding, list) {
 		json_t *object = json_pack("{ss ss so so}", "rule", finding->rule, "severity",
 					   severity_name(finding->severity), "message",
-					   cli_json_text(finding->message), "remedy",
-					   cli_json_text(finding->remedy));
+					   json_for_text(finding->message), "remedy",
+					   json_for_text(finding->remedy));
 
 		json_object_update_new(object, place_json(functions, finding->addr));
 		json_array_append_new(array, object);

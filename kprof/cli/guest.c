@@ -220,18 +220,18 @@ json_t *guest_json(const struct vm_run *run, const struct bzimage *kernel)
 	vec_for_each(problem, &run->problems)
 		json_array_append_new(problems,
 				      json_pack("{ss so}", "kind", problem_kind_name(problem->kind),
-						"message", cli_json_text(problem->message)));
+						"message", json_for_text(problem->message)));
 
 	json_t *object = json_object();
 
-	json_object_set_new(object, "kernel", cli_json_text(kernel->path));
-	json_object_set_new(object, "release", cli_json_text(kernel->release));
-	json_object_set_new(object, "build_id", cli_json_text(build_id));
-	json_object_set_new(object, "cpu", cli_json_text(run->machine.cpu));
+	json_object_set_new(object, "kernel", json_for_text(kernel->path));
+	json_object_set_new(object, "release", json_for_text(kernel->release));
+	json_object_set_new(object, "build_id", json_for_text(build_id));
+	json_object_set_new(object, "cpu", json_for_text(run->machine.cpu));
 	json_object_set_new(object, "cpus", json_integer(run->machine.cpus));
 	json_object_set_new(object, "seed", json_integer(run->machine.seed));
 	json_object_set_new(object, "slide",
-			    text->start ? cli_json_address(run->slide) : json_null());
+			    text->start ? json_for_address(run->slide) : json_null());
 	json_object_set_new(object, "emulator_counts", counts_json(run->counts));
 	json_object_set_new(object, "problems", problems);
 	return object;

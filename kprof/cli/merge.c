@@ -102,7 +102,7 @@ static struct error *parse(struct request *request, struct merge *merge, int arg
 /* An input that is scaled down may have had a total that no JSON integer holds. */
 static json_t *total_json(unsigned __int128 total)
 {
-	return total > FDATA_MAX_COUNT ? json_real((double)total) : cli_json_count(total);
+	return total > FDATA_MAX_COUNT ? json_real((double)total) : json_for_count(total);
 }
 
 static void print_json(const struct merge *merge, const char *output)
@@ -112,15 +112,15 @@ static void print_json(const struct merge *merge, const char *output)
 
 	vec_for_each(input, &merge->inputs)
 		json_array_append_new(inputs,
-				      json_pack("{so sf so}", "path", cli_json_text(input->path),
+				      json_pack("{so sf so}", "path", json_for_text(input->path),
 						"weight", (double)input->weight, "total",
 						total_json(input->total)));
-	cli_print_json(json_pack("{so ss so so sb so so}", "output", cli_json_text(output), "kind",
+	cli_print_json(json_pack("{so ss so so sb so so}", "output", json_for_text(output), "kind",
 				 cli_profile_kind(fdata), "lines",
-				 cli_json_count(fdata->records.len + fdata->memory.len), "total",
-				 cli_json_count(fdata_total(fdata)), "has_meta",
+				 json_for_count(fdata->records.len + fdata->memory.len), "total",
+				 json_for_count(fdata_total(fdata)), "has_meta",
 				 merge->profile.meta_state == META_PRESENT, "inputs", inputs,
-				 "warnings", cli_json_texts(&merge->warnings)));
+				 "warnings", json_for_texts(&merge->warnings)));
 }
 
 static struct error *run(int argc, char **argv)

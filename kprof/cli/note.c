@@ -17,9 +17,9 @@ json_t *note_json(const struct note *note)
 	if (note->state == NOTE_ABSENT)
 		return json_null();
 	return json_pack("{sb sb so so so sI}", "optimized", note->state == NOTE_FILLED, "loaded",
-			 note->loaded, "profile_sha256", cli_json_text(note->profile_sha256),
-			 "kprof", cli_json_text(note->kprof_version), "bolt",
-			 cli_json_text(note->bolt_version), "functions",
+			 note->loaded, "profile_sha256", json_for_text(note->profile_sha256),
+			 "kprof", json_for_text(note->kprof_version), "bolt",
+			 json_for_text(note->bolt_version), "functions",
 			 (json_int_t)note->functions);
 }
 
@@ -31,7 +31,7 @@ struct error *note_report_running(const char *path, bool json)
 	TRY(note_from_list(&note, &build_id, path));
 	if (json) {
 		cli_print_json(json_pack("{sb so so}", "ok", note.state == NOTE_FILLED, "build_id",
-					 cli_json_text(build_id), "note", note_json(&note)));
+					 json_for_text(build_id), "note", note_json(&note)));
 	} else {
 		cli_print("%s: build-id %s", path, build_id ? build_id : "unknown");
 		note_print(&note);

@@ -120,7 +120,7 @@ static struct error *plan_split(struct optimization *job, bool json)
 {
 	TRY(optimize_write_split_plan(job));
 	if (json)
-		cli_print_json(json_pack("{so so}", "output", cli_json_text(job->options.output),
+		cli_print_json(json_pack("{so so}", "output", json_for_text(job->options.output),
 					 "split", split_json(job)));
 	else
 		split_print(job);
@@ -136,8 +136,8 @@ static void report(const struct optimization *job, bool json)
 
 	if (json) {
 		cli_print_json(
-			json_pack("{so so so so so so}", "output", cli_json_text(output->path),
-				  "split", split_json(job), "build_id", cli_json_text(id), "bolt",
+			json_pack("{so so so so so so}", "output", json_for_text(output->path),
+				  "split", split_json(job), "build_id", json_for_text(id), "bolt",
 				  bolt_json(&job->bolt), "verified", verification_json(verified),
 				  "profile", plan_json(&job->plan, reason_id(REASON_NONE))));
 		return;

@@ -78,7 +78,7 @@ json_t *plan_json(const struct plan *plan, const char *open_id)
 	vec_for_each(candidate, &plan->candidates)
 		json_array_append_new(
 			functions,
-			json_pack("{so sI so ss}", "name", cli_json_text(candidate->name),
+			json_pack("{so sI so ss}", "name", json_for_text(candidate->name),
 				  "overflow", (json_int_t)candidate->overflow, "weight",
 				  json_weight(candidate->weight), "outcome",
 				  candidate->reason ? reason_id(candidate->reason) : open_id));
@@ -91,6 +91,6 @@ json_t *bolt_json(const struct bolt *bolt)
 {
 	if (!bolt->path)
 		return json_null();
-	return json_pack("{so so}", "path", cli_json_text(bolt->path), "version",
-			 cli_json_text(bolt->version));
+	return json_pack("{so so}", "path", json_for_text(bolt->path), "version",
+			 json_for_text(bolt->version));
 }

@@ -38,17 +38,3 @@ void cli_warnings(const text_vec *warnings)
 	vec_for_each(warning, warnings)
 		cli_warning("%s", *warning);
 }
-
-json_t *cli_json_texts(const text_vec *texts)
-{
-	json_t *list = json_array();
-
-	vec_for_each(text, texts)
-		json_array_append_new(list, cli_json_text(*text));
-	return list;
-}
-
-json_t *cli_json_count(uint64_t count)
-{
-	return json_integer(MIN(count, (uint64_t)INT64_MAX));
-}

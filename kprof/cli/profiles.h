@@ -16,9 +16,6 @@ MUST_CHECK struct error *cli_switch(const char *option, const char *text, bool *
 /* "branches" or "samples". */
 const char *cli_profile_kind(const struct fdata *fdata);
 void cli_warnings(const text_vec *warnings);
-json_t *cli_json_texts(const text_vec *texts);
-/* A JSON integer, which stops at 2^63 - 1. */
-json_t *cli_json_count(uint64_t count);
 
 /* The summary of `kprof convert`. */
 struct conversion;

@@ -164,7 +164,7 @@ static void print_result(const struct vm_run *run, const struct bzimage *kernel,
 	if (json) {
 		json_t *result = guest_json(run, kernel);
 
-		json_object_set_new(result, "output", cli_json_text(path));
+		json_object_set_new(result, "output", json_for_text(path));
 		json_object_set_new(result, "samples", json_integer(samples));
 		json_object_set_new(result, "period", json_integer(run->machine.period));
 		cli_print_json(result);

@@ -37,11 +37,11 @@ static json_t *plan_as_json(const struct record_job *job, const text_vec *perf)
 	const struct sampling *sampling = &job->sampling;
 
 	return json_pack("{ss so so so so}", "source", source_id(source_of(job)), "event",
-			 cli_json_text(sampling->event), "period",
-			 sampling->period ? cli_json_count(sampling->period) : json_null(),
+			 json_for_text(sampling->event), "period",
+			 sampling->period ? json_for_count(sampling->period) : json_null(),
 			 "frequency",
-			 sampling->frequency ? cli_json_count(sampling->frequency) : json_null(),
-			 "command", cli_json_texts(perf));
+			 sampling->frequency ? json_for_count(sampling->frequency) : json_null(),
+			 "command", json_for_texts(perf));
 }
 
 static void print_result(const struct host_request *request, const struct record_job *job,
@@ -52,8 +52,8 @@ static void print_result(const struct host_request *request, const struct record
 	if (request->json) {
 		json_t *result = plan_as_json(job, perf);
 
-		json_object_set_new(result, "output", cli_json_text(output));
-		json_object_set_new(result, "samples", cli_json_count(job->totals.samples));
+		json_object_set_new(result, "output", json_for_text(output));
+		json_object_set_new(result, "samples", json_for_count(job->totals.samples));
 		json_object_set_new(result, "stopped", json_boolean(job->recorder.stopped));
 		json_object_set_new(result, "profile",
 				    output ? json_null() :

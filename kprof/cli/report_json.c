@@ -3,12 +3,12 @@
 
 static json_t *input_json(const struct view *view)
 {
-	return json_pack("{so ss so so so so so so}", "path", cli_json_printable(view->path),
-			 "kind", view_noun(view), "event", cli_json_printable(view->event), "total",
-			 cli_json_count(view->total), "samples", cli_json_count(view->sample_total),
-			 "mispredicts", cli_json_count(view->mispredicts), "slide",
-			 view->has_slide ? cli_json_address(view->slide) : json_null(), "warnings",
-			 cli_json_texts(&view->warnings));
+	return json_pack("{so ss so so so so so so}", "path", json_for_printable(view->path),
+			 "kind", view_noun(view), "event", json_for_printable(view->event), "total",
+			 json_for_count(view->total), "samples", json_for_count(view->sample_total),
+			 "mispredicts", json_for_count(view->mispredicts), "slide",
+			 view->has_slide ? json_for_address(view->slide) : json_null(), "warnings",
+			 json_for_texts(&view->warnings));
 }
 
 static json_t *main_json(const struct view *view)
@@ -17,9 +17,9 @@ static json_t *main_json(const struct view *view)
 	AUTO_FREE char *id = unit->id.size ? text_hex(unit->id.bytes, unit->id.size) : NULL;
 
 	return json_pack(
-		"{so so so}", "name", cli_json_printable(unit->name), "build_id",
-		cli_json_printable(id), "release",
-		cli_json_printable(unit->kind == UNIT_KERNEL ? view->finder.release : NULL));
+		"{so so so}", "name", json_for_printable(unit->name), "build_id",
+		json_for_printable(id), "release",
+		json_for_printable(unit->kind == UNIT_KERNEL ? view->finder.release : NULL));
 }
 
 static json_t *objects_json(const struct study *study)
@@ -31,13 +31,13 @@ static json_t *objects_json(const struct study *study)
 
 		json_array_append_new(list,
 				      json_pack("{so ss so so so sf so}", "name",
-						cli_json_printable(unit->name), "kind",
+						json_for_printable(unit->name), "kind",
 						unit_kind_name(unit->kind), "path",
-						cli_json_printable(unit->image.path), "symbols",
-						cli_json_printable(unit->symbols), "count",
-						cli_json_count(object->count), "percent",
+						json_for_printable(unit->image.path), "symbols",
+						json_for_printable(unit->symbols), "count",
+						json_for_count(object->count), "percent",
 						percent(object->count, study->view.total),
-						"functions", cli_json_count(object->functions)));
+						"functions", json_for_count(object->functions)));
 	}
 	return list;
 }
@@ -52,8 +52,8 @@ static json_t *losses_json(const struct study *study)
 		if (object->lost)
 			json_array_append_new(
 				list, json_pack("{so so sf ss ss ss}", "object",
-						cli_json_printable(object->unit->name), "count",
-						cli_json_count(object->lost), "percent",
+						json_for_printable(object->unit->name), "count",
+						json_for_count(object->lost), "percent",
 						percent(object->lost, study->view.total), "id",
 						loss_id(loss), "cause", loss_cause(loss), "remedy",
 						loss_remedy(loss)));
@@ -76,17 +76,17 @@ static json_t *functions_json(const struct study *study, size_t top)
 		sum += routine->count;
 		json_array_append_new(list,
 				      json_pack("{so so so so so sf sf so so so so}", "name",
-						cli_json_printable(routine->name), "object",
-						cli_json_printable(routine->unit->name), "address",
-						cli_json_address(routine->addr), "size",
-						cli_json_count(routine->size), "count",
-						cli_json_count(routine->count), "percent",
+						json_for_printable(routine->name), "object",
+						json_for_printable(routine->unit->name), "address",
+						json_for_address(routine->addr), "size",
+						json_for_count(routine->size), "count",
+						json_for_count(routine->count), "percent",
 						percent(routine->count, view->total),
 						"running_percent", percent(sum, view->total),
-						"samples", cli_json_count(routine->samples),
-						"calls", cli_json_count(routine->calls),
-						"mispredicts", cli_json_count(routine->mispredicts),
-						"outcome", cli_json_printable(outcome)));
+						"samples", json_for_count(routine->samples),
+						"calls", json_for_count(routine->calls),
+						"mispredicts", json_for_count(routine->mispredicts),
+						"outcome", json_for_printable(outcome)));
 	}
 	return list;
 }
@@ -100,10 +100,10 @@ static json_t *branches_json(const struct view *view, const jump_vec *jumps)
 		AUTO_FREE char *to = spot_describe(view, jump->to);
 
 		json_array_append_new(list,
-				      json_pack("{so so so so}", "from", cli_json_printable(from),
-						"to", cli_json_printable(to), "count",
-						cli_json_count(jump->count), "mispredicts",
-						cli_json_count(jump->mispredicts)));
+				      json_pack("{so so so so}", "from", json_for_printable(from),
+						"to", json_for_printable(to), "count",
+						json_for_count(jump->count), "mispredicts",
+						json_for_count(jump->mispredicts)));
 	}
 	return list;
 }
@@ -116,9 +116,9 @@ static json_t *footprint_json(const struct footprint *footprint)
 	for (int grain = 0; grain < GRAIN_COUNT; grain++)
 		json_object_set_new(object, keys[grain],
 				    json_pack("{so so so}", "p90",
-					      cli_json_count(footprint->most[grain]), "p99",
-					      cli_json_count(footprint->nearly_all[grain]), "all",
-					      cli_json_count(footprint->all[grain])));
+					      json_for_count(footprint->most[grain]), "p99",
+					      json_for_count(footprint->nearly_all[grain]), "all",
+					      json_for_count(footprint->all[grain])));
 	return object;
 }
 
@@ -139,10 +139,10 @@ static json_t *comparison_json(const struct study *study, size_t top)
 
 		json_array_append_new(shifts,
 				      json_pack("{so so s[oo] s[ff]}", "name",
-						cli_json_printable(shift->name), "object",
-						cli_json_printable(shift->object), "counts",
-						cli_json_count(shift->counts[0]),
-						cli_json_count(shift->counts[1]), "percents",
+						json_for_printable(shift->name), "object",
+						json_for_printable(shift->object), "counts",
+						json_for_count(shift->counts[0]),
+						json_for_count(shift->counts[1]), "percents",
 						shift->percents[0], shift->percents[1]));
 	}
 	return json_pack("{so sf so so}", "input", input_json(&study->other), "overlap_percent",
@@ -159,22 +159,22 @@ static json_t *outcomes_json(const struct outcomes *outcomes)
 	vec_for_each(row, &outcomes->rows)
 		json_array_append_new(rows, json_pack("{ss ss so so sf}", "id", row->id, "meaning",
 						      row->text, "functions",
-						      cli_json_count(row->functions), "weight",
-						      cli_json_count(row->weight), "percent",
+						      json_for_count(row->functions), "weight",
+						      json_for_count(row->weight), "percent",
 						      percent(row->weight, outcomes->weight)));
 	return json_pack("{sb so}", "forecast", outcomes->is_forecast, "rows", rows);
 }
 
 static json_t *side_json(const struct replay *replay, int side)
 {
-	return json_pack("{so so}", "taken_branches", cli_json_count(replay->taken[side]),
+	return json_pack("{so so}", "taken_branches", json_for_count(replay->taken[side]),
 			 "footprint", footprint_json(&replay->footprints[side]));
 }
 
 static json_t *replay_json(const struct replay *replay)
 {
-	return json_pack("{so so so so}", "path", cli_json_printable(replay->image.path),
-			 "functions", cli_json_count(replay->map.functions.len), "before",
+	return json_pack("{so so so so}", "path", json_for_printable(replay->image.path),
+			 "functions", json_for_count(replay->map.functions.len), "before",
 			 side_json(replay, 0), "after", side_json(replay, 1));
 }
 

@@ -60,8 +60,8 @@ static struct address_range mapped_range(const struct unit *unit)
 
 static void add_pair(json_t *list, uint64_t first, uint64_t second)
 {
-	json_array_append_new(list, cli_json_count(first));
-	json_array_append_new(list, cli_json_count(second));
+	json_array_append_new(list, json_for_count(first));
+	json_array_append_new(list, json_for_count(second));
 }
 
 /* Pairs of a cache line's number in the range and its weight. */
@@ -86,7 +86,7 @@ static json_t *spans_json(const struct page *page, struct address_range range)
 		if (routine->role == ROUTINE_PREFIX ||
 		    (!shows_code(page, unit) && !routine_has_run(routine)))
 			continue;
-		json_array_append_new(names, cli_json_printable(routine->name));
+		json_array_append_new(names, json_for_printable(routine->name));
 		add_pair(places, routine->addr - range.addr, routine->size);
 	}
 	return json_pack("{so so}", "names", names, "places", places);
@@ -121,8 +121,8 @@ static json_t *map_json(const struct page *page)
 	heat_add_routines(&lines, &study->annotator.lister, &ran);
 	heat_settle(&lines);
 	return json_pack(
-		"{so so so so so so}", "start", cli_json_address(range.addr), "size",
-		cli_json_count(range.end - range.addr), "functions", spans_json(page, range),
+		"{so so so so so so}", "start", json_for_address(range.addr), "size",
+		json_for_count(range.end - range.addr), "functions", spans_json(page, range),
 		"heat", heat_json(view, &lines, range), "heat_after",
 		study->replayed ? heat_json(view, &study->replay.lines[1], range) : json_null(),
 		"rewritten", rewritten_json(&study->replay.map, range));
@@ -177,7 +177,7 @@ static json_t *line_json(struct page *page, const struct listed *line,
 	while (length && !fields[length - 1])
 		length--;
 	for (size_t i = 0; i < length; i++)
-		json_array_append_new(list, cli_json_count(fields[i]));
+		json_array_append_new(list, json_for_count(fields[i]));
 	return list;
 }
 
@@ -230,7 +230,7 @@ static void put_code(struct page *page)
 		putc('\n', page->stream);
 	}
 	vec_for_each(string, &page->strings)
-		json_array_append_new(strings, cli_json_printable(*string));
+		json_array_append_new(strings, json_for_printable(*string));
 	put_json(page, strings);
 }
 

@@ -139,21 +139,21 @@ static void print_json(const struct retargeting *result, const char *output)
 
 		json_object_set_new(outcomes, carriage_id(carriage),
 				    json_pack("{so so so}", "functions",
-					      cli_json_count(total.functions), "weight",
-					      cli_json_count(total.weight), "kept",
-					      cli_json_count(total.kept)));
+					      json_for_count(total.functions), "weight",
+					      json_for_count(total.weight), "kept",
+					      json_for_count(total.kept)));
 	}
 	vec_for_each(function, &result->functions)
 		json_array_append_new(functions,
 				      json_pack("{so so ss so so}", "name",
-						cli_json_text(function->old_name), "new_name",
-						cli_json_text(function->new_name), "outcome",
+						json_for_text(function->old_name), "new_name",
+						json_for_text(function->new_name), "outcome",
 						carriage_id(function->carriage), "weight",
-						cli_json_count(function->weight), "kept",
-						cli_json_count(function->kept)));
-	cli_print_json(json_pack("{so so so sf so so}", "output", cli_json_text(output), "weight",
-				 cli_json_count(result->weight), "kept",
-				 cli_json_count(result->kept), "kept_percent",
+						json_for_count(function->weight), "kept",
+						json_for_count(function->kept)));
+	cli_print_json(json_pack("{so so so sf so so}", "output", json_for_text(output), "weight",
+				 json_for_count(result->weight), "kept",
+				 json_for_count(result->kept), "kept_percent",
 				 percent(result->kept, result->weight), "outcomes", outcomes,
 				 "functions", functions));
 }

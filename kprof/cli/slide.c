@@ -81,8 +81,8 @@ static struct error *run(int argc, char **argv)
 	TRY(request.recording ? from_recording(&image, source, &found.slide, &evidence) :
 				slide_from_kallsyms(&image, source, &found));
 	if (request.json)
-		cli_print_json(json_pack("{so so ss}", "slide", cli_json_address(found.slide),
-					 "source", cli_json_text(source), "evidence", evidence));
+		cli_print_json(json_pack("{so so ss}", "slide", json_for_address(found.slide),
+					 "source", json_for_text(source), "evidence", evidence));
 	else
 		cli_print("0x%" PRIx64, found.slide);
 	return NULL;

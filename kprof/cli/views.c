@@ -136,10 +136,3 @@ void view_flush_warnings(struct view *view, size_t *printed)
 	while (*printed < view->warnings.len)
 		cli_warning("%s", view->warnings.at[(*printed)++]);
 }
-
-json_t *cli_json_printable(const char *text)
-{
-	AUTO_FREE char *safe = text ? text_printable(text) : NULL;
-
-	return cli_json_text(safe);
-}

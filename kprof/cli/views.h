@@ -86,5 +86,3 @@ static inline size_t view_request_top(const struct view_request *request, size_t
 
 /* Prints the warnings that the view has gathered since the last call. */
 void view_flush_warnings(struct view *view, size_t *printed);
-/* A JSON string that reads as the text would on a terminal. NULL gives null. */
-json_t *cli_json_printable(const char *text);
