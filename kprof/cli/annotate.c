@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "kprof/cli/views.h"
+#include "kprof/cli/report_args.h"
 #include "kprof/report/annotator.h"
 #include "kprof/report/sources.h"
 
@@ -14,19 +14,19 @@ static const char help[] =
 	"usage: kprof annotate [BINARY [FUNCTION...]] (-p RECORDING | --profile FILE) [OPTION...]\n\n"
 	"Disassembles the hottest functions, or the named ones, with how often each block ran and\n"
 	"each branch was taken. Marks the sites that the kernel patches, and with DWARF shows source\n"
-	"lines and inlined frames.\n\n" VIEW_INPUTS_HELP
+	"lines and inlined frames.\n\n" REPORT_INPUTS_HELP
 	"      --top N               the N hottest (default: 5, or all that are named); 0 is all\n"
 	"  -f, --function PATTERN    a function to show, such as 'tcp_*' (repeatable)\n"
 	"      --source DIR          the source tree, if it is not where it was compiled\n"
-	"      --color WHEN          always, never, or auto: on a terminal, unless NO_COLOR is set\n" VIEW_OPTIONS_HELP;
+	"      --color WHEN          always, never, or auto: on a terminal, unless NO_COLOR is set\n" REPORT_OPTIONS_HELP;
 
 enum {
-	OPTION_SOURCE = VIEW_OPTIONS_END,
+	OPTION_SOURCE = REPORT_OPTIONS_END,
 	OPTION_COLOR,
 };
 
 static const struct option options[] = {
-	VIEW_OPTIONS,
+	REPORT_OPTIONS,
 	{ "source", required_argument, NULL, OPTION_SOURCE },
 	{ "color", required_argument, NULL, OPTION_COLOR },
 	{ 0 },
@@ -40,24 +40,24 @@ static const struct option options[] = {
 #define MAGENTA "35"
 #define CYAN "36"
 
-struct job {
-	struct view_request request;
+struct annotate_cmd {
+	struct report_args args;
 	bool color;
-	struct view view;
+	struct profile_view view;
 	struct annotator annotator;
 	struct sources sources;
-	listing lines;
+	disasm lines;
 	struct annotation annotation;
 };
 
-static void job_deinit(struct job *job)
+static void annotate_cmd_deinit(struct annotate_cmd *cmd)
 {
-	annotation_deinit(&job->annotation);
-	vec_free(&job->lines);
-	sources_deinit(&job->sources);
-	annotator_deinit(&job->annotator);
-	view_deinit(&job->view);
-	view_request_deinit(&job->request);
+	annotation_deinit(&cmd->annotation);
+	vec_free(&cmd->lines);
+	sources_deinit(&cmd->sources);
+	annotator_deinit(&cmd->annotator);
+	profile_view_deinit(&cmd->view);
+	report_args_deinit(&cmd->args);
 }
 
 static bool terminal_wants_color(void)
@@ -68,30 +68,31 @@ static bool terminal_wants_color(void)
 	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-static struct error *parse(struct job *job, int argc, char **argv)
+static struct error *parse(struct annotate_cmd *cmd, int argc, char **argv)
 {
 	const char *when = "auto";
 
 	for (int option;
-	     (option = getopt_long(argc, argv, VIEW_SHORT_OPTIONS, options, NULL)) != -1;) {
+	     (option = getopt_long(argc, argv, REPORT_SHORT_OPTIONS, options, NULL)) != -1;) {
 		if (option == OPTION_SOURCE)
-			job->sources.tree = optarg;
+			cmd->sources.tree = optarg;
 		else if (option == OPTION_COLOR)
 			when = optarg;
 		else
-			TRY(view_request_option(&job->request, argv, option));
+			TRY(report_args_option(&cmd->args, argv, option));
 	}
 	if (strcmp(when, "auto") != 0 && strcmp(when, "always") != 0 && strcmp(when, "never") != 0)
 		return cli_usage_error(argv, "--color: '%s' is not always, never or auto", when);
-	if (job->sources.tree && access(job->sources.tree, X_OK) != 0)
-		return error_errno("--source: %s: cannot open", job->sources.tree);
-	job->color =
+	if (cmd->sources.tree && access(cmd->sources.tree, X_OK) != 0)
+		return error_errno("--source: %s: cannot open", cmd->sources.tree);
+	cmd->color =
 		strcmp(when, "auto") == 0 ? terminal_wants_color() : strcmp(when, "always") == 0;
-	return view_request_finish(&job->request, argc, argv, 1);
+	return report_args_finish(&cmd->args, argc, argv, 1);
 }
 
 /* Prints part of a line. Only the colour may be an escape sequence. */
-PRINTF(3, 4) static void put(const struct job *job, const char *color, const char *format, ...)
+PRINTF(3, 4)
+static void put(const struct annotate_cmd *cmd, const char *color, const char *format, ...)
 {
 	va_list args;
 
@@ -101,45 +102,45 @@ PRINTF(3, 4) static void put(const struct job *job, const char *color, const cha
 
 	AUTO_FREE char *safe = text_printable(text);
 
-	if (job->color && *color)
+	if (cmd->color && *color)
 		printf("\033[%sm%s\033[0m", color, safe);
 	else
 		fputs(safe, stdout);
 }
 
-static int counts_width(const struct view *view)
+static int counts_width(const struct profile_view *view)
 {
-	return view->kind == VIEW_SAMPLES ? 21 : 26;
+	return view->kind == COUNTS_SAMPLES ? 21 : 26;
 }
 
-static void print_heading(const struct job *job, const struct routine *routine)
+static void print_heading(const struct annotate_cmd *cmd, const struct hist_entry *entry)
 {
-	const struct view *view = &job->view;
+	const struct profile_view *view = &cmd->view;
 
-	put(job, BOLD, "%s", routine->name);
-	put(job, PLAIN, " in %s: %.2f%%, %" PRIu64 " %s", routine->unit->name,
-	    percent(routine->count, view->total), routine->count, view_noun(view));
-	if (view->kind != VIEW_SAMPLES)
-		put(job, PLAIN, ", %" PRIu64 " calls", routine->calls);
-	if (routine_code(routine))
-		put(job, PLAIN, "; %" PRIu64 " bytes at 0x%" PRIx64, routine->size, routine->addr);
+	put(cmd, BOLD, "%s", entry->name);
+	put(cmd, PLAIN, " in %s: %.2f%%, %" PRIu64 " %s", entry->dso->name,
+	    percent(entry->count, view->total), entry->count, profile_view_noun(view));
+	if (view->kind != COUNTS_SAMPLES)
+		put(cmd, PLAIN, ", %" PRIu64 " calls", entry->calls);
+	if (hist_entry_code(entry))
+		put(cmd, PLAIN, "; %" PRIu64 " bytes at 0x%" PRIx64, entry->size, entry->addr);
 	else
-		put(job, PLAIN, "; there is no x86-64 code for it, so only offsets are shown");
+		put(cmd, PLAIN, "; there is no x86-64 code for it, so only offsets are shown");
 	putchar('\n');
-	put(job, FAINT, "%s",
-	    view->kind == VIEW_SAMPLES ? "     block    samples" : "     block   taken mispred");
+	put(cmd, FAINT, "%s",
+	    view->kind == COUNTS_SAMPLES ? "     block    samples" : "     block   taken mispred");
 	putchar('\n');
 }
 
-static void print_source(struct job *job, const char *lead, const char *place,
+static void print_source(struct annotate_cmd *cmd, const char *lead, const char *location,
 			 const struct frame *frame)
 {
-	AUTO_FREE char *text = sources_line(&job->sources, frame);
+	AUTO_FREE char *text = sources_line(&cmd->sources, frame);
 
-	printf("%*s", counts_width(&job->view) + 2, "");
-	put(job, CYAN, "%s%s", lead, place);
+	printf("%*s", counts_width(&cmd->view) + 2, "");
+	put(cmd, CYAN, "%s%s", lead, location);
 	if (text && *text)
-		put(job, FAINT, "  %s", text);
+		put(cmd, FAINT, "  %s", text);
 	putchar('\n');
 }
 
@@ -160,27 +161,27 @@ static size_t common_frames(const frame_vec *a, const frame_vec *b)
 }
 
 /* Prints what differs from @shown, the frames of the instruction before. */
-static void print_sources(struct job *job, frame_vec *shown)
+static void print_sources(struct annotate_cmd *cmd, frame_vec *shown)
 {
-	const frame_vec *frames = &job->annotation.frames;
+	const frame_vec *frames = &cmd->annotation.frames;
 	size_t common = common_frames(frames, shown);
 
 	if (!frames->len || (common == frames->len && common == shown->len))
 		return;
 
 	size_t first_new = MIN(common, frames->len - 1);
-	AUTO_FREE char *place = annotation_place(&job->annotation);
-	AUTO_FREE char *inlined = annotation_inlined(&job->annotation, MAX(first_new, 1) - 1);
+	AUTO_FREE char *location = annotation_location(&cmd->annotation);
+	AUTO_FREE char *inlined = annotation_inlined(&cmd->annotation, MAX(first_new, 1) - 1);
 
 	if (!first_new)
-		print_source(job, "", place, frames->at);
+		print_source(cmd, "", location, frames->at);
 	if (frames->len > 1)
-		print_source(job, "  inlined ", inlined, vec_last(frames));
+		print_source(cmd, "  inlined ", inlined, vec_last(frames));
 	shown->len = 0;
 	vec_append(shown, frames->at, frames->len);
 }
 
-static char *counts_text(const struct view *view, const struct listed *line)
+static char *counts_text(const struct profile_view *view, const struct disasm_line *line)
 {
 	char block[24] = "", samples[24] = "", taken[16] = "", missed[16] = "";
 
@@ -188,58 +189,60 @@ static char *counts_text(const struct view *view, const struct listed *line)
 		snprintf(block, sizeof(block), "%" PRIu64, line->count);
 	if (line->samples)
 		snprintf(samples, sizeof(samples), "%" PRIu64, line->samples);
-	if (view->kind == VIEW_SAMPLES)
+	if (view->kind == COUNTS_SAMPLES)
 		return xasprintf("%10s %10s", block, samples);
-	if (listed_is_fork(line) && line->taken + line->fell)
+	if (disasm_line_is_conditional(line) && line->taken + line->fell_through)
 		snprintf(taken, sizeof(taken), "%.1f%%",
-			 percent(line->taken, line->taken + line->fell));
+			 percent(line->taken, line->taken + line->fell_through));
 	if (line->mispredicts)
 		snprintf(missed, sizeof(missed), "%.1f%%", percent(line->mispredicts, line->taken));
 	return xasprintf("%10s %7s %7s", block, taken, missed);
 }
 
-static void print_line(const struct job *job, const struct listed *line, uint64_t hottest)
+static void print_line(const struct annotate_cmd *cmd, const struct disasm_line *line,
+		       uint64_t hottest)
 {
-	const struct annotation *annotation = &job->annotation;
-	AUTO_FREE char *counts = counts_text(&job->view, line);
-	AUTO_FREE char *notes = annotation_notes(annotation, &job->view);
+	const struct annotation *annotation = &cmd->annotation;
+	AUTO_FREE char *counts = counts_text(&cmd->view, line);
+	AUTO_FREE char *notes = annotation_notes(annotation, &cmd->view);
 	double heat = percent(line->count, hottest);
 	const char *color = heat >= HOT_PERCENT ? RED : heat >= WARM_PERCENT ? YELLOW : PLAIN;
 
-	put(job, line->count ? color : FAINT, "%s  %7s", counts, annotation->label);
+	put(cmd, line->count ? color : FAINT, "%s  %7s", counts, annotation->label);
 	if (*annotation->text)
-		put(job, line->count ? PLAIN : FAINT, "  %-*s", *notes ? 36 : 0, annotation->text);
+		put(cmd, line->count ? PLAIN : FAINT, "  %-*s", *notes ? 36 : 0, annotation->text);
 	if (*notes)
-		put(job, MAGENTA, "  %s", notes);
+		put(cmd, MAGENTA, "  %s", notes);
 	putchar('\n');
 }
 
-static void explain(struct job *job, const struct routine *routine, const struct listed *line)
+static void annotate(struct annotate_cmd *cmd, const struct hist_entry *entry,
+		     const struct disasm_line *line)
 {
-	annotator_explain(&job->annotator, routine,
-			  (struct extent_of_code){ .size = routine->size }, line, &job->annotation);
+	annotate_line(&cmd->annotator, entry, (struct code_extent){ .size = entry->size }, line,
+		      &cmd->annotation);
 }
 
-static void print_function(struct job *job, const struct routine *routine)
+static void print_function(struct annotate_cmd *cmd, const struct hist_entry *entry)
 {
 	AUTO_VEC frame_vec shown = { 0 };
 	uint64_t hottest = 0;
 
-	print_heading(job, routine);
-	vec_for_each(line, &job->lines)
+	print_heading(cmd, entry);
+	vec_for_each(line, &cmd->lines)
 		hottest = MAX(hottest, line->count);
-	vec_for_each(line, &job->lines) {
-		explain(job, routine, line);
-		if (line->starts_block && line->insn.bytes && line != job->lines.at)
+	vec_for_each(line, &cmd->lines) {
+		annotate(cmd, entry, line);
+		if (line->starts_block && line->insn.bytes && line != cmd->lines.at)
 			putchar('\n');
-		print_sources(job, &shown);
-		print_line(job, line, hottest);
+		print_sources(cmd, &shown);
+		print_line(cmd, line, hottest);
 	}
 }
 
-static json_t *line_json(const struct job *job, const struct listed *line)
+static json_t *line_json(const struct annotate_cmd *cmd, const struct disasm_line *line)
 {
-	const struct annotation *annotation = &job->annotation;
+	const struct annotation *annotation = &cmd->annotation;
 	json_t *frames = json_array(), *targets = json_array(), *marks = json_array();
 
 	vec_for_each(frame, &annotation->frames)
@@ -248,7 +251,7 @@ static json_t *line_json(const struct job *job, const struct listed *line)
 							json_for_printable(frame->file), "line",
 							frame->line));
 	vec_for_each(target, &annotation->targets) {
-		AUTO_FREE char *name = spot_describe(&job->view, target->to);
+		AUTO_FREE char *name = dso_addr_describe(&cmd->view, target->to);
 
 		json_array_append_new(targets,
 				      json_pack("{so so}", "name", json_for_printable(name),
@@ -261,66 +264,66 @@ static json_t *line_json(const struct job *job, const struct listed *line)
 		"text", json_for_printable(annotation->text), "starts_block", line->starts_block,
 		"block_count", json_for_count(line->count), "samples",
 		json_for_count(line->samples), "taken", json_for_count(line->taken), "not_taken",
-		listed_is_fork(line) ? json_for_count(line->fell) : json_null(), "mispredicts",
-		json_for_count(line->mispredicts), "marks", marks, "targets", targets, "frames",
-		frames);
+		disasm_line_is_conditional(line) ? json_for_count(line->fell_through) : json_null(),
+		"mispredicts", json_for_count(line->mispredicts), "marks", marks, "targets",
+		targets, "frames", frames);
 }
 
-static json_t *function_json(struct job *job, const struct routine *routine)
+static json_t *function_json(struct annotate_cmd *cmd, const struct hist_entry *entry)
 {
 	json_t *lines = json_array();
 
-	vec_for_each(line, &job->lines) {
-		explain(job, routine, line);
-		json_array_append_new(lines, line_json(job, line));
+	vec_for_each(line, &cmd->lines) {
+		annotate(cmd, entry, line);
+		json_array_append_new(lines, line_json(cmd, line));
 	}
-	return json_pack("{so so so so sb so}", "name", json_for_printable(routine->name), "object",
-			 json_for_printable(routine->unit->name), "address",
-			 json_for_address(routine->addr), "count", json_for_count(routine->count),
-			 "has_code", routine_code(routine) != NULL, "instructions", lines);
+	return json_pack("{so so so so sb so}", "name", json_for_printable(entry->name), "object",
+			 json_for_printable(entry->dso->name), "address",
+			 json_for_address(entry->addr), "count", json_for_count(entry->count),
+			 "has_code", hist_entry_code(entry) != NULL, "instructions", lines);
 }
 
-static struct error *choose(const struct job *job, routine_vec *chosen)
+static struct error *choose(const struct annotate_cmd *cmd, hist_entry_vec *chosen)
 {
-	const struct view_request *request = &job->request;
-	bool named = request->filter.functions.len;
+	const struct report_args *args = &cmd->args;
+	bool named = args->filter.functions.len;
 
-	routines_choose(chosen, &job->view, &request->filter);
-	chosen->len = MIN(chosen->len, view_request_top(request, named ? SIZE_MAX : DEFAULT_TOP));
+	hist_entries_choose(chosen, &cmd->view, &args->filter);
+	chosen->len = MIN(chosen->len, report_args_top(args, named ? SIZE_MAX : DEFAULT_TOP));
 	if (chosen->len)
 		return NULL;
 	return error_remedy(error_refused("%s: none of its %s is in a known function",
-					  job->view.path, view_noun(&job->view)),
+					  cmd->view.path, profile_view_noun(&cmd->view)),
 			    "`kprof report` says why");
 }
 
 static struct error *run(int argc, char **argv)
 {
-	CLEANUP(job_deinit) struct job job = { 0 };
-	AUTO_VEC routine_vec chosen = { 0 };
+	CLEANUP(annotate_cmd_deinit) struct annotate_cmd cmd = { 0 };
+	AUTO_VEC hist_entry_vec chosen = { 0 };
 
-	TRY(parse(&job, argc, argv));
-	TRY(view_request_open(&job.request, 0, &job.view));
-	TRY(choose(&job, &chosen));
-	TRY(annotator_init(&job.annotator, &job.view));
+	TRY(parse(&cmd, argc, argv));
+	TRY(report_args_open(&cmd.args, 0, &cmd.view));
+	TRY(choose(&cmd, &chosen));
+	TRY(annotator_init(&cmd.annotator, &cmd.view));
 
-	json_t *functions = job.request.json ? json_array() : NULL;
-	size_t warnings = job.view.warnings.len;
+	json_t *functions = cmd.args.json ? json_array() : NULL;
+	size_t warnings = cmd.view.warnings.len;
 
-	vec_for_each(routine, &chosen) {
-		listing_make(&job.annotator.lister, *routine, &job.lines);
+	vec_for_each(entry, &chosen) {
+		disasm_with_counts(&cmd.annotator.lister, *entry, &cmd.lines);
 		if (functions) {
-			json_array_append_new(functions, function_json(&job, *routine));
+			json_array_append_new(functions, function_json(&cmd, *entry));
 			continue;
 		}
-		if (routine != chosen.at)
+		if (entry != chosen.at)
 			putchar('\n');
-		print_function(&job, *routine);
+		print_function(&cmd, *entry);
 	}
-	view_flush_warnings(&job.view, &warnings);
+	report_flush_warnings(&cmd.view, &warnings);
 	if (functions)
-		cli_print_json(
-			json_pack("{ss so}", "kind", view_noun(&job.view), "functions", functions));
+		cli_print_json(json_pack("{ss so}", "kind", profile_view_noun(&cmd.view),
+					 "functions", functions));
 	return NULL;
 }
 

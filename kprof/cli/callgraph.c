@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/callgraph.h"
-#include "kprof/cli/views.h"
+#include "kprof/cli/report_args.h"
 
 #define DEFAULT_NODES 30
 #define DEFAULT_DEPTH 2
@@ -9,18 +9,18 @@
 static const char help[] =
 	"usage: kprof callgraph [BINARY [FUNCTION...]] (-p RECORDING | --profile FILE) [OPTION...]\n\n"
 	"Prints the heaviest calls, or those around the named functions, as a graph for Graphviz.\n"
-	"A call through a retpoline, a static call or a PLT leads to the function that ran.\n\n" VIEW_INPUTS_HELP
+	"A call through a retpoline, a static call or a PLT leads to the function that ran.\n\n" REPORT_INPUTS_HELP
 	"  -o, --output FILE         the graph (default: standard output)\n"
 	"      --top N               at most N functions (default: 30); 0 is all\n"
 	"  -f, --function PATTERN    a function to centre on (repeatable)\n"
-	"      --depth N             levels of callers and of callees around it (default: 2)\n" VIEW_OPTIONS_HELP;
+	"      --depth N             levels of callers and of callees around it (default: 2)\n" REPORT_OPTIONS_HELP;
 
 enum {
-	OPTION_DEPTH = VIEW_OPTIONS_END,
+	OPTION_DEPTH = REPORT_OPTIONS_END,
 };
 
 static const struct option options[] = {
-	VIEW_OPTIONS,
+	REPORT_OPTIONS,
 	{ "output", required_argument, NULL, 'o' },
 	{ "depth", required_argument, NULL, OPTION_DEPTH },
 	{ 0 },
@@ -34,58 +34,57 @@ static const struct {
 	[WEIGHTS_GUESSED] = { "guessed", "the callee's samples, shared among its direct callers" },
 };
 
-struct job {
-	struct view_request request;
+struct callgraph_cmd {
+	struct report_args args;
 	const char *output;
 	uint64_t depth;
-	struct view view;
+	struct profile_view view;
 	struct lister lister;
 	struct callgraph graph;
 };
 
-static void job_deinit(struct job *job)
+static void callgraph_cmd_deinit(struct callgraph_cmd *cmd)
 {
-	callgraph_deinit(&job->graph);
-	lister_deinit(&job->lister);
-	view_deinit(&job->view);
-	view_request_deinit(&job->request);
+	callgraph_deinit(&cmd->graph);
+	lister_deinit(&cmd->lister);
+	profile_view_deinit(&cmd->view);
+	report_args_deinit(&cmd->args);
 }
 
-static struct error *parse(struct job *job, int argc, char **argv)
+static struct error *parse(struct callgraph_cmd *cmd, int argc, char **argv)
 {
 	for (int option;
-	     (option = getopt_long(argc, argv, VIEW_SHORT_OPTIONS "o:", options, NULL)) != -1;) {
+	     (option = getopt_long(argc, argv, REPORT_SHORT_OPTIONS "o:", options, NULL)) != -1;) {
 		if (option == 'o')
-			job->output = optarg;
+			cmd->output = optarg;
 		else if (option == OPTION_DEPTH)
-			TRY(cli_number("--depth", optarg, 1, 1000, &job->depth));
+			TRY(cli_number("--depth", optarg, 1, 1000, &cmd->depth));
 		else
-			TRY(view_request_option(&job->request, argv, option));
+			TRY(report_args_option(&cmd->args, argv, option));
 	}
-	TRY(view_request_finish(&job->request, argc, argv, 1));
-	if (job->depth && !job->request.filter.functions.len)
+	TRY(report_args_finish(&cmd->args, argc, argv, 1));
+	if (cmd->depth && !cmd->args.filter.functions.len)
 		return cli_usage_error(argv, "--depth needs a function to centre on");
-	if (!job->output && !job->request.json)
-		job->output = "-";
+	if (!cmd->output && !cmd->args.json)
+		cmd->output = "-";
 
 	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
-	view_request_inputs(&job->request, &files);
-	file_set_output(&files, job->output);
-	return cli_check_outputs(argv, &files, job->request.json);
+	report_args_inputs(&cmd->args, &files);
+	file_set_output(&files, cmd->output);
+	return cli_check_outputs(argv, &files, cmd->args.json);
 }
 
-static const struct routine *routine_of(const struct job *job, uint64_t node)
+static const struct hist_entry *entry_of(const struct callgraph_cmd *cmd, uint64_t node)
 {
-	return node == SPOT_INDIRECT ? NULL : spot_routine(&job->view, node);
+	return node == NODE_INDIRECT ? NULL : hist_entry_at(&cmd->view, node);
 }
 
-static const char *name_of(const struct job *job, uint64_t node)
+static const char *name_of(const struct callgraph_cmd *cmd, uint64_t node)
 {
-	if (node == SPOT_INDIRECT)
+	if (node == NODE_INDIRECT)
 		return "indirect calls";
-	return routine_of(job, node) ? routine_of(job, node)->name :
-				       spot_unit(&job->view, node)->name;
+	return entry_of(cmd, node) ? entry_of(cmd, node)->name : dso_at(&cmd->view, node)->name;
 }
 
 static size_t index_of(const struct callgraph *graph, uint64_t node)
@@ -120,31 +119,31 @@ static int level_of(uint64_t count, uint64_t most)
 	return level;
 }
 
-static void put_node(FILE *stream, const struct job *job, const struct callgraph_node *node,
-		     uint64_t most)
+static void put_node(FILE *stream, const struct callgraph_cmd *cmd,
+		     const struct callgraph_node *node, uint64_t most)
 {
 	static const char *const fills[] = { "#fffaf0", "#ffedc9", "#ffd79a", "#ffb672",
 					     "#ff8f5e" };
-	const struct routine *routine = routine_of(job, node->addr);
+	const struct hist_entry *entry = entry_of(cmd, node->addr);
 
-	fprintf(stream, "\tn%zu [label=\"", index_of(&job->graph, node->addr));
-	put_label(stream, name_of(job, node->addr));
-	if (!routine) {
+	fprintf(stream, "\tn%zu [label=\"", index_of(&cmd->graph, node->addr));
+	put_label(stream, name_of(cmd, node->addr));
+	if (!entry) {
 		fputs("\", style=\"rounded,dashed\"];\n", stream);
 		return;
 	}
-	fprintf(stream, "\\n%.2f%%", percent(node->count, job->view.total));
-	if (routine->unit != job->view.main) {
+	fprintf(stream, "\\n%.2f%%", percent(node->count, cmd->view.total));
+	if (entry->dso != cmd->view.main) {
 		fputs(" in ", stream);
-		put_label(stream, routine->unit->name);
+		put_label(stream, entry->dso->name);
 	}
 	fprintf(stream, "\", fillcolor=\"%s\"%s];\n", fills[level_of(node->count, most)],
-		node->is_centre ? ", color=\"#1f2328\", penwidth=2.5" : "");
+		node->is_focus ? ", color=\"#1f2328\", penwidth=2.5" : "");
 }
 
-static void put_graph(FILE *stream, const struct job *job)
+static void put_graph(FILE *stream, const struct callgraph_cmd *cmd)
 {
-	const struct callgraph *graph = &job->graph;
+	const struct callgraph *graph = &cmd->graph;
 	bool guessed = graph->weights == WEIGHTS_GUESSED;
 	uint64_t hottest = 0, shown = 0;
 
@@ -159,10 +158,10 @@ static void put_graph(FILE *stream, const struct job *job)
 	      stream);
 	fprintf(stream,
 		"\tlabel=\"Boxes: share of the %s. Arrows: %s; %.1f%% of them are shown.\";\n",
-		view_noun(&job->view), weights[graph->weights].meaning,
+		profile_view_noun(&cmd->view), weights[graph->weights].meaning,
 		percent(shown, graph->total));
 	vec_for_each(node, &graph->nodes)
-		put_node(stream, job, node, hottest);
+		put_node(stream, cmd, node, hottest);
 	vec_for_each(edge, &graph->edges) {
 		double share = percent(edge->count, graph->edges.at->count);
 
@@ -175,20 +174,20 @@ static void put_graph(FILE *stream, const struct job *job)
 	fputs("}\n", stream);
 }
 
-static void print_json(const struct job *job)
+static void print_json(const struct callgraph_cmd *cmd)
 {
-	const struct callgraph *graph = &job->graph;
+	const struct callgraph *graph = &cmd->graph;
 	json_t *nodes = json_array(), *edges = json_array();
 
 	vec_for_each(node, &graph->nodes) {
-		const struct routine *routine = routine_of(job, node->addr);
+		const struct hist_entry *entry = entry_of(cmd, node->addr);
 
 		json_array_append_new(
 			nodes,
 			json_pack("{so so so sb}", "name",
-				  json_for_printable(name_of(job, node->addr)), "object",
-				  json_for_printable(routine ? routine->unit->name : NULL), "count",
-				  json_for_count(node->count), "centre", node->is_centre));
+				  json_for_printable(name_of(cmd, node->addr)), "object",
+				  json_for_printable(entry ? entry->dso->name : NULL), "count",
+				  json_for_count(node->count), "centre", node->is_focus));
 	}
 	vec_for_each(edge, &graph->edges)
 		json_array_append_new(edges,
@@ -200,48 +199,48 @@ static void print_json(const struct job *job)
 				 json_for_count(graph->total), "nodes", nodes, "edges", edges));
 }
 
-static struct error *write_graph(const struct job *job)
+static struct error *write_graph(const struct callgraph_cmd *cmd)
 {
 	CLEANUP(output_close) struct output output = { 0 };
 
-	TRY(output_open(&output, job->output, 0666));
-	put_graph(output.stream, job);
+	TRY(output_open(&output, cmd->output, 0666));
+	put_graph(output.stream, cmd);
 	return output_commit(&output);
 }
 
-static void explain_limits(const struct job *job)
+static void warn_about_limits(const struct callgraph_cmd *cmd)
 {
-	if (job->graph.weights == WEIGHTS_GUESSED)
+	if (cmd->graph.weights == WEIGHTS_GUESSED)
 		cli_warning(
 			"%s: plain samples show no calls, so the arrows are guessed from the code; "
 			"record with branch stacks or with -g",
-			job->view.path);
-	if (vec_find(&job->graph.nodes, SPOT_INDIRECT))
+			cmd->view.path);
+	if (vec_find(&cmd->graph.nodes, NODE_INDIRECT))
 		cli_warning("%s: a profile does not say which call through a retpoline went where; "
 			    "its recording does",
-			    job->view.path);
+			    cmd->view.path);
 }
 
 static struct error *run(int argc, char **argv)
 {
-	CLEANUP(job_deinit) struct job job = { 0 };
+	CLEANUP(callgraph_cmd_deinit) struct callgraph_cmd cmd = { 0 };
 
-	TRY(parse(&job, argc, argv));
-	TRY(view_request_open(&job.request, 0, &job.view));
-	lister_init(&job.lister, &job.view);
-	callgraph_init(&job.graph, &job.lister,
-		       &(struct callgraph_options){ job.request.filter,
-						    view_request_top(&job.request, DEFAULT_NODES),
-						    job.depth ? job.depth : DEFAULT_DEPTH });
-	if (!job.graph.total)
+	TRY(parse(&cmd, argc, argv));
+	TRY(report_args_open(&cmd.args, 0, &cmd.view));
+	lister_init(&cmd.lister, &cmd.view);
+	callgraph_init(&cmd.graph, &cmd.lister,
+		       &(struct callgraph_options){ cmd.args.filter,
+						    report_args_top(&cmd.args, DEFAULT_NODES),
+						    cmd.depth ? cmd.depth : DEFAULT_DEPTH });
+	if (!cmd.graph.total)
 		return error_remedy(
-			error_refused("%s: shows no call between known functions", job.view.path),
+			error_refused("%s: shows no call between known functions", cmd.view.path),
 			"record with branch stacks or with -g; `kprof report` says which symbols are missing");
-	explain_limits(&job);
-	if (job.output)
-		TRY(write_graph(&job));
-	if (job.request.json)
-		print_json(&job);
+	warn_about_limits(&cmd);
+	if (cmd.output)
+		TRY(write_graph(&cmd));
+	if (cmd.args.json)
+		print_json(&cmd);
 	return NULL;
 }
 

@@ -1,196 +1,196 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/cli/report.h"
 
-static json_t *input_json(const struct view *view)
+static json_t *input_json(const struct profile_view *view)
 {
 	return json_pack("{so ss so so so so so so}", "path", json_for_printable(view->path),
-			 "kind", view_noun(view), "event", json_for_printable(view->event), "total",
-			 json_for_count(view->total), "samples", json_for_count(view->sample_total),
-			 "mispredicts", json_for_count(view->mispredicts), "slide",
+			 "kind", profile_view_noun(view), "event", json_for_printable(view->event),
+			 "total", json_for_count(view->total), "samples",
+			 json_for_count(view->sample_total), "mispredicts",
+			 json_for_count(view->mispredicts), "slide",
 			 view->has_slide ? json_for_address(view->slide) : json_null(), "warnings",
 			 json_for_texts(&view->warnings));
 }
 
-static json_t *main_json(const struct view *view)
+static json_t *main_json(const struct profile_view *view)
 {
-	const struct unit *unit = view->main;
-	AUTO_FREE char *id = unit->id.size ? text_hex(unit->id.bytes, unit->id.size) : NULL;
+	const struct dso *dso = view->main;
+	AUTO_FREE char *id = dso->id.size ? text_hex(dso->id.bytes, dso->id.size) : NULL;
 
-	return json_pack(
-		"{so so so}", "name", json_for_printable(unit->name), "build_id",
-		json_for_printable(id), "release",
-		json_for_printable(unit->kind == UNIT_KERNEL ? view->finder.release : NULL));
+	return json_pack("{so so so}", "name", json_for_printable(dso->name), "build_id",
+			 json_for_printable(id), "release",
+			 json_for_printable(dso->kind == DSO_KERNEL ? view->loader.release : NULL));
 }
 
-static json_t *objects_json(const struct study *study)
+static json_t *objects_json(const struct report *report)
 {
 	json_t *list = json_array();
 
-	vec_for_each(object, &study->summary.objects) {
-		const struct unit *unit = object->unit;
+	vec_for_each(object, &report->summary.objects) {
+		const struct dso *dso = object->dso;
 
 		json_array_append_new(list,
 				      json_pack("{so ss so so so sf so}", "name",
-						json_for_printable(unit->name), "kind",
-						unit_kind_name(unit->kind), "path",
-						json_for_printable(unit->image.path), "symbols",
-						json_for_printable(unit->symbols), "count",
+						json_for_printable(dso->name), "kind",
+						dso_kind_name(dso->kind), "path",
+						json_for_printable(dso->image.path), "symbols",
+						json_for_printable(dso->symbols), "count",
 						json_for_count(object->count), "percent",
-						percent(object->count, study->view.total),
+						percent(object->count, report->view.total),
 						"functions", json_for_count(object->functions)));
 	}
 	return list;
 }
 
-static json_t *losses_json(const struct study *study)
+static json_t *unresolved_json(const struct report *report)
 {
 	json_t *list = json_array();
 
-	vec_for_each(object, &study->summary.objects) {
-		enum loss loss = object->unit->loss;
+	vec_for_each(object, &report->summary.objects) {
+		enum unresolved_reason unresolved_reason = object->dso->unresolved_reason;
 
-		if (object->lost)
+		if (object->unresolved)
 			json_array_append_new(
 				list, json_pack("{so so sf ss ss ss}", "object",
-						json_for_printable(object->unit->name), "count",
-						json_for_count(object->lost), "percent",
-						percent(object->lost, study->view.total), "id",
-						loss_id(loss), "cause", loss_cause(loss), "remedy",
-						loss_remedy(loss)));
+						json_for_printable(object->dso->name), "count",
+						json_for_count(object->unresolved), "percent",
+						percent(object->unresolved, report->view.total),
+						"id", unresolved_id(unresolved_reason), "cause",
+						unresolved_cause(unresolved_reason), "remedy",
+						unresolved_remedy(unresolved_reason)));
 	}
 	return list;
 }
 
-static json_t *functions_json(const struct study *study, size_t top)
+static json_t *functions_json(const struct report *report, size_t top)
 {
-	const struct view *view = &study->view;
+	const struct profile_view *view = &report->view;
 	json_t *list = json_array();
 	uint64_t sum = 0;
 
-	for (size_t i = 0; i < MIN(top, study->summary.functions.len); i++) {
-		const struct routine *routine = study->summary.functions.at[i];
-		const char *outcome = routine->unit == view->main ?
-					      outcome_at(&study->outcomes, routine->addr) :
-					      NULL;
+	for (size_t i = 0; i < MIN(top, report->summary.functions.len); i++) {
+		const struct hist_entry *entry = report->summary.functions.at[i];
+		const char *status =
+			entry->dso == view->main ? status_at(&report->statuses, entry->addr) : NULL;
 
-		sum += routine->count;
+		sum += entry->count;
 		json_array_append_new(list,
 				      json_pack("{so so so so so sf sf so so so so}", "name",
-						json_for_printable(routine->name), "object",
-						json_for_printable(routine->unit->name), "address",
-						json_for_address(routine->addr), "size",
-						json_for_count(routine->size), "count",
-						json_for_count(routine->count), "percent",
-						percent(routine->count, view->total),
+						json_for_printable(entry->name), "object",
+						json_for_printable(entry->dso->name), "address",
+						json_for_address(entry->addr), "size",
+						json_for_count(entry->size), "count",
+						json_for_count(entry->count), "percent",
+						percent(entry->count, view->total),
 						"running_percent", percent(sum, view->total),
-						"samples", json_for_count(routine->samples),
-						"calls", json_for_count(routine->calls),
-						"mispredicts", json_for_count(routine->mispredicts),
-						"outcome", json_for_printable(outcome)));
+						"samples", json_for_count(entry->samples), "calls",
+						json_for_count(entry->calls), "mispredicts",
+						json_for_count(entry->mispredicts), "outcome",
+						json_for_printable(status)));
 	}
 	return list;
 }
 
-static json_t *branches_json(const struct view *view, const jump_vec *jumps)
+static json_t *branches_json(const struct profile_view *view, const dso_branch_vec *branches)
 {
 	json_t *list = json_array();
 
-	vec_for_each(jump, jumps) {
-		AUTO_FREE char *from = spot_describe(view, jump->addr);
-		AUTO_FREE char *to = spot_describe(view, jump->to);
+	vec_for_each(branch, branches) {
+		AUTO_FREE char *from = dso_addr_describe(view, branch->addr);
+		AUTO_FREE char *to = dso_addr_describe(view, branch->to);
 
 		json_array_append_new(list,
 				      json_pack("{so so so so}", "from", json_for_printable(from),
 						"to", json_for_printable(to), "count",
-						json_for_count(jump->count), "mispredicts",
-						json_for_count(jump->mispredicts)));
+						json_for_count(branch->count), "mispredicts",
+						json_for_count(branch->mispredicts)));
 	}
 	return list;
 }
 
 static json_t *footprint_json(const struct footprint *footprint)
 {
-	static const char *const keys[GRAIN_COUNT] = { "cache_lines", "pages", "huge_pages" };
+	static const char *const keys[GRANULARITY_COUNT] = { "cache_lines", "pages", "huge_pages" };
 	json_t *object = json_object();
 
-	for (int grain = 0; grain < GRAIN_COUNT; grain++)
-		json_object_set_new(object, keys[grain],
+	for (int granularity = 0; granularity < GRANULARITY_COUNT; granularity++)
+		json_object_set_new(object, keys[granularity],
 				    json_pack("{so so so}", "p90",
-					      json_for_count(footprint->most[grain]), "p99",
-					      json_for_count(footprint->nearly_all[grain]), "all",
-					      json_for_count(footprint->all[grain])));
+					      json_for_count(footprint->p90[granularity]), "p99",
+					      json_for_count(footprint->p99[granularity]), "all",
+					      json_for_count(footprint->all[granularity])));
 	return object;
 }
 
-static json_t *sufficiency_json(const struct sufficiency *sufficiency)
+static json_t *density_json(const struct profile_density *density)
 {
-	return json_pack("{sb sf sf sf}", "enough", sufficiency->density >= DENSITY_NEEDED,
-			 "density", sufficiency->density, "density_needed", DENSITY_NEEDED,
-			 "dense_percent", sufficiency->dense_percent);
+	return json_pack("{sb sf sf sf}", "enough", density->value >= DENSITY_NEEDED, "density",
+			 density->value, "density_needed", DENSITY_NEEDED, "dense_percent",
+			 density->dense_percent);
 }
 
-static json_t *comparison_json(const struct study *study, size_t top)
+static json_t *comparison_json(const struct report *report, size_t top)
 {
-	const struct comparison *comparison = &study->comparison;
-	json_t *shifts = json_array();
+	const struct profile_diff *diff = &report->diff;
+	json_t *deltas = json_array();
 
-	for (size_t i = 0; i < MIN(top, comparison->shifts.len); i++) {
-		const struct shift *shift = &comparison->shifts.at[i];
+	for (size_t i = 0; i < MIN(top, diff->deltas.len); i++) {
+		const struct func_delta *delta = &diff->deltas.at[i];
 
-		json_array_append_new(shifts,
+		json_array_append_new(deltas,
 				      json_pack("{so so s[oo] s[ff]}", "name",
-						json_for_printable(shift->name), "object",
-						json_for_printable(shift->object), "counts",
-						json_for_count(shift->counts[0]),
-						json_for_count(shift->counts[1]), "percents",
-						shift->percents[0], shift->percents[1]));
+						json_for_printable(delta->name), "object",
+						json_for_printable(delta->object), "counts",
+						json_for_count(delta->counts[0]),
+						json_for_count(delta->counts[1]), "percents",
+						delta->percents[0], delta->percents[1]));
 	}
-	return json_pack("{so sf so so}", "input", input_json(&study->other), "overlap_percent",
-			 comparison->overlap, "branch_overlap_percent",
-			 comparison->has_branch_overlap ? json_real(comparison->branch_overlap) :
-							  json_null(),
-			 "shifts", shifts);
+	return json_pack("{so sf so so}", "input", input_json(&report->other), "overlap_percent",
+			 diff->overlap, "branch_overlap_percent",
+			 diff->has_branch_overlap ? json_real(diff->branch_overlap) : json_null(),
+			 "shifts", deltas);
 }
 
-static json_t *outcomes_json(const struct outcomes *outcomes)
+static json_t *outcomes_json(const struct status_table *statuses)
 {
 	json_t *rows = json_array();
 
-	vec_for_each(row, &outcomes->rows)
+	vec_for_each(row, &statuses->rows)
 		json_array_append_new(rows, json_pack("{ss ss so so sf}", "id", row->id, "meaning",
 						      row->text, "functions",
 						      json_for_count(row->functions), "weight",
 						      json_for_count(row->weight), "percent",
-						      percent(row->weight, outcomes->weight)));
-	return json_pack("{sb so}", "forecast", outcomes->is_forecast, "rows", rows);
+						      percent(row->weight, statuses->weight)));
+	return json_pack("{sb so}", "forecast", statuses->is_prediction, "rows", rows);
 }
 
-static json_t *side_json(const struct replay *replay, int side)
+static json_t *side_json(const struct translation *translation, int side)
 {
-	return json_pack("{so so}", "taken_branches", json_for_count(replay->taken[side]),
-			 "footprint", footprint_json(&replay->footprints[side]));
+	return json_pack("{so so}", "taken_branches", json_for_count(translation->taken[side]),
+			 "footprint", footprint_json(&translation->footprints[side]));
 }
 
-static json_t *replay_json(const struct replay *replay)
+static json_t *translation_json(const struct translation *translation)
 {
-	return json_pack("{so so so so}", "path", json_for_printable(replay->image.path),
-			 "functions", json_for_count(replay->map.functions.len), "before",
-			 side_json(replay, 0), "after", side_json(replay, 1));
+	return json_pack("{so so so so}", "path", json_for_printable(translation->image.path),
+			 "functions", json_for_count(translation->map.functions.len), "before",
+			 side_json(translation, 0), "after", side_json(translation, 1));
 }
 
-json_t *study_json(const struct study *study, size_t top)
+json_t *report_json(const struct report *report, size_t top)
 {
-	const struct summary *summary = &study->summary;
-	const struct view *view = &study->view;
+	const struct report_summary *summary = &report->summary;
+	const struct profile_view *view = &report->view;
 
 	return json_pack("{so so so so so so so so so so so so}", "input", input_json(view),
-			 "binary", main_json(view), "objects", objects_json(study), "functions",
-			 functions_json(study, top), "hottest_branches",
+			 "binary", main_json(view), "objects", objects_json(report), "functions",
+			 functions_json(report, top), "hottest_branches",
 			 branches_json(view, &summary->hottest), "mispredicted_branches",
 			 branches_json(view, &summary->mispredicted), "unattributed",
-			 losses_json(study), "footprint", footprint_json(&study->footprint),
-			 "sufficiency", sufficiency_json(&summary->sufficiency), "comparison",
-			 study->compared ? comparison_json(study, top) : json_null(), "outcomes",
-			 study->outcomes.rows.len ? outcomes_json(&study->outcomes) : json_null(),
-			 "optimized", study->replayed ? replay_json(&study->replay) : json_null());
+			 unresolved_json(report), "footprint", footprint_json(&report->footprint),
+			 "sufficiency", density_json(&summary->density), "comparison",
+			 report->compared ? comparison_json(report, top) : json_null(), "outcomes",
+			 report->statuses.rows.len ? outcomes_json(&report->statuses) : json_null(),
+			 "optimized",
+			 report->translated ? translation_json(&report->translation) : json_null());
 }

@@ -6,9 +6,9 @@
 #define MAP_MAX_BYTES ((uint64_t)1 << 31)
 #define JSON_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6))
 
-struct page {
-	struct study *study;
-	const struct filter *filter;
+struct page_writer {
+	struct report *report;
+	const struct report_filter *filter;
 	size_t top;
 	FILE *stream;
 	struct strmap numbers;
@@ -27,33 +27,33 @@ static int put_escaped(const char *bytes, size_t size, void *stream)
 	return 0;
 }
 
-static void put_json(struct page *page, json_t *value)
+static void put_json(struct page_writer *page, json_t *value)
 {
 	json_dump_callback(value, put_escaped, page->stream, JSON_FLAGS);
 	json_decref(value);
 }
 
 /* A user program's code is shown only if it was named, as BINARY or by --object. */
-static bool shows_code(const struct page *page, const struct unit *unit)
+static bool shows_code(const struct page_writer *page, const struct dso *dso)
 {
-	return unit->kind != UNIT_USER || !unit->recorded || page->filter->objects.len;
+	return dso->kind != DSO_USER || !dso->recorded || page->filter->objects.len;
 }
 
 /* Where a map starts and ends: a kernel's text without its init code, or all code of anything else.
  */
-static struct address_range mapped_range(const struct unit *unit)
+static struct address_range heat_map_range(const struct dso *dso)
 {
-	const struct section *text = image_section(&unit->image, ".text");
-	struct address_range range = { unit->base, unit->base };
+	const struct section *text = image_section(&dso->image, ".text");
+	struct address_range range = { dso->base, dso->base };
 
-	if (unit->kind == UNIT_KERNEL && text)
+	if (dso->kind == DSO_KERNEL && text)
 		return (struct address_range){ text->addr, text->addr + text->size };
-	vec_for_each(routine, &unit->routines) {
-		if (routine == unit->routines.at)
-			range.addr = routine->addr;
-		if (unit->kind == UNIT_KERNEL && strcmp(routine->name, "_etext") == 0)
+	vec_for_each(entry, &dso->entries) {
+		if (entry == dso->entries.at)
+			range.addr = entry->addr;
+		if (dso->kind == DSO_KERNEL && strcmp(entry->name, "_etext") == 0)
 			break;
-		range.end = routine->addr + routine->size;
+		range.end = entry->addr + entry->size;
 	}
 	return range;
 }
@@ -65,31 +65,32 @@ static void add_pair(json_t *list, uint64_t first, uint64_t second)
 }
 
 /* Pairs of a cache line's number in the range and its weight. */
-static json_t *heat_json(const struct view *view, const heat *lines, struct address_range range)
+static json_t *heat_json(const struct profile_view *view, const heat *lines,
+			 struct address_range range)
 {
 	json_t *list = json_array();
 
-	vec_for_range(line, lines, unit_spot(view->main, range.addr),
-		      unit_spot(view->main, range.end))
-		add_pair(list, (spot_address(view, line->addr) - range.addr) >> LINE_SHIFT,
+	vec_for_range(line, lines, dso_addr_pack(view->main, range.addr),
+		      dso_addr_pack(view->main, range.end))
+		add_pair(list, (dso_addr_unpack(view, line->addr) - range.addr) >> LINE_SHIFT,
 			 line->count);
 	return list;
 }
 
 /* The names, and pairs of each one's offset in the range and its size. */
-static json_t *spans_json(const struct page *page, struct address_range range)
+static json_t *symbols_json(const struct page_writer *page, struct address_range range)
 {
-	const struct unit *unit = page->study->view.main;
-	json_t *names = json_array(), *places = json_array();
+	const struct dso *dso = page->report->view.main;
+	json_t *names = json_array(), *bounds = json_array();
 
-	vec_for_range(routine, &unit->routines, range.addr, range.end) {
-		if (routine->role == ROUTINE_PREFIX ||
-		    (!shows_code(page, unit) && !routine_has_run(routine)))
+	vec_for_range(entry, &dso->entries, range.addr, range.end) {
+		if (entry->role == SYMBOL_PREFIX ||
+		    (!shows_code(page, dso) && !hist_entry_has_run(entry)))
 			continue;
-		json_array_append_new(names, json_for_printable(routine->name));
-		add_pair(places, routine->addr - range.addr, routine->size);
+		json_array_append_new(names, json_for_printable(entry->name));
+		add_pair(bounds, entry->addr - range.addr, entry->size);
 	}
-	return json_pack("{so so}", "names", names, "places", places);
+	return json_pack("{so so}", "names", names, "places", bounds);
 }
 
 /* Each rewritten function's offset and new size, and those of its cold part from there. */
@@ -107,30 +108,31 @@ static json_t *rewritten_json(const struct code_map *map, struct address_range r
 	return list;
 }
 
-static json_t *map_json(const struct page *page)
+static json_t *map_json(const struct page_writer *page)
 {
-	struct study *study = page->study;
-	const struct view *view = &study->view;
-	struct address_range range = mapped_range(view->main);
-	AUTO_VEC routine_vec ran = { 0 };
+	struct report *report = page->report;
+	const struct profile_view *view = &report->view;
+	struct address_range range = heat_map_range(view->main);
+	AUTO_VEC hist_entry_vec ran = { 0 };
 	AUTO_VEC heat lines = { 0 };
 
 	range.addr &= ~(uint64_t)4095;
 	range.end = range.addr + MIN(range.end - range.addr, MAP_MAX_BYTES);
-	routines_rank(&ran, view, &(struct filter){ 0 });
-	heat_add_routines(&lines, &study->annotator.lister, &ran);
-	heat_settle(&lines);
+	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
+	heat_add_entries(&lines, &report->annotator.lister, &ran);
+	heat_finalize(&lines);
 	return json_pack(
 		"{so so so so so so}", "start", json_for_address(range.addr), "size",
-		json_for_count(range.end - range.addr), "functions", spans_json(page, range),
+		json_for_count(range.end - range.addr), "functions", symbols_json(page, range),
 		"heat", heat_json(view, &lines, range), "heat_after",
-		study->replayed ? heat_json(view, &study->replay.lines[1], range) : json_null(),
-		"rewritten", rewritten_json(&study->replay.map, range));
+		report->translated ? heat_json(view, &report->translation.lines[1], range) :
+				     json_null(),
+		"rewritten", rewritten_json(&report->translation.map, range));
 }
 
-static void put_report(struct page *page)
+static void put_report(struct page_writer *page)
 {
-	json_t *report = study_json(page->study, SIZE_MAX);
+	json_t *report = report_json(page->report, SIZE_MAX);
 
 	/* A page is made to be shared, and the KASLR slide is a secret of the recorded machine. */
 	json_object_del(json_object_get(report, "input"), "slide");
@@ -139,7 +141,7 @@ static void put_report(struct page *page)
 	put_json(page, report);
 }
 
-static size_t number_of(struct page *page, const char *text)
+static size_t number_of(struct page_writer *page, const char *text)
 {
 	if (!*text)
 		return 0;
@@ -151,25 +153,25 @@ static size_t number_of(struct page *page, const char *text)
 }
 
 /* As listingsOf() in code.js reads them, without the zeros at the end. */
-static json_t *line_json(struct page *page, const struct listed *line,
+static json_t *line_json(struct page_writer *page, const struct disasm_line *line,
 			 const struct annotation *annotation)
 {
-	AUTO_FREE char *notes = annotation_notes(annotation, &page->study->view);
-	AUTO_FREE char *place = annotation_place(annotation);
+	AUTO_FREE char *notes = annotation_notes(annotation, &page->report->view);
+	AUTO_FREE char *location = annotation_location(annotation);
 	AUTO_FREE char *inlined = annotation_inlined(annotation, 0);
-	bool is_fork = listed_is_fork(line);
+	bool is_conditional = disasm_line_is_conditional(line);
 	uint64_t fields[] = {
 		number_of(page, annotation->label),
 		number_of(page, annotation->text),
-		number_of(page, place),
+		number_of(page, location),
 		number_of(page, inlined),
-		line->starts_block | is_fork << 1 | (line->insn.bytes && !line->origin) << 2,
+		line->starts_block | is_conditional << 1 | (line->insn.bytes && !line->origin) << 2,
 		line->starts_block ? line->count : 0,
 		number_of(page, notes),
 		line->taken,
-		is_fork ? line->fell : 0,
+		is_conditional ? line->fell_through : 0,
 		line->mispredicts,
-		page->study->view.kind == VIEW_SAMPLES ? line->samples : 0,
+		page->report->view.kind == COUNTS_SAMPLES ? line->samples : 0,
 	};
 	size_t length = ARRAY_SIZE(fields);
 	json_t *list = json_array();
@@ -181,50 +183,49 @@ static json_t *line_json(struct page *page, const struct listed *line,
 	return list;
 }
 
-static json_t *listing_json(struct page *page, const struct routine *routine,
-			    struct extent_of_code extent, const listing *lines)
+static json_t *disasm_json(struct page_writer *page, const struct hist_entry *entry,
+			   struct code_extent extent, const disasm *lines)
 {
 	CLEANUP(annotation_deinit) struct annotation annotation = { 0 };
 	json_t *list = json_array();
 
 	vec_for_each(line, lines) {
-		annotator_explain(&page->study->annotator, routine, extent, line, &annotation);
+		annotate_line(&page->report->annotator, entry, extent, line, &annotation);
 		json_array_append_new(list, line_json(page, line, &annotation));
 	}
 	return list;
 }
 
 /* A line for each function, in the order of the report, and a last one with the strings. */
-static void put_code(struct page *page)
+static void put_code(struct page_writer *page)
 {
-	struct study *study = page->study;
-	struct lister *lister = &study->annotator.lister;
-	AUTO_VEC listing before = { 0 };
-	AUTO_VEC listing after = { 0 };
+	struct report *report = page->report;
+	struct lister *lister = &report->annotator.lister;
+	AUTO_VEC disasm before = { 0 };
+	AUTO_VEC disasm after = { 0 };
 	json_t *strings = json_pack("[s]", "");
 
-	for (size_t i = 0; i < MIN(page->top, study->summary.functions.len); i++) {
-		const struct routine *routine = study->summary.functions.at[i];
+	for (size_t i = 0; i < MIN(page->top, report->summary.functions.len); i++) {
+		const struct hist_entry *entry = report->summary.functions.at[i];
 		const struct moved_function *moved =
-			replay_find(&study->replay, &study->view, routine);
+			translation_find(&report->translation, &report->view, entry);
 		json_t *sides = json_array();
 
-		if (!shows_code(page, routine->unit)) {
+		if (!shows_code(page, entry->dso)) {
 			put_json(page, sides);
 			putc('\n', page->stream);
 			continue;
 		}
-		listing_make(lister, routine, &before);
-		json_array_append_new(sides,
-				      listing_json(page, routine,
-						   (struct extent_of_code){ .size = routine->size },
-						   &before));
+		disasm_with_counts(lister, entry, &before);
+		json_array_append_new(
+			sides, disasm_json(page, entry, (struct code_extent){ .size = entry->size },
+					   &before));
 		if (moved) {
-			struct extent_of_code extent = { moved->new_size, moved->cold_offset,
-							 moved->cold_size };
+			struct code_extent extent = { moved->new_size, moved->cold_offset,
+						      moved->cold_size };
 
-			replay_listing(&study->replay, lister, moved, &before, &after);
-			json_array_append_new(sides, listing_json(page, routine, extent, &after));
+			translation_disasm(&report->translation, lister, moved, &before, &after);
+			json_array_append_new(sides, disasm_json(page, entry, extent, &after));
 		}
 		put_json(page, sides);
 		putc('\n', page->stream);
@@ -234,21 +235,21 @@ static void put_code(struct page *page)
 	put_json(page, strings);
 }
 
-static void put_style(struct page *page)
+static void put_style(struct page_writer *page)
 {
 	fputs(page_style, page->stream);
 }
 
-static void put_script(struct page *page)
+static void put_script(struct page_writer *page)
 {
 	fputs(page_script, page->stream);
 }
 
-static void fill_template(struct page *page)
+static void fill_template(struct page_writer *page)
 {
 	static const struct {
 		const char *mark;
-		void (*put)(struct page *page);
+		void (*put)(struct page_writer *page);
 	} slots[] = {
 		{ "/*STYLE*/", put_style },
 		{ "/*REPORT*/", put_report },
@@ -268,55 +269,56 @@ static void fill_template(struct page *page)
 }
 
 /* With a filter of functions, an object is left out if none of its functions is listed. */
-static void withhold_units(struct study *study, const struct filter *filter)
+static void mark_filtered_out(struct report *report, const struct report_filter *filter)
 {
-	vec_for_each(unit, &study->view.units)
-		(*unit)->withheld = filter->functions.len || !unit_passes(filter, *unit);
-	vec_for_each(routine, &study->summary.functions)
-		study->view.units.at[(*routine)->unit->number]->withheld = false;
+	vec_for_each(dso, &report->view.dsos)
+		(*dso)->filtered_out = filter->functions.len || !dso_passes(filter, *dso);
+	vec_for_each(entry, &report->summary.functions)
+		report->view.dsos.at[(*entry)->dso->number]->filtered_out = false;
 }
 
 /*
  * Takes the objects that the filter leaves out from every part of the study. If that is all of
  * them, the empty unit @nothing becomes the main one.
  */
-static void narrow_study(struct study *study, const struct filter *filter, struct unit *nothing)
+static void apply_filter(struct report *report, const struct report_filter *filter,
+			 struct dso *nothing)
 {
-	struct view *view = &study->view;
-	struct summary *summary = &study->summary;
+	struct profile_view *view = &report->view;
+	struct report_summary *summary = &report->summary;
 	size_t kept = 0;
 
-	withhold_units(study, filter);
+	mark_filtered_out(report, filter);
 	vec_for_each(object, &summary->objects)
-		if (!object->unit->withheld)
+		if (!object->dso->filtered_out)
 			summary->objects.at[kept++] = *object;
 	summary->objects.len = kept;
-	if (!view->main->withheld)
+	if (!view->main->filtered_out)
 		return;
 
 	/* The heading, the map and the cards are of the main object, so another takes its place. */
-	view->main = kept ? view->units.at[summary->objects.at->unit->number] : nothing;
-	summary->sufficiency = measure_sufficiency(view);
-	outcomes_deinit(&study->outcomes);
-	replay_deinit(&study->replay);
-	study->replayed = false;
+	view->main = kept ? view->dsos.at[summary->objects.at->dso->number] : nothing;
+	summary->density = profile_density_of(view);
+	status_table_deinit(&report->statuses);
+	translation_deinit(&report->translation);
+	report->translated = false;
 }
 
-struct error *study_write_page(struct study *study, const struct filter *filter, size_t top,
-			       const char *path)
+struct error *report_write_page(struct report *report, const struct report_filter *filter,
+				size_t top, const char *path)
 {
 	CLEANUP(output_close) struct output output = { 0 };
-	struct page page = { study, filter, top, .stream = NULL };
+	struct page_writer page = { report, filter, top, .stream = NULL };
 
 	TRY(output_open(&output, path, 0666));
 	page.stream = output.stream;
 
-	struct unit nothing = { .kind = UNIT_UNKNOWN, .name = WITHHELD_NAME };
-	struct unit *main_unit = study->view.main;
+	struct dso nothing = { .kind = DSO_UNKNOWN, .name = FILTERED_OUT_NAME };
+	struct dso *main_dso = report->view.main;
 
-	narrow_study(study, filter, &nothing);
+	apply_filter(report, filter, &nothing);
 	fill_template(&page);
-	study->view.main = main_unit;
+	report->view.main = main_dso;
 	strmap_deinit(&page.numbers);
 	texts_free(&page.strings);
 	return output_commit(&output);

@@ -5,22 +5,22 @@
 
 #include "lib/base/cursor.h"
 
-struct label {
+struct named_addr {
 	uint64_t addr;
 	const struct symbol *symbol;
 };
 
-struct annotated_unit {
+struct annotated_dso {
 	bool loaded;
-	struct source *source;	  /* or NULL */
-	VEC(struct label) labels; /* by address: variables, and a module's imports */
+	struct source *source;	       /* or NULL */
+	VEC(struct named_addr) labels; /* by address: variables, and a module's imports */
 };
 
-struct error *annotator_init(struct annotator *annotator, struct view *view)
+struct error *annotator_init(struct annotator *annotator, struct profile_view *view)
 {
 	*annotator =
 		(struct annotator){ .view = view,
-				    .units = xcalloc(view->units.len, sizeof(*annotator->units)) };
+				    .dsos = xcalloc(view->dsos.len, sizeof(*annotator->dsos)) };
 	lister_init(&annotator->lister, view);
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &annotator->capstone) != CS_ERR_OK ||
 	    cs_option(annotator->capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT) != CS_ERR_OK ||
@@ -31,48 +31,48 @@ struct error *annotator_init(struct annotator *annotator, struct view *view)
 
 void annotator_deinit(struct annotator *annotator)
 {
-	for (size_t i = 0; i < annotator->lister.unit_count; i++) {
-		source_close(annotator->units[i].source);
-		vec_free(&annotator->units[i].labels);
+	for (size_t i = 0; i < annotator->lister.dso_count; i++) {
+		source_close(annotator->dsos[i].source);
+		vec_free(&annotator->dsos[i].labels);
 	}
-	free(annotator->units);
+	free(annotator->dsos);
 	lister_deinit(&annotator->lister);
 	if (annotator->printed)
 		cs_free(annotator->printed, 1);
 	cs_close(&annotator->capstone);
 }
 
-static const struct annotated_unit *load(struct annotator *annotator, uint32_t number)
+static const struct annotated_dso *load(struct annotator *annotator, uint32_t number)
 {
-	struct annotated_unit *annotated = &annotator->units[number];
-	struct view *view = annotator->view;
-	struct unit *unit = view->units.at[number];
+	struct annotated_dso *annotated = &annotator->dsos[number];
+	struct profile_view *view = annotator->view;
+	struct dso *dso = view->dsos.at[number];
 
 	if (annotated->loaded)
 		return annotated;
 	annotated->loaded = true;
-	vec_for_each(symbol, &unit->image.symbols)
+	vec_for_each(symbol, &dso->image.symbols)
 		if (symbol->size && symbol->type != STT_TLS && *symbol->name)
-			vec_push(&annotated->labels, (struct label){ symbol->addr, symbol });
+			vec_push(&annotated->labels, (struct named_addr){ symbol->addr, symbol });
 	vec_sort_by_key(&annotated->labels);
 
-	const struct image *debug = finder_dwarf(&view->finder, unit);
+	const struct image *debug = dso_loader_dwarf(&view->loader, dso);
 	struct error *error =
-		debug ? source_open_image(&annotated->source, debug, &unit->image) : NULL;
+		debug ? source_open_image(&annotated->source, debug, &dso->image) : NULL;
 
 	if (error)
-		view_warn(view, "%s", error->message);
+		profile_view_warn(view, "%s", error->message);
 	error_free(error);
 	return annotated;
 }
 
 /* "name+0x12", or NULL. */
-static char *name_address(struct annotator *annotator, const struct unit *unit, uint64_t addr)
+static char *name_address(struct annotator *annotator, const struct dso *dso, uint64_t addr)
 {
-	const struct label *label = vec_floor(&load(annotator, unit->number)->labels, addr);
+	const struct named_addr *label = vec_floor(&load(annotator, dso->number)->labels, addr);
 
-	if (unit_routine_at(unit, addr))
-		return spot_describe(annotator->view, unit_spot(unit, addr));
+	if (dso_find_entry(dso, addr))
+		return dso_addr_describe(annotator->view, dso_addr_pack(dso, addr));
 	if (!label || addr - label->addr >= label->symbol->size)
 		return NULL;
 	return addr == label->addr ?
@@ -80,22 +80,22 @@ static char *name_address(struct annotator *annotator, const struct unit *unit, 
 		       xasprintf("%s+0x%" PRIx64, label->symbol->name, addr - label->addr);
 }
 
-struct subject {
+struct annotated_func {
 	struct annotator *annotator;
-	const struct routine *routine;
-	struct extent_of_code extent;
+	const struct hist_entry *entry;
+	struct code_extent extent;
 };
 
-static char *name_target(const struct subject *subject, uint64_t addr)
+static char *name_target(const struct annotated_func *func, uint64_t addr)
 {
-	uint64_t offset = addr - subject->routine->addr;
+	uint64_t offset = addr - func->entry->addr;
 
-	if (offset < subject->extent.size)
+	if (offset < func->extent.size)
 		return xasprintf("+0x%" PRIx64, offset);
-	if (offset - subject->extent.cold_offset < subject->extent.cold_size)
-		return xasprintf("cold+0x%" PRIx64, offset - subject->extent.cold_offset);
+	if (offset - func->extent.cold_offset < func->extent.cold_size)
+		return xasprintf("cold+0x%" PRIx64, offset - func->extent.cold_offset);
 
-	char *name = name_address(subject->annotator, subject->routine->unit, addr);
+	char *name = name_address(func->annotator, func->entry->dso, addr);
 
 	return name ? name : xasprintf("0x%" PRIx64, addr);
 }
@@ -110,13 +110,13 @@ static char *bytes_as_text(const struct insn *insn)
 }
 
 /* Puts a name in place of a 32-bit field that is relative to %rip, or an address in a kernel. */
-static void name_field(const struct subject *subject, const struct insn *insn, size_t at,
+static void name_field(const struct annotated_func *func, const struct insn *insn, size_t at,
 		       char **operands)
 {
 	int64_t value = (int64_t)load_s32(insn->bytes + at);
 	bool relative = insn->rip_relative && at != insn->imm_at;
 	AUTO_FREE char *name = relative || value < 0 ?
-				       name_address(subject->annotator, subject->routine->unit,
+				       name_address(func->annotator, func->entry->dso,
 						    relative ? insn->target : (uint64_t)value) :
 				       NULL;
 	AUTO_FREE char *number =
@@ -131,19 +131,19 @@ static void name_field(const struct subject *subject, const struct insn *insn, s
 	}
 }
 
-static char *disassemble(const struct subject *subject, const struct insn *insn)
+static char *disassemble(const struct annotated_func *func, const struct insn *insn)
 {
-	cs_insn *printed = subject->annotator->printed;
+	cs_insn *printed = func->annotator->printed;
 	const uint8_t *bytes = insn->bytes;
 	uint64_t addr = insn->addr;
 	size_t size = insn->len;
 
 	if (!bytes)
 		return xstrdup("");
-	if (!cs_disasm_iter(subject->annotator->capstone, &bytes, &size, &addr, printed) || size)
+	if (!cs_disasm_iter(func->annotator->capstone, &bytes, &size, &addr, printed) || size)
 		return bytes_as_text(insn);
 	if (insn_is_direct_branch(insn)) {
-		AUTO_FREE char *target = name_target(subject, insn->target);
+		AUTO_FREE char *target = name_target(func, insn->target);
 
 		return xasprintf("%-7s %s", printed->mnemonic, target);
 	}
@@ -153,9 +153,9 @@ static char *disassemble(const struct subject *subject, const struct insn *insn)
 	char *operands = xstrdup(printed->op_str);
 
 	if (insn->imm_at - insn->disp_at == 4)
-		name_field(subject, insn, insn->disp_at, &operands);
+		name_field(func, insn, insn->disp_at, &operands);
 	if (insn->len - insn->imm_at == 4)
-		name_field(subject, insn, insn->imm_at, &operands);
+		name_field(func, insn, insn->imm_at, &operands);
 
 	char *text = xasprintf("%-7s %s", printed->mnemonic, operands);
 
@@ -163,7 +163,8 @@ static char *disassemble(const struct subject *subject, const struct insn *insn)
 	return text;
 }
 
-static void add_marks(const struct subject *subject, const struct listed *line, text_vec *marks)
+static void add_marks(const struct annotated_func *func, const struct disasm_line *line,
+		      text_vec *marks)
 {
 	static const char *const names[] = {
 		[TABLE_ALTERNATIVES] = "alternative",
@@ -181,9 +182,8 @@ static void add_marks(const struct subject *subject, const struct listed *line, 
 	};
 
 	if (line->key_target) {
-		AUTO_FREE char *key =
-			name_address(subject->annotator, subject->routine->unit, line->key);
-		AUTO_FREE char *target = name_target(subject, line->key_target);
+		AUTO_FREE char *key = name_address(func->annotator, func->entry->dso, line->key);
+		AUTO_FREE char *target = name_target(func, line->key_target);
 
 		vec_push(marks,
 			 xasprintf("static key %s%sto %s", key ? key : "", key ? " " : "", target));
@@ -195,31 +195,31 @@ static void add_marks(const struct subject *subject, const struct listed *line, 
 
 static int compare_counts(const void *left, const void *right)
 {
-	const struct jump *a = left, *b = right;
+	const struct dso_branch *a = left, *b = right;
 
 	return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->to, b->to);
 }
 
-static void add_targets(const struct subject *subject, const struct listed *line,
+static void add_targets(const struct annotated_func *func, const struct disasm_line *line,
 			struct annotation *annotation)
 {
-	const struct view *view = subject->annotator->view;
-	const struct unit *unit = subject->routine->unit;
+	const struct profile_view *view = func->annotator->view;
+	const struct dso *dso = func->entry->dso;
 	const struct insn *insn = &line->insn;
-	uint64_t spot = unit_spot(unit, line->origin ? line->origin : insn->addr);
-	jump_vec *targets = &annotation->targets;
+	uint64_t dso_addr = dso_addr_pack(dso, line->origin ? line->origin : insn->addr);
+	dso_branch_vec *targets = &annotation->targets;
 
 	if (insn->bytes && (!line->origin || insn->kind == INSN_RETURN))
 		return;
-	vec_for_range(call, &view->calls, spot, spot + insn->len)
+	vec_for_range(call, &view->calls, dso_addr, dso_addr + insn->len)
 		vec_push(targets, *call);
 	if (!targets->len &&
 	    (!insn->bytes || insn->kind == INSN_INDIRECT_JUMP || insn->kind == INSN_INDIRECT_CALL))
-		vec_for_range(jump, &view->jumps, spot, spot + insn->len)
-			vec_push(targets, *jump);
+		vec_for_range(branch, &view->branches, dso_addr, dso_addr + insn->len)
+			vec_push(targets, *branch);
 	if (targets->len == 1 && insn_is_direct_branch(insn) &&
-	    (!unit_routine_at(unit, insn->target) ||
-	     spot_entered(view, targets->at->to) == unit_routine_at(unit, insn->target)))
+	    (!dso_find_entry(dso, insn->target) ||
+	     callee_at(view, targets->at->to) == dso_find_entry(dso, insn->target)))
 		targets->len = 0;
 	vec_for_each(target, targets)
 		annotation->target_total += target->count;
@@ -227,20 +227,20 @@ static void add_targets(const struct subject *subject, const struct listed *line
 	targets->len = MIN(targets->len, TARGETS_MAX);
 }
 
-void annotator_explain(struct annotator *annotator, const struct routine *routine,
-		       struct extent_of_code extent, const struct listed *line,
-		       struct annotation *annotation)
+void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
+		   struct code_extent extent, const struct disasm_line *line,
+		   struct annotation *annotation)
 {
-	struct subject subject = { annotator, routine, extent };
-	struct source *source = load(annotator, routine->unit->number)->source;
+	struct annotated_func func = { annotator, entry, extent };
+	struct source *source = load(annotator, entry->dso->number)->source;
 
 	annotation_deinit(annotation);
 	if (!line->insn.bytes)
-		subject.extent.size = routine->reach;
-	annotation->label = name_target(&subject, line->insn.addr);
-	annotation->text = disassemble(&subject, &line->insn);
-	add_marks(&subject, line, &annotation->marks);
-	add_targets(&subject, line, annotation);
+		func.extent.size = entry->max_size;
+	annotation->label = name_target(&func, line->insn.addr);
+	annotation->text = disassemble(&func, &line->insn);
+	add_marks(&func, line, &annotation->marks);
+	add_targets(&func, line, annotation);
 	if (source && (line->origin || !line->insn.bytes))
 		source_frames(source, line->origin ? line->origin : line->insn.addr,
 			      &annotation->frames);
@@ -260,9 +260,9 @@ void annotation_deinit(struct annotation *annotation)
 static const char *short_name(const char *path)
 {
 	const char *name = strrchr(path, '/');
-	const char *folder = name ? memrchr(path, '/', name - path) : NULL;
+	const char *dir = name ? memrchr(path, '/', name - path) : NULL;
 
-	return folder ? folder + 1 : path;
+	return dir ? dir + 1 : path;
 }
 
 PRINTF(2, 3) static void append(char **text, const char *format, ...)
@@ -276,14 +276,14 @@ PRINTF(2, 3) static void append(char **text, const char *format, ...)
 	*text = xasprintf("%s%s", start, rest);
 }
 
-char *annotation_notes(const struct annotation *annotation, const struct view *view)
+char *annotation_notes(const struct annotation *annotation, const struct profile_view *view)
 {
 	char *text = xstrdup("");
 
 	vec_for_each(mark, &annotation->marks)
 		append(&text, "%s[%s]", *text ? " " : "", *mark);
 	vec_for_each(target, &annotation->targets) {
-		AUTO_FREE char *name = spot_describe(view, target->to);
+		AUTO_FREE char *name = dso_addr_describe(view, target->to);
 
 		append(&text, "%s%s %.0f%%",
 		       target != annotation->targets.at ? ", " :
@@ -294,17 +294,17 @@ char *annotation_notes(const struct annotation *annotation, const struct view *v
 	return text;
 }
 
-static void append_place(char **text, const struct frame *frame)
+static void append_location(char **text, const struct frame *frame)
 {
 	append(text, "%s:%d", frame->file ? short_name(frame->file) : "?", frame->line);
 }
 
-char *annotation_place(const struct annotation *annotation)
+char *annotation_location(const struct annotation *annotation)
 {
 	char *text = xstrdup("");
 
 	if (annotation->frames.len)
-		append_place(&text, annotation->frames.at);
+		append_location(&text, annotation->frames.at);
 	return text;
 }
 
@@ -317,6 +317,6 @@ char *annotation_inlined(const struct annotation *annotation, size_t elided)
 		append(&text, "%s%s ", i > 1 ? "> " : "",
 		       frames->at[i].function ? frames->at[i].function : "?");
 	if (frames->len > 1)
-		append_place(&text, vec_last(frames));
+		append_location(&text, vec_last(frames));
 	return text;
 }

@@ -2,21 +2,21 @@
 /* What there is to say about a listed instruction, besides its counts. */
 #pragma once
 
-#include "kprof/report/listing.h"
+#include "kprof/report/disasm.h"
 #include "lib/elf/source.h"
 
 #define TARGETS_MAX 3
 
 struct annotator {
-	struct view *view;
+	struct profile_view *view;
 	struct lister lister;
 	size_t capstone; /* its handle */
 	struct cs_insn *printed;
-	struct annotated_unit *units; /* by number */
+	struct annotated_dso *dsos; /* by number */
 };
 
 /* Where a function's code is, from its start. A rewrite changes that. */
-struct extent_of_code {
+struct code_extent {
 	uint64_t size, cold_offset, cold_size;
 };
 
@@ -27,24 +27,24 @@ struct annotation {
 	text_vec marks;
 	frame_vec frames;
 	/* Where it went, if the code does not say: the commonest, and the sum of all. */
-	jump_vec targets;
+	dso_branch_vec targets;
 	uint64_t target_total;
 };
 
 /* Needs annotator_deinit() even after an error. Trouble with DWARF adds to the view's warnings. */
-MUST_CHECK struct error *annotator_init(struct annotator *annotator, struct view *view);
+MUST_CHECK struct error *annotator_init(struct annotator *annotator, struct profile_view *view);
 void annotator_deinit(struct annotator *annotator);
 
-void annotator_explain(struct annotator *annotator, const struct routine *routine,
-		       struct extent_of_code extent, const struct listed *line,
-		       struct annotation *annotation);
+void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
+		   struct code_extent extent, const struct disasm_line *line,
+		   struct annotation *annotation);
 void annotation_deinit(struct annotation *annotation);
 
 /* For people, and empty if there is nothing to say. The caller frees each. */
 /* "[static call] -> tcp_poll 75%, udp_poll 25%" */
-char *annotation_notes(const struct annotation *annotation, const struct view *view);
+char *annotation_notes(const struct annotation *annotation, const struct profile_view *view);
 /* "ipv4/tcp.c:12", the line in the function itself. */
-char *annotation_place(const struct annotation *annotation);
+char *annotation_location(const struct annotation *annotation);
 /* "skb_put > skb_tail_pointer linux/skbuff.h:34": what was inlined there, and the innermost line.
  * The outermost @elided functions become "...".
  */

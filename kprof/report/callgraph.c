@@ -4,160 +4,162 @@
 /* Between the chosen nodes, lighter edges are drawn until there are this many for each node. */
 #define EDGES_PER_NODE 2
 
-struct link {
+struct cold_parent {
 	uint64_t addr, to;
 };
 
-struct builder {
-	const struct view *view;
+struct callgraph_builder {
+	const struct profile_view *view;
 	struct callgraph *graph;
-	VEC(struct link) parents; /* from each cold part that ran to its function */
-	jump_vec edges;
-	routine_vec allowed;
+	VEC(struct cold_parent) parents; /* from each cold part that ran to its function */
+	dso_branch_vec edges;
+	hist_entry_vec allowed;
 };
 
-static bool is_cold_part(const struct routine *routine)
+static bool is_cold_part(const struct hist_entry *entry)
 {
-	return routine && routine->name[routine_stem_length(routine)];
+	return entry && entry->name[hist_entry_hot_length(entry)];
 }
 
-static void find_parents(struct builder *builder)
+static void find_parents(struct callgraph_builder *builder)
 {
-	const struct view *view = builder->view;
+	const struct profile_view *view = builder->view;
 
-	vec_for_each(jump, &view->jumps) {
-		const struct routine *from = spot_routine(view, jump->addr);
-		const struct routine *to = spot_routine(view, jump->to);
+	vec_for_each(branch, &view->branches) {
+		const struct hist_entry *from = hist_entry_at(view, branch->addr);
+		const struct hist_entry *to = hist_entry_at(view, branch->to);
 
-		if (from && is_cold_part(to) && strlen(from->name) == routine_stem_length(to) &&
+		if (from && is_cold_part(to) && strlen(from->name) == hist_entry_hot_length(to) &&
 		    starts_with(to->name, from->name))
-			vec_push(&builder->parents,
-				 (struct link){ routine_spot(to), routine_spot(from) });
+			vec_push(&builder->parents, (struct cold_parent){ hist_entry_start(to),
+									  hist_entry_start(from) });
 	}
 	vec_sort_by_key(&builder->parents);
 }
 
 /* A function's padding, labels and cold parts are all one node with it. */
-static uint64_t node_of(const struct builder *builder, uint64_t spot)
+static uint64_t node_of(const struct callgraph_builder *builder, uint64_t dso_addr)
 {
-	const struct routine *routine = spot_routine(builder->view, spot);
+	const struct hist_entry *entry = hist_entry_at(builder->view, dso_addr);
 
-	if (!routine)
-		return spot | SPOT_NOWHERE;
-	if (routine->role == ROUTINE_PREFIX && spot_entered(builder->view, spot))
-		routine++;
-	while (routine->continues && routine[-1].role != ROUTINE_PREFIX)
-		routine--;
+	if (!entry)
+		return dso_addr | OFFSET_UNKNOWN;
+	if (entry->role == SYMBOL_PREFIX && callee_at(builder->view, dso_addr))
+		entry++;
+	while (entry->continues && entry[-1].role != SYMBOL_PREFIX)
+		entry--;
 
-	const struct link *parent = vec_find(&builder->parents, routine_spot(routine));
+	const struct cold_parent *parent = vec_find(&builder->parents, hist_entry_start(entry));
 
-	return parent ? parent->to : routine_spot(routine);
+	return parent ? parent->to : hist_entry_start(entry);
 }
 
-static void add_edge(struct builder *builder, uint64_t from, uint64_t to, uint64_t count)
+static void add_edge(struct callgraph_builder *builder, uint64_t from, uint64_t to, uint64_t count)
 {
-	uint64_t caller = from == SPOT_INDIRECT ? from : node_of(builder, from);
-	uint64_t callee = to == SPOT_INDIRECT ? to : node_of(builder, to);
+	uint64_t caller = from == NODE_INDIRECT ? from : node_of(builder, from);
+	uint64_t callee = to == NODE_INDIRECT ? to : node_of(builder, to);
 	bool recursion = caller == callee && to == callee &&
-			 spot_routine(builder->view, from) == spot_routine(builder->view, to);
+			 hist_entry_at(builder->view, from) == hist_entry_at(builder->view, to);
 
 	if (count && (caller != callee || recursion))
-		vec_push(&builder->edges, (struct jump){ caller, callee, count, 0 });
+		vec_push(&builder->edges, (struct dso_branch){ caller, callee, count, 0 });
 }
 
 /* A stub is a junction of its own. Retpolines end in a return thunk that they all share. */
-static uint64_t junction_of(const struct routine *thunk)
+static uint64_t junction_of(const struct hist_entry *thunk)
 {
-	return thunk->role == ROUTINE_STUB ? routine_spot(thunk) : SPOT_INDIRECT;
+	return thunk->role == SYMBOL_STUB ? hist_entry_start(thunk) : NODE_INDIRECT;
 }
 
-/* The one node that the @ways of a junction lead to, or else SPOT_INDIRECT. */
-static uint64_t only_way(const jump_vec *ways, uint64_t junction)
+/* The one node that the @edges of a junction lead to, or else NODE_INDIRECT. */
+static uint64_t only_neighbor(const dso_branch_vec *edges, uint64_t junction)
 {
-	const struct jump *first = vec_find(ways, junction);
+	const struct dso_branch *first = vec_find(edges, junction);
 
-	return first && first == vec_floor(ways, junction) ? first->to : SPOT_INDIRECT;
+	return first && first == vec_floor(edges, junction) ? first->to : NODE_INDIRECT;
 }
 
 /* A profile has the ways into a thunk and out of it apart. They join where one side has only one.
  */
-static void add_edges_through_thunks(struct builder *builder)
+static void add_edges_through_thunks(struct callgraph_builder *builder)
 {
-	const struct view *view = builder->view;
-	AUTO_VEC jump_vec ins = { 0 };
-	AUTO_VEC jump_vec outs = { 0 };
+	const struct profile_view *view = builder->view;
+	AUTO_VEC dso_branch_vec ins = { 0 };
+	AUTO_VEC dso_branch_vec outs = { 0 };
 
-	vec_for_each(jump, &view->jumps) {
-		const struct routine *from = spot_routine(view, jump->addr);
-		const struct routine *to = spot_entered(view, jump->to);
+	vec_for_each(branch, &view->branches) {
+		const struct hist_entry *from = hist_entry_at(view, branch->addr);
+		const struct hist_entry *to = callee_at(view, branch->to);
 
-		if (!to || routine_is_thunk(from) == routine_is_thunk(to))
+		if (!to || hist_entry_is_thunk(from) == hist_entry_is_thunk(to))
 			continue;
-		if (routine_is_thunk(from))
-			vec_push(&outs, (struct jump){ junction_of(from), routine_spot(to),
-						       jump->count, 0 });
-		else if (to->role != ROUTINE_RETURN_THUNK)
-			vec_push(&ins, (struct jump){ junction_of(to), node_of(builder, jump->addr),
-						      jump->count, 0 });
+		if (hist_entry_is_thunk(from))
+			vec_push(&outs,
+				 (struct dso_branch){ junction_of(from), hist_entry_start(to),
+						      branch->count, 0 });
+		else if (to->role != SYMBOL_RETURN_THUNK)
+			vec_push(&ins, (struct dso_branch){ junction_of(to),
+							    node_of(builder, branch->addr),
+							    branch->count, 0 });
 	}
-	jumps_merge(&ins);
-	jumps_merge(&outs);
+	dso_branches_merge(&ins);
+	dso_branches_merge(&outs);
 	vec_for_each(in, &ins) {
-		uint64_t callee = only_way(&outs, in->addr);
+		uint64_t callee = only_neighbor(&outs, in->addr);
 
 		if (!vec_find(&outs, in->addr))
 			add_edge(builder, in->to, in->addr, in->count);
-		else if (callee != SPOT_INDIRECT || only_way(&ins, in->addr) == SPOT_INDIRECT)
+		else if (callee != NODE_INDIRECT || only_neighbor(&ins, in->addr) == NODE_INDIRECT)
 			add_edge(builder, in->to, callee, in->count);
 	}
 	vec_for_each(out, &outs)
-		if (only_way(&outs, out->addr) == SPOT_INDIRECT)
-			add_edge(builder, only_way(&ins, out->addr), out->to, out->count);
+		if (only_neighbor(&outs, out->addr) == NODE_INDIRECT)
+			add_edge(builder, only_neighbor(&ins, out->addr), out->to, out->count);
 }
 
 /* Each call gets a share of its callee's samples, by those of its own block. */
-static void guess_edges(struct builder *builder, struct lister *lister)
+static void guess_edges(struct callgraph_builder *builder, struct lister *lister)
 {
-	const struct view *view = builder->view;
-	AUTO_VEC jump_vec sites = { 0 };
-	AUTO_VEC listing lines = { 0 };
+	const struct profile_view *view = builder->view;
+	AUTO_VEC dso_branch_vec sites = { 0 };
+	AUTO_VEC disasm lines = { 0 };
 
-	vec_for_each(routine, &builder->allowed) {
-		listing_make(lister, *routine, &lines);
+	vec_for_each(entry, &builder->allowed) {
+		disasm_with_counts(lister, *entry, &lines);
 		vec_for_each(line, &lines) {
-			const struct routine *callee =
+			const struct hist_entry *callee =
 				insn_is_direct_branch(&line->insn) ?
-					spot_entered(view, unit_spot((*routine)->unit,
-								     line->insn.target)) :
+					callee_at(view,
+						  dso_addr_pack((*entry)->dso, line->insn.target)) :
 					NULL;
 
-			if (callee && callee != *routine && !routine_is_thunk(callee) &&
+			if (callee && callee != *entry && !hist_entry_is_thunk(callee) &&
 			    !is_cold_part(callee))
-				vec_push(&sites, (struct jump){ routine_spot(callee),
-								routine_spot(*routine),
-								line->count + 1, 0 });
+				vec_push(&sites, (struct dso_branch){ hist_entry_start(callee),
+								      hist_entry_start(*entry),
+								      line->count + 1, 0 });
 		}
 	}
-	jumps_merge(&sites);
+	dso_branches_merge(&sites);
 	vec_for_each(site, &sites) {
-		double samples = (double)spot_routine(view, site->addr)->samples;
+		double samples = (double)hist_entry_at(view, site->addr)->samples;
 		uint64_t all = 0;
 
-		vec_for_range(rival, &sites, site->addr, site->addr + 1)
-			all += rival->count;
+		vec_for_range(other, &sites, site->addr, site->addr + 1)
+			all += other->count;
 		add_edge(builder, site->to, site->addr,
 			 (uint64_t)((samples * percent(site->count, all) + 50) / 100));
 	}
 }
 
-static bool is_allowed(const bool *units, uint64_t node)
+static bool is_allowed(const bool *dsos, uint64_t node)
 {
-	return node != SPOT_INDIRECT && units[node >> 32];
+	return node != NODE_INDIRECT && dsos[node >> 32];
 }
 
 static int compare_weights(const void *left, const void *right)
 {
-	const struct jump *a = left, *b = right;
+	const struct dso_branch *a = left, *b = right;
 
 	if (a->count != b->count)
 		return COMPARE(b->count, a->count);
@@ -165,24 +167,24 @@ static int compare_weights(const void *left, const void *right)
 }
 
 /* An edge stays if either end is in an object that the filter allows. */
-static void collect_edges(struct builder *builder, struct lister *lister)
+static void collect_edges(struct callgraph_builder *builder, struct lister *lister)
 {
-	const struct view *view = builder->view;
-	AUTO_FREE bool *units = xcalloc(view->units.len, sizeof(*units));
+	const struct profile_view *view = builder->view;
+	AUTO_FREE bool *dsos = xcalloc(view->dsos.len, sizeof(*dsos));
 	size_t kept = 0;
 
 	find_parents(builder);
 	vec_for_each(call, &view->calls)
 		add_edge(builder, call->addr, call->to, call->count);
-	if (view->kind == VIEW_EDGES)
+	if (view->kind == COUNTS_EDGES)
 		add_edges_through_thunks(builder);
 	if (builder->graph->weights == WEIGHTS_GUESSED)
 		guess_edges(builder, lister);
-	jumps_merge(&builder->edges);
-	vec_for_each(routine, &builder->allowed)
-		units[(*routine)->unit->number] = true;
+	dso_branches_merge(&builder->edges);
+	vec_for_each(entry, &builder->allowed)
+		dsos[(*entry)->dso->number] = true;
 	vec_for_each(edge, &builder->edges) {
-		if (is_allowed(units, edge->addr) || is_allowed(units, edge->to)) {
+		if (is_allowed(dsos, edge->addr) || is_allowed(dsos, edge->to)) {
 			builder->graph->total += edge->count;
 			builder->edges.at[kept++] = *edge;
 		}
@@ -191,25 +193,25 @@ static void collect_edges(struct builder *builder, struct lister *lister)
 	vec_sort(&builder->edges, compare_weights);
 }
 
-static bool has_node(const struct callgraph *graph, uint64_t spot)
+static bool has_node(const struct callgraph *graph, uint64_t dso_addr)
 {
-	return vec_find(&graph->nodes, spot) != NULL;
+	return vec_find(&graph->nodes, dso_addr) != NULL;
 }
 
-static void add_node(struct callgraph *graph, uint64_t spot, bool is_centre)
+static void add_node(struct callgraph *graph, uint64_t dso_addr, bool is_focus)
 {
-	size_t index = vec_lower_bound(&graph->nodes, spot);
+	size_t index = vec_lower_bound(&graph->nodes, dso_addr);
 
-	if (has_node(graph, spot))
+	if (has_node(graph, dso_addr))
 		return;
 	vec_reserve(&graph->nodes, 1);
 	memmove(&graph->nodes.at[index + 1], &graph->nodes.at[index],
 		(graph->nodes.len++ - index) * sizeof(*graph->nodes.at));
-	graph->nodes.at[index] = (struct callgraph_node){ spot, 0, is_centre };
+	graph->nodes.at[index] = (struct callgraph_node){ dso_addr, 0, is_focus };
 }
 
 /* Moves an edge to the graph if its nodes fit. */
-static bool take_edge(struct callgraph *graph, struct jump *edge, size_t most_nodes)
+static bool take_edge(struct callgraph *graph, struct dso_branch *edge, size_t most_nodes)
 {
 	size_t more = !has_node(graph, edge->addr) +
 		      (edge->to != edge->addr && !has_node(graph, edge->to));
@@ -224,63 +226,64 @@ static bool take_edge(struct callgraph *graph, struct jump *edge, size_t most_no
 }
 
 /* Nodes, each with the number of steps that may still be taken from it. */
-typedef VEC(struct hit) frontier;
+typedef VEC(struct addr_count) frontier;
 
 static uint64_t steps_left(const frontier *reached, uint64_t node)
 {
-	const struct hit *found = vec_find(reached, node);
+	const struct addr_count *found = vec_find(reached, node);
 
 	return found ? found->count : 0;
 }
 
-static void reach(frontier *reached, uint64_t node, uint64_t steps)
+static void mark_reached(frontier *reached, uint64_t node, uint64_t steps)
 {
-	struct hit *known = vec_find(reached, node);
+	struct addr_count *known = vec_find(reached, node);
 
 	if (known) {
 		known->count = MAX(known->count, steps);
 	} else {
-		vec_push(reached, (struct hit){ node, steps });
+		vec_push(reached, (struct addr_count){ node, steps });
 		vec_sort_by_key(reached);
 	}
 }
 
-/* Takes the heaviest edge that leads further up or down. All other callers share SPOT_INDIRECT. */
-static bool grow(struct builder *builder, frontier *up, frontier *down, size_t most_nodes)
+/* Takes the heaviest edge that leads further up or down. All other callers share NODE_INDIRECT. */
+static bool grow(struct callgraph_builder *builder, frontier *up, frontier *down, size_t most_nodes)
 {
 	vec_for_each(edge, &builder->edges) {
 		uint64_t above = steps_left(up, edge->to), below = steps_left(down, edge->addr);
 
 		if (!(above || below) || !take_edge(builder->graph, edge, most_nodes))
 			continue;
-		if (above && edge->addr != SPOT_INDIRECT)
-			reach(up, edge->addr, above - 1);
-		if (below && edge->to != SPOT_INDIRECT)
-			reach(down, edge->to, below - 1);
+		if (above && edge->addr != NODE_INDIRECT)
+			mark_reached(up, edge->addr, above - 1);
+		if (below && edge->to != NODE_INDIRECT)
+			mark_reached(down, edge->to, below - 1);
 		return true;
 	}
 	return false;
 }
 
-static void choose_around_centre(struct builder *builder, const struct callgraph_options *options)
+static void choose_around_focus(struct callgraph_builder *builder,
+				const struct callgraph_options *options)
 {
-	AUTO_VEC routine_vec centre = { 0 };
+	AUTO_VEC hist_entry_vec focus = { 0 };
 	AUTO_VEC frontier up = { 0 };
 	AUTO_VEC frontier down = { 0 };
 
-	routines_choose(&centre, builder->view, &options->filter);
-	for (size_t i = 0; i < centre.len && builder->graph->nodes.len < options->nodes; i++) {
-		uint64_t node = node_of(builder, routine_spot(centre.at[i]));
+	hist_entries_choose(&focus, builder->view, &options->filter);
+	for (size_t i = 0; i < focus.len && builder->graph->nodes.len < options->nodes; i++) {
+		uint64_t node = node_of(builder, hist_entry_start(focus.at[i]));
 
 		add_node(builder->graph, node, true);
-		reach(&up, node, options->depth);
-		reach(&down, node, options->depth);
+		mark_reached(&up, node, options->depth);
+		mark_reached(&down, node, options->depth);
 	}
 	while (grow(builder, &up, &down, options->nodes))
 		;
 }
 
-static void choose_heaviest(struct builder *builder, size_t most_nodes)
+static void choose_heaviest(struct callgraph_builder *builder, size_t most_nodes)
 {
 	struct callgraph *graph = builder->graph;
 
@@ -289,17 +292,17 @@ static void choose_heaviest(struct builder *builder, size_t most_nodes)
 			take_edge(graph, edge, most_nodes);
 }
 
-static void weigh_nodes(const struct builder *builder)
+static void weigh_nodes(const struct callgraph_builder *builder)
 {
-	vec_for_each(unit, &builder->view->units) {
-		vec_for_each(routine, &(*unit)->routines) {
+	vec_for_each(dso, &builder->view->dsos) {
+		vec_for_each(entry, &(*dso)->entries) {
 			struct callgraph_node *node =
-				routine->count ? vec_find(&builder->graph->nodes,
-							  node_of(builder, routine_spot(routine))) :
-						 NULL;
+				entry->count ? vec_find(&builder->graph->nodes,
+							node_of(builder, hist_entry_start(entry))) :
+					       NULL;
 
 			if (node)
-				node->count += routine->count;
+				node->count += entry->count;
 		}
 	}
 }
@@ -307,17 +310,17 @@ static void weigh_nodes(const struct builder *builder)
 void callgraph_init(struct callgraph *graph, struct lister *lister,
 		    const struct callgraph_options *options)
 {
-	const struct view *view = lister->view;
-	struct builder builder = { .view = view, .graph = graph };
+	const struct profile_view *view = lister->view;
+	struct callgraph_builder builder = { .view = view, .graph = graph };
 
-	*graph = (struct callgraph){ .weights = view->kind != VIEW_SAMPLES ? WEIGHTS_CALLS :
-						view->calls_on_stack	   ? WEIGHTS_STACKS :
-									     WEIGHTS_GUESSED };
-	routines_rank(&builder.allowed, view,
-		      &(struct filter){ .objects = options->filter.objects });
+	*graph = (struct callgraph){ .weights = view->kind != COUNTS_SAMPLES ? WEIGHTS_CALLS :
+						view->calls_on_stack	     ? WEIGHTS_STACKS :
+									       WEIGHTS_GUESSED };
+	hist_entries_rank(&builder.allowed, view,
+			  &(struct report_filter){ .objects = options->filter.objects });
 	collect_edges(&builder, lister);
 	if (options->filter.functions.len)
-		choose_around_centre(&builder, options);
+		choose_around_focus(&builder, options);
 	else
 		choose_heaviest(&builder, options->nodes);
 	vec_sort(&graph->edges, compare_weights);

@@ -2,11 +2,11 @@
 /* Who calls whom, cut down to a size that can be read. */
 #pragma once
 
-#include "kprof/report/listing.h"
+#include "kprof/report/disasm.h"
 #include "kprof/report/summary.h"
 
 /* Stands for the retpolines of a profile, which does not say which call went where. */
-#define SPOT_INDIRECT UINT64_MAX
+#define NODE_INDIRECT UINT64_MAX
 
 enum callgraph_weights {
 	WEIGHTS_CALLS,	 /* calls and tail calls that were recorded */
@@ -15,20 +15,20 @@ enum callgraph_weights {
 };
 
 struct callgraph_node {
-	uint64_t addr; /* the spot of a function, a unit's SPOT_NOWHERE, or SPOT_INDIRECT */
+	uint64_t addr; /* the spot of a function, a unit's OFFSET_UNKNOWN, or NODE_INDIRECT */
 	uint64_t count;
-	bool is_centre;
+	bool is_focus;
 };
 
 struct callgraph {
 	enum callgraph_weights weights;
 	VEC(struct callgraph_node) nodes; /* by spot */
-	jump_vec edges;			  /* between their spots, the heaviest first */
+	dso_branch_vec edges;		  /* between their spots, the heaviest first */
 	uint64_t total;			  /* of all edges, also those that were cut */
 };
 
 struct callgraph_options {
-	struct filter filter; /* its functions are the centre */
+	struct report_filter filter; /* its functions are the centre */
 	size_t nodes;
 	unsigned int depth; /* around the centre */
 };

@@ -1,98 +1,99 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/compare.h"
 
-struct matcher {
-	struct comparison *comparison;
-	const struct view *views[2];
+struct diff_builder {
+	struct profile_diff *diff;
+	const struct profile_view *views[2];
 	struct strmap index;
 	text_vec keys;
 };
 
 /* Two builds of a program may have different names. */
-static const char *object_of(const struct matcher *matcher, int side, const struct unit *unit)
+static const char *object_of(const struct diff_builder *builder, int side, const struct dso *dso)
 {
-	const struct unit *first = matcher->views[0]->main;
+	const struct dso *first = builder->views[0]->main;
 
-	return unit == matcher->views[side]->main && !unit->recorded && !first->recorded ?
+	return dso == builder->views[side]->main && !dso->recorded && !first->recorded ?
 		       first->name :
-		       unit->name;
+		       dso->name;
 }
 
-static void add_side(struct matcher *matcher, int side, const struct filter *filter)
+static void add_side(struct diff_builder *builder, int side, const struct report_filter *filter)
 {
-	struct comparison *comparison = matcher->comparison;
-	AUTO_VEC routine_vec routines = { 0 };
+	struct profile_diff *diff = builder->diff;
+	AUTO_VEC hist_entry_vec entries = { 0 };
 	uint64_t total = 0;
 
-	routines_rank(&routines, matcher->views[side], filter);
-	vec_for_each(listed, &routines) {
-		const struct routine *routine = *listed;
-		const char *object = object_of(matcher, side, routine->unit);
-		AUTO_FREE char *name = xstrndup(routine->name, routine_stem_length(routine));
+	hist_entries_rank(&entries, builder->views[side], filter);
+	vec_for_each(ranked, &entries) {
+		const struct hist_entry *entry = *ranked;
+		const char *object = object_of(builder, side, entry->dso);
+		AUTO_FREE char *name = xstrndup(entry->name, hist_entry_hot_length(entry));
 
-		if (!routine->count)
+		if (!entry->count)
 			continue;
-		vec_push(&matcher->keys, xasprintf("%s/%s", object, name));
+		vec_push(&builder->keys, xasprintf("%s/%s", object, name));
 
-		size_t *number = strmap_put(&matcher->index, *vec_last(&matcher->keys));
+		size_t *number = strmap_put(&builder->index, *vec_last(&builder->keys));
 
 		if (!*number) {
-			vec_push(&comparison->shifts,
-				 (struct shift){ .name = xstrdup(name), .object = object });
-			*number = comparison->shifts.len;
+			vec_push(&diff->deltas,
+				 (struct func_delta){ .name = xstrdup(name), .object = object });
+			*number = diff->deltas.len;
 		}
-		comparison->shifts.at[*number - 1].counts[side] += routine->count;
-		total += routine->count;
+		diff->deltas.at[*number - 1].counts[side] += entry->count;
+		total += entry->count;
 	}
-	vec_for_each(shift, &comparison->shifts)
-		shift->percents[side] = percent(shift->counts[side], total);
+	vec_for_each(delta, &diff->deltas)
+		delta->percents[side] = percent(delta->counts[side], total);
 }
 
-static double size_of(const struct shift *shift)
+static double magnitude(const struct func_delta *delta)
 {
-	return MAX(shift->percents[0], shift->percents[1]) -
-	       MIN(shift->percents[0], shift->percents[1]);
+	return MAX(delta->percents[0], delta->percents[1]) -
+	       MIN(delta->percents[0], delta->percents[1]);
 }
 
-static int compare_shifts(const void *left, const void *right)
+static int compare_deltas(const void *left, const void *right)
 {
-	const struct shift *a = left, *b = right;
+	const struct func_delta *a = left, *b = right;
 	int order = strcmp(a->name, b->name);
 
-	if (size_of(a) != size_of(b))
-		return COMPARE(size_of(b), size_of(a));
+	if (magnitude(a) != magnitude(b))
+		return COMPARE(magnitude(b), magnitude(a));
 	return order ? order : strcmp(a->object, b->object);
 }
 
 /* Those within the main unit, each under one key for both of its ends. */
-static uint64_t list_branches(const struct view *view, const struct filter *filter, jump_vec *list)
+static uint64_t list_branches(const struct profile_view *view, const struct report_filter *filter,
+			      dso_branch_vec *list)
 {
-	AUTO_VEC routine_vec routines = { 0 };
+	AUTO_VEC hist_entry_vec entries = { 0 };
 	uint64_t total = 0;
 
-	routines_rank(&routines, view, filter);
-	vec_for_each(routine, &routines) {
-		uint64_t spot = routine_spot(*routine);
+	hist_entries_rank(&entries, view, filter);
+	vec_for_each(entry, &entries) {
+		uint64_t start = hist_entry_start(*entry);
 
-		vec_for_range(jump, &view->jumps, spot, spot + (*routine)->reach) {
-			if ((*routine)->unit != view->main ||
-			    spot_unit(view, jump->to) != view->main)
+		vec_for_range(branch, &view->branches, start, start + (*entry)->max_size) {
+			if ((*entry)->dso != view->main || dso_at(view, branch->to) != view->main)
 				continue;
-			vec_push(list, (struct jump){ .addr = jump->addr << 32 | (uint32_t)jump->to,
-						      .count = jump->count });
-			total += jump->count;
+			vec_push(list, (struct dso_branch){ .addr = branch->addr << 32 |
+								    (uint32_t)branch->to,
+							    .count = branch->count });
+			total += branch->count;
 		}
 	}
 	vec_sort_by_key(list);
 	return total;
 }
 
-static void overlap_branches(struct comparison *comparison, const struct view *first,
-			     const struct view *second, const struct filter *filter)
+static void overlap_branches(struct profile_diff *diff, const struct profile_view *first,
+			     const struct profile_view *second, const struct report_filter *filter)
 {
-	const struct unit *a = first->main, *b = second->main;
-	AUTO_VEC jump_vec ours = { 0 };
-	AUTO_VEC jump_vec theirs = { 0 };
+	const struct dso *a = first->main, *b = second->main;
+	AUTO_VEC dso_branch_vec ours = { 0 };
+	AUTO_VEC dso_branch_vec theirs = { 0 };
 
 	if (first->kind != second->kind || !image_is_open(&a->image) || !image_is_open(&b->image) ||
 	    !(same_file(a->image.path, b->image.path) ||
@@ -102,35 +103,35 @@ static void overlap_branches(struct comparison *comparison, const struct view *f
 	uint64_t our_total = list_branches(first, filter, &ours);
 	uint64_t their_total = list_branches(second, filter, &theirs);
 
-	comparison->has_branch_overlap = our_total && their_total;
-	vec_for_each(jump, &ours) {
-		const struct jump *other = vec_find(&theirs, jump->addr);
+	diff->has_branch_overlap = our_total && their_total;
+	vec_for_each(branch, &ours) {
+		const struct dso_branch *other = vec_find(&theirs, branch->addr);
 
 		if (other)
-			comparison->branch_overlap += MIN(percent(jump->count, our_total),
-							  percent(other->count, their_total));
+			diff->branch_overlap += MIN(percent(branch->count, our_total),
+						    percent(other->count, their_total));
 	}
 }
 
-void comparison_init(struct comparison *comparison, const struct view *first,
-		     const struct view *second, const struct filter *filter)
+void profile_diff_init(struct profile_diff *diff, const struct profile_view *first,
+		       const struct profile_view *second, const struct report_filter *filter)
 {
-	struct matcher matcher = { comparison, .views = { first, second } };
+	struct diff_builder builder = { diff, .views = { first, second } };
 
-	*comparison = (struct comparison){ 0 };
-	add_side(&matcher, 0, filter);
-	add_side(&matcher, 1, filter);
-	strmap_deinit(&matcher.index);
-	texts_free(&matcher.keys);
-	vec_for_each(shift, &comparison->shifts)
-		comparison->overlap += MIN(shift->percents[0], shift->percents[1]);
-	vec_sort(&comparison->shifts, compare_shifts);
-	overlap_branches(comparison, first, second, filter);
+	*diff = (struct profile_diff){ 0 };
+	add_side(&builder, 0, filter);
+	add_side(&builder, 1, filter);
+	strmap_deinit(&builder.index);
+	texts_free(&builder.keys);
+	vec_for_each(delta, &diff->deltas)
+		diff->overlap += MIN(delta->percents[0], delta->percents[1]);
+	vec_sort(&diff->deltas, compare_deltas);
+	overlap_branches(diff, first, second, filter);
 }
 
-void comparison_deinit(struct comparison *comparison)
+void profile_diff_deinit(struct profile_diff *diff)
 {
-	vec_for_each(shift, &comparison->shifts)
-		free(shift->name);
-	vec_free(&comparison->shifts);
+	vec_for_each(delta, &diff->deltas)
+		free(delta->name);
+	vec_free(&diff->deltas);
 }

@@ -5,20 +5,20 @@
 #include "kprof/report/summary.h"
 
 /* A function with its cold parts, and any others of its name in the object. */
-struct shift {
+struct func_delta {
 	char *name;
 	const char *object;
 	uint64_t counts[2];
 	double percents[2];
 };
 
-struct comparison {
+struct profile_diff {
 	double overlap; /* in percent: the sum of each function's smaller share */
 	bool has_branch_overlap;
-	double branch_overlap;	  /* the same for taken branches, if both are of one build */
-	VEC(struct shift) shifts; /* the largest first */
+	double branch_overlap;	       /* the same for taken branches, if both are of one build */
+	VEC(struct func_delta) deltas; /* the largest first */
 };
 
-void comparison_init(struct comparison *comparison, const struct view *first,
-		     const struct view *second, const struct filter *filter);
-void comparison_deinit(struct comparison *comparison);
+void profile_diff_init(struct profile_diff *diff, const struct profile_view *first,
+		       const struct profile_view *second, const struct report_filter *filter);
+void profile_diff_deinit(struct profile_diff *diff);

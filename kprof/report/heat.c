@@ -1,49 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/heat.h"
 
-static void add_bytes(heat *lines, uint64_t spot, uint64_t size, uint64_t count)
+static void add_bytes(heat *lines, uint64_t dso_addr, uint64_t size, uint64_t count)
 {
-	for (uint64_t end = spot + size, next; count && spot < end; spot = next) {
-		uint64_t line = spot >> LINE_SHIFT << LINE_SHIFT;
+	for (uint64_t end = dso_addr + size, next; count && dso_addr < end; dso_addr = next) {
+		uint64_t line = dso_addr >> LINE_SHIFT << LINE_SHIFT;
 
 		next = MIN(end, line + (1 << LINE_SHIFT));
 		if (!lines->len || vec_last(lines)->addr != line)
-			vec_push(lines, (struct hit){ .addr = line });
-		vec_last(lines)->count += (next - spot) * count;
+			vec_push(lines, (struct addr_count){ .addr = line });
+		vec_last(lines)->count += (next - dso_addr) * count;
 	}
 }
 
-void heat_add_listing(heat *lines, const struct view *view, const struct unit *unit,
-		      const listing *code)
+void heat_add_disasm(heat *lines, const struct profile_view *view, const struct dso *dso,
+		     const disasm *code)
 {
 	vec_for_each(line, code) {
-		uint64_t spot = unit_spot(unit, line->insn.addr);
+		uint64_t dso_addr = dso_addr_pack(dso, line->insn.addr);
 
-		if (view->kind == VIEW_SAMPLES)
-			add_bytes(lines, spot, 1, line->samples);
+		if (view->kind == COUNTS_SAMPLES)
+			add_bytes(lines, dso_addr, 1, line->samples);
 		else
-			add_bytes(lines, spot, line->insn.len, line->count);
+			add_bytes(lines, dso_addr, line->insn.len, line->count);
 	}
 }
 
-void heat_add_routines(heat *lines, struct lister *lister, const routine_vec *routines)
+void heat_add_entries(heat *lines, struct lister *lister, const hist_entry_vec *entries)
 {
-	const struct view *view = lister->view;
-	AUTO_VEC listing code = { 0 };
+	const struct profile_view *view = lister->view;
+	AUTO_VEC disasm code = { 0 };
 
-	vec_for_each(routine, routines) {
-		uint64_t spot = routine_spot(*routine), end = spot + (*routine)->reach;
+	vec_for_each(entry, entries) {
+		uint64_t start = hist_entry_start(*entry), end = start + (*entry)->max_size;
 
-		if (view->kind == VIEW_SAMPLES) {
-			vec_for_range(hit, &view->samples, spot, end)
-				add_bytes(lines, hit->addr, 1, hit->count);
-		} else if (routine_code(*routine)) {
-			listing_make(lister, *routine, &code);
-			heat_add_listing(lines, view, (*routine)->unit, &code);
+		if (view->kind == COUNTS_SAMPLES) {
+			vec_for_range(sample, &view->samples, start, end)
+				add_bytes(lines, sample->addr, 1, sample->count);
+		} else if (hist_entry_code(*entry)) {
+			disasm_with_counts(lister, *entry, &code);
+			heat_add_disasm(lines, view, (*entry)->dso, &code);
 		} else {
-			vec_for_range(stretch, &view->stretches, spot, end)
-				add_bytes(lines, stretch->addr, stretch->last - stretch->addr + 1,
-					  stretch->count);
+			vec_for_range(range, &view->ranges, start, end)
+				add_bytes(lines, range->addr, range->last - range->addr + 1,
+					  range->count);
 		}
 	}
 }
@@ -61,7 +61,7 @@ static void coarsen(heat *lines, unsigned int shift)
 	lines->len = kept;
 }
 
-void heat_settle(heat *lines)
+void heat_finalize(heat *lines)
 {
 	vec_sort_by_key(lines);
 	coarsen(lines, LINE_SHIFT);
@@ -78,25 +78,25 @@ static size_t fewest_holding(const u64_vec *ascending, uint64_t total, double sh
 
 struct footprint heat_footprint(const heat *lines)
 {
-	static const unsigned int shifts[GRAIN_COUNT] = { LINE_SHIFT, 12, 21 };
+	static const unsigned int shifts[GRANULARITY_COUNT] = { LINE_SHIFT, 12, 21 };
 	struct footprint footprint = { 0 };
 	AUTO_VEC heat cells = { 0 };
 
 	vec_for_each(line, lines)
 		vec_push(&cells, *line);
-	for (int grain = 0; grain < GRAIN_COUNT; grain++) {
+	for (int granularity = 0; granularity < GRANULARITY_COUNT; granularity++) {
 		AUTO_VEC u64_vec weights = { 0 };
 		uint64_t total = 0;
 
-		coarsen(&cells, shifts[grain]);
+		coarsen(&cells, shifts[granularity]);
 		vec_for_each(cell, &cells) {
 			vec_push(&weights, cell->count);
 			total += cell->count;
 		}
 		vec_sort_by_key(&weights);
-		footprint.most[grain] = fewest_holding(&weights, total, 90);
-		footprint.nearly_all[grain] = fewest_holding(&weights, total, 99);
-		footprint.all[grain] = weights.len;
+		footprint.p90[granularity] = fewest_holding(&weights, total, 90);
+		footprint.p99[granularity] = fewest_holding(&weights, total, 99);
+		footprint.all[granularity] = weights.len;
 	}
 	return footprint;
 }

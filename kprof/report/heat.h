@@ -2,30 +2,30 @@
 /* How execution spreads over cache lines and pages. */
 #pragma once
 
-#include "kprof/report/listing.h"
+#include "kprof/report/disasm.h"
 #include "kprof/report/summary.h"
 
 #define LINE_SHIFT 6
 
 /* The spot of each cache line that ran, with the bytes that ran in it or its plain samples. */
-typedef VEC(struct hit) heat;
+typedef VEC(struct addr_count) heat;
 
-void heat_add_listing(heat *lines, const struct view *view, const struct unit *unit,
-		      const listing *code);
-void heat_add_routines(heat *lines, struct lister *lister, const routine_vec *routines);
+void heat_add_disasm(heat *lines, const struct profile_view *view, const struct dso *dso,
+		     const disasm *code);
+void heat_add_entries(heat *lines, struct lister *lister, const hist_entry_vec *entries);
 /* Sorts the lines and adds up equal ones. Call it before the rest. */
-void heat_settle(heat *lines);
+void heat_finalize(heat *lines);
 
-enum grain {
-	GRAIN_LINE,
-	GRAIN_PAGE,
-	GRAIN_HUGE_PAGE,
-	GRAIN_COUNT
+enum granularity {
+	GRANULARITY_LINE,
+	GRANULARITY_PAGE,
+	GRANULARITY_HUGE_PAGE,
+	GRANULARITY_COUNT
 };
 
 /* The fewest of each grain that hold 90%, 99% and all of the execution. */
 struct footprint {
-	size_t most[GRAIN_COUNT], nearly_all[GRAIN_COUNT], all[GRAIN_COUNT];
+	size_t p90[GRANULARITY_COUNT], p99[GRANULARITY_COUNT], all[GRANULARITY_COUNT];
 };
 
 struct footprint heat_footprint(const heat *lines);

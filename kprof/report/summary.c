@@ -9,46 +9,48 @@
 
 static const struct {
 	const char *id, *cause, *remedy;
-} losses[] = {
-	[LOSS_NO_SYMBOL] = { "no-symbol", "no symbol covers the address",
-			     "if the share is large, check that this is the file that ran" },
-	[LOSS_STRIPPED] = { "stripped", "the file is stripped",
-			    "install its debug package, give its debug file with --search, or set DEBUGINFOD_URLS" },
-	[LOSS_NO_FILE] = { "no-file", "the file was not found",
-			   "give it with --search or --root; for a module, --kallsyms will do" },
-	[LOSS_OTHER_BUILD] = { "other-build", "the file has changed since the recording",
-			       "give the build that ran with --search or --root" },
-	[LOSS_NO_VMLINUX] = { "no-vmlinux", "the kernel's symbols were not found",
-			      "give its vmlinux, or --kallsyms with a copy of /proc/kallsyms" },
-	[LOSS_HIDDEN] = { "hidden", "the kernel's address was hidden from perf (kptr_restrict)",
-			  "give --kallsyms with a copy from that boot, or record as root" },
-	[LOSS_ANONYMOUS] = { "anonymous", "the code is in no file, as from a JIT compiler",
-			     "run `perf inject --jit` on the recording" },
-	[LOSS_UNMAPPED_KERNEL] = { "unmapped-kernel",
-				   "generated code, or a module that was loaded while recording",
-				   "give --kallsyms with a copy that was made afterwards" },
-	[LOSS_UNMAPPED_USER] = { "unmapped-user",
-				 "the recording has no mapping there, as when it is of the kernel only",
-				 "nothing, if the kernel is what matters; else record user space too" },
-	[LOSS_NOT_FOUND] = { "not-found", "the binary has no function of that name",
-			     "give the binary that the profile was made for, or carry it over with `kprof retarget`" },
-	[LOSS_CODE_DIFFERS] = { "code-differs", "the function's code is not what was profiled",
-				"give the binary that the profile was made for, or carry it over with `kprof retarget`" },
+} reasons[] = {
+	[UNRESOLVED_NO_SYMBOL] = { "no-symbol", "no symbol covers the address",
+				   "if the share is large, check that this is the file that ran" },
+	[UNRESOLVED_STRIPPED] = { "stripped", "the file is stripped",
+				  "install its debug package, give its debug file with --search, or set DEBUGINFOD_URLS" },
+	[UNRESOLVED_NO_FILE] = { "no-file", "the file was not found",
+				 "give it with --search or --root; for a module, --kallsyms will do" },
+	[UNRESOLVED_OTHER_BUILD] = { "other-build", "the file has changed since the recording",
+				     "give the build that ran with --search or --root" },
+	[UNRESOLVED_NO_VMLINUX] = { "no-vmlinux", "the kernel's symbols were not found",
+				    "give its vmlinux, or --kallsyms with a copy of /proc/kallsyms" },
+	[UNRESOLVED_HIDDEN] = { "hidden",
+				"the kernel's address was hidden from perf (kptr_restrict)",
+				"give --kallsyms with a copy from that boot, or record as root" },
+	[UNRESOLVED_ANONYMOUS] = { "anonymous", "the code is in no file, as from a JIT compiler",
+				   "run `perf inject --jit` on the recording" },
+	[UNRESOLVED_UNMAPPED_KERNEL] = { "unmapped-kernel",
+					 "generated code, or a module that was loaded while recording",
+					 "give --kallsyms with a copy that was made afterwards" },
+	[UNRESOLVED_UNMAPPED_USER] = { "unmapped-user",
+				       "the recording has no mapping there, as when it is of the kernel only",
+				       "nothing, if the kernel is what matters; else record user space too" },
+	[UNRESOLVED_NOT_FOUND] = { "not-found", "the binary has no function of that name",
+				   "give the binary that the profile was made for, or carry it over with `kprof retarget`" },
+	[UNRESOLVED_CODE_DIFFERS] = { "code-differs",
+				      "the function's code is not what was profiled",
+				      "give the binary that the profile was made for, or carry it over with `kprof retarget`" },
 };
 
-const char *loss_id(enum loss loss)
+const char *unresolved_id(enum unresolved_reason unresolved_reason)
 {
-	return losses[loss].id;
+	return reasons[unresolved_reason].id;
 }
 
-const char *loss_cause(enum loss loss)
+const char *unresolved_cause(enum unresolved_reason unresolved_reason)
 {
-	return losses[loss].cause;
+	return reasons[unresolved_reason].cause;
 }
 
-const char *loss_remedy(enum loss loss)
+const char *unresolved_remedy(enum unresolved_reason unresolved_reason)
 {
-	return losses[loss].remedy;
+	return reasons[unresolved_reason].remedy;
 }
 
 static bool matches(const pattern_vec *patterns, const char *name)
@@ -59,98 +61,100 @@ static bool matches(const pattern_vec *patterns, const char *name)
 	return !patterns->len;
 }
 
-bool unit_passes(const struct filter *filter, const struct unit *unit)
+bool dso_passes(const struct report_filter *filter, const struct dso *dso)
 {
-	AUTO_FREE char *bare = *unit->name == '[' ?
-				       xstrndup(unit->name + 1, strcspn(unit->name + 1, "]")) :
-				       xstrdup(unit->name);
+	AUTO_FREE char *bare = *dso->name == '[' ?
+				       xstrndup(dso->name + 1, strcspn(dso->name + 1, "]")) :
+				       xstrdup(dso->name);
 
-	return matches(&filter->objects, unit->name) || matches(&filter->objects, bare) ||
-	       (unit->recorded && matches(&filter->objects, unit->recorded));
+	return matches(&filter->objects, dso->name) || matches(&filter->objects, bare) ||
+	       (dso->recorded && matches(&filter->objects, dso->recorded));
 }
 
 /* A cold part goes with its function, if it ran. */
-static bool routine_passes(const struct filter *filter, const struct routine *routine)
+static bool hist_entry_passes(const struct report_filter *filter, const struct hist_entry *entry)
 {
-	size_t stem_length = routine_stem_length(routine);
+	size_t hot_length = hist_entry_hot_length(entry);
 
-	if (matches(&filter->functions, routine->name))
+	if (matches(&filter->functions, entry->name))
 		return true;
-	vec_for_range(alias, &routine->unit->aliases, routine->addr, routine->addr + 1)
+	vec_for_range(alias, &entry->dso->aliases, entry->addr, entry->addr + 1)
 		if (matches(&filter->functions, alias->name))
 			return true;
-	if (!routine->name[stem_length] || !routine_has_run(routine))
+	if (!entry->name[hot_length] || !hist_entry_has_run(entry))
 		return false;
 
-	AUTO_FREE char *stem = xstrndup(routine->name, stem_length);
+	AUTO_FREE char *base_name = xstrndup(entry->name, hot_length);
 
-	return matches(&filter->functions, stem);
+	return matches(&filter->functions, base_name);
 }
 
-static int compare_routines(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-	const struct routine *a = *(const struct routine *const *)left;
-	const struct routine *b = *(const struct routine *const *)right;
+	const struct hist_entry *a = *(const struct hist_entry *const *)left;
+	const struct hist_entry *b = *(const struct hist_entry *const *)right;
 
 	if (a->count != b->count)
 		return COMPARE(b->count, a->count);
 	return a->calls != b->calls ? COMPARE(b->calls, a->calls) :
-				      COMPARE(routine_spot(a), routine_spot(b));
+				      COMPARE(hist_entry_start(a), hist_entry_start(b));
 }
 
-static void add_routines(routine_vec *list, const struct view *view, const struct filter *filter,
-			 bool ran)
+static void add_entries(hist_entry_vec *list, const struct profile_view *view,
+			const struct report_filter *filter, bool ran)
 {
-	vec_for_each(unit, &view->units) {
-		if (!unit_passes(filter, *unit))
+	vec_for_each(dso, &view->dsos) {
+		if (!dso_passes(filter, *dso))
 			continue;
-		vec_for_each(routine, &(*unit)->routines)
-			if (routine_has_run(routine) == ran && routine_passes(filter, routine))
-				vec_push(list, routine);
+		vec_for_each(entry, &(*dso)->entries)
+			if (hist_entry_has_run(entry) == ran && hist_entry_passes(filter, entry))
+				vec_push(list, entry);
 	}
 }
 
-void routines_rank(routine_vec *ranking, const struct view *view, const struct filter *filter)
+void hist_entries_rank(hist_entry_vec *ranking, const struct profile_view *view,
+		       const struct report_filter *filter)
 {
 	ranking->len = 0;
-	add_routines(ranking, view, filter, true);
-	vec_sort(ranking, compare_routines);
+	add_entries(ranking, view, filter, true);
+	vec_sort(ranking, compare_entries);
 }
 
-void routines_choose(routine_vec *ranking, const struct view *view, const struct filter *filter)
+void hist_entries_choose(hist_entry_vec *ranking, const struct profile_view *view,
+			 const struct report_filter *filter)
 {
-	struct filter idle = { .objects = filter->objects };
+	struct report_filter idle = { .objects = filter->objects };
 
 	vec_for_each(pattern, &filter->functions) {
-		routines_rank(ranking, view,
-			      &(struct filter){ filter->objects, { pattern, 1, 1 } });
+		hist_entries_rank(ranking, view,
+				  &(struct report_filter){ filter->objects, { pattern, 1, 1 } });
 		if (!ranking->len)
 			vec_push(&idle.functions, *pattern);
 	}
-	routines_rank(ranking, view, filter);
+	hist_entries_rank(ranking, view, filter);
 	if (idle.functions.len)
-		add_routines(ranking, view, &idle, false);
+		add_entries(ranking, view, &idle, false);
 	vec_free(&idle.functions);
 }
 
-struct error *filter_check(const struct filter *filter, const struct view *view)
+struct error *filter_check(const struct report_filter *filter, const struct profile_view *view)
 {
-	AUTO_VEC routine_vec found = { 0 };
+	AUTO_VEC hist_entry_vec found = { 0 };
 
 	vec_for_each(pattern, &filter->objects) {
-		struct filter one = { .objects = { pattern, 1, 1 } };
+		struct report_filter one = { .objects = { pattern, 1, 1 } };
 		bool any = false;
 
-		vec_for_each(unit, &view->units)
-			any |= (*unit)->count && unit_passes(&one, *unit);
+		vec_for_each(dso, &view->dsos)
+			any |= (*dso)->count && dso_passes(&one, *dso);
 		if (!any)
 			return error_remedy(error_refused("%s: no object that ran is named '%s'",
 							  view->path, *pattern),
 					    "`kprof report` without --object lists them");
 	}
 	vec_for_each(pattern, &filter->functions) {
-		routines_choose(&found, view,
-				&(struct filter){ filter->objects, { pattern, 1, 1 } });
+		hist_entries_choose(&found, view,
+				    &(struct report_filter){ filter->objects, { pattern, 1, 1 } });
 		if (!found.len)
 			return error_remedy(
 				error_refused("%s: no function is named '%s'", view->path,
@@ -161,97 +165,97 @@ struct error *filter_check(const struct filter *filter, const struct view *view)
 	return NULL;
 }
 
-void filter_deinit(struct filter *filter)
+void filter_deinit(struct report_filter *filter)
 {
 	vec_free(&filter->objects);
 	vec_free(&filter->functions);
 }
 
-static void total_objects(struct summary *summary, const struct view *view,
-			  const struct filter *filter)
+static void total_objects(struct report_summary *summary, const struct profile_view *view,
+			  const struct report_filter *filter)
 {
-	vec_for_each(listed, &view->units) {
-		const struct unit *unit = *listed;
-		bool generated = unit->kind == UNIT_BPF || unit->kind == UNIT_TRAMPOLINE;
+	vec_for_each(each, &view->dsos) {
+		const struct dso *dso = *each;
+		bool generated = dso->kind == DSO_BPF || dso->kind == DSO_TRAMPOLINE;
 
-		if (!unit->count || !unit_passes(filter, unit))
+		if (!dso->count || !dso_passes(filter, dso))
 			continue;
 		if (!generated || !summary->objects.len ||
-		    vec_last(&summary->objects)->unit->kind != unit->kind)
-			vec_push(&summary->objects, (struct object_total){ .unit = unit });
+		    vec_last(&summary->objects)->dso->kind != dso->kind)
+			vec_push(&summary->objects, (struct object_total){ .dso = dso });
 
 		struct object_total *total = vec_last(&summary->objects);
 
-		total->count += unit->count;
-		total->lost += unit->lost;
+		total->count += dso->count;
+		total->unresolved += dso->unresolved;
 		total->rank = ~total->count;
-		summary->lost += unit->lost;
-		vec_for_each(routine, &unit->routines)
-			total->functions += routine_has_run(routine);
+		summary->unresolved += dso->unresolved;
+		vec_for_each(entry, &dso->entries)
+			total->functions += hist_entry_has_run(entry);
 	}
 	vec_sort_by_key(&summary->objects);
 }
 
-struct ranked_jump {
+struct ranked_branch {
 	uint64_t rank;
-	const struct jump *jump;
+	const struct dso_branch *branch;
 };
 
-static void rank_jumps(jump_vec *ranking, const struct view *view, const routine_vec *sources,
-		       bool by_mispredicts, size_t top)
+static void rank_branches(dso_branch_vec *ranking, const struct profile_view *view,
+			  const hist_entry_vec *sources, bool by_mispredicts, size_t top)
 {
-	AUTO_VEC VEC(struct ranked_jump) all = { 0 };
+	AUTO_VEC VEC(struct ranked_branch) all = { 0 };
 
 	vec_for_each(source, sources) {
-		uint64_t spot = routine_spot(*source);
+		uint64_t start = hist_entry_start(*source);
 
-		vec_for_range(jump, &view->jumps, spot, spot + (*source)->reach) {
-			uint64_t weight = by_mispredicts ? jump->mispredicts : jump->count;
+		vec_for_range(branch, &view->branches, start, start + (*source)->max_size) {
+			uint64_t weight = by_mispredicts ? branch->mispredicts : branch->count;
 
 			if (weight)
-				vec_push(&all, (struct ranked_jump){ ~weight, jump });
+				vec_push(&all, (struct ranked_branch){ ~weight, branch });
 		}
 	}
 	vec_sort_by_key(&all);
 	for (size_t i = 0; i < MIN(all.len, top); i++)
-		vec_push(ranking, *all.at[i].jump);
+		vec_push(ranking, *all.at[i].branch);
 }
 
-struct dense {
+struct func_density {
 	double density;
 	uint64_t count;
 };
 
-static int compare_dense(const void *a, const void *b)
+static int compare_densities(const void *a, const void *b)
 {
-	return COMPARE(((const struct dense *)b)->density, ((const struct dense *)a)->density);
+	return COMPARE(((const struct func_density *)b)->density,
+		       ((const struct func_density *)a)->density);
 }
 
 /* A function's density is the bytes that were seen to run in it over its size. */
-struct sufficiency measure_sufficiency(const struct view *view)
+struct profile_density profile_density_of(const struct profile_view *view)
 {
-	AUTO_VEC VEC(struct dense) all = { 0 };
-	struct sufficiency result = { 0 };
+	AUTO_VEC VEC(struct func_density) all = { 0 };
+	struct profile_density result = { 0 };
 	uint64_t total = 0, seen = 0, dense = 0;
 
-	vec_for_each(routine, &view->main->routines) {
-		uint64_t bytes = view->kind == VIEW_SAMPLES ? routine->samples * SAMPLE_BYTES :
-							      routine->executed_bytes;
+	vec_for_each(entry, &view->main->entries) {
+		uint64_t bytes = view->kind == COUNTS_SAMPLES ? entry->samples * SAMPLE_BYTES :
+								entry->executed_bytes;
 
-		if (!routine->count || !routine->size || routine_is_thunk(routine))
+		if (!entry->count || !entry->size || hist_entry_is_thunk(entry))
 			continue;
 
-		double unscaling =
-			view->is_profile ? routine->recorded / (double)routine->count : 1;
+		double scale = view->is_profile ? entry->recorded / (double)entry->count : 1;
 
-		vec_push(&all, (struct dense){ unscaling * (double)bytes / (double)routine->size,
-					       routine->count });
-		total += routine->count;
+		vec_push(&all, (struct func_density){ scale * (double)bytes / (double)entry->size,
+						      entry->count });
+		total += entry->count;
 	}
-	vec_sort(&all, compare_dense);
+	vec_sort(&all, compare_densities);
 	vec_for_each(function, &all) {
 		if (percent(seen, total) < DENSITY_CUTOFF_PERCENT)
-			result.density = function->density;
+			result.value = function->density;
 		seen += function->count;
 		dense += function->density >= DENSITY_NEEDED ? function->count : 0;
 	}
@@ -259,17 +263,17 @@ struct sufficiency measure_sufficiency(const struct view *view)
 	return result;
 }
 
-void summary_init(struct summary *summary, const struct view *view, const struct filter *filter,
-		  size_t top)
+void summary_init(struct report_summary *summary, const struct profile_view *view,
+		  const struct report_filter *filter, size_t top)
 {
-	*summary = (struct summary){ .sufficiency = measure_sufficiency(view) };
-	routines_rank(&summary->functions, view, filter);
+	*summary = (struct report_summary){ .density = profile_density_of(view) };
+	hist_entries_rank(&summary->functions, view, filter);
 	total_objects(summary, view, filter);
-	rank_jumps(&summary->hottest, view, &summary->functions, false, top);
-	rank_jumps(&summary->mispredicted, view, &summary->functions, true, top);
+	rank_branches(&summary->hottest, view, &summary->functions, false, top);
+	rank_branches(&summary->mispredicted, view, &summary->functions, true, top);
 }
 
-void summary_deinit(struct summary *summary)
+void summary_deinit(struct report_summary *summary)
 {
 	vec_free(&summary->functions);
 	vec_free(&summary->objects);

@@ -80,7 +80,7 @@ mixed() {
 	says 'remedy: run `perf inject --jit`'
 	while read -r id; do
 		grep -qF "\`$id\`" "$ROOT/docs/report.md"
-	done < <(sed -n 's/.*\[LOSS_[A-Z_]*\] = { "\([a-z-]*\)".*/\1/p' "$ROOT/kprof/report/summary.c")
+	done < <(sed -n 's/.*\[UNRESOLVED_[A-Z_]*\] = { "\([a-z-]*\)".*/\1/p' "$ROOT/kprof/report/summary.c")
 }
 
 @test "filters and --top; shares stay those of the whole" {

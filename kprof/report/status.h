@@ -5,41 +5,41 @@
 #include "kprof/object/addr_map.h"
 #include "lib/fdata/profile.h"
 
-struct outcome {
+struct status_row {
 	uint64_t rank;
 	const char *id, *text;
 	size_t functions;
 	uint64_t weight;
 };
 
-struct judged_function {
+struct func_status {
 	uint64_t addr, end;
 	const char *id;
 };
 
 /* Zero-initialised means empty. */
-struct outcomes {
-	bool is_forecast;
-	VEC(struct outcome) rows; /* the good one, then the heaviest first */
-	VEC(struct judged_function) functions;
+struct status_table {
+	bool is_prediction;
+	VEC(struct status_row) rows; /* the good one, then the heaviest first */
+	VEC(struct func_status) functions;
 	uint64_t weight;
 };
 
-struct weighed_address {
+struct weighted_address {
 	uint64_t addr, weight;
 };
 
-struct outcome_inputs {
+struct status_inputs {
 	const char *vmlinux;
 	const struct profile *profile; /* or NULL, and then @weights stand for one */
-	VEC(struct weighed_address) weights;
+	VEC(struct weighted_address) weights;
 	const struct code_map *map; /* of the optimised kernel, or NULL */
 	const char *summary;	    /* the path of what `kprof optimize --json` printed, or NULL */
 };
 
-/* With no summary, a kernel that kprof cannot optimise leaves @outcomes empty. */
-MUST_CHECK struct error *outcomes_init(struct outcomes *outcomes,
-				       const struct outcome_inputs *inputs);
-void outcomes_deinit(struct outcomes *outcomes);
+/* With no summary, a kernel that kprof cannot optimise leaves @statuses empty. */
+MUST_CHECK struct error *status_table_init(struct status_table *statuses,
+					   const struct status_inputs *inputs);
+void status_table_deinit(struct status_table *statuses);
 /* The id for the function that holds @addr, or NULL. */
-const char *outcome_at(const struct outcomes *outcomes, uint64_t addr);
+const char *status_at(const struct status_table *statuses, uint64_t addr);

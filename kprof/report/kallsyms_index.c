@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/report/ksyms.h"
+#include "kprof/report/kallsyms_index.h"
 
 #include <ctype.h>
 
@@ -9,7 +9,7 @@
 #define PAGE_MASK ((uint64_t)4095)
 #define FUNCTION_MAX_BYTES ((uint64_t)1 << 20)
 
-static const char *module_of(struct ksyms *ksyms, const struct kallsym *symbol)
+static const char *module_of(struct kallsyms_index *ksyms, const struct kallsym *symbol)
 {
 	AUTO_FREE char *name = xstrndup(symbol->module, symbol->module_length);
 
@@ -20,7 +20,7 @@ static const char *module_of(struct ksyms *ksyms, const struct kallsym *symbol)
 
 static bool add_function(const struct kallsym *symbol, void *context)
 {
-	struct ksyms *ksyms = context;
+	struct kallsyms_index *ksyms = context;
 
 	if (symbol->addr && symbol->type && strchr("tTwW", symbol->type))
 		vec_push(&ksyms->list,
@@ -30,7 +30,7 @@ static bool add_function(const struct kallsym *symbol, void *context)
 	return true;
 }
 
-struct error *ksyms_read(struct ksyms *ksyms, const char *path)
+struct error *kallsyms_index_read(struct kallsyms_index *ksyms, const char *path)
 {
 	TRY(kallsyms_each(path, add_function, ksyms));
 	if (!ksyms->list.len)
@@ -46,7 +46,7 @@ struct error *ksyms_read(struct ksyms *ksyms, const char *path)
 	return NULL;
 }
 
-void ksyms_deinit(struct ksyms *ksyms)
+void kallsyms_index_deinit(struct kallsyms_index *ksyms)
 {
 	vec_for_each(symbol, &ksyms->list)
 		free(symbol->name);
@@ -55,7 +55,7 @@ void ksyms_deinit(struct ksyms *ksyms)
 	strmap_deinit(&ksyms->starts);
 }
 
-uint64_t ksyms_address(const struct ksyms *ksyms, const char *name)
+uint64_t kallsyms_index_address(const struct kallsyms_index *ksyms, const char *name)
 {
 	vec_for_each(symbol, &ksyms->list)
 		if (!symbol->module && strcmp(symbol->name, name) == 0)
@@ -63,7 +63,7 @@ uint64_t ksyms_address(const struct ksyms *ksyms, const char *name)
 	return 0;
 }
 
-uint64_t ksyms_module_start(const struct ksyms *ksyms, const char *module)
+uint64_t kallsyms_index_module_start(const struct kallsyms_index *ksyms, const char *module)
 {
 	const size_t *number = strmap_get(&ksyms->starts, module);
 
@@ -76,7 +76,7 @@ static bool same_owner(const struct ksym *symbol, const char *module)
 					  module == symbol->module;
 }
 
-static uint64_t limit_of(const struct ksyms *ksyms, const struct ksym *symbol)
+static uint64_t limit_of(const struct kallsyms_index *ksyms, const struct ksym *symbol)
 {
 	const struct ksym *next = symbol;
 
@@ -88,44 +88,46 @@ static uint64_t limit_of(const struct ksyms *ksyms, const struct ksym *symbol)
 	return MIN(symbol->addr | PAGE_MASK, UINT64_MAX - 1) + 1;
 }
 
-const struct ksym *ksyms_in_module_at(const struct ksyms *ksyms, uint64_t addr)
+const struct ksym *kallsyms_index_in_module_at(const struct kallsyms_index *ksyms, uint64_t addr)
 {
 	const struct ksym *symbol = vec_floor(&ksyms->list, addr);
 
 	return symbol && symbol->module && addr < limit_of(ksyms, symbol) ? symbol : NULL;
 }
 
-static void fill(const struct ksyms *ksyms, struct unit *unit, const char *module, uint64_t start)
+static void fill(const struct kallsyms_index *ksyms, struct dso *dso, const char *module,
+		 uint64_t start)
 {
 	vec_for_range(symbol, &ksyms->list, start, UINT64_MAX) {
 		if (!same_owner(symbol, module))
 			continue;
 
-		uint64_t shift = unit->base - start;
+		uint64_t shift = dso->base - start;
 
-		unit->end = limit_of(ksyms, symbol) + shift;
-		unit_add_symbol(unit, symbol->addr + shift, 0, unit->end, symbol->name,
-				tolower(symbol->type) == 'w' ? STB_WEAK :
-				isupper(symbol->type)	     ? STB_GLOBAL :
-							       STB_LOCAL,
-				true);
-		unit->symbols = "kallsyms";
-		unit->loss = LOSS_NO_SYMBOL;
+		dso->end = limit_of(ksyms, symbol) + shift;
+		dso_add_symbol(dso, symbol->addr + shift, 0, dso->end, symbol->name,
+			       tolower(symbol->type) == 'w' ? STB_WEAK :
+			       isupper(symbol->type)	    ? STB_GLOBAL :
+							      STB_LOCAL,
+			       true);
+		dso->symbols = "kallsyms";
+		dso->unresolved_reason = UNRESOLVED_NO_SYMBOL;
 	}
-	unit_settle(unit);
+	dso_finalize(dso);
 }
 
-uint64_t ksyms_fill_kernel(const struct ksyms *ksyms, struct unit *unit)
+uint64_t kallsyms_index_fill_kernel(const struct kallsyms_index *ksyms, struct dso *dso)
 {
-	uint64_t start = MAX(ksyms_address(ksyms, "_text"), ksyms->list.at->addr) & ~PAGE_MASK;
+	uint64_t start =
+		MAX(kallsyms_index_address(ksyms, "_text"), ksyms->list.at->addr) & ~PAGE_MASK;
 
-	unit->base = 0;
-	fill(ksyms, unit, NULL, start);
+	dso->base = 0;
+	fill(ksyms, dso, NULL, start);
 	return start;
 }
 
-void ksyms_fill_module(const struct ksyms *ksyms, struct unit *unit, uint64_t start)
+void kallsyms_index_fill_module(const struct kallsyms_index *ksyms, struct dso *dso, uint64_t start)
 {
-	if (ksyms_module_start(ksyms, unit->name))
-		fill(ksyms, unit, unit->name, start);
+	if (kallsyms_index_module_start(ksyms, dso->name))
+		fill(ksyms, dso, dso->name, start);
 }

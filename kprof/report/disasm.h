@@ -3,10 +3,10 @@
 #pragma once
 
 #include "arch/x86/insn.h"
-#include "kprof/report/view.h"
+#include "kprof/report/profile_view.h"
 #include "sections/table.h"
 
-struct listed {
+struct disasm_line {
 	struct insn
 		insn;	 /* no @bytes if there is no code: then only counted addresses are listed */
 	uint64_t origin; /* its address in the view's code; 0 for a jump that a rewrite added */
@@ -15,10 +15,10 @@ struct listed {
 	uint64_t key_target; /* where a static key's site jumps when it does */
 	uint64_t key;	     /* the address of that key */
 	uint64_t count;	     /* of its block: executions, or the sum of its samples */
-	uint64_t samples, taken, fell, mispredicts;
+	uint64_t samples, taken, fell_through, mispredicts;
 };
 
-typedef VEC(struct listed) listing;
+typedef VEC(struct disasm_line) disasm;
 
 struct table_site {
 	uint64_t addr;
@@ -26,42 +26,42 @@ struct table_site {
 };
 
 /* What is read from a unit's file once for all its functions. */
-struct unit_sites {
+struct dso_sites {
 	bool loaded;
 	table_vec tables;
 	VEC(struct table_site) list; /* by address */
 };
 
 struct lister {
-	const struct view *view;
-	struct unit_sites *units; /* by number */
-	size_t unit_count;
+	const struct profile_view *view;
+	struct dso_sites *dsos; /* by number */
+	size_t dso_count;
 };
 
 /* @view has all its units by now. Needs lister_deinit() even after an error. */
-void lister_init(struct lister *lister, const struct view *view);
+void lister_init(struct lister *lister, const struct profile_view *view);
 void lister_deinit(struct lister *lister);
 
 /* Appends the instructions of @size bytes. A byte that starts none is listed by itself. */
-void listing_decode(const uint8_t *bytes, size_t size, uint64_t addr, listing *lines);
-/* Replaces @lines with the blocks of @routine, cut also where the view's jumps arrive. */
-void listing_cut(struct lister *lister, const struct routine *routine, listing *lines);
+void disasm_decode(const uint8_t *bytes, size_t size, uint64_t addr, disasm *lines);
+/* Replaces @lines with the blocks of @entry, cut also where the view's jumps arrive. */
+void disasm_blocks(struct lister *lister, const struct hist_entry *entry, disasm *lines);
 /* The same, with the counts. */
-void listing_make(struct lister *lister, const struct routine *routine, listing *lines);
+void disasm_with_counts(struct lister *lister, const struct hist_entry *entry, disasm *lines);
 
 /* The line whose instruction covers @addr, or NULL. */
-struct listed *listing_at(const listing *lines, uint64_t addr);
+struct disasm_line *disasm_line_at(const disasm *lines, uint64_t addr);
 /* The last line of the block that @line is in. */
-struct listed *listing_block_end(const listing *lines, struct listed *line);
+struct disasm_line *disasm_block_end(const disasm *lines, struct disasm_line *line);
 
 /* Whether it goes one of two ways. */
-static inline bool listed_is_fork(const struct listed *line)
+static inline bool disasm_line_is_conditional(const struct disasm_line *line)
 {
 	return line->insn.kind == INSN_COND_JUMP || line->insn.kind == INSN_LOOP ||
 	       line->key_target;
 }
 
-static inline bool listed_is_call(const struct listed *line)
+static inline bool disasm_line_is_call(const struct disasm_line *line)
 {
 	return line->insn.kind == INSN_CALL || line->insn.kind == INSN_INDIRECT_CALL;
 }

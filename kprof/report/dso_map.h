@@ -4,21 +4,21 @@
 
 #include <pthread.h>
 
-#include "kprof/report/view.h"
+#include "kprof/report/profile_view.h"
 #include "lib/perfdata/recording.h"
 
 /* Where the kernel's own code ran. */
 struct kernel_range {
-	const struct unit *unit; /* NULL until it is known */
+	const struct dso *dso; /* NULL until it is known */
 	uint64_t first, size;
 	uint64_t slide; /* a run-time address minus the unit's */
 };
 
-struct atlas {
-	struct view *view;
-	const struct view_options *options;
+struct dso_map {
+	struct profile_view *view;
+	const struct profile_view_options *options;
 	const struct recording *recording;
-	struct unit *unmapped_kernel, *unmapped_user;
+	struct dso *unmapped_kernel, *unmapped_user;
 
 	pthread_mutex_t lock; /* for the view, and all that follows */
 	struct kernel_range kernel;
@@ -29,26 +29,26 @@ struct atlas {
 };
 
 /* What one thread knows. Zero-initialised means nothing yet. */
-struct atlas_reader {
+struct dso_map_cache {
 	struct span_cache spans;
 	struct kernel_range kernel;
-	VEC(const struct unit *) units; /* by number, those that it has met */
+	VEC(const struct dso *) dsos; /* by number, those that it has met */
 };
 
-struct whereabouts {
-	const struct unit *unit;
+struct addr_location {
+	const struct dso *dso;
 	uint64_t addr;
 };
 
 /* The view's main unit, if it has one, stands for the object that has its build-id. */
-void atlas_init(struct atlas *atlas, struct view *view, const struct view_options *options,
-		const struct recording *recording);
-void atlas_deinit(struct atlas *atlas);
+void dso_map_init(struct dso_map *map, struct profile_view *view,
+		  const struct profile_view_options *options, const struct recording *recording);
+void dso_map_deinit(struct dso_map *map);
 
-struct whereabouts atlas_find(struct atlas *atlas, struct atlas_reader *reader,
-			      const struct sample *sample, uint64_t addr);
+struct addr_location dso_map_find(struct dso_map *map, struct dso_map_cache *cache,
+				  const struct sample *sample, uint64_t addr);
 
-/* After the scan: the spot in a module that only kallsyms knows of, or else @spot. */
-uint64_t atlas_adopt(struct atlas *atlas, uint64_t spot);
+/* After the scan: the spot in a module that only kallsyms knows of, or else @dso_addr. */
+uint64_t dso_map_find_late_module(struct dso_map *map, uint64_t dso_addr);
 /* After the scan: fails if the recording is not of the main unit. */
-MUST_CHECK struct error *atlas_check(struct atlas *atlas);
+MUST_CHECK struct error *dso_map_check(struct dso_map *map);

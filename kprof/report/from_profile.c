@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A view of a profile. Its lines become taken branches, and a stretch for each block. */
+#include "arch/x86/hash.h"
+#include "kprof/report/disasm.h"
+#include "lib/elf/symtab.h"
+
+/* A count is multiplied by a size, and that has to fit 64 bits. */
+#define TOTAL_MAX ((uint64_t)1 << 46)
+
+struct profile_binding {
+	struct profile_view *view;
+	struct lister lister;
+	struct functions functions;
+	struct dso *outside, *not_found, *differs;
+	u64_vec starts; /* for each of the profile's names, the spot of its offset 0 */
+	u64_vec sizes;
+	VEC(struct addr_count) arrivals;
+};
+
+static bool code_differs(struct profile_binding *binding, const struct function *function,
+			 const char *name)
+{
+	const struct meta_function *profiled = meta_find(&binding->view->profile.meta, name);
+	const uint8_t *code = image_bytes(binding->functions.image, function->addr, function->size);
+	AUTO_VEC insn_vec insns = { 0 };
+
+	if (!profiled || !code)
+		return false;
+	insns_decode(code, function->size, function->addr, &insns);
+	return profiled->size != function->size ||
+	       profiled->hash != code_hash(&insns, function->size);
+}
+
+static void find_functions(struct profile_binding *binding)
+{
+	CLEANUP(function_names_deinit) struct function_names names;
+
+	functions_init(&binding->functions, &binding->view->main->image);
+	function_names_init(&names, &binding->functions);
+	vec_for_each(name, &binding->view->profile.fdata.names) {
+		const struct function *function = function_named(&names, *name);
+		bool matches = function && !code_differs(binding, function, *name);
+
+		vec_push(&binding->starts,
+			 matches ? dso_addr_pack(binding->view->main, function->addr) :
+				   dso_addr_pack(function ? binding->differs : binding->not_found,
+						 UINT64_MAX));
+		vec_push(&binding->sizes, matches ? function->max_size : 0);
+	}
+}
+
+static uint64_t dso_addr_of(const struct profile_binding *binding, struct fdata_place location)
+{
+	if (!location.symbol || location.name >= binding->starts.len)
+		return dso_addr_pack(binding->outside, UINT64_MAX);
+
+	uint64_t start = binding->starts.at[location.name], size = binding->sizes.at[location.name];
+
+	if (!size)
+		return start;
+	return location.offset < size &&
+			       range_fits((uint32_t)start, location.offset, OFFSET_UNKNOWN) ?
+		       start + location.offset :
+		       dso_addr_pack(binding->differs, UINT64_MAX);
+}
+
+/* For each of the profile's names, the recorded events that one count stands for. */
+static double *list_scale_factors(const struct profile *profile)
+{
+	double *factors = xcalloc(profile->fdata.names.len, sizeof(*factors));
+	CLEANUP(weights_deinit) struct weights weights = { 0 };
+
+	weights_add_profile(&weights, &profile->fdata);
+	for (size_t i = 0; i < profile->fdata.names.len; i++) {
+		const char *name = profile->fdata.names.at[i];
+		uint64_t weight = weights_get(&weights, name, 1);
+
+		factors[i] =
+			(double)weights_get(&profile->meta.recorded, name, weight) / (double)weight;
+	}
+	return factors;
+}
+
+static struct error *add_records(struct profile_binding *binding)
+{
+	struct profile_view *view = binding->view;
+	AUTO_FREE double *factors = list_scale_factors(&view->profile);
+	uint64_t sum = 0;
+
+	vec_for_each(record, &view->profile.fdata.records) {
+		uint64_t from = dso_addr_of(binding, record->from),
+			 to = dso_addr_of(binding, record->to);
+		struct hist_entry *entry = hist_entry_at(view, from);
+
+		if (!range_fits(sum, MAX(record->count, record->mispredicts), TOTAL_MAX))
+			return error_remedy(
+				error_failed("%s: its counts add up to more than the limit of 2^46",
+					     view->path),
+				"scale it down with `kprof merge --normalize`");
+		sum += MAX(record->count, record->mispredicts);
+		if (!record->count)
+			continue;
+		if (record->from.symbol)
+			profile_view_count(view, from, record->count);
+		if (entry)
+			entry->recorded += factors[record->from.name] * (double)record->count;
+		if (view->kind == COUNTS_SAMPLES) {
+			vec_push(&view->samples, (struct addr_count){ from, record->count });
+			continue;
+		}
+		vec_push(&view->branches,
+			 (struct dso_branch){ from, to, record->count, record->mispredicts });
+		vec_push(&binding->arrivals, (struct addr_count){ to, record->count });
+	}
+	dso_branches_merge(&view->branches);
+	vec_sort_by_key(&binding->arrivals);
+	return NULL;
+}
+
+/* Moves each fall-through from its jump, which is left with no count, to its line. */
+static void count_departures(struct profile_binding *binding, const struct hist_entry *entry,
+			     disasm *lines)
+{
+	struct profile_view *view = binding->view;
+	uint64_t start = hist_entry_start(entry);
+
+	vec_for_range(branch, &view->branches, start, start + entry->size) {
+		struct disasm_line *line =
+			disasm_line_at(lines, dso_addr_unpack(view, branch->addr));
+
+		if (!line)
+			continue;
+		if (branch->to == dso_addr_pack(entry->dso, insn_end(&line->insn)) &&
+		    (insn_falls_through(&line->insn) || line->key_target)) {
+			line->fell_through += branch->count;
+			branch->count = 0;
+		} else {
+			line->taken += branch->count;
+		}
+	}
+	/* BOLT keeps a jump in the block of the condition before it, so no line leads there. */
+	vec_for_each(line, lines)
+		if (disasm_line_is_conditional(line) && !line->fell_through &&
+		    line != vec_last(lines) && line[1].insn.kind == INSN_JUMP)
+			line->fell_through = line[1].taken;
+}
+
+static void add_range(struct profile_view *view, const struct disasm_line *first,
+		      const struct disasm_line *last, uint64_t count, bool fell_through)
+{
+	if (count)
+		vec_push(&view->ranges,
+			 (struct dso_range){ dso_addr_pack(view->main, first->insn.addr),
+					     dso_addr_pack(view->main, last->insn.addr), count,
+					     fell_through });
+}
+
+/* A block ran as often as it was entered or left, whichever is more. */
+static void add_blocks(struct profile_binding *binding, const struct hist_entry *entry,
+		       disasm *lines)
+{
+	struct profile_view *view = binding->view;
+	uint64_t start = hist_entry_start(entry);
+
+	vec_for_range(arrival, &binding->arrivals, start, start + entry->size) {
+		struct disasm_line *line = vec_find(lines, dso_addr_unpack(view, arrival->addr));
+
+		if (line) {
+			line->starts_block = true;
+			line->count += arrival->count;
+		}
+	}
+	for (size_t i = 0; i < lines->len;) {
+		struct disasm_line *first = &lines->at[i], *last = disasm_block_end(lines, first);
+		uint64_t count = first->count;
+
+		for (const struct disasm_line *line = first; line <= last; line++)
+			count = MAX(count, disasm_line_is_call(line) ?
+						   MAX(line->taken, line->fell_through) :
+						   line->taken + line->fell_through);
+		add_range(view, first, last, last->fell_through, true);
+		add_range(view, first, last, count - last->fell_through, false);
+		i = last - lines->at + 1;
+	}
+}
+
+static void add_ranges(struct profile_binding *binding)
+{
+	struct profile_view *view = binding->view;
+	AUTO_VEC disasm lines = { 0 };
+	size_t kept = 0;
+
+	vec_for_each(entry, &view->main->entries) {
+		uint64_t start = hist_entry_start(entry);
+		const struct addr_count *arrival =
+			vec_floor(&binding->arrivals, start + entry->size - 1);
+
+		if (!hist_entry_code(entry) ||
+		    !(entry->count || (arrival && arrival->addr >= start)))
+			continue;
+		disasm_blocks(&binding->lister, entry, &lines);
+		count_departures(binding, entry, &lines);
+		add_blocks(binding, entry, &lines);
+	}
+	vec_for_each(branch, &view->branches)
+		if (branch->count)
+			view->branches.at[kept++] = *branch;
+	view->branches.len = kept;
+}
+
+static void profile_binding_deinit(struct profile_binding *binding)
+{
+	lister_deinit(&binding->lister);
+	functions_deinit(&binding->functions);
+	vec_free(&binding->starts);
+	vec_free(&binding->sizes);
+	vec_free(&binding->arrivals);
+}
+
+static struct error *require_match(const struct profile_view *view)
+{
+	if (!view->total)
+		return error_remedy(error_refused("%s: the profile is empty", view->path),
+				    "record while the workload runs, and convert that");
+	if (!view->main->count)
+		return error_remedy(error_refused("%s: none of its functions fits the code of %s",
+						  view->path, view->main->image.path),
+				    "give the binary that it was made for, with its symbols");
+	return NULL;
+}
+
+struct error *profile_view_read_profile(struct profile_view *view, const char *path,
+					const char *binary,
+					const struct profile_view_options *options)
+{
+	CLEANUP(profile_binding_deinit) struct profile_binding binding = { .view = view };
+	const struct fdata *fdata = &view->profile.fdata;
+
+	TRY(profile_view_begin(view, path, binary, options));
+	TRY(profile_read(&view->profile, path));
+	view->is_profile = true;
+	view->kind = fdata->kind == FDATA_SAMPLES ? COUNTS_SAMPLES : COUNTS_EDGES;
+	view->event = fdata->events ? xstrdup(fdata->events) : NULL;
+	binding.outside = profile_view_add_unknown(view, UNRESOLVED_NO_SYMBOL);
+	binding.not_found = profile_view_add_unknown(view, UNRESOLVED_NOT_FOUND);
+	binding.differs = profile_view_add_unknown(view, UNRESOLVED_CODE_DIFFERS);
+	lister_init(&binding.lister, view);
+	find_functions(&binding);
+	TRY(add_records(&binding));
+	TRY(require_match(view));
+	if (view->kind == COUNTS_EDGES)
+		add_ranges(&binding);
+	profile_view_finish(view);
+	return NULL;
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/report/status.h"
+
+#include <jansson.h>
+
+#include "kprof/safety/plan.h"
+
+#define SUMMARY_MAX_BYTES ((size_t)256 << 20)
+#define BOM "\xef\xbb\xbf"
+#define SUMMARY_REMEDY "give what `kprof optimize --json` printed for this kernel"
+
+/* Beside the reasons: nothing stands in its way, and nothing is known to have. */
+enum {
+	STATUS_ELIGIBLE = REASON_COUNT,
+	STATUS_KEPT,
+	STATUS_COUNT
+};
+
+struct status_classifier {
+	struct kernel kernel;
+	struct profile profile; /* made of a recording's counts */
+	struct plan plan;
+	struct code_map own_map;
+	json_t *summary;
+	struct strmap reported; /* each function's reason in @summary */
+};
+
+static void classifier_deinit(struct status_classifier *classifier)
+{
+	plan_deinit(&classifier->plan);
+	profile_deinit(&classifier->profile);
+	kernel_close(&classifier->kernel);
+	code_map_deinit(&classifier->own_map);
+	strmap_deinit(&classifier->reported);
+	json_decref(classifier->summary);
+}
+
+static struct error *note_reported(struct status_classifier *classifier, const json_t *function,
+				   const char *path)
+{
+	const char *name = json_string_value(json_object_get(function, "name"));
+	const char *id = json_string_value(json_object_get(function, "outcome"));
+
+	for (enum reason reason = 0; name && id && reason < REASON_COUNT; reason++) {
+		if (strcmp(id, reason_id(reason)) == 0) {
+			*strmap_put(&classifier->reported, name) = reason;
+			return NULL;
+		}
+	}
+	return error_failed("%s: a function has no name, or no outcome that this kprof knows",
+			    path);
+}
+
+static struct error *read_summary(struct status_classifier *classifier, const char *path)
+{
+	CLEANUP(input_close) struct input input = { 0 };
+	json_error_t problem;
+
+	TRY(input_open(&input, path, SUMMARY_MAX_BYTES));
+
+	size_t skip = input.size >= strlen(BOM) && memcmp(input.data, BOM, strlen(BOM)) == 0 ?
+			      strlen(BOM) :
+			      0;
+
+	classifier->summary =
+		json_loadb((const char *)input.data + skip, input.size - skip, 0, &problem);
+	if (!classifier->summary)
+		return error_failed("%s: line %d: %s", path, problem.line, problem.text);
+
+	const json_t *functions =
+		json_object_get(json_object_get(classifier->summary, "profile"), "functions");
+
+	if (!json_is_array(functions))
+		return error_failed("%s: has no profile.functions", path);
+	for (size_t i = 0; i < json_array_size(functions); i++)
+		TRY(note_reported(classifier, json_array_get(functions, i), path));
+	return NULL;
+}
+
+static const struct profile *profile_of(struct status_classifier *classifier,
+					const struct status_inputs *inputs)
+{
+	struct fdata *fdata = &classifier->profile.fdata;
+
+	if (inputs->profile)
+		return inputs->profile;
+	fdata->kind = FDATA_SAMPLES;
+	vec_for_each(weighted, &inputs->weights) {
+		const struct function *function =
+			function_at(&classifier->kernel.functions, weighted->addr);
+		AUTO_FREE char *name = function ? function_name(function) : NULL;
+
+		if (name)
+			vec_push(&fdata->records,
+				 (struct fdata_record){ .from = fdata_place(fdata, name, 0),
+							.count = weighted->weight });
+	}
+	return &classifier->profile;
+}
+
+static bool is_rewritten(const struct code_map *map, uint64_t addr)
+{
+	vec_for_each(function, &map->functions)
+		if (function->addr == addr || function->addr + function->cold_offset == addr)
+			return true;
+	return false;
+}
+
+static int classify(const struct status_classifier *classifier, const struct code_map *map,
+		    const struct candidate *candidate)
+{
+	const size_t *reported = strmap_get(&classifier->reported, candidate->name);
+
+	if (map && is_rewritten(map, candidate->addr))
+		return REASON_NONE;
+	if (reported && (*reported || !map))
+		return (int)*reported;
+	if (candidate->reason)
+		return candidate->reason;
+	return map || classifier->summary ? STATUS_KEPT : STATUS_ELIGIBLE;
+}
+
+static struct status_row status_row(int number)
+{
+	if (number == STATUS_ELIGIBLE)
+		return (struct status_row){ .id = "eligible",
+					    .text = "nothing is known to stand in its way" };
+	if (number == STATUS_KEPT)
+		return (struct status_row){
+			.id = "kept", .text = "no better order was found, or it had no profile"
+		};
+	return (struct status_row){ .id = reason_id(number), .text = reason_text(number) };
+}
+
+static void add_up(struct status_table *statuses, const struct status_classifier *classifier,
+		   const struct code_map *map)
+{
+	struct status_row rows[STATUS_COUNT];
+
+	for (int i = 0; i < STATUS_COUNT; i++)
+		rows[i] = status_row(i);
+	vec_for_each(candidate, &classifier->plan.candidates) {
+		struct status_row *row = &rows[classify(classifier, map, candidate)];
+
+		row->functions++;
+		row->weight += candidate->weight;
+		statuses->weight += candidate->weight;
+		if (candidate->function)
+			vec_push(&statuses->functions,
+				 (struct func_status){ candidate->addr,
+						       candidate->addr + candidate->function->size,
+						       row->id });
+	}
+	for (int i = 0; i < STATUS_COUNT; i++) {
+		rows[i].rank = i == REASON_NONE || i == STATUS_ELIGIBLE ? 0 : ~rows[i].weight;
+		if (rows[i].functions)
+			vec_push(&statuses->rows, rows[i]);
+	}
+	vec_sort_by_key(&statuses->rows);
+	statuses->is_prediction = !map && !classifier->summary;
+}
+
+struct error *status_table_init(struct status_table *statuses, const struct status_inputs *inputs)
+{
+	CLEANUP(classifier_deinit) struct status_classifier classifier = { 0 };
+	const struct code_map *map = inputs->map;
+	const char *summary = inputs->summary;
+	struct error *error = kernel_open(&classifier.kernel, inputs->vmlinux);
+
+	if (error && !summary) {
+		error_free(error);
+		return NULL;
+	}
+	TRY(error);
+	if (summary)
+		TRY(error_remedy(read_summary(&classifier, summary), SUMMARY_REMEDY));
+
+	const struct section *own = image_section(&classifier.kernel.image, CODE_MAP_SECTION);
+
+	if (!map && own && own->data) {
+		TRY(error_prefix(code_map_decode(&classifier.own_map, own->data, own->size), "%s",
+				 classifier.kernel.image.path));
+		map = &classifier.own_map;
+	}
+	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, inputs));
+	add_up(statuses, &classifier, map);
+	return NULL;
+}
+
+void status_table_deinit(struct status_table *statuses)
+{
+	vec_free(&statuses->rows);
+	vec_free(&statuses->functions);
+}
+
+const char *status_at(const struct status_table *statuses, uint64_t addr)
+{
+	const struct func_status *function = vec_floor(&statuses->functions, addr);
+
+	return function && addr < function->end ? function->id : NULL;
+}
