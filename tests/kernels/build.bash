@@ -2,7 +2,10 @@
 # shellcheck shell=bash disable=SC2154
 # Builds the kernel called $name in $tree, with kprof's patches, as a packager would.
 
-export KBUILD_BUILD_TIMESTAMP='Thu Jan  1 00:00:00 UTC 2026' KBUILD_BUILD_VERSION=1
+# Debian's variable fixes the banner alone, so an unchanged kernel need not boot again.
+# KBUILD_BUILD_TIMESTAMP would also make pahole repeatable, which it is not for most users.
+export KBUILD_BUILD_VERSION_TIMESTAMP='Thu Jan  1 00:00:00 UTC 2026' KBUILD_BUILD_VERSION=1
+unset KBUILD_BUILD_TIMESTAMP
 export KBUILD_BUILD_USER=kprof KBUILD_BUILD_HOST=kprof
 # The variables of a calling make are not meant for the kernel's.
 unset MAKEFLAGS MFLAGS MAKELEVEL CFLAGS CPPFLAGS LDFLAGS EXTRA_CFLAGS KBUILD_OUTPUT O
@@ -13,7 +16,7 @@ has() {
 
 kernel_make() {
 	local variables=()
-	[[ $name != clang-* ]] || variables+=(LLVM=-19)
+	[[ $name != clang* ]] || variables+=("LLVM=-$(llvm_release "$name")")
 	# This would strip the relocations from the only vmlinux, and `kprof verify` needs them.
 	[[ $name != *-6.12 ]] || variables+=(cmd_strip_relocs=)
 	make -s -C "$tree/src" O="$tree/build" -j"$(nproc)" "${variables[@]}" KPROF="$kprof" \
@@ -58,6 +61,7 @@ wanted_options() {
 	case $name in
 	debian-*) cat "$tree/debian.config" ;;
 	frame-pointer-*) cat "$here/configs/small.config" ;;
+	clang*-6.12) cat "$here"/configs/{small,hardened,lean}.config ;;
 	*) cat "$here"/configs/{small,hardened}.config ;;
 	esac
 	cat "$here"/configs/{self-tests,"$name"}.config

@@ -74,9 +74,17 @@ unpack_debian() (
 	rm "$package"_*.deb
 )
 
+# llvm_release KERNEL: of a kernel that Clang builds.
+llvm_release() {
+	if [[ $1 == clang16-* ]]; then echo 16; else echo 19; fi
+}
+
 require_programs() {
-	local pair missing=() needed=(patch:patch jq:jq qemu-system-x86_64:qemu-system-x86 /sbin/insmod:kmod)
-	[[ ${kernels[*]} != *clang* ]] || needed+=(clang-19:clang-19 ld.lld-19:lld-19 llvm-nm-19:llvm-19)
+	local pair kernel n missing=() needed=(patch:patch jq:jq qemu-system-x86_64:qemu-system-x86 /sbin/insmod:kmod)
+	for kernel in "${kernels[@]}"; do
+		n=$(llvm_release "$kernel")
+		[[ $kernel != clang* ]] || needed+=("clang-$n:clang-$n" "ld.lld-$n:lld-$n" "llvm-nm-$n:llvm-$n")
+	done
 	[[ ${kernels[*]} != *debian* ]] || needed+=(pahole:pahole zstd:zstd openssl:'openssl libssl-dev')
 	[[ ${kernels[*]} != *packaged* ]] || needed+=(cpio:cpio /sbin/mke2fs:e2fsprogs)
 	for pair in "${needed[@]}"; do

@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # Boots the linked and the optimised kernel in one mode, and compares their patched text.
 
-MITIGATIONS=(off retpoline lfence rethunk depth its its-indirect kcfi fineibt traced)
+MITIGATIONS=(off retpoline lfence rethunk depth its its-indirect kcfi nocfi fineibt traced)
 
 # A guest under a hypervisor takes itself for affected by these, which would blur the modes.
 NO_OTHERS='indirect_target_selection=off spec_rstack_overflow=off retbleed=off'
@@ -46,10 +46,17 @@ describe_mode() {
 		;;
 	kcfi)
 		needs=FINEIBT arguments=$NO_OTHERS proof=('cfi check' patched retpoline '^call ')
+		# Linux 6.12 takes the checks out, and puts the same back in.
+		[[ $name != *-6.12 ]] || proof[1]='as linked'
+		;;
+	nocfi)
+		needs=FINEIBT cfi=off arguments=$NO_OTHERS proof=('cfi check' patched)
 		;;
 	fineibt)
 		needs=FINEIBT cfi=fineibt,paranoid,norand arguments="spectre_v2=off $NO_OTHERS"
 		proof=('cfi check' patched retpoline '^j5 \.-1; call \*REG')
+		# Linux 6.12 has no paranoid checks.
+		[[ $name != *-6.12 ]] || cfi=fineibt,norand proof[3]='^call \*REG'
 		;;
 	traced)
 		needs='' arguments='' proof=('static key' patched ftrace patched)
@@ -63,6 +70,15 @@ has_mitigation() {
 	has "$1" || has "MITIGATION_$1"
 }
 
+# The bytes before each function that belong to it.
+prefix_size() {
+	if has CALL_PADDING; then
+		sed -n 's/^CONFIG_FUNCTION_ALIGNMENT=//p' "$tree/build/.config"
+	else
+		echo 0
+	fi
+}
+
 # check_mode MODE
 check_mode() {
 	local cpu script cfi needs arguments proof kernel files=() result=$out/sites-$1.json i
@@ -73,7 +89,9 @@ check_mode() {
 			--skip "module,$ONLY_WORKLOAD" --qemu "$here/qemu-keeping-memory" -- sh -c "$script"
 		files+=("$out/$kernel.vmlinux" "$PWD/snapshot")
 	done
-	{ "$tools/sites" "${files[@]}" >"$result"; } 2>&1 || exit 1
+	{ "$tools/sites" "${files[@]}" "$(prefix_size)" >"$result"; } 2>&1 || exit 1
+	! has CALL_PADDING || jq -e '.exposed_prefixes > 0' "$result" >/dev/null ||
+		fail "no prefix was found after a rewritten function; see $result"
 	for ((i = 0; i < ${#proof[@]}; i += 2)); do
 		jq -e --arg kind "${proof[i]}" --arg form "${proof[i + 1]}" \
 			'.kinds[$kind].forms // {} | keys | any(test($form))' "$result" >/dev/null ||
@@ -81,5 +99,6 @@ check_mode() {
 	done
 	jq -r 'def sum(key): [.kinds[][key]] | add // 0;
 		"\(sum("sites")) sites match, \(sum("moved")) of them moved and \(.changed_half) patched " +
-		"otherwise for that; all \(sum("undone_and_noticed")) undone patches noticed"' "$result"
+		"otherwise for that; all \(sum("undone_and_noticed")) undone patches noticed; " +
+		"\(.prefixes) prefixes match, \(.exposed_prefixes) of them after a rewritten function"' "$result"
 }

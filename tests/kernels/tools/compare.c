@@ -8,6 +8,8 @@
 #define THUNK_SIZE 32
 #define HALF_LINE 0x20
 #define MOST_JUMPS 16
+#define KCFI_HASH_SIZE 5
+#define NOP 0x90
 
 /* Takes over both descriptions. */
 static void differ(struct comparison *c, uint64_t old_addr, char *expected, char *found)
@@ -340,10 +342,56 @@ static void compare_between(struct comparison *c, uint64_t addr, uint64_t limit)
 	}
 }
 
+/* A prefix ends in one-byte NOPs. Only its first five bytes may be a kCFI hash instead. */
+static bool has_prefix(const struct comparison *c, const struct symbol *symbol)
+{
+	if (symbol->type != STT_FUNC || !guest_holds(&c->old, symbol->addr) ||
+	    !guest_holds(&c->old, symbol->addr - c->prefix_size) ||
+	    strncmp(symbol->name, "__cfi_", 6) == 0 || strncmp(symbol->name, "__pfx_", 6) == 0)
+		return false;
+	for (size_t back = 1; back <= c->prefix_size - KCFI_HASH_SIZE; back++)
+		if (*in_file(&c->old, symbol->addr - back) != NOP)
+			return false;
+	return true;
+}
+
+/*
+ * The boot, and later any module, may write a call thunk or a CFI preamble into a prefix. So each
+ * must be as in the unoptimised kernel, whatever the code map says of those bytes. The size comes
+ * from the configuration, since a prefix may have no symbol, or one that is too short.
+ */
+static void compare_prefixes(struct comparison *c)
+{
+	size_t size = c->prefix_size;
+
+	vec_for_each(symbol, &c->old.kernel.image.symbols) {
+		if (!has_prefix(c, symbol))
+			continue;
+
+		uint64_t addr = symbol->addr - size;
+		const struct function *before = function_at(&c->old.kernel.functions, addr - 1);
+		const uint8_t *old = in_memory(&c->old, addr), *new = in_memory(&c->new, addr);
+
+		c->prefixes++;
+		c->exposed_prefixes += before && rewritten_at(&c->map, before->addr);
+		if (same_bytes(c, old, new, size))
+			continue;
+
+		AUTO_FREE char *expected = text_hex(old, size);
+		AUTO_FREE char *found = text_hex(new, size);
+
+		findings_error(&c->differences, "prefix", addr,
+			       "the prefix of %s: expected %s, found %s", symbol->name, expected,
+			       found);
+	}
+}
+
 void compare_text(struct comparison *c)
 {
 	uint64_t addr = c->new.start;
 
+	if (c->prefix_size > KCFI_HASH_SIZE)
+		compare_prefixes(c);
 	learn_customs(c, TABLE_RETURN_SITES);
 	learn_customs(c, TABLE_RETPOLINE_SITES);
 	find_runs(c);

@@ -30,6 +30,8 @@ struct comparison {
 	VEC(struct run) runs; /* of the rewritten functions */
 	struct custom customs[SITE_CLASSES][2];
 	findings differences;
+	size_t prefix_size;		   /* what the configuration puts before a function, or 0 */
+	size_t prefixes, exposed_prefixes; /* compared; and of those, after a rewritten function */
 	size_t changed_half; /* sites that had to be patched otherwise than before they moved */
 };
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * sites BEFORE SNAPSHOT AFTER SNAPSHOT: compares the two guests' text, and prints as JSON the
- * differences and, for each kind of site, what the moved ones have become. The exit status is 1 if
- * anything differs, or if the comparison overlooks a site whose patch is undone on purpose.
+ * sites BEFORE SNAPSHOT AFTER SNAPSHOT PREFIX-SIZE: compares the two guests' text, and prints as
+ * JSON the differences and, for each kind of site, what the moved ones have become. The exit status
+ * is 1 if anything differs, or if the comparison overlooks a site whose patch is undone on purpose.
  */
 #include <jansson.h>
 
@@ -10,6 +10,8 @@
 #include "tests/kernels/tools/tool.h"
 
 #define MOST_EXAMPLES 20
+/* The mov, add and je that come before a kCFI check's trap. */
+#define CHECK_BEFORE_TRAP 12
 
 static const char *const kinds[] = {
 	[TABLE_ALTERNATIVES] = "alternative",
@@ -94,6 +96,13 @@ static bool tally(struct comparison *c, json_t *kind, const struct site *site)
 		count(kind, "moved");
 
 	size_t size = site_size(&c->new, table, addr);
+
+	/* The table names the trap, but cfi=off patches only the start of the check. */
+	if (table->id == TABLE_CFI_TRAPS) {
+		addr -= CHECK_BEFORE_TRAP;
+		size += CHECK_BEFORE_TRAP;
+	}
+
 	bool patched = memcmp(in_memory(&c->new, addr), in_file(&c->new, addr), size) != 0;
 
 	if ((table->id == TABLE_RETURN_SITES || table->id == TABLE_RETPOLINE_SITES) &&
@@ -130,6 +139,8 @@ static struct error *report(struct comparison *c)
 	for (size_t i = 0; i < MIN(c->differences.len, MOST_EXAMPLES); i++)
 		json_array_append_new(examples, json_string(c->differences.at[i].message));
 	json_object_set_new(result, "changed_half", json_integer(c->changed_half));
+	json_object_set_new(result, "prefixes", json_integer(c->prefixes));
+	json_object_set_new(result, "exposed_prefixes", json_integer(c->exposed_prefixes));
 	json_object_set_new(result, "differences", json_integer(c->differences.len));
 	json_object_set_new(result, "examples", examples);
 	json_dumpf(result, stdout, JSON_INDENT(1) | JSON_SORT_KEYS);
@@ -150,12 +161,15 @@ static struct error *sites(char **argv)
 	TRY(read_code_map(&comparison.map, &new->kernel.image));
 	if (old->start != new->start || old->end != new->end)
 		return error_failed("%s: was not made from %s", argv[3], argv[1]);
+	comparison.prefix_size = strtoul(argv[5], NULL, 0);
 	compare_text(&comparison);
 	return report(&comparison);
 }
 
 int main(int argc, char **argv)
 {
-	return exit_status(argc == 5 ? sites(argv) :
-				       error_failed("usage: sites BEFORE SNAPSHOT AFTER SNAPSHOT"));
+	return exit_status(
+		argc == 6 ?
+			sites(argv) :
+			error_failed("usage: sites BEFORE SNAPSHOT AFTER SNAPSHOT PREFIX-SIZE"));
 }
