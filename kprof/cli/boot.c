@@ -2,36 +2,18 @@
 /* kprof boot: the boot test, and the comparison of two kernels. */
 #include "kprof/cli/guest.h"
 
+#include "kprof/vm/boot_test.h"
 #include "kprof/vm/protocol.h"
-#include "lib/base/parallel.h"
 
-#define MOST_KERNELS 2
-/* A comparison gives the same figures every time. */
+/* Two kernels are compared with a fixed seed, so that the figures repeat. */
 #define COMPARISON_SEED 1
-#define MOST_CPUS 64
+#define MAX_CPUS 64
 
 enum {
 	OPTION_CPUS = GUEST_OPTIONS_END,
 	OPTION_SKIP,
 	OPTION_VMLINUX
 };
-
-struct boots {
-	struct bzimage kernels[MOST_KERNELS];
-	struct vm_run runs[MOST_KERNELS];
-	struct error *errors[MOST_KERNELS];
-	const struct guest_options *options;
-	int count;
-};
-
-static void boots_deinit(struct boots *boots)
-{
-	for (int i = 0; i < MOST_KERNELS; i++) {
-		error_free(boots->errors[i]);
-		vm_run_deinit(&boots->runs[i]);
-		bzimage_close(&boots->kernels[i]);
-	}
-}
 
 static struct error *skip(struct guest_options *options, char **argv, const char *name)
 {
@@ -40,12 +22,12 @@ static struct error *skip(struct guest_options *options, char **argv, const char
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		if (strcmp(name, steps[i]) == 0) {
-			vec_push(&options->job.skips, steps[i]);
+			vec_push(&options->config.skips, steps[i]);
 			return NULL;
 		}
 	}
 	if (strcmp(name, "kaslr") == 0)
-		options->job.without_kaslr = true;
+		options->config.without_kaslr = true;
 	else if (strcmp(name, "counts") == 0)
 		options->machine.counts = false;
 	else
@@ -59,14 +41,14 @@ static struct error *take_option(struct guest_options *options, char **argv, int
 
 	switch (option) {
 	case OPTION_CPUS:
-		return cli_number("--cpus", optarg, 1, MOST_CPUS, &options->machine.cpus);
+		return cli_number("--cpus", optarg, 1, MAX_CPUS, &options->machine.cpus);
 	case OPTION_SKIP:
 		names = xstrdup(optarg);
 		for (char *rest = names, *name; (name = strsep(&rest, ","));)
 			TRY(skip(options, argv, name));
 		return NULL;
 	case OPTION_VMLINUX:
-		options->job.probes.path = optarg;
+		options->config.probes.path = optarg;
 		return NULL;
 	default:
 		return guest_option(options, argv, option);
@@ -74,7 +56,7 @@ static struct error *take_option(struct guest_options *options, char **argv, int
 }
 
 static struct error *parse(int argc, char **argv, struct guest_options *options,
-			   struct boots *boots)
+			   struct boot_test *test)
 {
 	static const struct option known[] = {
 		GUEST_OPTIONS,
@@ -85,10 +67,10 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 	};
 
 	argc = guest_options_init(options, argc, argv);
-	options->job.boot_test = true;
+	options->config.boot_test = true;
 	for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;)
 		TRY(take_option(options, argv, option));
-	TRY(cli_operands(argc, argv, 1, MOST_KERNELS, "BZIMAGE"));
+	TRY(cli_operands(argc, argv, 1, BOOT_TEST_MAX_KERNELS, "BZIMAGE"));
 
 	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
@@ -97,40 +79,18 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 	guest_files(options, &files);
 	TRY(cli_check_outputs(argv, &files, options->json));
 	for (int i = optind; i < argc; i++)
-		TRY(bzimage_open(&boots->kernels[boots->count++], argv[i]));
+		TRY(bzimage_open(&test->kernels[test->count++], argv[i]));
 	if (options->machine.cpus > 1)
 		options->machine.counts = false;
-	if (options->job.probes.path && boots->count > 1)
+	if (options->config.probes.path && test->count > 1)
 		return cli_usage_error(argv, "--vmlinux goes with one BZIMAGE");
-	if (options->job.probes.path)
-		TRY(probe_plan_init(&options->job.probes, options->job.probes.path));
-	if (boots->count > 1 && !options->has_seed) {
+	if (options->config.probes.path)
+		TRY(probe_plan_init(&options->config.probes, options->config.probes.path));
+	if (test->count > 1 && !options->has_seed) {
 		options->machine.seed = COMPARISON_SEED;
 		options->has_seed = true;
 	}
 	return guest_options_finish(options, argv);
-}
-
-static void run_one(void *context, unsigned int i)
-{
-	struct boots *boots = context;
-
-	boots->errors[i] = vm_boot_test(&boots->runs[i], &boots->options->machine,
-					&boots->kernels[i], &boots->options->job);
-}
-
-static struct error *run_all(struct boots *boots)
-{
-	for (int i = 0; i < boots->count; i++)
-		cli_progress("booting %s in QEMU", boots->kernels[i].path);
-	parallel_run(boots->count, run_one, boots);
-	for (int i = 0; i < boots->count; i++) {
-		struct error *error = boots->errors[i];
-
-		boots->errors[i] = NULL;
-		TRY(error);
-	}
-	return NULL;
 }
 
 static void print_row(const char *name, const char *status, const char *detail)
@@ -138,12 +98,11 @@ static void print_row(const char *name, const char *status, const char *detail)
 	cli_print("  %-10s%-*s%s", name, *detail ? 9 : 0, status, detail);
 }
 
-static void print_run(const struct vm_run *run, const struct bzimage *kernel,
-		      const struct guest_job *job)
+static void print_run(const struct vm_run *run, const struct guest_config *config)
 {
-	cli_print("%s: Linux %s, CPU model %s, seed %" PRIu64, kernel->path, kernel->release,
-		  run->machine.cpu, run->machine.seed);
-	if (job->without_kaslr) {
+	cli_print("%s: Linux %s, CPU model %s, seed %" PRIu64, run->kernel->path,
+		  run->kernel->release, run->machine.cpu, run->machine.seed);
+	if (config->without_kaslr) {
 		print_row("kaslr", "skipped", "left out by --skip");
 	} else if (run->report.kernel.start && run->slide && !run->report.kaslr_refused) {
 		AUTO_FREE char *slide = xasprintf("slide 0x%" PRIx64, run->slide);
@@ -171,10 +130,10 @@ static void print_count(const char *name, uint64_t first, const uint64_t *second
 	cli_print("  %-20s%14" PRIu64 "%14" PRIu64 "%+9.1f%%", name, first, *second, change);
 }
 
-static void print_counts(const struct boots *boots)
+static void print_counts(const struct boot_test *test)
 {
-	const struct emulator_counts *first = boots->runs[0].counts;
-	const struct emulator_counts *second = boots->runs[1].counts;
+	const struct emulator_counts *first = test->runs[0].counts;
+	const struct emulator_counts *second = test->runs[1].counts;
 
 	if (!first)
 		return;
@@ -187,9 +146,9 @@ static void print_counts(const struct boots *boots)
 	print_count("modelled L1i misses", first->l1i_misses, second ? &second->l1i_misses : NULL);
 }
 
-static json_t *run_json(const struct vm_run *run, const struct bzimage *kernel)
+static json_t *run_json(const struct vm_run *run)
 {
-	json_t *result = guest_json(run, kernel);
+	json_t *result = guest_json(run);
 	json_t *steps = json_object(), *mitigations = json_object();
 
 	vec_for_each(step, &run->report.steps)
@@ -205,44 +164,37 @@ static json_t *run_json(const struct vm_run *run, const struct bzimage *kernel)
 	return result;
 }
 
-static void print_json(const struct boots *boots, bool ok)
+static void print_json(const struct boot_test *test, bool ok)
 {
 	json_t *runs = json_array();
 
-	for (int i = 0; i < boots->count; i++)
-		json_array_append_new(runs, run_json(&boots->runs[i], &boots->kernels[i]));
+	for (int i = 0; i < test->count; i++)
+		json_array_append_new(runs, run_json(&test->runs[i]));
 	cli_print_json(json_pack("{sb so}", "ok", ok, "boots", runs));
-}
-
-static struct error *verdict(const struct boots *boots)
-{
-	for (int i = 0; i < boots->count; i++)
-		if (boots->runs[i].problems.len)
-			return guest_problem_error(&boots->runs[i], boots->kernels[i].path,
-						   boots->runs[i].problems.at);
-	return NULL;
 }
 
 static struct error *boot(int argc, char **argv)
 {
 	CLEANUP(guest_options_deinit) struct guest_options options = { 0 };
-	CLEANUP(boots_deinit) struct boots boots = { .options = &options };
+	CLEANUP(boot_test_deinit) struct boot_test test = { 0 };
 
-	TRY(parse(argc, argv, &options, &boots));
-	TRY(run_all(&boots));
-	for (int i = 0; i < boots.count; i++) {
-		guest_show_run(&options, &boots.runs[i]);
+	TRY(parse(argc, argv, &options, &test));
+	for (int i = 0; i < test.count; i++)
+		cli_progress("booting %s in QEMU", test.kernels[i].path);
+	TRY(boot_test_run(&test, &options.machine, &options.config));
+	for (int i = 0; i < test.count; i++) {
+		guest_show_run(&options, &test.runs[i]);
 		if (!options.json)
-			print_run(&boots.runs[i], &boots.kernels[i], &options.job);
+			print_run(&test.runs[i], &options.config);
 	}
 	TRY(guest_commit_log(&options));
 
-	struct error *error = verdict(&boots);
+	struct error *error = boot_test_verdict(&test);
 
 	if (options.json)
-		print_json(&boots, !error);
+		print_json(&test, !error);
 	else if (!error)
-		print_counts(&boots);
+		print_counts(&test);
 	return error;
 }
 

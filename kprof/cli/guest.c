@@ -6,6 +6,8 @@
 #include "lib/base/text.h"
 
 #define EXCERPT_LINES 40
+#define TIMEOUT_SECONDS 300
+#define WORKLOAD_TIMEOUT_SECONDS 3600
 
 int guest_options_init(struct guest_options *options, int argc, char **argv)
 {
@@ -14,12 +16,12 @@ int guest_options_init(struct guest_options *options, int argc, char **argv)
 			     .cpu = "max",
 			     .cpus = 1,
 			     .counts = true,
-			     .timeout = 300 },
+			     .timeout = TIMEOUT_SECONDS },
 	};
 	for (int i = 1; i < argc; i++) {
 		if (strcmp(argv[i], "--") == 0) {
-			options->job.command = argv + i + 1;
-			options->machine.timeout = 3600;
+			options->config.command = argv + i + 1;
+			options->machine.timeout = WORKLOAD_TIMEOUT_SECONDS;
 			return i;
 		}
 	}
@@ -28,11 +30,11 @@ int guest_options_init(struct guest_options *options, int argc, char **argv)
 
 struct error *guest_option(struct guest_options *options, char **argv, int option)
 {
-	struct machine *machine = &options->machine;
+	struct vm_machine *machine = &options->machine;
 
 	switch (option) {
 	case OPTION_ADD:
-		vec_push(&options->job.files, optarg);
+		vec_push(&options->config.files, optarg);
 		return NULL;
 	case OPTION_APPEND:
 		if (machine->append)
@@ -43,7 +45,7 @@ struct error *guest_option(struct guest_options *options, char **argv, int optio
 		machine->cpu = optarg;
 		return NULL;
 	case OPTION_INITRD:
-		options->job.initrd = optarg;
+		options->config.initrd = optarg;
 		return NULL;
 	case OPTION_JSON:
 		options->json = true;
@@ -54,17 +56,17 @@ struct error *guest_option(struct guest_options *options, char **argv, int optio
 	case OPTION_MEMORY:
 		return cli_number("--memory", optarg, 128, 1 << 20, &machine->memory);
 	case OPTION_MODULE:
-		vec_push(&options->job.modules, optarg);
+		vec_push(&options->config.modules, optarg);
 		return NULL;
 	case OPTION_MODULES:
-		options->job.module_folder = optarg;
+		options->config.module_directory = optarg;
 		return NULL;
 	case OPTION_QEMU:
 		machine->qemu = optarg;
 		return NULL;
 	case OPTION_ROOT:
 		machine->disk = optarg;
-		options->job.on_disk = true;
+		options->config.on_disk = true;
 		return NULL;
 	case OPTION_SEED:
 		options->has_seed = true;
@@ -80,18 +82,18 @@ struct error *guest_options_finish(struct guest_options *options, char **argv)
 {
 	uint32_t seed;
 
-	if (options->job.command && !*options->job.command)
+	if (options->config.command && !*options->config.command)
 		return cli_usage_error(argv, "missing WORKLOAD after --");
-	if (options->job.files.len && !options->job.command)
+	if (options->config.files.len && !options->config.command)
 		return cli_usage_error(argv, "--add needs a WORKLOAD, after --");
-	if ((options->job.initrd || options->job.on_disk) && !options->job.command)
+	if ((options->config.initrd || options->config.on_disk) && !options->config.command)
 		return cli_usage_error(argv, "%s needs a WORKLOAD that is in it, after --",
-				       options->job.on_disk ? "--root" : "--initrd");
-	if (options->job.on_disk && (options->job.initrd || options->job.files.len))
+				       options->config.on_disk ? "--root" : "--initrd");
+	if (options->config.on_disk && (options->config.initrd || options->config.files.len))
 		return cli_usage_error(argv,
 				       "with --root the workload sees only the image, so %s "
 				       "would add nothing",
-				       options->job.initrd ? "--initrd" : "--add");
+				       options->config.initrd ? "--initrd" : "--add");
 	if (!options->has_seed) {
 		if (getrandom(&seed, sizeof(seed), 0) < 0)
 			return error_errno("cannot draw a seed");
@@ -102,29 +104,26 @@ struct error *guest_options_finish(struct guest_options *options, char **argv)
 
 void guest_options_deinit(struct guest_options *options)
 {
-	vec_free(&options->job.files);
-	vec_free(&options->job.modules);
-	vec_free(&options->job.skips);
-	probe_plan_deinit(&options->job.probes);
+	guest_config_deinit(&options->config);
 	output_close(&options->log);
 }
 
 void guest_files(const struct guest_options *options, struct file_set *files)
 {
-	const struct guest_job *job = &options->job;
+	const struct guest_config *config = &options->config;
 
-	if (job->command) {
-		file_set_input(files, *job->command);
-		files_run_program(files, *job->command);
+	if (config->command) {
+		file_set_input(files, *config->command);
+		files_run_program(files, *config->command);
 	}
 	files_run_program(files, options->machine.qemu);
-	file_set_input(files, job->initrd);
+	file_set_input(files, config->initrd);
 	file_set_input(files, options->machine.disk);
-	file_set_input(files, job->probes.path);
-	file_set_input(files, job->module_folder);
-	vec_for_each(module, &job->modules)
+	file_set_input(files, config->probes.path);
+	file_set_input(files, config->module_directory);
+	vec_for_each(module, &config->modules)
 		file_set_input(files, *module);
-	vec_for_each(file, &job->files)
+	vec_for_each(file, &config->files)
 		file_set_input(files, *file);
 	file_set_output(files, options->log_path);
 }
@@ -136,7 +135,7 @@ static void show_workload_output(const struct input *output)
 
 	AUTO_FREE char *text = xcalloc(output->size + 1, 1);
 
-	/* Both would be shown as escapes, and a NUL would end the text. */
+	/* A NUL would end the text, and a tab would be printed as an escape. */
 	for (size_t i = 0; i < output->size; i++)
 		text[i] = output->data[i] && output->data[i] != '\t' ? output->data[i] : ' ';
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && (rest || *line);)
@@ -149,7 +148,7 @@ static void show_excerpt(const struct vm_run *run)
 
 	vec_for_each(problem, &run->problems)
 		first = MIN(first, problem->console_line);
-	/* The cause often comes just before the report. */
+	/* The kernel often prints the cause in the lines just before its report. */
 	if (first != NO_CONSOLE_LINE)
 		first -= MIN(first, 2);
 	for (size_t i = first; i < run->console.lines.len && i - first < EXCERPT_LINES; i++)
@@ -172,35 +171,6 @@ struct error *guest_commit_log(struct guest_options *options)
 	return options->log_path ? output_commit(&options->log) : NULL;
 }
 
-struct error *guest_problem_error(const struct vm_run *run, const char *kernel,
-				  const struct vm_problem *problem)
-{
-	struct error *error = error_refused("%s: %s", kernel, problem->message);
-
-	if (problem->kind == PROBLEM_KASLR)
-		return error_remedy(error, "if that is intended, add --skip kaslr");
-	if (problem->kind == PROBLEM_CONSOLE)
-		return error_remedy(
-			error, "the kernel needs CONFIG_PRINTK and CONFIG_SERIAL_8250_CONSOLE, and "
-			       "neither --append nor the workload may turn printk down or off");
-	if (problem->kind == PROBLEM_STEP && run->machine.disk &&
-	    starts_with(problem->message, "workload"))
-		return error;
-	if (problem->kind == PROBLEM_STEP && ends_with(problem->message, "status 127"))
-		return error_remedy(error, "copy what the workload is missing with --add");
-	if (problem->kind == PROBLEM_STEP && starts_with(problem->message, "workload"))
-		return error;
-	if (problem->kind == PROBLEM_HANG && run->output.timed_out && run->report.release)
-		return error_remedy(error, "if the guest is only slow, raise --timeout");
-	return error_remedy(error,
-			    "%s`--seed %" PRIu64 " --log FILE` repeats this boot and saves "
-			    "its console",
-			    run->report.release ? "" :
-						  "the kernel needs CONFIG_SERIAL_8250_CONSOLE, "
-						  "CONFIG_BLK_DEV_INITRD and CONFIG_BINFMT_ELF; ",
-			    run->machine.seed);
-}
-
 static json_t *counts_json(const struct emulator_counts *counts)
 {
 	if (!counts)
@@ -210,7 +180,7 @@ static json_t *counts_json(const struct emulator_counts *counts)
 			 "modelled_l1i_misses", (json_int_t)counts->l1i_misses);
 }
 
-json_t *guest_json(const struct vm_run *run, const struct bzimage *kernel)
+json_t *guest_json(const struct vm_run *run)
 {
 	const struct recorded_object *text = &run->report.kernel;
 	AUTO_FREE char *build_id =
@@ -224,8 +194,8 @@ json_t *guest_json(const struct vm_run *run, const struct bzimage *kernel)
 
 	json_t *object = json_object();
 
-	json_object_set_new(object, "kernel", json_for_text(kernel->path));
-	json_object_set_new(object, "release", json_for_text(kernel->release));
+	json_object_set_new(object, "kernel", json_for_text(run->kernel->path));
+	json_object_set_new(object, "release", json_for_text(run->kernel->release));
 	json_object_set_new(object, "build_id", json_for_text(build_id));
 	json_object_set_new(object, "cpu", json_for_text(run->machine.cpu));
 	json_object_set_new(object, "cpus", json_integer(run->machine.cpus));

@@ -39,24 +39,24 @@ enum {
 	{ "timeout", required_argument, NULL, OPTION_TIMEOUT }
 
 #define GUEST_OPTIONS_HELP \
-	"  --add PATH         copy a file, folder or program into the guest (repeatable)\n" \
+	"  --add PATH         copy a file, directory or program into the guest (repeatable)\n" \
 	"  --initrd FILE      run WORKLOAD from this initramfs\n" \
 	"  --root IMAGE       run WORKLOAD from this disk image, which is left unchanged\n" \
 	"  --module FILE      load this module, or one by its name, first (repeatable)\n" \
-	"  --modules FOLDER   the kernel's lib/modules/RELEASE, to be loaded on demand\n" \
+	"  --modules DIR      the kernel's lib/modules/RELEASE, to be loaded on demand\n" \
 	"  --cpu MODEL        QEMU's CPU model, such as Skylake-Server or EPYC (default: max)\n" \
 	"  --append TEXT      add to the kernel's command line\n" \
 	"  --memory MIB       the guest's memory (default: 512, and more for large files)\n" \
 	"  --seed N           fix the guest's randomness, so that a run repeats exactly\n" \
-	"  --timeout SECONDS  when to call it a hang (default: 300; 3600 with a WORKLOAD)\n" \
+	"  --timeout SECONDS  stop the guest after this long (default: 300; 3600 with a WORKLOAD)\n" \
 	"  --log FILE         save the kernel's console\n" \
 	"  --qemu PROGRAM     the emulator (default: qemu-system-x86_64)\n" \
 	"  --json             print the result as JSON\n"
 /* clang-format on */
 
 struct guest_options {
-	struct machine machine;
-	struct guest_job job;
+	struct vm_machine machine;
+	struct guest_config config;
 	const char *log_path;
 	struct output log;
 	bool has_seed, json;
@@ -72,11 +72,8 @@ void guest_options_deinit(struct guest_options *options);
 /* Adds the inputs and the log that the options name. */
 void guest_files(const struct guest_options *options, struct file_set *files);
 
-/* Shows the workload's output and the kernel's account of any problem, and adds to the log. */
+/* Shows the workload's output and the kernel's report of any problem, and writes the log. */
 void guest_show_run(struct guest_options *options, const struct vm_run *run);
 MUST_CHECK struct error *guest_commit_log(struct guest_options *options);
-/* The refusal for a problem of this run. */
-NEVER_NULL struct error *guest_problem_error(const struct vm_run *run, const char *kernel,
-					     const struct vm_problem *problem);
-/* An object with the keys that both commands have. */
-json_t *guest_json(const struct vm_run *run, const struct bzimage *kernel);
+/* A JSON object with the keys that `record --vm` and `boot` share. */
+json_t *guest_json(const struct vm_run *run);

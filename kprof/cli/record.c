@@ -3,14 +3,16 @@
 #include "kprof/cli/guest.h"
 #include "kprof/cli/profiles.h"
 #include "kprof/cli/record_host.h"
+#include "kprof/vm/samples.h"
 
-/* A prime, so that samples do not keep step with a loop. */
+/* A prime, so that the samples do not always fall on the same branch of a loop. */
 #define DEFAULT_PERIOD 199
 #define DEFAULT_OUTPUT "perf.data"
 
 enum {
 	OPTION_PERIOD = GUEST_OPTIONS_END,
 	OPTION_VM,
+	/* The rest do not go with --vm. */
 	OPTION_DRY_RUN,
 	OPTION_DURATION,
 	OPTION_EVENT,
@@ -66,7 +68,7 @@ static struct error *finish_host(char **argv, const struct guest_options *guest,
 	struct record_options *options = &host->options;
 
 	host->json = guest->json;
-	options->workload = guest->job.command;
+	options->workload = guest->config.command;
 	options->sampling.period = guest->machine.period;
 	options->output = host->profile ? NULL : files->output ? files->output : DEFAULT_OUTPUT;
 	if (options->workload && !*options->workload)
@@ -100,6 +102,7 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 		{ "vmlinux", required_argument, NULL, OPTION_VMLINUX },
 		{ 0 },
 	};
+	/* The last option seen that is only for the host, and the last that is only for --vm. */
 	const char *for_host = NULL, *for_guest = NULL;
 
 	argc = guest_options_init(options, argc, argv);
@@ -134,35 +137,10 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 	return guest_options_finish(options, argv);
 }
 
-/*
- * A WARN or a silenced console does not spoil a recording. Anything else means that the workload
- * did not do its job.
- */
-static struct error *judge(const struct vm_run *run, const char *kernel)
-{
-	vec_for_each(problem, &run->problems)
-		if (problem->kind != PROBLEM_WARN && problem->kind != PROBLEM_CONSOLE)
-			return guest_problem_error(run, kernel, problem);
-	vec_for_each(problem, &run->problems)
-		cli_warning("%s: %s", kernel, problem->message);
-	return NULL;
-}
-
-/* The kernel lacks a feature that a module needs. The recording would lack the module's work. */
-static struct error *check_modules(const struct vm_run *run, const struct guest_job *job,
-				   const char *kernel)
-{
-	vec_for_each(step, &run->report.steps)
-		if (step->status == STEP_SKIPPED && job->modules.len)
-			return error_refused("%s: cannot load modules: %s", kernel, step->detail);
-	return NULL;
-}
-
-static void print_result(const struct vm_run *run, const struct bzimage *kernel, const char *path,
-			 uint64_t samples, bool json)
+static void print_result(const struct vm_run *run, const char *path, uint64_t samples, bool json)
 {
 	if (json) {
-		json_t *result = guest_json(run, kernel);
+		json_t *result = guest_json(run);
 
 		json_object_set_new(result, "output", json_for_text(path));
 		json_object_set_new(result, "samples", json_integer(samples));
@@ -173,7 +151,7 @@ static void print_result(const struct vm_run *run, const struct bzimage *kernel,
 	cli_print("%s: %" PRIu64 " samples of %" PRIu64 " taken branches, from an emulator", path,
 		  samples, run->counts->taken_branches);
 	cli_print("Linux %s, KASLR slide 0x%" PRIx64 ", CPU model %s, seed %" PRIu64,
-		  kernel->release, run->slide, run->machine.cpu, run->machine.seed);
+		  run->kernel->release, run->slide, run->machine.cpu, run->machine.seed);
 }
 
 static struct error *record(int argc, char **argv)
@@ -192,15 +170,15 @@ static struct error *record(int argc, char **argv)
 	TRY(bzimage_open(&kernel, files.kernel));
 	TRY(output_open(&output, files.output, 0666));
 	cli_progress("recording %s in QEMU", kernel.path);
-	TRY(vm_run(&run, &options.machine, &kernel, &options.job));
+	TRY(vm_run(&run, &options.machine, &kernel, &options.config));
 	guest_show_run(&options, &run);
 	TRY(guest_commit_log(&options));
-	TRY(judge(&run, kernel.path));
-	TRY(vm_run_check_results(&run, &kernel));
-	TRY(check_modules(&run, &options.job, kernel.path));
-	TRY(vm_run_write_samples(&run, output.stream, &samples));
+	vec_for_each(problem, &run.problems)
+		if (vm_problem_is_warning(problem))
+			cli_warning("%s: %s", kernel.path, problem->message);
+	TRY(vm_write_samples(&run, &options.config, output.stream, &samples));
 	TRY(output_commit(&output));
-	print_result(&run, &kernel, files.output, samples, options.json);
+	print_result(&run, files.output, samples, options.json);
 	return NULL;
 }
 

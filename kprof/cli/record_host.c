@@ -7,7 +7,7 @@
 
 #define NEEDS_NO_QUOTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 
-/* A line that a shell turns into @first and @rest again. */
+/* Joins @first and @rest into a command line, quoted for a shell. */
 static char *shell_line(const char *first, char *const rest[])
 {
 	VEC(char) line = { 0 };
@@ -67,7 +67,7 @@ static void print_result(const struct host_request *request, const struct record
 	}
 }
 
-/* Hours of recording must not be lost to a folder that does not exist. */
+/* This runs first, so that hours of recording are not lost to an output that cannot be written. */
 static struct error *check_outputs(const struct host_request *request, char *const argv[])
 {
 	const struct record_options *options = &request->options;

@@ -8,7 +8,7 @@
 #include "lib/base/file.h"
 #include "lib/base/lines.h"
 
-#define FACT_MAX_BYTES ((size_t)16 << 20)
+#define PROC_FILE_MAX_BYTES ((size_t)16 << 20)
 #define SYSCTL "/proc/sys/kernel/"
 #define PMUS "/sys/bus/event_source/devices/"
 #define DEFAULT_SAMPLE_RATE 100000
@@ -40,12 +40,12 @@ char *host_path(const struct host *host, const char *path)
 }
 
 /* What follows "@key:" in a file, or with no @key its first line; "" if there is no such thing. */
-static char *read_fact(const struct host *host, const char *path, const char *key)
+static char *read_value(const struct host *host, const char *path, const char *key)
 {
 	AUTO_FREE char *full = host_path(host, path);
 	CLEANUP(input_close) struct input input = { 0 };
 
-	error_free(input_open(&input, full, FACT_MAX_BYTES));
+	error_free(input_open(&input, full, PROC_FILE_MAX_BYTES));
 	for (struct lines lines = lines_over(input.data, input.size, full); lines_next(&lines);) {
 		if (key) {
 			size_t length = strlen(key);
@@ -65,7 +65,7 @@ static char *read_fact(const struct host *host, const char *path, const char *ke
 
 static long read_number(const struct host *host, const char *path, long absent)
 {
-	AUTO_FREE char *text = read_fact(host, path, NULL);
+	AUTO_FREE char *text = read_value(host, path, NULL);
 	char *end;
 	long value = strtol(text, &end, 10);
 
@@ -85,7 +85,10 @@ static bool is_intel(const struct host *host)
 	return strcmp(host->vendor, "GenuineIntel") == 0;
 }
 
-/* A flag says what the processor can do. caps/branches says that the kernel drives it. */
+/*
+ * The flags in /proc/cpuinfo say only what the processor has. The kernel supports it if there is a
+ * caps/branches file, from branches_show() in arch/x86/events/intel/core.c or amd/core.c.
+ */
 static void find_source(struct host *host)
 {
 	static const char *const pmus[] = { "cpu", "cpu_core", "cpu_atom", "cpu_lowpower" };
@@ -112,8 +115,8 @@ static void find_source(struct host *host)
 struct error *host_read(struct host *host, const char *root)
 {
 	*host = (struct host){ .root = xstrdup(root) };
-	host->vendor = read_fact(host, "/proc/cpuinfo", "vendor_id");
-	host->flags = read_fact(host, "/proc/cpuinfo", "flags");
+	host->vendor = read_value(host, "/proc/cpuinfo", "vendor_id");
+	host->flags = read_value(host, "/proc/cpuinfo", "flags");
 	host->paranoid = read_number(host, SYSCTL "perf_event_paranoid", LONG_MIN);
 	host->kptr_restrict = read_number(host, SYSCTL "kptr_restrict", 0);
 	if (host->paranoid == LONG_MIN)
@@ -125,11 +128,14 @@ struct error *host_read(struct host *host, const char *root)
 			"mount /proc, boot a kernel with CONFIG_PERF_EVENTS, or record in QEMU with --vm BZIMAGE");
 
 	long rate = read_number(host, SYSCTL "perf_event_max_sample_rate", DEFAULT_SAMPLE_RATE);
-	AUTO_FREE char *mask = read_fact(host, "/proc/self/status", "CapEff");
+	AUTO_FREE char *mask = read_value(host, "/proc/self/status", "CapEff");
 	uint64_t capabilities = strtoull(mask, NULL, 16);
 
 	host->max_sample_rate = MAX(rate, 1);
-	/* Level 3 is Debian's and Android's, and wants more than CAP_PERFMON. */
+	/*
+	 * perf_allow_cpu() in include/linux/perf_event.h accepts either capability. Debian and
+	 * Android add a paranoia level 3, at which only CAP_SYS_ADMIN will do.
+	 */
 	host->may_profile = (capabilities >> CAP_SYS_ADMIN & 1) ||
 			    ((capabilities >> CAPABILITY_PERFMON & 1) && host->paranoid <= 2);
 	find_source(host);
@@ -147,13 +153,13 @@ void host_deinit(struct host *host)
 static const char *why_no_branches(const struct host *host)
 {
 	if (has_flag(host, "hypervisor"))
-		return "it is a virtual machine that is given no branch records";
+		return "it is a virtual machine whose hypervisor provides no branch records";
 	if (has_flag(host, "brs"))
 		return "its processor has BRS, but its kernel lacks CONFIG_PERF_EVENTS_AMD_BRS";
 	if (has_flag(host, "amd_lbr_v2"))
 		return "its processor has LbrExtV2, which needs Linux 6.1 or later";
 	if (is_intel(host))
-		return "its kernel drives no LBR on this processor";
+		return "its kernel does not support the LBR of this processor";
 	return "its processor has neither Intel's LBR nor AMD's BRS or LbrExtV2";
 }
 
@@ -168,8 +174,13 @@ struct error *host_require_branches(const struct host *host)
 		"`perf record -a -e cycles:k -j any,k -o perf.data -- WORKLOAD`");
 }
 
-/* One step that gives both the right to record and the kernel's addresses. */
-static struct error *with_remedy(struct error *error, const struct host *host, const char *command)
+/*
+ * The remedy both allows recording and reveals the kernel's addresses, so that the user is not
+ * refused twice. kallsyms_show_value() in kernel/ksyms_common.c hides them from everyone at
+ * kptr_restrict=2, and from ordinary users unless it is 0 and perf_event_paranoid is at most 1.
+ */
+static struct error *add_permission_remedy(struct error *error, const struct host *host,
+					   const char *command)
 {
 	if (host->kptr_restrict >= 2)
 		return error_remedy(
@@ -184,7 +195,7 @@ struct error *host_require_permission(const struct host *host, const char *comma
 {
 	if (host->may_profile || host->paranoid <= 0)
 		return NULL;
-	return with_remedy(
+	return add_permission_remedy(
 		error_failed("no permission to record all CPUs: kernel.perf_event_paranoid is %ld",
 			     host->paranoid),
 		host, command);
@@ -205,7 +216,7 @@ struct error *host_require_addresses(const struct host *host, const char *comman
 			 "perf needs a kernel with CONFIG_KALLSYMS to find its address"));
 	if (address)
 		return NULL;
-	return with_remedy(
+	return add_permission_remedy(
 		error_failed("the kernel hides its addresses, so the KASLR slide would be unknown: "
 			     "kernel.kptr_restrict is %ld and kernel.perf_event_paranoid is %ld",
 			     host->kptr_restrict, host->paranoid),

@@ -13,15 +13,15 @@ enum branch_source {
 
 /* Zero-initialised means empty. */
 struct host {
-	char *root; /* "" for this machine, or a folder with copies of its proc and sys */
+	char *root; /* "" for this machine, or a directory with copies of /proc and /sys */
 	char *vendor, *flags;
 	enum branch_source source;
-	text_vec pmus; /* those that record branches: "cpu", or a hybrid processor's */
-	uint64_t depth;
+	text_vec pmus;	/* those that record branches: "cpu", or a hybrid processor's */
+	uint64_t depth; /* of the branch stack */
 	bool has_counters;
 	long paranoid, kptr_restrict;
 	uint64_t max_sample_rate;
-	bool may_profile; /* by its capabilities, whatever @paranoid is */
+	bool may_profile; /* this process has a capability that overrides @paranoid */
 };
 
 MUST_CHECK struct error *host_read(struct host *host, const char *root);

@@ -17,7 +17,8 @@ static sigset_t stop_signals(void)
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
-	/* Under nohup it is ignored, but a blocked signal would still arrive. */
+	/* Leave an ignored SIGHUP alone, as under nohup: once blocked, it would be received again.
+	 */
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaddset(&set, SIGHUP);
 	return set;
@@ -43,10 +44,10 @@ static void *watch(void *context)
 }
 
 /* The workload keeps standard input. If kprof is killed, perf ends the workload and itself. */
-static void become_perf(char *const argv[], int output_fd, const sigset_t *mask, pid_t parent)
+static void exec_perf(char *const argv[], int output_fd, const sigset_t *mask, pid_t parent)
 {
 	signal(SIGINT, SIG_DFL);
-	/* perf would die of it with its buffers unwritten. */
+	/* SIGHUP would kill perf before it writes its buffers. The watcher sends SIGINT instead. */
 	signal(SIGHUP, SIG_IGN);
 	if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
 	    dup2(output_fd, STDOUT_FILENO) >= 0 && pthread_sigmask(SIG_SETMASK, mask, NULL) == 0)
@@ -65,7 +66,7 @@ struct error *recorder_start(struct recorder *recorder, char *const argv[], int 
 	pid_t pid = fork();
 
 	if (pid == 0)
-		become_perf(argv, output_fd, &before, parent);
+		exec_perf(argv, output_fd, &before, parent);
 	if (pid < 0)
 		return error_errno("%s: cannot run", argv[0]);
 	recorder->pid = pid;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A running `perf record`. SIGINT and SIGTERM end it in good order, and not this program. */
+/* A running `perf record`. SIGINT, SIGTERM and SIGHUP stop it cleanly, and do not end kprof. */
 #pragma once
 
 #include <pthread.h>
@@ -7,7 +7,7 @@
 
 #include "lib/base/text.h"
 
-/* Zero-initialised means not running. It points into itself while it runs. */
+/* Zero-initialised means not running. A thread points to it while perf runs, so do not move it. */
 struct recorder {
 	pid_t pid;
 	pthread_t watcher;
@@ -18,8 +18,8 @@ struct recorder {
 };
 
 /*
- * @argv ends with NULL. perf's standard output goes to @output_fd. The two signals stay blocked
- * from here on, so that a second one cannot lose what the first one kept.
+ * @argv ends with NULL. perf's standard output goes to @output_fd. The signals stay blocked
+ * for good, so that a second Ctrl-C cannot kill kprof while it saves the recording.
  */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder, char *const argv[],
 					int output_fd);

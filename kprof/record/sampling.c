@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Branch stacks are sampled every so many branches, not so often a second. Every branch then has
- * the same chance to be seen, on an idle CPU as on a busy one; and BRS knows no other way.
+ * Branch stacks are sampled by period, not by frequency. Every branch then has the same chance to
+ * be seen, on an idle CPU as on a busy one. Besides, amd_brs_hw_config() in
+ * arch/x86/events/amd/brs.c refuses a frequency.
  */
 #include "kprof/record/sampling.h"
 
@@ -9,19 +10,19 @@
 
 /* Samples a second on each CPU: for plain samples, and at most for branch stacks. */
 #define FREQUENCY 4999
-/* More than kernel code reaches on one CPU in a second. */
+/* Upper bounds for how many of each event kernel code causes on one CPU in a second. */
 #define TAKEN_BRANCHES_MAX 1000000000ULL
 #define BRANCHES_MAX 2000000000ULL
 #define EVENTS_MAX 6000000000ULL
 
-struct candidate {
+struct event_choice {
 	enum branch_source source;
 	const char *event;
-	uint64_t peak;
+	uint64_t max_per_second;
 };
 
 /* The best first. Intel's code for taken branches differs by model, so perf must know the name. */
-static const struct candidate candidates[] = {
+static const struct event_choice event_choices[] = {
 	{ SOURCE_INTEL_LBR, "br_inst_retired.near_taken", TAKEN_BRANCHES_MAX },
 	{ SOURCE_INTEL_LBR, "event=0xc4,umask=0", BRANCHES_MAX },
 	{ SOURCE_AMD_BRS, "event=0xc4", TAKEN_BRANCHES_MAX },
@@ -30,7 +31,7 @@ static const struct candidate candidates[] = {
 	{ SOURCE_NONE, "cpu-clock:k", 0 },
 };
 
-/* A prime, so that samples do not keep step with a loop. */
+/* The period is a prime, so that the samples do not always fall on the same branch of a loop. */
 static uint64_t next_prime(uint64_t number)
 {
 	for (uint64_t divisor = 2; divisor * divisor <= number; divisor++) {
@@ -42,9 +43,13 @@ static uint64_t next_prime(uint64_t number)
 	return number;
 }
 
-static uint64_t period_within(uint64_t peak, uint64_t rate)
+/*
+ * A period that gives at most @rate samples a second. Above perf_event_max_sample_rate,
+ * __perf_event_account_interrupt() in kernel/events/core.c throttles the event.
+ */
+static uint64_t period_within(uint64_t max_per_second, uint64_t rate)
 {
-	return next_prime((peak + rate - 1) / rate);
+	return next_prime((max_per_second + rate - 1) / rate);
 }
 
 /* A hybrid processor needs the event once for each kind of core. */
@@ -60,25 +65,29 @@ static char *on_every_pmu(const struct host *host, const char *event)
 	return list;
 }
 
-static void describe(struct sampling *sampling, const struct host *host,
-		     const struct sampling_request *request, const struct candidate *candidate)
+static void build_command(struct sampling *sampling, const struct host *host,
+			  const struct sampling_request *request, const struct event_choice *choice)
 {
 	uint64_t rate = MIN(host->max_sample_rate, FREQUENCY);
 
 	sampling_deinit(sampling);
-	sampling->event = request->plain || request->event ? xstrdup(candidate->event) :
-							     on_every_pmu(host, candidate->event);
+	sampling->event = request->plain || request->event ? xstrdup(choice->event) :
+							     on_every_pmu(host, choice->event);
 	if (request->plain)
 		sampling->frequency = rate;
 	else if (request->period)
-		sampling->period = MAX(request->period,
-				       MAX(period_within(candidate->peak, host->max_sample_rate),
-					   host->depth + 1));
+		sampling->period =
+			MAX(request->period,
+			    MAX(period_within(choice->max_per_second, host->max_sample_rate),
+				host->depth + 1));
 	else
-		sampling->period = period_within(candidate->peak, rate);
+		sampling->period = period_within(choice->max_per_second, rate);
 
 	AUTO_FREE char *number = xasprintf("%" PRIu64, sampling->period + sampling->frequency);
-	/* With build-ids in the mmap records a pipe has them too, and perf ends at once. */
+	/*
+	 * --buildid-mmap puts the build-ids in the mmap records. So a pipe has them too, and perf
+	 * does not read the whole recording again at its end.
+	 */
 	const char *words[] = {
 		request->perf,
 		"record",
@@ -97,8 +106,8 @@ static void describe(struct sampling *sampling, const struct host *host,
 		vec_push(&sampling->command, xstrdup(words[i]));
 }
 
-/* perf's account of a fault, as one line. */
-static char *first_words(char *output)
+/* The start of perf's error message, as one line. */
+static char *one_line(char *output)
 {
 	VEC(char) text = { 0 };
 
@@ -113,7 +122,7 @@ static char *first_words(char *output)
 	return text.at;
 }
 
-static struct error *try_out(const struct sampling *sampling)
+static struct error *test_command(const struct sampling *sampling)
 {
 	const char *const rest[] = { "-o", "/dev/null", "--", "true", NULL };
 	AUTO_VEC VEC(const char *) argv = { 0 };
@@ -126,7 +135,7 @@ static struct error *try_out(const struct sampling *sampling)
 	if (!status)
 		return NULL;
 
-	AUTO_FREE char *said = first_words(output);
+	AUTO_FREE char *said = one_line(output);
 
 	return error_failed("%s cannot record %s (status %d): %s", argv.at[0], sampling->event,
 			    status, said);
@@ -138,19 +147,21 @@ struct error *sampling_choose(struct sampling *sampling, const struct host *host
 	struct error *error = NULL;
 
 	if (request->event) {
-		describe(sampling, host, request,
-			 &(struct candidate){ .event = request->event, .peak = EVENTS_MAX });
-		return error_remedy(try_out(sampling), "leave out --event, or see `perf list`");
+		build_command(sampling, host, request,
+			      &(struct event_choice){ .event = request->event,
+						      .max_per_second = EVENTS_MAX });
+		return error_remedy(test_command(sampling),
+				    "leave out --event, or see `perf list`");
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
-		if (candidates[i].source != (request->plain ? SOURCE_NONE : host->source))
+	for (size_t i = 0; i < ARRAY_SIZE(event_choices); i++) {
+		if (event_choices[i].source != (request->plain ? SOURCE_NONE : host->source))
 			continue;
-		/* perf would take the clock instead, and not say so. */
-		if (starts_with(candidates[i].event, "cycles") && !host->has_counters)
+		/* Without hardware counters, perf would silently sample cpu-clock instead. */
+		if (starts_with(event_choices[i].event, "cycles") && !host->has_counters)
 			continue;
 		error_free(error);
-		describe(sampling, host, request, &candidates[i]);
-		error = try_out(sampling);
+		build_command(sampling, host, request, &event_choices[i]);
+		error = test_command(sampling);
 		if (!error)
 			return NULL;
 	}

@@ -8,7 +8,7 @@ struct sampling_request {
 	const char *perf;  /* a path */
 	const char *event; /* or NULL, to choose one */
 	uint64_t period;   /* or 0 */
-	bool plain;
+	bool plain;	   /* samples without branch stacks */
 };
 
 /* Zero-initialised means empty. */
@@ -19,7 +19,7 @@ struct sampling {
 	text_vec command;   /* perf's, up to its output and workload */
 };
 
-/* Takes the best event that perf can really open, which it tries for a moment. */
+/* Chooses the best event that works, by running a short `perf record` with each in turn. */
 MUST_CHECK struct error *sampling_choose(struct sampling *sampling, const struct host *host,
 					 const struct sampling_request *request);
 void sampling_deinit(struct sampling *sampling);

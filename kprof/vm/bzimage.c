@@ -6,7 +6,7 @@
 /* Offsets in the file, from Documentation/arch/x86/boot.rst. */
 enum {
 	SETUP_SECTORS = 0x1f1,
-	SYSTEM_PARAGRAPHS = 0x1f4,
+	SYSSIZE = 0x1f4,
 	MAGIC = 0x202,
 	PROTOCOL = 0x206,
 	VERSION_TEXT = 0x20e,
@@ -38,10 +38,10 @@ static struct error *check_header(const struct bzimage *image)
 	    !(load_u16(bytes + LOAD_FLAGS) & FLAG_64_BIT))
 		return error_failed("%s: not an x86-64 kernel", image->path);
 
-	uint64_t needed = (bytes[SETUP_SECTORS] + 1) * SECTOR +
-			  (uint64_t)load_u32(bytes + SYSTEM_PARAGRAPHS) * 16;
+	uint64_t needed =
+		(bytes[SETUP_SECTORS] + 1) * SECTOR + (uint64_t)load_u32(bytes + SYSSIZE) * 16;
 
-	/* The length is rounded up to a paragraph. */
+	/* The header counts 16-byte paragraphs, so it may overstate the size by 15 bytes. */
 	if (size + 15 < needed)
 		return error_failed("%s: cut short at %zu of %" PRIu64 " bytes", image->path, size,
 				    needed);
@@ -60,7 +60,10 @@ struct error *bzimage_open(struct bzimage *image, const char *path)
 	image->release = xstrndup((const char *)bytes + version, image->file.size - version);
 	image->release[strcspn(image->release, " ")] = '\0';
 	image->linked_text = KERNEL_MAP_START + load_u64(bytes + PREFERRED_ADDRESS);
-	/* With CONFIG_ACPI, the decompressor looks for this signature. */
+	/*
+	 * scan_mem_for_rsdp() in arch/x86/boot/compressed/acpi.c looks for this signature. It is
+	 * built only with CONFIG_ACPI, and its part of the image is not compressed.
+	 */
 	image->has_acpi = memmem(bytes, image->file.size, "RSD PTR ", 8);
 	return NULL;
 }

@@ -9,7 +9,7 @@ struct bzimage {
 	struct input file;
 	char *release;
 	uint64_t linked_text; /* the address of _text without KASLR */
-	bool has_acpi;	      /* a good guess */
+	bool has_acpi;	      /* guessed from a string in the decompressor */
 };
 
 MUST_CHECK struct error *bzimage_open(struct bzimage *image, const char *path);

@@ -6,35 +6,52 @@
 #include "kprof/vm/protocol.h"
 #include "lib/base/lines.h"
 
-/* A priority is 8 times the facility plus the level. Programs cannot use facility 0. */
+/*
+ * A priority is 8 times the facility plus the level. devkmsg_write() in kernel/printk/printk.c
+ * never gives facility 0 to a program's message, so a priority below 8 is the kernel's own.
+ */
 #define KERNEL_PRIORITIES 8
 
-/* Whole lines, in the formats that the kernel's own reports have. */
+/* Each pattern matches a whole line. */
 static const struct {
 	enum problem_kind kind;
 	const char *pattern;
-} signs[] = {
+} problem_patterns[] = {
+	/* __warn() in kernel/panic.c, before Linux 6.19 and since. */
 	{ PROBLEM_WARN, "WARNING: CPU: [0-9]* PID: [0-9]* at *" },
-	{ PROBLEM_WARN, "WARNING: * at *, CPU#[0-9]*: *" }, /* from Linux 6.19 */
-	/* The unwinders' complaints, which do not taint the kernel. */
+	{ PROBLEM_WARN, "WARNING: * at *, CPU#[0-9]*: *" },
+	/*
+	 * unwind_next_frame() and unwind_init() in arch/x86/kernel/unwind_orc.c. These messages do
+	 * not taint the kernel, so the console is the only place where they show.
+	 */
 	{ PROBLEM_WARN, "WARNING: can't access *registers at *" },
 	{ PROBLEM_WARN, "WARNING: stack going in the wrong direction? at *" },
 	{ PROBLEM_WARN, "WARNING: missing * value at *" },
 	{ PROBLEM_WARN, "WARNING: unknown * base reg *" },
 	{ PROBLEM_WARN, "WARNING: *.orc_unwind *" },
+	/* unwind_next_frame() in arch/x86/kernel/unwind_frame.c. */
 	{ PROBLEM_WARN, "WARNING: kernel stack * has bad *" },
-	{ PROBLEM_WARN, "not ok [0-9]*" }, /* a KUnit test */
+	/* kunit_print_ok_not_ok() in lib/kunit/test.c. */
+	{ PROBLEM_WARN, "not ok [0-9]*" },
+	/* watchdog_timer_fn() in kernel/watchdog.c. */
 	{ PROBLEM_HANG, "watchdog: BUG: soft lockup *" },
+	/* print_cpu_stall() and print_other_cpu_stall() in kernel/rcu/tree_stall.h. */
 	{ PROBLEM_HANG, "rcu: INFO: rcu_* *detected stall*" },
+	/* check_hung_task() in kernel/hung_task.c. */
 	{ PROBLEM_HANG, "INFO: task * blocked for more than *" },
+	/* show_fault_oops() in arch/x86/mm/fault.c, among many others. */
 	{ PROBLEM_OOPS, "BUG: *" },
+	/* __report_bug() in lib/bug.c. */
 	{ PROBLEM_OOPS, "kernel BUG at *" },
+	/* __die_header() in arch/x86/kernel/dumpstack.c, since Linux 6.10 and before. */
 	{ PROBLEM_OOPS, "Oops: *" },
-	{ PROBLEM_OOPS,
-	  "*: [0-9a-f][0-9a-f][0-9a-f][0-9a-f] \\[#[0-9]*" }, /* a trap, before 6.10 */
+	{ PROBLEM_OOPS, "*: [0-9a-f][0-9a-f][0-9a-f][0-9a-f] \\[#[0-9]*" },
+	/* panic() in kernel/panic.c. */
 	{ PROBLEM_PANIC, "Kernel panic - not syncing: *" },
+	/* early_fixup_exception() in arch/x86/mm/extable.c. */
 	{ PROBLEM_PANIC, "PANIC: early exception *" },
-	{ PROBLEM_PANIC, "-- System halted" }, /* the decompressor */
+	/* error() in arch/x86/boot/compressed/error.c. */
+	{ PROBLEM_PANIC, "-- System halted" },
 };
 
 const char *problem_kind_name(enum problem_kind kind)
@@ -97,16 +114,19 @@ void console_deinit(struct console *console)
 
 bool console_line_is_problem(const struct console_line *line, enum problem_kind *kind)
 {
-	for (size_t i = 0; line->from_kernel && i < ARRAY_SIZE(signs); i++) {
-		if (fnmatch(signs[i].pattern, line->text, 0) == 0) {
-			*kind = signs[i].kind;
+	for (size_t i = 0; line->from_kernel && i < ARRAY_SIZE(problem_patterns); i++) {
+		if (fnmatch(problem_patterns[i].pattern, line->text, 0) == 0) {
+			*kind = problem_patterns[i].kind;
 			return true;
 		}
 	}
 	return false;
 }
 
-/* start_kernel() in init/main.c prints the banner before any other message of note. */
+/*
+ * A complete console runs from the banner, which start_kernel() in init/main.c prints almost first,
+ * to the marker that the guest's init logs last.
+ */
 const char *console_gap(const struct console *console)
 {
 	bool has_banner = false, has_end = false;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds trouble in what a kernel printed on its console. */
+/* Finds WARNs, oopses, panics and stalls in what a kernel printed on its console. */
 #pragma once
 
 #include "lib/base/file.h"
@@ -28,8 +28,8 @@ struct console {
 
 void console_parse(struct console *console, const struct input *text);
 void console_deinit(struct console *console);
-/* Whether this line opens one of the kernel's reports of trouble, and of which kind. */
+/* Whether this is the first line of a WARN, an oops or the like, and of which kind. */
 bool console_line_is_problem(const struct console_line *line, enum problem_kind *kind);
-/* Why this is not the whole console of a guest that ran to its end; or NULL if it is. */
+/* Says what is missing from the console of a guest that ran to its end. NULL if nothing is. */
 const char *console_gap(const struct console *console);
 const char *problem_kind_name(enum problem_kind kind);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/vm/embedded.h"
 
-/* The paths are below the build folder: see rules.mk. */
+/* rules.mk tells the assembler to look for these paths in the build directory. */
 #define EMBED(symbol, path)                          \
 	__asm__(".pushsection .rodata\n"             \
 		".balign 8\n"                        \

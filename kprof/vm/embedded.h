@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The guest's programs and the QEMU plugin. They are part of kprof, so it needs no other file. */
+/* The guest's programs and the QEMU plugin. They are linked into kprof, which needs no files. */
 #pragma once
 
 #include <stdint.h>

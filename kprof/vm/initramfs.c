@@ -8,7 +8,7 @@
 
 #include "lib/base/file.h"
 
-/* QEMU loads an initramfs below 2 GiB, beside the kernel. */
+/* QEMU has to fit both the initramfs and the kernel into the guest's first 2 GiB. */
 #define LARGEST_ARCHIVE (1U << 30)
 
 static void put_padded(byte_vec *bytes, const void *data, size_t size)
@@ -19,7 +19,10 @@ static void put_padded(byte_vec *bytes, const void *data, size_t size)
 		vec_push(bytes, 0);
 }
 
-/* The "newc" format. Everything belongs to root and dates from 1970, so equal jobs are equal. */
+/*
+ * The "newc" format of Documentation/driver-api/early-userspace/buffer-format.rst. Every file
+ * belongs to root and dates from 1970, so that the same files always give the same archive.
+ */
 static void put_header(struct initramfs *root, const char *name, unsigned int mode, size_t size,
 		       unsigned int major, unsigned int minor)
 {
@@ -39,7 +42,7 @@ static void put_header(struct initramfs *root, const char *name, unsigned int mo
 	put_padded(&root->bytes, name, name_size);
 }
 
-static bool claim_path(struct initramfs *root, const char *path)
+static bool register_path(struct initramfs *root, const char *path)
 {
 	if (strmap_get(&root->known, path))
 		return false;
@@ -51,7 +54,7 @@ static bool claim_path(struct initramfs *root, const char *path)
 void initramfs_add(struct initramfs *root, const char *path, unsigned int mode,
 		   const void *contents, size_t size)
 {
-	if (!claim_path(root, path))
+	if (!register_path(root, path))
 		return;
 	put_header(root, path + 1, mode, size, 0, 0);
 	put_padded(&root->bytes, contents, size);
@@ -60,7 +63,7 @@ void initramfs_add(struct initramfs *root, const char *path, unsigned int mode,
 void initramfs_add_device(struct initramfs *root, const char *path, unsigned int major,
 			  unsigned int minor)
 {
-	if (claim_path(root, path))
+	if (register_path(root, path))
 		put_header(root, path + 1, S_IFCHR | 0666, 0, major, minor);
 }
 
@@ -72,8 +75,8 @@ bool initramfs_hides(const char *path)
 	       starts_with(inside, "/sys/");
 }
 
-static struct error *open_if_room(const struct initramfs *root, struct input *file,
-				  const char *path)
+static struct error *open_within_limit(const struct initramfs *root, struct input *file,
+				       const char *path)
 {
 	TRY(input_open(file, path, LARGEST_ARCHIVE));
 	if (root->bytes.len + file->size > LARGEST_ARCHIVE)
@@ -86,12 +89,12 @@ struct error *initramfs_copy(struct initramfs *root, const char *path, const cha
 {
 	CLEANUP(input_close) struct input file = { 0 };
 
-	TRY(open_if_room(root, &file, path));
+	TRY(open_within_limit(root, &file, path));
 	initramfs_add(root, inside, mode, file.data, file.size);
 	return NULL;
 }
 
-static struct error *mirror_link(struct initramfs *root, const char *folder, const char *path)
+static struct error *mirror_link(struct initramfs *root, const char *directory, const char *path)
 {
 	char target[PATH_MAX] = "";
 	ssize_t length = readlink(path, target, sizeof(target) - 1);
@@ -100,49 +103,51 @@ static struct error *mirror_link(struct initramfs *root, const char *folder, con
 		return error_errno("%s: cannot read", path);
 	initramfs_add(root, path, S_IFLNK | 0777, target, length);
 
-	AUTO_FREE char *absolute = xasprintf("%s/%s", *target == '/' ? "" : folder, target);
+	AUTO_FREE char *absolute = xasprintf("%s/%s", *target == '/' ? "" : directory, target);
 
 	return initramfs_mirror(root, absolute);
 }
 
-/* @folder has no symbolic link in it, and is empty for the root. */
-static struct error *mirror_entry(struct initramfs *root, const char *folder, const char *name)
+/* @directory has no symbolic link in it, and is empty for the root. */
+static struct error *mirror_entry(struct initramfs *root, const char *directory, const char *name)
 {
-	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
 	struct stat status;
 
 	if (initramfs_hides(path))
-		return error_remedy(error_failed("%s: the guest has its own", path),
-				    "keep the workload's files outside /dev, /proc and /sys");
+		return error_remedy(
+			error_failed("%s: would be hidden by a file system that the guest mounts",
+				     path),
+			"keep the workload's files outside /dev, /proc and /sys");
 	if (strmap_get(&root->known, path))
 		return NULL;
 	if (lstat(path, &status) < 0)
 		return error_errno("%s: cannot read", path);
 	if (S_ISLNK(status.st_mode))
-		return mirror_link(root, folder, path);
+		return mirror_link(root, directory, path);
 	if (S_ISREG(status.st_mode))
 		return initramfs_copy(root, path, path, status.st_mode);
 	if (!S_ISDIR(status.st_mode))
-		return error_failed("%s: not a file or a folder", path);
+		return error_failed("%s: not a file or a directory", path);
 	initramfs_add(root, path, status.st_mode, NULL, 0);
 	return NULL;
 }
 
 struct error *initramfs_mirror(struct initramfs *root, const char *path)
 {
-	AUTO_FREE char *for_folder = xstrdup(path), *for_name = xstrdup(path);
-	const char *folder = dirname(for_folder), *name = basename(for_name);
+	AUTO_FREE char *directory_copy = xstrdup(path), *name_copy = xstrdup(path);
+	const char *directory = dirname(directory_copy), *name = basename(name_copy);
 
 	if (*name == '/')
 		return NULL;
-	TRY(initramfs_mirror(root, folder));
+	TRY(initramfs_mirror(root, directory));
 	if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
 		return NULL;
 
-	AUTO_FREE char *resolved = realpath(folder, NULL);
+	AUTO_FREE char *resolved = realpath(directory, NULL);
 
 	if (!resolved)
-		return error_errno("%s: cannot read", folder);
+		return error_errno("%s: cannot read", directory);
 	return mirror_entry(root, strcmp(resolved, "/") == 0 ? "" : resolved, name);
 }
 
@@ -155,20 +160,18 @@ struct error *initramfs_append(struct initramfs *root, const char *path)
 {
 	CLEANUP(input_close) struct input archive = { 0 };
 
-	TRY(open_if_room(root, &archive, path));
+	TRY(open_within_limit(root, &archive, path));
 	if (!archive.size)
 		return error_failed("%s: the initramfs is empty", path);
 	put_padded(&root->bytes, archive.data, archive.size);
-	/* Even one that starts as plain cpio, with microcode, may go on compressed. */
-	root->packed_size = archive.size;
+	/* Count all of it as compressed: a plain cpio of microcode often precedes the real one. */
+	root->compressed_size = archive.size;
 	return NULL;
 }
 
 void initramfs_deinit(struct initramfs *root)
 {
-	vec_for_each(path, &root->paths)
-		free(*path);
-	vec_free(&root->paths);
+	texts_free(&root->paths);
 	vec_free(&root->bytes);
 	strmap_deinit(&root->known);
 }

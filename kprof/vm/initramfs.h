@@ -4,32 +4,35 @@
 
 #include "lib/base/error.h"
 #include "lib/base/strmap.h"
-#include "lib/base/vec.h"
+#include "lib/base/text.h"
 
-/* Zero-initialised means empty. Of two entries for one path, the first stays. */
+/* Zero-initialised means empty. Adding a path that is already there does nothing. */
 struct initramfs {
 	byte_vec bytes;
-	VEC(char *) paths;
+	text_vec paths;
 	struct strmap known;
-	size_t packed_size; /* of a compressed archive among the bytes */
+	size_t compressed_size; /* of the user's archive, which is part of @bytes */
 };
 
-/* @mode has the file's type too. A symbolic link's contents are its target. */
+/* @mode includes the file's type. A symbolic link's contents are its target. */
 void initramfs_add(struct initramfs *root, const char *path, unsigned int mode,
 		   const void *contents, size_t size);
 void initramfs_add_device(struct initramfs *root, const char *path, unsigned int major,
 			  unsigned int minor);
 /*
- * Makes @path mean in the guest what it means here, by copying each folder and symbolic link on
- * the way, and the file at the end. A folder comes without its contents.
+ * Copies the host's file at @path to the same path in the guest, along with every directory and
+ * symbolic link that leads to it. A directory is copied without its contents.
  */
 MUST_CHECK struct error *initramfs_mirror(struct initramfs *root, const char *path);
-/* Copies the file at @path here to @inside, whose folder must be there. */
+/* Copies the host's file at @path to @inside. The directory of @inside must have been added. */
 MUST_CHECK struct error *initramfs_copy(struct initramfs *root, const char *path,
 					const char *inside, unsigned int mode);
-/* Whether the guest mounts something of its own over @path. */
+/* Whether @path is in /dev, /proc or /sys, where the guest's own mounts would hide it. */
 bool initramfs_hides(const char *path);
 void initramfs_finish(struct initramfs *root);
-/* After initramfs_finish(): adds an archive, which the kernel unpacks over these files. */
+/*
+ * Appends another archive, after initramfs_finish(). unpack_to_rootfs() in init/initramfs.c unpacks
+ * one archive after the other, so its files replace those of the same name.
+ */
 MUST_CHECK struct error *initramfs_append(struct initramfs *root, const char *path);
 void initramfs_deinit(struct initramfs *root);

@@ -10,31 +10,32 @@
 
 #include "kprof/vm/initramfs.h"
 #include "lib/base/cursor.h"
+#include "lib/base/path.h"
 
 #define GLIBC_CACHE "/etc/ld.so.cache"
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
 #define CACHE_HEADER_BYTES 48
 #define CACHE_ENTRY_BYTES 24
-#define SYSTEM_FOLDERS "/$LIB:/usr/$LIB"
-#define MUSL_FOLDERS "/lib:/usr/local/lib:/usr/lib"
-/* Each $LIB or $PLATFORM multiplies the folders to try. */
-#define MOST_TOKENS 4
+#define SYSTEM_DIRECTORIES "/$LIB:/usr/$LIB"
+#define MUSL_DIRECTORIES "/lib:/usr/local/lib:/usr/lib"
+/* Each $LIB or $PLATFORM multiplies the directories to try. */
+#define MAX_TOKENS 4
 
 /* What the dynamic linker reads of an ELF file. */
 struct elf_object {
 	char *path;
-	const struct elf_object *parent; /* the first that needed it */
+	const struct elf_object *parent; /* the first object that needed it */
 	GElf_Ehdr header;
 	bool is_dynamic, is_pie;
 	char *interpreter, *soname, *rpath, *runpath; /* each may be NULL */
 	text_vec needed;
 };
 
-struct search {
+struct library_search {
 	VEC(struct elf_object *) objects; /* the program, then the others in the order of loading */
-	struct strmap loaded;		  /* the names that need no more searching */
+	struct strmap loaded;		  /* names that were already searched for */
 	struct input cache;		  /* glibc's, or empty */
-	char *system_folders;
+	char *system_directories;
 	bool is_musl;
 	text_vec *files;
 };
@@ -52,14 +53,14 @@ static void object_destroy(struct elf_object *object)
 	free(object);
 }
 
-static void search_deinit(struct search *search)
+static void search_deinit(struct library_search *search)
 {
 	vec_for_each(object, &search->objects)
 		object_destroy(*object);
 	vec_free(&search->objects);
 	strmap_deinit(&search->loaded);
 	input_close(&search->cache);
-	free(search->system_folders);
+	free(search->system_directories);
 }
 
 static void end_elf(Elf **elf)
@@ -145,7 +146,7 @@ static void read_dynamic(struct elf_object *object, const struct input *file, El
 	}
 }
 
-/* Opening a device or a pipe, or reading a file of /proc, could block or have an effect. */
+/* Opens regular files only. A device, a pipe or a file in /proc could block or have an effect. */
 static bool open_ordinary(struct input *file, const char *path)
 {
 	AUTO_FREE char *resolved = realpath(path, NULL);
@@ -188,8 +189,8 @@ static bool same_machine(const struct elf_object *a, const struct elf_object *b)
 	       a->header.e_ident[EI_CLASS] == b->header.e_ident[EI_CLASS];
 }
 
-/* The search then owns @object. */
-static void add_object(struct search *search, struct elf_object *object,
+/* Takes ownership of @object. */
+static void add_object(struct library_search *search, struct elf_object *object,
 		       const struct elf_object *parent)
 {
 	object->parent = parent;
@@ -200,7 +201,8 @@ static void add_object(struct search *search, struct elf_object *object,
 		vec_push(search->files, xstrdup(object->path));
 }
 
-static bool try_file(struct search *search, const struct elf_object *parent, const char *path)
+static bool try_file(struct library_search *search, const struct elf_object *parent,
+		     const char *path)
 {
 	struct elf_object *library = object_read(path);
 
@@ -224,21 +226,14 @@ static size_t token_length(const char *text, const char *name)
 	return length + braced;
 }
 
-static char *folder_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? xstrndup(path, slash - path) : xstrdup(".");
-}
-
 /*
- * Adds each path that @done followed by @rest can stand for. $ORIGIN is the folder of @owner.
+ * Adds each path that @done followed by @rest can expand to. $ORIGIN is the directory of @owner.
  * $LIB and $PLATFORM depend on the distribution and the guest's CPU, so each usual value is tried.
  */
 static void expand(text_vec *paths, const char *done, const char *rest,
 		   const struct elf_object *owner, int tokens_left)
 {
-	AUTO_FREE char *origin = folder_of(owner->path);
+	AUTO_FREE char *origin = path_folder(owner->path);
 	const char *const values[][2] = {
 		{ "ORIGIN", origin },
 		{ "LIB", "lib/x86_64-linux-gnu" },
@@ -270,9 +265,9 @@ static void expand(text_vec *paths, const char *done, const char *rest,
 		vec_push(paths, xasprintf("%s%s", done, rest));
 }
 
-/* The guest's CPU decides among the builds of a library, so all of them are taken. */
-static bool try_folder(struct search *search, const struct elf_object *parent, const char *folder,
-		       const char *name)
+/* ld.so picks a glibc-hwcaps build by the guest's CPU, so every build that exists is taken. */
+static bool try_directory(struct library_search *search, const struct elf_object *parent,
+			  const char *directory, const char *name)
 {
 	static const char *const variants[] = { "", "glibc-hwcaps/x86-64-v2/",
 						"glibc-hwcaps/x86-64-v3/",
@@ -280,26 +275,26 @@ static bool try_folder(struct search *search, const struct elf_object *parent, c
 	bool found = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s%s", folder, variants[i], name);
+		AUTO_FREE char *path = xasprintf("%s/%s%s", directory, variants[i], name);
 
 		found |= try_file(search, parent, path);
 	}
 	return found;
 }
 
-/* @list comes from @owner, and may be NULL. An empty entry is the current folder. */
-static bool try_list(struct search *search, const struct elf_object *parent, const char *name,
-		     const char *list, const struct elf_object *owner)
+/* @list comes from @owner, and may be NULL. An empty entry is the current directory. */
+static bool try_list(struct library_search *search, const struct elf_object *parent,
+		     const char *name, const char *list, const struct elf_object *owner)
 {
 	AUTO_FREE char *copy = list && *list ? xstrdup(list) : NULL;
 	bool found = false;
 
 	for (char *rest = copy, *entry; !found && (entry = strsep(&rest, ":;\n"));) {
-		CLEANUP(texts_free) text_vec folders = { 0 };
+		CLEANUP(texts_free) text_vec directories = { 0 };
 
-		expand(&folders, "", *entry ? entry : ".", owner, MOST_TOKENS);
-		vec_for_each(folder, &folders)
-			found |= try_folder(search, parent, *folder, name);
+		expand(&directories, "", *entry ? entry : ".", owner, MAX_TOKENS);
+		vec_for_each(directory, &directories)
+			found |= try_directory(search, parent, *directory, name);
 	}
 	return found;
 }
@@ -308,7 +303,8 @@ static bool try_list(struct search *search, const struct elf_object *parent, con
  * glibc's sysdeps/generic/dl-cache.h has the format. The number of entries follows the magic. An
  * entry has flags, then the offsets of a name and of its path. An older format may come first.
  */
-static bool try_cache(struct search *search, const struct elf_object *parent, const char *name)
+static bool try_cache(struct library_search *search, const struct elf_object *parent,
+		      const char *name)
 {
 	const struct input *file = &search->cache;
 	const uint8_t *start =
@@ -335,27 +331,29 @@ static bool try_cache(struct search *search, const struct elf_object *parent, co
 	return found;
 }
 
-static bool try_path(struct search *search, const struct elf_object *parent, const char *name)
+static bool try_path(struct library_search *search, const struct elf_object *parent,
+		     const char *name)
 {
 	CLEANUP(texts_free) text_vec paths = { 0 };
 	bool found = false;
 
-	expand(&paths, "", name, parent, MOST_TOKENS);
+	expand(&paths, "", name, parent, MAX_TOKENS);
 	vec_for_each(path, &paths)
 		found |= try_file(search, parent, *path);
 	return found;
 }
 
-static bool find_library(struct search *search, const struct elf_object *parent, const char *name)
+static bool find_library(struct library_search *search, const struct elf_object *parent,
+			 const char *name)
 {
 	const struct elf_object *program = search->objects.at[0];
-	const char *user_folders = getenv("LD_LIBRARY_PATH");
+	const char *user_directories = getenv("LD_LIBRARY_PATH");
 
 	if (strchr(name, '/'))
 		return try_path(search, parent, name);
 	/* musl's interpreter is its C library too. It searches $LD_LIBRARY_PATH first. */
-	if (search->is_musl &&
-	    (starts_with(name, "libc.") || try_list(search, parent, name, user_folders, program)))
+	if (search->is_musl && (starts_with(name, "libc.") ||
+				try_list(search, parent, name, user_directories, program)))
 		return true;
 	/* An RPATH also serves the libraries' libraries. Under musl, so does a RUNPATH. */
 	for (const struct elf_object *owner = parent;
@@ -363,13 +361,13 @@ static bool find_library(struct search *search, const struct elf_object *parent,
 		if ((search->is_musl || !owner->runpath) &&
 		    try_list(search, parent, name, owner->runpath ?: owner->rpath, owner))
 			return true;
-	return try_list(search, parent, name, user_folders, program) ||
+	return try_list(search, parent, name, user_directories, program) ||
 	       try_list(search, parent, name, parent->runpath, parent) ||
 	       try_cache(search, parent, name) ||
-	       try_list(search, parent, name, search->system_folders, program);
+	       try_list(search, parent, name, search->system_directories, program);
 }
 
-static void use_musl_folders(struct search *search)
+static void use_musl_directories(struct library_search *search)
 {
 	CLEANUP(input_close) struct input list = { 0 };
 	const char *path = search->objects.at[0]->header.e_machine == EM_386 ?
@@ -378,26 +376,27 @@ static void use_musl_folders(struct search *search)
 
 	search->is_musl = true;
 	if (!open_ordinary(&list, path)) {
-		search->system_folders = xstrdup(MUSL_FOLDERS);
+		search->system_directories = xstrdup(MUSL_DIRECTORIES);
 		return;
 	}
-	search->system_folders = xstrndup((const char *)list.data, list.size);
+	search->system_directories = xstrndup((const char *)list.data, list.size);
 	vec_push(search->files, xstrdup(path));
 }
 
 /* A glibc that is installed under a prefix of its own has its libraries beside its interpreter. */
-static void use_glibc_folders(struct search *search, const char *interpreter)
+static void use_glibc_directories(struct library_search *search, const char *interpreter)
 {
 	AUTO_FREE char *resolved = interpreter ? realpath(interpreter, NULL) : NULL;
-	AUTO_FREE char *folder = resolved ? folder_of(resolved) : NULL;
+	AUTO_FREE char *directory = resolved ? path_folder(resolved) : NULL;
 
-	search->system_folders =
-		folder ? xasprintf("%s:" SYSTEM_FOLDERS, folder) : xstrdup(SYSTEM_FOLDERS);
+	search->system_directories = directory ? xasprintf("%s:" SYSTEM_DIRECTORIES, directory) :
+						 xstrdup(SYSTEM_DIRECTORIES);
 	if (open_ordinary(&search->cache, GLIBC_CACHE))
 		vec_push(search->files, xstrdup(GLIBC_CACHE));
 }
 
-static struct error *add_interpreter(struct search *search, const struct elf_object *program)
+static struct error *add_interpreter(struct library_search *search,
+				     const struct elf_object *program)
 {
 	struct elf_object *interpreter = object_read(program->interpreter);
 
@@ -413,7 +412,7 @@ static struct error *add_interpreter(struct search *search, const struct elf_obj
 
 struct error *libraries_find(const char *path, text_vec *files)
 {
-	CLEANUP(search_deinit) struct search search = { .files = files };
+	CLEANUP(search_deinit) struct library_search search = { .files = files };
 	struct elf_object *program = object_read(path);
 	struct error *error = NULL;
 
@@ -425,11 +424,11 @@ struct error *libraries_find(const char *path, text_vec *files)
 	else if (!program->needed.len)
 		return NULL;
 	if (program->interpreter && starts_with(basename(program->interpreter), "ld-musl-"))
-		use_musl_folders(&search);
+		use_musl_directories(&search);
 	else
-		use_glibc_folders(&search, program->interpreter);
+		use_glibc_directories(&search, program->interpreter);
 
-	/* Each name is searched for once, so libraries that need each other end the loop too. */
+	/* Each name is searched for only once, so this ends even if libraries need each other. */
 	for (size_t i = 0; i < search.objects.len; i++) {
 		const struct elf_object *object = search.objects.at[i];
 
@@ -442,7 +441,7 @@ struct error *libraries_find(const char *path, text_vec *files)
 					error_failed("%s: needs %s, and no such library for its "
 						     "machine was found",
 						     object->path, *name),
-					"install it, or name its folder in LD_LIBRARY_PATH");
+					"install it, or name its directory in LD_LIBRARY_PATH");
 		}
 	}
 	return error;

@@ -13,10 +13,12 @@
 #include "kprof/vm/protocol.h"
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
+#include "lib/base/text.h"
 
 /*
- * The syslog format tells the kernel's messages from those that programs write to /dev/kmsg.
- * The timer check and the crypto self-tests only take time.
+ * With the syslog format, info_print_prefix() in kernel/printk/printk.c starts each line with its
+ * priority, which tells the kernel's messages from those that programs write to /dev/kmsg.
+ * The timer check and the crypto self-tests are left out to save time.
  */
 #define KERNEL_ARGUMENTS                                                              \
 	"console=ttyS0 earlyprintk=serial console_msg_format=syslog ignore_loglevel " \
@@ -25,8 +27,8 @@
 #define FD_PATH "/proc/self/fd/%d"
 
 /*
- * QEMU inherits all its files, and none has a name. So nothing is left behind after a kill, and no
- * path goes through QEMU's option syntax.
+ * QEMU inherits these files as descriptors, and none has a name. So nothing is left behind if kprof
+ * is killed, and no path has to be quoted for QEMU's option syntax.
  */
 enum {
 	FILE_KERNEL = MACHINE_STREAMS,
@@ -35,21 +37,19 @@ enum {
 	FILE_COUNT
 };
 
-struct files {
+struct qemu_files {
 	int fds[FILE_COUNT];
 	int count;
 };
 
-typedef VEC(char *) argument_vec;
-
-static void close_files(struct files *files)
+static void close_files(struct qemu_files *files)
 {
 	while (files->count)
 		close(files->fds[--files->count]);
 }
 
-/* These can grow large, so they are on disk. */
-static struct error *open_streams(struct files *files)
+/* The outputs can grow large, so they are unlinked files on disk. */
+static struct error *open_streams(struct qemu_files *files)
 {
 	CLEANUP(scratch_remove) struct scratch scratch = { 0 };
 
@@ -68,8 +68,8 @@ static struct error *open_streams(struct files *files)
 	return NULL;
 }
 
-/* These are in memory, since the plugin would not load from a folder that is mounted noexec. */
-static struct error *add_input(struct files *files, const uint8_t *bytes, size_t size)
+/* The inputs are in memory, since the plugin would not load if $TMPDIR were mounted noexec. */
+static struct error *add_input(struct qemu_files *files, const uint8_t *bytes, size_t size)
 {
 	int fd = memfd_create("kprof", 0);
 
@@ -82,7 +82,7 @@ static struct error *add_input(struct files *files, const uint8_t *bytes, size_t
 	return NULL;
 }
 
-PRINTF(3, 4) static void add_option(argument_vec *argv, const char *name, const char *format, ...)
+PRINTF(3, 4) static void add_option(text_vec *argv, const char *name, const char *format, ...)
 {
 	va_list args;
 
@@ -92,14 +92,7 @@ PRINTF(3, 4) static void add_option(argument_vec *argv, const char *name, const 
 	va_end(args);
 }
 
-static void free_arguments(argument_vec *argv)
-{
-	vec_for_each(argument, argv)
-		free(*argument);
-	vec_free(argv);
-}
-
-static void add_arguments(argument_vec *argv, const struct machine *machine,
+static void add_arguments(text_vec *argv, const struct vm_machine *machine,
 			  const struct bzimage *kernel, const int *fds)
 {
 	vec_push(argv, xstrdup("-nodefaults"));
@@ -108,23 +101,33 @@ static void add_arguments(argument_vec *argv, const struct machine *machine,
 	add_option(argv, "-display", "none");
 	add_option(argv, "-nic", "none");
 	add_option(argv, "-accel", "tcg,thread=single");
-	/* A kernel without ACPI reads the MP table, which lists one CPU of each socket. */
+	/*
+	 * A kernel without ACPI finds its CPUs in smp_read_mpc() in arch/x86/kernel/mpparse.c. The
+	 * firmware lists only one CPU of each socket there, so each CPU gets a socket of its own.
+	 */
 	add_option(argv, "-smp", "sockets=%" PRIu64, machine->cpus);
 	/*
-	 * Neither the host's load nor its date reaches the guest. A disk answers in the host's
-	 * time, though, and a clock that skipped idle time would race on meanwhile. And with a
-	 * clock of instructions, QEMU 7.2 may never give a second CPU its turn.
+	 * With -icount the guest's clock counts instructions, so the host's load cannot change a
+	 * run. Idle time is skipped unless there is a disk: the disk answers in real time, and the
+	 * guest's timeouts would expire while it waits. With several CPUs -icount is left out,
+	 * because QEMU 7.2 may then never schedule the second one.
 	 */
 	if (machine->cpus == 1)
 		add_option(argv, "-icount", "shift=0,sleep=%s", machine->disk ? "on" : "off");
 	add_option(argv, "-rtc", "base=2025-01-01,clock=vm");
-	/* With such a clock, RDRAND is all that KASLR can draw from. */
+	/*
+	 * kaslr_get_random_long() in arch/x86/lib/kaslr.c mixes RDRAND and the TSC. Under -icount
+	 * the TSC is the same in every boot, so without RDRAND the slide would be too.
+	 */
 	add_option(argv, "-cpu", "%s,rdrand=on", machine->cpu);
 	add_option(argv, "-seed", "%" PRIu64, machine->seed);
 	add_option(argv, "-m", "%" PRIu64, machine->memory);
 	add_option(argv, "-kernel", FD_PATH, fds[FILE_KERNEL]);
 	add_option(argv, "-initrd", FD_PATH, fds[FILE_INITRAMFS]);
-	/* Without ACPI, the kernel tests the local timer in a PAUSE loop that takes QEMU 30 s. */
+	/*
+	 * Without ACPI's timer, calibrate_APIC_clock() in arch/x86/kernel/apic/apic.c checks the
+	 * local timer in a PAUSE loop, which takes QEMU 30 seconds.
+	 */
 	add_option(argv, "-append", KERNEL_ARGUMENTS "%s %s",
 		   kernel->has_acpi ? "" : " nolapic_timer", machine->append ?: "");
 	for (int port = MACHINE_CONSOLE; port <= MACHINE_WORKLOAD_OUTPUT; port++)
@@ -135,8 +138,11 @@ static void add_arguments(argument_vec *argv, const struct machine *machine,
 			   machine->period);
 }
 
-/* QEMU gets this path, so that it can find a backing file. It writes to a snapshot only. */
-static struct error *add_disk(argument_vec *argv, const char *path)
+/*
+ * The disk is passed by its path, so that QEMU can find a qcow2 backing file beside it. With
+ * snapshot=on, the guest's writes never reach the image.
+ */
+static struct error *add_disk(text_vec *argv, const char *path)
 {
 	AUTO_FREE char *absolute = realpath(path, NULL);
 	AUTO_VEC VEC(char) quoted = { 0 };
@@ -187,8 +193,8 @@ static bool read_to_end(int fd, uint64_t seconds, byte_vec *text)
 	return false;
 }
 
-/* Its first line that is no warning. Most CPU models bring a few dozen about missing features. */
-static const char *complaint(char *text)
+/* Skips QEMU's warnings: most CPU models cause dozens, about features that TCG lacks. */
+static const char *first_error_line(char *text)
 {
 	for (char *line; (line = strsep(&text, "\n"));)
 		if (*line && !strstr(line, ": warning: "))
@@ -196,11 +202,11 @@ static const char *complaint(char *text)
 	return NULL;
 }
 
-static struct error *judge_qemu(const char *qemu, int status, char *text)
+static struct error *check_qemu_exit(const char *qemu, int status, char *text)
 {
-	const char *line = complaint(text);
+	const char *line = first_error_line(text);
 
-	/* QEMU exits with status 0 when it is told to stop. That is not the guest's doing. */
+	/* QEMU's status is 0 even if a signal stopped it or the plugin failed, so read its text. */
 	if (status == 0 &&
 	    !(line && (strstr(line, "terminating on signal") || starts_with(line, PLUGIN_ERROR))))
 		return NULL;
@@ -212,7 +218,8 @@ static struct error *judge_qemu(const char *qemu, int status, char *text)
 	if (strstr(line, "CPU model"))
 		return error_remedy(error, "`%s -cpu help` lists the models", qemu);
 	if (starts_with(line, PLUGIN_ERROR))
-		return error_remedy(error, "set TMPDIR to a folder with room, or raise --period");
+		return error_remedy(
+			error, "set TMPDIR to a directory with more free space, or raise --period");
 	if (strstr(line, "plugin"))
 		return error_remedy(error, "use QEMU 7.2 or later, built with TCG plugins");
 	return error;
@@ -240,14 +247,14 @@ static struct error *supervise(char *const argv[], uint64_t timeout, bool *timed
 	int status = process_wait(pid);
 
 	vec_push(&text, '\0');
-	return *timed_out ? NULL : judge_qemu(argv[0], status, (char *)text.at);
+	return *timed_out ? NULL : check_qemu_exit(argv[0], status, (char *)text.at);
 }
 
-struct error *machine_run(const struct machine *machine, const struct bzimage *kernel,
+struct error *machine_run(const struct vm_machine *machine, const struct bzimage *kernel,
 			  const byte_vec *initramfs, struct machine_output *output)
 {
-	CLEANUP(free_arguments) argument_vec argv = { 0 };
-	CLEANUP(close_files) struct files files = { 0 };
+	CLEANUP(texts_free) text_vec argv = { 0 };
+	CLEANUP(close_files) struct qemu_files files = { 0 };
 
 	*output = (struct machine_output){ 0 };
 	vec_push(&argv, program_find(machine->qemu));

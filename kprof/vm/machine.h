@@ -5,13 +5,13 @@
 #include "kprof/vm/bzimage.h"
 #include "lib/base/vec.h"
 
-struct machine {
+struct vm_machine {
 	const char *qemu;   /* a name or a path */
 	const char *cpu;    /* a QEMU model, perhaps with features after commas */
 	const char *append; /* for the kernel's command line, or NULL */
 	const char *disk;   /* a raw or qcow2 image, which is never changed; or NULL */
 	uint64_t cpus;
-	bool counts;	  /* load the plugin, which follows a single CPU */
+	bool counts;	  /* load the plugin, which supports only one CPU */
 	uint64_t memory;  /* MiB */
 	uint64_t timeout; /* seconds of real time */
 	uint64_t seed;	  /* decides all of the guest's randomness, KASLR included */
@@ -32,7 +32,7 @@ struct machine_output {
 	bool timed_out;
 };
 
-/* Fails only if QEMU does. What became of the guest is in @output. */
-MUST_CHECK struct error *machine_run(const struct machine *machine, const struct bzimage *kernel,
+/* Fails only if QEMU itself fails. A guest that crashes or hangs shows in @output. */
+MUST_CHECK struct error *machine_run(const struct vm_machine *machine, const struct bzimage *kernel,
 				     const byte_vec *initramfs, struct machine_output *output);
 void machine_output_deinit(struct machine_output *output);

@@ -118,22 +118,22 @@ char *module_folder_find(const struct bzimage *kernel)
 	return search_upwards(kernel, installation_in);
 }
 
-/* Copies @modules/@name to @inside/@name, with the folders on the way. */
-static struct error *pack_file(struct initramfs *root, const char *modules, const char *inside,
-			       const char *name)
+/* Copies @modules/@name to @inside/@name, with the directories on the way. */
+static struct error *copy_with_parents(struct initramfs *root, const char *modules,
+				       const char *inside, const char *name)
 {
 	AUTO_FREE char *from = xasprintf("%s/%s", modules, name);
 	AUTO_FREE char *to = xasprintf("%s/%s", inside, name);
 
 	for (const char *slash = to; (slash = strchr(slash + 1, '/'));) {
-		AUTO_FREE char *folder = xstrndup(to, slash - to);
+		AUTO_FREE char *directory = xstrndup(to, slash - to);
 
-		initramfs_add(root, folder, S_IFDIR | 0755, NULL, 0);
+		initramfs_add(root, directory, S_IFDIR | 0755, NULL, 0);
 	}
 	return initramfs_copy(root, from, to, S_IFREG | 0644);
 }
 
-static struct error *pack_modules(struct initramfs *root, const char *modules, const char *inside)
+static struct error *copy_modules(struct initramfs *root, const char *modules, const char *inside)
 {
 	static const char *const indexes[] = {
 		"modules.dep.bin",     "modules.alias.bin",	    "modules.symbols.bin",
@@ -147,9 +147,9 @@ static struct error *pack_modules(struct initramfs *root, const char *modules, c
 		input_open(&list, path, INT32_MAX),
 		"--modules takes ROOT/lib/modules/RELEASE, after `depmod -b ROOT RELEASE`"));
 	for (size_t i = 0; i < ARRAY_SIZE(indexes); i++) {
-		struct error *error = pack_file(root, modules, inside, indexes[i]);
+		struct error *error = copy_with_parents(root, modules, inside, indexes[i]);
 
-		/* Only the first is needed. */
+		/* modprobe needs only the first. The others are copied if they exist. */
 		if (error && i == 0)
 			return error;
 		error_free(error);
@@ -158,20 +158,20 @@ static struct error *pack_modules(struct initramfs *root, const char *modules, c
 		AUTO_FREE char *name = xstrndup(lines.at, lines.end - lines.at);
 
 		name[strcspn(name, ":")] = '\0';
-		TRY(pack_file(root, modules, inside, name));
+		TRY(copy_with_parents(root, modules, inside, name));
 	}
 	return NULL;
 }
 
-struct error *module_folder_pack(struct program_copier *copier, const char *modules,
-				 const struct bzimage *kernel)
+struct error *copy_module_directory(struct program_copier *copier, const char *modules,
+				    const struct bzimage *kernel)
 {
-	AUTO_FREE char *inside = xasprintf(GUEST_FOLDER "/lib/modules/%s", kernel->release);
+	AUTO_FREE char *inside = xasprintf(GUEST_DIRECTORY "/lib/modules/%s", kernel->release);
 	/* A user's PATH often lacks /sbin. */
 	AUTO_FREE char *modprobe = program_find("/sbin/modprobe") ?: program_find("modprobe");
 	AUTO_FREE char *program = modprobe ? realpath(modprobe, NULL) : NULL;
 
-	TRY(pack_modules(copier->root, modules, inside));
+	TRY(copy_modules(copier->root, modules, inside));
 	if (!program)
 		return error_remedy(error_failed("modprobe: no such program"), "install kmod");
 	TRY(copy_named(copier, program));

@@ -16,7 +16,7 @@ static struct error *copy_program(struct program_copier *copier, const char *nam
 
 static char *absolute(const struct program_copier *copier, const char *path)
 {
-	return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", copier->folder, path);
+	return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", copier->directory, path);
 }
 
 static struct error *copy_file(struct program_copier *copier, const char *name)
@@ -38,7 +38,10 @@ static struct error *copy_for_elf(struct program_copier *copier, const char *pat
 	CLEANUP(texts_free) text_vec files = { 0 };
 	struct error *error = libraries_find(path, &files);
 
-	/* What was found is copied even so. A library may get the rest from its program. */
+	/*
+	 * Copy what was found even after an error. If @path is a plugin, the program that loads it
+	 * may provide the missing libraries, and then the caller ignores the error.
+	 */
 	vec_for_each(file, &files) {
 		struct error *failure = copy_file(copier, *file);
 
@@ -55,7 +58,7 @@ static bool in_word(char c)
 	return isalnum((unsigned char)c) || (c && strchr("_./+-", c));
 }
 
-/* Any word may be a command. A wrong guess costs a little memory, so errors do not count. */
+/* Copies each word that names a program. That is only a guess, so errors are ignored. */
 static void copy_mentioned_programs(struct program_copier *copier, const char *at, const char *end)
 {
 	while (at < end) {
@@ -123,7 +126,7 @@ static bool begins(const struct input *file, const char *magic)
 }
 
 /*
- * Copies a program, and fails unless all that it needs is there too. The name may come from the
+ * Copies a program and its dependencies, and fails if one is missing. The name may come from the
  * workload's own files, so a file that is no program is not copied.
  */
 static struct error *copy_program(struct program_copier *copier, const char *name)
@@ -150,8 +153,7 @@ static struct error *copy_program(struct program_copier *copier, const char *nam
 	return is_elf ? copy_for_elf(copier, path) : copy_for_script(copier, path, &file);
 }
 
-/* The file itself has to arrive. Whether it is a program that can run is for the workload to find.
- */
+/* Copies any file. If it is a program, what it needs is copied too, as far as that exists. */
 static struct error *copy_data(struct program_copier *copier, const char *path)
 {
 	TRY(copy_file(copier, path));
@@ -159,7 +161,7 @@ static struct error *copy_data(struct program_copier *copier, const char *path)
 	return NULL;
 }
 
-/* As in `sh bench.sh`, where the script needs no #! line. */
+/* In `sh bench.sh` the script needs no #! line, so any text file is scanned for commands. */
 static void copy_for_shell_argument(struct program_copier *copier, const char *path)
 {
 	CLEANUP(input_close) struct input file = { 0 };
@@ -198,12 +200,13 @@ static int is_child(const struct dirent *entry)
 	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-static struct error *copy_tree(struct program_copier *copier, const char *folder);
+static struct error *copy_tree(struct program_copier *copier, const char *directory);
 
-/* Sockets, devices and links that lead nowhere are left out, and links to folders not entered. */
-static struct error *copy_child(struct program_copier *copier, const char *folder, const char *name)
+/* Sockets, devices and dangling links are left out. Links to directories are not descended into. */
+static struct error *copy_child(struct program_copier *copier, const char *directory,
+				const char *name)
 {
-	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+	AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
 	struct stat status;
 
 	if (lstat(path, &status) < 0)
@@ -216,20 +219,20 @@ static struct error *copy_child(struct program_copier *copier, const char *folde
 	return NULL;
 }
 
-static struct error *copy_tree(struct program_copier *copier, const char *folder)
+static struct error *copy_tree(struct program_copier *copier, const char *directory)
 {
 	AUTO_FREE struct dirent **entries = NULL;
 	struct error *error = NULL;
 
-	TRY(copy_file(copier, folder));
+	TRY(copy_file(copier, directory));
 
-	int count = scandir(folder, &entries, is_child, alphasort);
+	int count = scandir(directory, &entries, is_child, alphasort);
 
 	if (count < 0)
-		return error_errno("%s: cannot read", folder);
+		return error_errno("%s: cannot read", directory);
 	for (int i = 0; i < count; i++) {
 		if (!error)
-			error = copy_child(copier, folder, entries[i]->d_name);
+			error = copy_child(copier, directory, entries[i]->d_name);
 		free(entries[i]);
 	}
 	return error;
@@ -245,13 +248,11 @@ struct error *copy_named(struct program_copier *copier, const char *name)
 	AUTO_FREE char *program = program_find(name);
 
 	if (!program)
-		return error_failed("%s: no such file, folder or program", name);
+		return error_failed("%s: no such file, directory or program", name);
 	return copy_program(copier, program);
 }
 
 void program_copier_deinit(struct program_copier *copier)
 {
-	vec_for_each(path, &copier->examined)
-		free(*path);
-	vec_free(&copier->examined);
+	texts_free(&copier->examined);
 }

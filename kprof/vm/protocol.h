@@ -2,26 +2,26 @@
 /* What kprof, the guest's init and the QEMU plugin agree on. */
 #pragma once
 
-/* The job, as files in the initramfs. A list is strings that each end with a NUL. */
-#define GUEST_FOLDER "/.kprof"
-#define GUEST_INIT GUEST_FOLDER "/init"
-#define GUEST_WORKLOAD GUEST_FOLDER "/workload"	      /* the built-in one */
-#define GUEST_COMMAND GUEST_FOLDER "/command"	      /* list: folder, program, argv[0], ... */
-#define GUEST_ENVIRONMENT GUEST_FOLDER "/environment" /* list: NAME=VALUE */
-#define GUEST_MODULES GUEST_FOLDER "/modules"	      /* list: paths or names to load */
-#define GUEST_RUN_CHECKS GUEST_FOLDER "/run-checks"   /* exists for a boot test */
-#define GUEST_SKIPS GUEST_FOLDER "/skips"	      /* list: steps to leave out */
-#define GUEST_PROBES GUEST_FOLDER "/probes" /* list: a role, then a hex offset from _text */
-#define GUEST_ROOT GUEST_FOLDER "/root"	    /* exists if a root image is to be mounted there */
+/* Init's instructions are files in the initramfs. In a list, each string ends with a NUL. */
+#define GUEST_DIRECTORY "/.kprof"
+#define GUEST_INIT GUEST_DIRECTORY "/init"
+#define GUEST_WORKLOAD GUEST_DIRECTORY "/workload" /* the built-in one */
+#define GUEST_COMMAND GUEST_DIRECTORY "/command"   /* list: directory, program, argv[0], ... */
+#define GUEST_ENVIRONMENT GUEST_DIRECTORY "/environment" /* list: NAME=VALUE */
+#define GUEST_MODULES GUEST_DIRECTORY "/modules"	 /* list: paths or names to load */
+#define GUEST_RUN_CHECKS GUEST_DIRECTORY "/run-checks"	 /* exists for a boot test */
+#define GUEST_SKIPS GUEST_DIRECTORY "/skips"		 /* list: steps to leave out */
+#define GUEST_PROBES GUEST_DIRECTORY "/probes" /* list: a role, then a hex offset from _text */
+#define GUEST_ROOT GUEST_DIRECTORY "/root"     /* exists if a root image is to be mounted there */
 
-/* With a folder of modules, which is below GUEST_FOLDER "/lib/modules". */
-#define GUEST_MODPROBE GUEST_FOLDER "/modprobe" /* a link to init, which runs the real one */
-#define GUEST_MODPROBE_PATH GUEST_FOLDER "/modprobe-path" /* list: the real one */
+/* These exist if the guest has a module directory, below GUEST_DIRECTORY "/lib/modules". */
+#define GUEST_MODPROBE GUEST_DIRECTORY "/modprobe"	     /* a link to init, which runs kmod's */
+#define GUEST_MODPROBE_PATH GUEST_DIRECTORY "/modprobe-path" /* list: the path of kmod's */
 
 enum probe_role {
 	PROBE_PLAIN = 'p',
-	PROBE_GUARD = 'g', /* just before the target of a jump, so it must not be optimised */
-	PROBE_JOIN = 'j',  /* on such a jump, to tell whether it is taken */
+	PROBE_GUARD = 'g', /* just before a jump's target, so the kernel must not optimise it */
+	PROBE_JOIN = 'j',  /* on that jump, to tell whether the workload takes it */
 };
 
 /* The kernel's console has the first serial port to itself. */
@@ -57,10 +57,10 @@ enum probe_role {
 #define MARKER_PREFIX 0x0f, 0x1f, 0x84, 0x00, 0x6b, 0x70, 0x72
 
 enum marker {
-	MARKER_WATCH = 1, /* follow every instruction, to learn where interrupts enter */
+	MARKER_WATCH = 1, /* trace without counting, to learn where interrupts enter */
 	MARKER_START,	  /* count and sample */
 	MARKER_STOP,	  /* write the counts and let the guest run at full speed */
 };
 
-/* How the plugin's one message, on QEMU's standard error, begins. */
+/* The start of the plugin's only error message, which goes to QEMU's standard error. */
 #define PLUGIN_ERROR "cannot write the samples"

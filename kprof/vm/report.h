@@ -32,7 +32,7 @@ struct guest_report {
 	bool kaslr_refused, done;
 };
 
-/* A dying guest may leave anything, so lines that make no sense are ignored. */
+/* Malformed lines are ignored, since a guest that crashes can leave its report cut or garbled. */
 void guest_report_parse(struct guest_report *report, const struct input *text);
 void guest_report_deinit(struct guest_report *report);
 const char *step_status_name(enum step_status status);

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# The programs that kprof carries inside itself. They run in QEMU or in its guest, so the flags for
+# The programs that are embedded in kprof. They run in QEMU or in its guest, so the flags for
 # kprof, such as a sanitiser's, do not apply to them.
 
 GUEST_CC ?= $(CC)

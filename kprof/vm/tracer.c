@@ -94,7 +94,7 @@ static void write_sample(const struct tracer *tracer)
 	fwrite(&stack, sizeof(stack), 1, tracer->samples);
 }
 
-/* Hardware filters by the privilege level at which a branch ends. */
+/* Like hardware that is set to kernel mode, keep a branch only if its target is in the kernel. */
 static void take_branch(struct tracer *tracer, uint64_t from, uint64_t to)
 {
 	if (!in_kernel(to))
@@ -128,15 +128,19 @@ static struct handler_entry *learn_handler(struct tracer *tracer, uint64_t addre
 }
 
 /*
- * Control left an instruction that is no branch. Hardware gives the address at which the code will
- * resume as the source: the instruction itself after a fault, and the next after an interrupt.
+ * The last instruction was not a branch, so an interrupt or a fault has happened. As the source,
+ * hardware records the address at which execution will resume: the instruction itself after a
+ * fault, and the next one after an interrupt.
  */
 static void enter_handler(struct tracer *tracer, uint64_t to)
 {
 	const struct traced_insn *last = &tracer->last;
 	struct handler_entry *handler = learn_handler(tracer, to);
 
-	/* In the kernel, QEMU also abandons a block at an access to a device. */
+	/*
+	 * User code leaves a translation block early only by a fault. Kernel code tells nothing,
+	 * because QEMU also ends a block early at an access to a device.
+	 */
 	if (handler && !last->ends_block && !in_kernel(last->address))
 		handler->for_faults = true;
 
@@ -147,10 +151,10 @@ static void enter_handler(struct tracer *tracer, uint64_t to)
 }
 
 /*
- * An interrupt came between a branch and an unknown destination. Emptying the ring keeps the gap
- * out of every sample, where a guess would put an edge that was never taken.
+ * An interrupt came right after a conditional or indirect branch, whose target is thus unknown. A
+ * guess could add an edge that was never taken, so empty the ring: no sample then spans the gap.
  */
-static void lose_track(struct tracer *tracer)
+static void discard_ring(struct tracer *tracer)
 {
 	tracer->recorded = 0;
 }
@@ -171,11 +175,11 @@ static void follow(struct tracer *tracer, uint64_t to)
 		if (to != next && to == target)
 			take_branch(tracer, last->address, to);
 		else if (to != next)
-			lose_track(tracer);
+			discard_ring(tracer);
 		break;
 	case TRACED_INDIRECT:
 		if (in_kernel(to) && (!in_kernel(last->address) || find_handler(tracer, to)))
-			lose_track(tracer);
+			discard_ring(tracer);
 		else
 			take_branch(tracer, last->address, to);
 		break;
@@ -213,7 +217,7 @@ static void fetch(struct tracer *tracer, uint64_t address)
 void tracer_step(struct tracer *tracer, const struct traced_insn *insn)
 {
 	const struct traced_insn *last = &tracer->last;
-	/* The next element of a string, or a second try at a store to translated code. */
+	/* QEMU restarts an instruction for each REP iteration, and after a store into code. */
 	bool restarted = insn->address == last->address &&
 			 (last->kind == TRACED_REPEATED || last->kind == TRACED_PLAIN);
 

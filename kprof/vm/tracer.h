@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * From the instructions that one emulated CPU starts, to what a branch recorder and counters set
- * to kernel mode would show. The QEMU plugin runs this, so it needs nothing but libc.
+ * Turns the instructions that one emulated CPU executes into the branch stacks and counts that
+ * hardware would give for kernel mode. This is part of the QEMU plugin, so it may use only libc.
  */
 #pragma once
 
@@ -29,13 +29,13 @@ struct emulator_counts {
 	uint64_t instructions, taken_branches, l1i_misses;
 };
 
-/* 32 KiB in 64-byte lines, least recently used out first. */
+/* The modelled instruction cache: 32 KiB in 64-byte lines, with LRU replacement. */
 #define L1I_SETS 64
 #define L1I_WAYS 8
 
 struct handler_entry {
 	uint64_t address;
-	bool for_faults;
+	bool for_faults; /* and not for interrupts */
 };
 
 /* Zero-initialised, it counts and does not sample. */
@@ -51,7 +51,7 @@ struct tracer {
 
 	uint64_t last_line, l1i[L1I_SETS][L1I_WAYS];
 
-	struct handler_entry handlers[256]; /* those seen so far, of the IDT's 256 */
+	struct handler_entry handlers[256]; /* the IDT's entry points that have been seen */
 	size_t handler_count;
 };
 

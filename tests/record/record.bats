@@ -140,7 +140,7 @@ like_running_kernel() {
 		missing WORKLOAD|--
 		nosuch: no such program|-- nosuch
 		apt install linux-perf|--no-lbr --perf nosuch
-		cannot write|--no-lbr --vmlinux vmlinux --profile no/folder
+		cannot write|--no-lbr --vmlinux vmlinux --profile no/directory
 	EOF
 	same '' "$(ls)"
 }

@@ -77,7 +77,7 @@ scripted_qemu() {
 	refused 'empty: not a disk image' --root empty -- true
 	refused 'absent: cannot open' --root absent -- true
 	refused 'would replace the input' --root empty --log empty -- true
-	refused 'no folder of modules for Linux 6.12.0-halt' --module vxlan
+	refused 'no module directory of Linux 6.12.0-halt' --module vxlan
 	refused 'depmod -b' --modules .
 	refused "no step is called 'workload'" --skip ftrace,workload
 	refused '--vmlinux goes with one BZIMAGE' --vmlinux vmlinux bzImage
@@ -115,7 +115,7 @@ scripted_qemu() {
 		says "$1"
 	}
 	refused 'absent: no such program' -- absent
-	refused 'absent: no such file, folder or program' --add absent -- true
+	refused 'absent: no such file, directory or program' --add absent -- true
 	refused 'absent.ko: cannot open' --module absent.ko
 	echo true >script
 	refused 'not executable' -- ./script
@@ -144,7 +144,7 @@ scripted_qemu() {
 	halting_kernel
 	mkdir 'tmp, dir'
 	TMPDIR="$PWD/tmp, dir" run -1 kprof record --vm bzImage --timeout 1
-	says 'stopped after 1 seconds, without a word on the serial console'
+	says 'stopped after 1 seconds, with no output on the serial console'
 	says CONFIG_SERIAL_8250_CONSOLE
 	same $'./bzImage\n./tmp, dir' "$(find . -mindepth 1 | sort)"
 }
@@ -226,14 +226,14 @@ scripted_qemu() {
 	[ ! -e perf.data ]
 }
 
-# packs WORKLOAD...: leaves in "packed" the guest's files from this folder.
-packs() {
+# copies WORKLOAD...: leaves in "copied" the guest's files from this directory.
+copies() {
 	need cpio
 	halting_kernel
 	scripted_qemu ffffffff81200000
 	rm -f seeds
 	kprof boot bzImage --qemu ./qemu "$@"
-	cpio -t --quiet <initramfs | sed -n "s|^${PWD#/}/||p" >packed
+	cpio -t --quiet <initramfs | sed -n "s|^${PWD#/}/||p" >copied
 }
 
 @test "a workload's interpreter is copied, and never run on the host" {
@@ -243,8 +243,8 @@ packs() {
 	gcc -o program main.c -Wl,--dynamic-linker="$PWD/interpreter"
 	printf '#!%s\n' "$PWD/program" >script
 	chmod +x script
-	packs -- ./script
-	same 'interpreter program script' "$(sort packed | xargs)"
+	copies -- ./script
+	same 'interpreter program script' "$(sort copied | xargs)"
 	[ ! -e ran ]
 }
 
@@ -267,9 +267,9 @@ packs() {
 	ln -s bin/program program
 
 	export LD_LIBRARY_PATH=$PWD/by-variable
-	packs -- ./program
+	copies -- ./program
 	same 'by-variable/libb.so inherited/libc2.so inherited/libd.so own/glibc-hwcaps/x86-64-v3/libe.so own/libe.so' \
-		"$(grep '\.so$' packed | LC_ALL=C sort | xargs)"
+		"$(grep '\.so$' copied | LC_ALL=C sort | xargs)"
 	cpio -t --quiet <initramfs >all
 	for library in $(ldd bin/program | grep -o '/[^ ]*'); do
 		grep -Fx "$(realpath --relative-to=/ "$library")" all
@@ -294,8 +294,8 @@ packs() {
 	done
 	printf '#!/bin/sh\n./secret\n' >work/mention
 	chmod +x work/* object.o
-	packs --add work -- work/mention
-	same work "$(grep -v ^work/ packed)"
+	copies --add work -- work/mention
+	same work "$(grep -v ^work/ copied)"
 
 	run -2 kprof boot bzImage --qemu ./qemu -- work/interpreted-secret
 	says 'is no ELF interpreter'

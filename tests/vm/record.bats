@@ -63,7 +63,7 @@ symbol() {
 	gcc -shared -fPIC -o 'lib s/libanswer.so' library.c
 	gcc -o dynamic main.c -L'lib s' -lanswer -Wl,-rpath,'$ORIGIN/lib s'
 	gcc -static -o static main.c library.c
-	echo 'from a folder' >data/file
+	echo 'from a directory' >data/file
 	echo 'from an argument' >'in put'
 	cat >'my script' <<-'END'
 		#!/usr/bin/env sh
@@ -81,7 +81,7 @@ symbol() {
 	done
 	says 'workload: dynamic 42'
 	says 'workload: static 42'
-	says 'workload: from a folder'
+	says 'workload: from a directory'
 	says 'workload: from an argument'
 	says 'workload: <--help; $x>\x1b[2J'
 	says $'workload: network: lo\n'

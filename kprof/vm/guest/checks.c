@@ -6,6 +6,7 @@
 
 #include "kprof/vm/guest/guest.h"
 
+/* tracing_stats_read() in kernel/trace/trace.c counts overwritten entries as "overrun". */
 static struct error *count_trace_entries(uint64_t *count)
 {
 	AUTO_FREE char *stats = read_file(TRACING "per_cpu/cpu0/stats", NULL);
@@ -41,7 +42,7 @@ void check_ftrace(void)
 
 	AUTO_FREE char *success = xasprintf("traced %" PRIu64 " calls", entries);
 
-	conclude(STEP_FTRACE, error, success);
+	report_step_result(STEP_FTRACE, error, success);
 }
 
 static size_t count_lines(const char *text)
@@ -67,10 +68,13 @@ void check_events(void)
 	AUTO_FREE char *success = xasprintf("switched on all %zu trace events, and got %" PRIu64,
 					    count_lines(events), entries);
 
-	conclude(STEP_EVENTS, error, success);
+	report_step_result(STEP_EVENTS, error, success);
 }
 
-/* A task that is in a system call has the entry code at the bottom of its stack. */
+/*
+ * proc_pid_stack() in fs/proc/base.c runs the kernel's unwinder. For a task in a system call, the
+ * last frame must be entry_SYSCALL_64 of arch/x86/entry/entry_64.S.
+ */
 static struct error *unwind(pid_t task, size_t *frames)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/stack", task);
@@ -138,5 +142,5 @@ void check_unwinder(void)
 	AUTO_FREE char *success =
 		xasprintf("%zu frames of a running and a sleeping task, down to the entry", frames);
 
-	conclude(STEP_UNWIND, error, success);
+	report_step_result(STEP_UNWIND, error, success);
 }

@@ -30,7 +30,7 @@ static char *read_build_id(const char *path)
 	return xstrdup("-");
 }
 
-/* Reads on through kallsyms to @name. Returns its address, or 0. */
+/* Reads kallsyms from its current position up to @name. Returns its address, or 0. */
 static uint64_t find_symbol(FILE *kallsyms, const char *name)
 {
 	AUTO_FREE char *ending = xasprintf(" %s\n", name);
@@ -42,6 +42,7 @@ static uint64_t find_symbol(FILE *kallsyms, const char *name)
 	return 0;
 }
 
+/* choose_random_location() in arch/x86/boot/compressed/kaslr.c sets the flag, unless nokaslr. */
 static bool decompressor_refused_kaslr(void)
 {
 	size_t size = 0;
@@ -79,7 +80,7 @@ uint64_t kernel_text(void)
 	return start;
 }
 
-/* Each line is: name, size, users, dependents, state, address. */
+/* m_show() in kernel/module/procfs.c prints: name, size, users, dependents, state, address. */
 void report_modules(void)
 {
 	AUTO_FREE char *text = read_file("/proc/modules", NULL);

@@ -21,7 +21,7 @@ void report(const char *format, ...)
 	tcdrain(STDOUT_FILENO);
 }
 
-void conclude(const char *step, struct error *error, const char *success)
+void report_step_result(const char *step, struct error *error, const char *success)
 {
 	if (error)
 		report("%s %s %s", error->kind == ERROR_REFUSED ? "skipped" : "failed", step,
@@ -72,20 +72,20 @@ char **read_list(const char *path)
 	return list.at;
 }
 
-static void become(const struct program *program)
+static void exec_program(const struct guest_program *program)
 {
 	setsid();
 	dup2(program->output_fd, STDOUT_FILENO);
 	dup2(program->output_fd, STDERR_FILENO);
 	/* execvp() takes PATH from here. */
 	environ = program->environment;
-	if ((!program->root || chroot(program->root) == 0) && chdir(program->folder) == 0)
+	if ((!program->root || chroot(program->root) == 0) && chdir(program->directory) == 0)
 		execvp(program->path, program->argv);
 	perror(program->path);
 	_exit(127);
 }
 
-struct error *run_program(const struct program *program)
+struct error *run_program(const struct guest_program *program)
 {
 	char *const *argv = program->argv;
 	pid_t child = fork();
@@ -94,8 +94,8 @@ struct error *run_program(const struct program *program)
 	if (child < 0)
 		return error_errno("cannot start %s", argv[0]);
 	if (child == 0)
-		become(program);
-	/* Orphans end up here too. */
+		exec_program(program);
+	/* As init, this process also has to reap the workload's orphans. */
 	for (pid_t ended = 0; ended != child;)
 		if ((ended = wait(&status)) < 0 && errno != EINTR)
 			return error_errno("cannot wait for %s", argv[0]);
@@ -110,7 +110,7 @@ struct error *run_program(const struct program *program)
 struct error *run_short_workload(void)
 {
 	char *const argv[] = { "the built-in workload", "4", NULL };
-	struct program program = { GUEST_WORKLOAD, argv, environ, STDERR_FILENO, NULL, "/" };
+	struct guest_program program = { GUEST_WORKLOAD, argv, environ, STDERR_FILENO, NULL, "/" };
 
 	return run_program(&program);
 }

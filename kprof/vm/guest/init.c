@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The guest's first process: does the job in the initramfs, reports, and resets the machine. */
+/* The guest's first process: runs the steps, reports their results, and resets the machine. */
 #include <fcntl.h>
 #include <net/if.h>
 #include <signal.h>
@@ -12,9 +12,9 @@
 
 #include "kprof/vm/guest/guest.h"
 
-#define OUTPUT_FILE GUEST_FOLDER "/output"
+#define OUTPUT_FILE GUEST_DIRECTORY "/output"
 #define OUTPUT_LIMIT 65536
-#define MOST_IDLE_LOOKS 500 /* ten seconds of the guest's time */
+#define MAX_IDLE_POLLS 500 /* ten seconds of the guest's time */
 
 #define TEXT_OF(...) #__VA_ARGS__
 #define EXPANDED_TEXT_OF(...) TEXT_OF(__VA_ARGS__)
@@ -48,13 +48,14 @@ static void start_loopback(void)
 	}
 }
 
-/* Work that is left over from the boot, such as self-tests, must not pass for the workload's. */
+/* Waits for work left over from the boot, such as self-tests, to keep it out of the profile. */
 static void wait_until_idle(void)
 {
-	for (int looks = 0, idle = 0; idle < 3 && looks < MOST_IDLE_LOOKS; looks++) {
+	for (int polls = 0, idle = 0; idle < 3 && polls < MAX_IDLE_POLLS; polls++) {
 		usleep(20000);
 
-		/* The fourth field is the runnable tasks, this one included, over all tasks. */
+		/* loadavg_proc_show() in fs/proc/loadavg.c prints RUNNABLE/ALL; this task is one.
+		 */
 		AUTO_FREE char *load = read_file("/proc/loadavg", NULL);
 
 		idle = !load || strstr(load, " 1/") ? idle + 1 : 0;
@@ -88,11 +89,12 @@ static void send_output(int file)
 	close(port);
 }
 
-/* The output waits in a file, which keeps the serial driver out of the profile. */
+/* The output goes to a file and is sent afterwards, to keep the serial driver out of the profile.
+ */
 static struct error *run_command(char **command)
 {
-	struct program program = {
-		.folder = command[0],
+	struct guest_program program = {
+		.directory = command[0],
 		.path = command[1],
 		.argv = command + 2,
 		.environment = read_list(GUEST_ENVIRONMENT),
@@ -123,7 +125,7 @@ static void run_workload(void)
 	char **command = read_list(GUEST_COMMAND);
 	AUTO_FREE char *success = xasprintf("%s exited with status 0", command[2]);
 
-	conclude(STEP_WORKLOAD, run_command(command), success);
+	report_step_result(STEP_WORKLOAD, run_command(command), success);
 }
 
 static void run_step(const char *name, void (*step)(void))
@@ -153,7 +155,7 @@ int main(int argc, char **argv)
 	dup2(open_port(GUEST_REPORT_PORT), STDOUT_FILENO);
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	mount_file_systems("");
-	offer_modules();
+	enable_modprobe();
 	start_loopback();
 	report_kernel(!boot_test);
 	report_mitigations();
@@ -168,7 +170,7 @@ int main(int argc, char **argv)
 	}
 	report_modules();
 	report_taint();
-	/* KERN_INFO is the least urgent level at which kprof looks for trouble. */
+	/* KUnit reports failures at KERN_INFO, so the marker has to show that this level gets out. */
 	error_free(write_setting(GUEST_LOG, "<6>" GUEST_END_MARKER "\n"));
 	report("done");
 	return reboot(RB_AUTOBOOT);

@@ -8,13 +8,13 @@
 #include "lib/base/vec.h"
 
 #define PROBE_LIST "/sys/kernel/debug/kprobes/list"
-#define MOST_OPTIMISER_LOOKS 20
+#define MAX_OPTIMISER_POLLS 20
 
-struct probes {
+struct probe_test {
 	int definitions; /* the kprobe_events file */
 	uint64_t text;
 	u64_vec guards; /* addresses */
-	size_t tried, placed, optimised, hit, joins_hit;
+	size_t tried, accepted, optimised, hit, joins_hit;
 };
 
 static const char *group_of(enum probe_role role)
@@ -22,35 +22,41 @@ static const char *group_of(enum probe_role role)
 	return role == PROBE_PLAIN ? "plain" : "joins";
 }
 
-/* The kernel refuses some places, such as a static call, and that is its right. */
-static bool place(struct probes *probes, enum probe_role role, const char *where)
+/*
+ * check_kprobe_address_safe() in kernel/kprobes.c refuses some addresses, such as that of a static
+ * call. That is expected, so a refusal is no error.
+ */
+static bool add_probe(struct probe_test *probes, enum probe_role role, const char *where)
 {
 	AUTO_FREE char *line =
 		xasprintf("p:%s/%c%zu %s\n", group_of(role), role, probes->tried++, where);
 
 	if (write(probes->definitions, line, strlen(line)) < 0)
 		return false;
-	probes->placed++;
+	probes->accepted++;
 	return true;
 }
 
-/* With no list, the kernel says where an instruction starts, by refusing the other places. */
-static void place_by_name(struct probes *probes)
+/*
+ * Without --vmlinux the instruction boundaries are unknown. can_probe() in
+ * arch/x86/kernel/kprobes/core.c refuses any other offset, so try them until one is accepted.
+ */
+static void add_probes_by_name(struct probe_test *probes)
 {
 	static const char *const busy[] = { "vfs_read", "do_mmap", "kernel_clone" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(busy); i++) {
-		place(probes, PROBE_PLAIN, busy[i]);
+		add_probe(probes, PROBE_PLAIN, busy[i]);
 		for (int offset = 0x20; offset < 0x40; offset++) {
 			AUTO_FREE char *where = xasprintf("%s+%d", busy[i], offset);
 
-			if (place(probes, PROBE_PLAIN, where))
+			if (add_probe(probes, PROBE_PLAIN, where))
 				break;
 		}
 	}
 }
 
-static void place_listed(struct probes *probes, char **list, enum probe_role role)
+static void add_listed_probes(struct probe_test *probes, char **list, enum probe_role role)
 {
 	for (; *list; list++) {
 		if (**list != (char)role)
@@ -59,13 +65,13 @@ static void place_listed(struct probes *probes, char **list, enum probe_role rol
 		uint64_t addr = probes->text + strtoull(*list + 1, NULL, 16);
 		AUTO_FREE char *where = xasprintf("%#" PRIx64, addr);
 
-		if (place(probes, role, where) && role == PROBE_GUARD)
+		if (add_probe(probes, role, where) && role == PROBE_GUARD)
 			vec_push(&probes->guards, addr);
 	}
 }
 
-/* Each line is: address, type, place, flags. */
-static struct error *count_optimised(const struct probes *probes, size_t *count)
+/* report_probe() in kernel/kprobes.c prints: address, type, symbol and offset, flags. */
+static struct error *count_optimised(const struct probe_test *probes, size_t *count)
 {
 	AUTO_FREE char *list = read_file(PROBE_LIST, NULL);
 
@@ -81,24 +87,24 @@ static struct error *count_optimised(const struct probes *probes, size_t *count)
 	return NULL;
 }
 
-/* A work queue turns the breakpoints into jumps. */
-static struct error *await_optimiser(struct probes *probes)
+/* kprobe_optimizer() in kernel/kprobes.c turns breakpoints into jumps later, from a work queue. */
+static struct error *await_optimiser(struct probe_test *probes)
 {
 	size_t count = 0;
 
-	for (int look = 0; look < MOST_OPTIMISER_LOOKS; look++) {
+	for (int poll = 0; poll < MAX_OPTIMISER_POLLS; poll++) {
 		size_t before = count;
 
 		usleep(250000);
 		TRY(count_optimised(probes, &count));
-		if (look && count == before)
+		if (poll && count == before)
 			break;
 	}
 	probes->optimised += count;
 	return NULL;
 }
 
-static struct error *run_probed(struct probes *probes, const char *setting)
+static struct error *run_probed(struct probe_test *probes, const char *setting)
 {
 	TRY(write_setting(setting, "1"));
 	TRY(await_optimiser(probes));
@@ -106,8 +112,8 @@ static struct error *run_probed(struct probes *probes, const char *setting)
 	return write_setting(setting, "0");
 }
 
-/* Each line is: name, hits, misses. */
-static void count_hits(struct probes *probes)
+/* probes_profile_seq_show() in kernel/trace/trace_kprobe.c prints: name, hits, misses. */
+static void count_hits(struct probe_test *probes)
 {
 	AUTO_FREE char *profile = read_file(TRACING "kprobe_profile", NULL);
 
@@ -121,30 +127,33 @@ static void count_hits(struct probes *probes)
 	}
 }
 
-/* Two rounds, because the kernel does not optimise a probe that has another close behind it. */
-static struct error *probe(struct probes *probes)
+/*
+ * arch_check_optimized_kprobe() in arch/x86/kernel/kprobes/opt.c does not optimise a probe whose
+ * jump would cover another enabled one. So the two groups of probes are run one after the other.
+ */
+static struct error *probe(struct probe_test *probes)
 {
 	char **list = read_list(GUEST_PROBES);
 
-	place_listed(probes, list, PROBE_GUARD);
-	place_listed(probes, list, PROBE_JOIN);
+	add_listed_probes(probes, list, PROBE_GUARD);
+	add_listed_probes(probes, list, PROBE_JOIN);
 	vec_sort_by_key(&probes->guards);
-	/* Every event is on, since the code of a tracepoint is cold. */
-	if (probes->placed)
+	/* Switch on all trace events: tracepoint code is cold, so this reaches the cold parts. */
+	if (probes->accepted)
 		TRY(run_probed(probes, TRACING "events/enable"));
 
 	if (*list)
-		place_listed(probes, list, PROBE_PLAIN);
+		add_listed_probes(probes, list, PROBE_PLAIN);
 	else
-		place_by_name(probes);
-	if (!probes->placed)
+		add_probes_by_name(probes);
+	if (!probes->accepted)
 		return error_failed("the kernel refused all %zu probes", probes->tried);
 	TRY(run_probed(probes, TRACING "events/plain/enable"));
 	count_hits(probes);
-	return probes->hit ? NULL : error_failed("none of %zu probes was hit", probes->placed);
+	return probes->hit ? NULL : error_failed("none of %zu probes was hit", probes->accepted);
 }
 
-static char *summary(const struct probes *probes)
+static char *summary(const struct probe_test *probes)
 {
 	AUTO_FREE char *optimised = access(PROBE_LIST, R_OK) == 0 ?
 					    xasprintf(", %zu optimised", probes->optimised) :
@@ -155,12 +164,13 @@ static char *summary(const struct probes *probes)
 				  probes->guards.len, probes->joins_hit) :
 			xstrdup("");
 
-	return xasprintf("%zu probes%s, %zu hit%s", probes->placed, optimised, probes->hit, joins);
+	return xasprintf("%zu probes%s, %zu hit%s", probes->accepted, optimised, probes->hit,
+			 joins);
 }
 
 void check_kprobes(void)
 {
-	struct probes probes = {
+	struct probe_test probes = {
 		.definitions = open(TRACING "kprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC),
 		.text = kernel_text(),
 	};
@@ -172,6 +182,6 @@ void check_kprobes(void)
 				      probe(&probes);
 	AUTO_FREE char *success = summary(&probes);
 
-	conclude(STEP_KPROBES, error, success);
+	report_step_result(STEP_KPROBES, error, success);
 	vec_free(&probes.guards);
 }

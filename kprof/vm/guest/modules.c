@@ -15,7 +15,7 @@ int exec_modprobe(char **argv)
 	AUTO_VEC VEC(char *) arguments = { 0 };
 
 	vec_push(&arguments, "modprobe");
-	vec_push(&arguments, "--dirname=" GUEST_FOLDER);
+	vec_push(&arguments, "--dirname=" GUEST_DIRECTORY);
 	while (*++argv)
 		vec_push(&arguments, *argv);
 	vec_push(&arguments, NULL);
@@ -27,12 +27,13 @@ int exec_modprobe(char **argv)
 struct error *modprobe(const char *name)
 {
 	char *const argv[] = { "modprobe", "--", (char *)name, NULL };
-	struct program program = { GUEST_MODPROBE, argv, environ, STDERR_FILENO, NULL, "/" };
+	struct guest_program program = { GUEST_MODPROBE, argv, environ, STDERR_FILENO, NULL, "/" };
 
 	return error_prefix(run_program(&program), "cannot load %s", name);
 }
 
-void offer_modules(void)
+/* call_modprobe() in kernel/module/kmod.c runs the program that this setting names. */
+void enable_modprobe(void)
 {
 	if (access(GUEST_MODPROBE, X_OK) == 0)
 		error_free(write_setting("/proc/sys/kernel/modprobe", GUEST_MODPROBE));
@@ -74,5 +75,5 @@ void load_modules(void)
 		loaded = xasprintf("%s %s", before, basename(*module));
 		error = **module == '/' ? load_file(*module) : modprobe(*module);
 	}
-	conclude(STEP_MODULE, error, loaded);
+	report_step_result(STEP_MODULE, error, loaded);
 }

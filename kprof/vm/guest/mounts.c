@@ -7,11 +7,11 @@
 
 #include "kprof/vm/guest/guest.h"
 
-/* A kernel may lack any of these. The step that needs one says so. */
+/* A kernel may lack any of these. Errors are ignored here, and a step that needs one is skipped. */
 void mount_file_systems(const char *root)
 {
 	static const struct {
-		const char *type, *place;
+		const char *type, *path;
 	} mounts[] = {
 		{ "proc", "/proc" },	  { "sysfs", "/sys" },
 		{ "devtmpfs", "/dev" },	  { "tmpfs", "/dev/shm" },
@@ -19,14 +19,14 @@ void mount_file_systems(const char *root)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
-		AUTO_FREE char *place = xasprintf("%s%s", root, mounts[i].place);
+		AUTO_FREE char *path = xasprintf("%s%s", root, mounts[i].path);
 
-		mkdir(place, 0755);
-		mount(mounts[i].type, place, mounts[i].type, 0, NULL);
+		mkdir(path, 0755);
+		mount(mounts[i].type, path, mounts[i].type, 0, NULL);
 	}
 }
 
-/* Naming a type makes the kernel load its module. */
+/* get_fs_type() in fs/filesystems.c loads the module of each type that is tried. */
 static bool mount_any_type(const char *device)
 {
 	static const char *const types[] = { "ext4",  "ext2",	  "xfs",  "btrfs",
@@ -43,7 +43,7 @@ static bool is_root(void)
 	return access(GUEST_ROOT "/usr", F_OK) == 0 || access(GUEST_ROOT "/bin", F_OK) == 0;
 }
 
-/* The whole disk if it has no partitions, or else the first that looks like a root. */
+/* Mounts the whole disk if it has no partitions, or else the first one with /usr or /bin. */
 static struct error *mount_from(const glob_t *devices)
 {
 	if (devices->gl_pathc == 1 && mount_any_type(devices->gl_pathv[0]))
@@ -63,7 +63,7 @@ struct error *mount_root(void)
 {
 	glob_t devices;
 
-	/* Either may be built in. */
+	/* Errors are ignored, because these drivers may be built in. */
 	error_free(modprobe("virtio_pci"));
 	error_free(modprobe("virtio_blk"));
 	if (glob("/dev/vda*", 0, NULL, &devices) != 0)

@@ -23,20 +23,20 @@
 
 #define DEFAULT_ROUNDS 600
 #define PAGE 4096
-#define FOLDER "/tmp/kprof-workload"
+#define DIRECTORY "/tmp/kprof-workload"
 
 #define MUST(call) must((long)(call) >= 0, #call)
 
-/* The ends that a client writes to and reads from. The server has the same two the other way. */
-struct link {
+/* One side of a connection: the descriptors that the client or the server writes and reads. */
+struct channel {
 	int out, in;
 };
 
 struct workload {
 	int round;
 	char data[2 * PAGE];
-	struct link clients[4], servers[4];
-	size_t link_count;
+	struct channel clients[4], servers[4];
+	size_t channel_count;
 	int listener; /* -1 without TCP/IP */
 	struct sockaddr_in address;
 };
@@ -81,15 +81,16 @@ static bool has_sockets(int family, const char *option)
 	return true;
 }
 
-static void add_link(struct workload *work, struct link client, struct link server)
+static void add_channel(struct workload *work, struct channel client, struct channel server)
 {
-	work->clients[work->link_count] = client;
-	work->servers[work->link_count++] = server;
+	work->clients[work->channel_count] = client;
+	work->servers[work->channel_count++] = server;
 }
 
 static void add_sockets(struct workload *work, const int ends[2])
 {
-	add_link(work, (struct link){ ends[0], ends[0] }, (struct link){ ends[1], ends[1] });
+	add_channel(work, (struct channel){ ends[0], ends[0] },
+		    (struct channel){ ends[1], ends[1] });
 }
 
 static int bound_socket(int type, struct sockaddr_in *address)
@@ -125,14 +126,14 @@ static void connect_udp(int ends[2])
 		MUST(connect(ends[i], (struct sockaddr *)&addresses[!i], sizeof(*addresses)));
 }
 
-static void open_links(struct workload *work)
+static void open_channels(struct workload *work)
 {
 	int requests[2], replies[2], ends[2];
 
 	MUST(pipe(requests));
 	MUST(pipe(replies));
-	add_link(work, (struct link){ requests[1], replies[0] },
-		 (struct link){ replies[1], requests[0] });
+	add_channel(work, (struct channel){ requests[1], replies[0] },
+		    (struct channel){ replies[1], requests[0] });
 	if (has_sockets(AF_UNIX, "CONFIG_UNIX")) {
 		MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
 		add_sockets(work, ends);
@@ -147,17 +148,17 @@ static void open_links(struct workload *work)
 	}
 }
 
-/* Echoes on every link until the client closes the first. */
+/* Echoes on every channel until the client closes the first. */
 static void serve(struct workload *work)
 {
 	struct pollfd waits[ARRAY_SIZE(work->servers)] = { 0 };
 
 	close(work->clients[0].out);
-	for (size_t i = 0; i < work->link_count; i++)
+	for (size_t i = 0; i < work->channel_count; i++)
 		waits[i] = (struct pollfd){ .fd = work->servers[i].in, .events = POLLIN };
 	for (;;) {
-		MUST(poll(waits, work->link_count, -1));
-		for (size_t i = 0; i < work->link_count; i++) {
+		MUST(poll(waits, work->channel_count, -1));
+		for (size_t i = 0; i < work->channel_count; i++) {
 			if (!waits[i].revents)
 				continue;
 
@@ -170,13 +171,13 @@ static void serve(struct workload *work)
 	}
 }
 
-static void exchange(const struct workload *work, struct link link, size_t size)
+static void exchange(const struct workload *work, struct channel channel, size_t size)
 {
 	char reply[sizeof(work->data)];
 
-	MUST(write(link.out, work->data, size));
+	MUST(write(channel.out, work->data, size));
 	for (ssize_t have = 0, got; (size_t)have < size; have += got)
-		must((got = read(link.in, reply + have, size - have)) > 0, "read a reply");
+		must((got = read(channel.in, reply + have, size - have)) > 0, "read a reply");
 	must_equal(reply, work->data, size, "a pipe or socket");
 }
 
@@ -185,25 +186,25 @@ static void use_network(const struct workload *work)
 	size_t size = 64U << work->round % 6;
 	int ends[2];
 
-	for (size_t i = 0; i < work->link_count; i++)
+	for (size_t i = 0; i < work->channel_count; i++)
 		exchange(work, work->clients[i], size);
 	if (work->listener >= 0 && work->round % 8 == 0) {
 		connect_tcp(work, ends);
-		exchange(work, (struct link){ ends[0], ends[1] }, size);
+		exchange(work, (struct channel){ ends[0], ends[1] }, size);
 		MUST(close(ends[0]));
 		MUST(close(ends[1]));
 	}
 }
 
-static void list_folder(const char *path)
+static void list_directory(const char *path)
 {
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 	struct stat status;
 
-	must(folder, path);
-	for (struct dirent *entry; (entry = readdir(folder));)
-		MUST(fstatat(dirfd(folder), entry->d_name, &status, 0));
-	closedir(folder);
+	must(directory, path);
+	for (struct dirent *entry; (entry = readdir(directory));)
+		MUST(fstatat(dirfd(directory), entry->d_name, &status, 0));
+	closedir(directory);
 }
 
 static void use_files(const struct workload *work)
@@ -213,22 +214,22 @@ static void use_files(const struct workload *work)
 	struct stat status;
 	int fd;
 
-	MUST(fd = open(FOLDER "/new", O_RDWR | O_CREAT | O_EXCL, 0644));
+	MUST(fd = open(DIRECTORY "/new", O_RDWR | O_CREAT | O_EXCL, 0644));
 	MUST(write(fd, work->data, size));
 	MUST(fstat(fd, &status));
 	MUST(close(fd));
-	snprintf(name, sizeof(name), FOLDER "/file-%d", work->round % 8);
-	MUST(rename(FOLDER "/new", name));
+	snprintf(name, sizeof(name), DIRECTORY "/file-%d", work->round % 8);
+	MUST(rename(DIRECTORY "/new", name));
 	MUST(fd = open(name, O_RDONLY));
 	MUST(read(fd, copy, sizeof(copy)));
 	must_equal(copy, work->data, size, "a file");
 	MUST(close(fd));
-	must(stat(FOLDER "/absent", &status) < 0, "stat a missing file");
+	must(stat(DIRECTORY "/absent", &status) < 0, "stat a missing file");
 	if (work->round % 4)
 		return;
-	MUST(mkdir(FOLDER "/folder", 0755));
-	list_folder(FOLDER);
-	MUST(rmdir(FOLDER "/folder"));
+	MUST(mkdir(DIRECTORY "/directory", 0755));
+	list_directory(DIRECTORY);
+	MUST(rmdir(DIRECTORY "/directory"));
 	MUST(unlink(name));
 	MUST(fd = open("/proc/self/stat", O_RDONLY));
 	MUST(read(fd, copy, sizeof(copy)));
@@ -288,11 +289,11 @@ int main(int argc, char **argv)
 
 	if (rounds == 0)
 		return 0;
-	must(mkdir(FOLDER, 0755) == 0 || errno == EEXIST, FOLDER);
+	must(mkdir(DIRECTORY, 0755) == 0 || errno == EEXIST, DIRECTORY);
 	must(signal(SIGUSR1, on_signal) != SIG_ERR, "catch a signal");
 	for (size_t i = 0; i < sizeof(work.data); i++)
 		work.data[i] = i % 251;
-	open_links(&work);
+	open_channels(&work);
 	MUST(server = fork());
 	if (server == 0)
 		serve(&work);

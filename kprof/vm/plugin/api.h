@@ -30,7 +30,7 @@ struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *bl
 uint64_t qemu_plugin_insn_vaddr(const struct qemu_plugin_insn *insn);
 size_t qemu_plugin_insn_size(const struct qemu_plugin_insn *insn);
 
-/* One symbol with two meanings: from version 3 (QEMU 9.1) it copies the bytes. */
+/* qemu_plugin_insn_data() returns a pointer before version 3 (QEMU 9.1), and copies since. */
 #define QEMU_VERSION_THAT_COPIES 3
 const void *qemu_insn_bytes(const struct qemu_plugin_insn *insn) __asm__("qemu_plugin_insn_data");
 size_t qemu_insn_copy(const struct qemu_plugin_insn *insn, void *buffer,

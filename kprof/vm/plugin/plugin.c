@@ -11,12 +11,13 @@
 
 #define LONGEST_INSN 15
 
-struct block {
-	struct block *older;
+/* The instructions of one translation block. They are freed when QEMU flushes its code. */
+struct traced_block {
+	struct traced_block *older;
 	struct traced_insn insns[];
 };
 
-/* QEMU's callbacks carry no context. */
+/* This is global because most of QEMU's callbacks get no context pointer. */
 static struct {
 	uint64_t id;
 	int api_version;
@@ -24,7 +25,7 @@ static struct {
 	FILE *samples;
 	uint64_t period;
 	enum marker awaited;
-	struct block *blocks;
+	struct traced_block *blocks;
 	struct tracer tracer;
 } plugin;
 
@@ -48,7 +49,10 @@ static void write_counts(void)
 	plugin.tracer.samples = NULL;
 }
 
-/* Code is translated anew on either side of the traced stretch, so the rest costs nothing. */
+/*
+ * A reset makes QEMU translate all code again. So the callback on each instruction exists only from
+ * MARKER_WATCH to MARKER_STOP, and the rest of the boot runs at full speed.
+ */
 static void on_marker(unsigned int cpu, void *data)
 {
 	enum marker marker = *(const enum marker *)data;
@@ -98,7 +102,7 @@ static void watch_for_marker(struct qemu_plugin_insn *insn, const uint8_t *bytes
 
 static struct traced_insn *add_block(size_t count)
 {
-	struct block *block = xcalloc(1, sizeof(*block) + count * sizeof(*block->insns));
+	struct traced_block *block = xcalloc(1, sizeof(*block) + count * sizeof(*block->insns));
 
 	block->older = plugin.blocks;
 	plugin.blocks = block;
@@ -130,7 +134,7 @@ static void on_flush(uint64_t id)
 {
 	(void)id;
 	while (plugin.blocks) {
-		struct block *older = plugin.blocks->older;
+		struct traced_block *older = plugin.blocks->older;
 
 		free(plugin.blocks);
 		plugin.blocks = older;
