@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kaslr/kallsyms.h"
 
-#include "lib/base/file.h"
+#include "lib/base/decompress.h"
 #include "lib/base/lines.h"
 
 static struct error *parse_line(struct lines *lines, struct kallsym *symbol)
@@ -33,7 +33,7 @@ struct error *kallsyms_each(const char *path, kallsym_visitor *visit, void *cont
 	CLEANUP(input_close) struct input input = { 0 };
 	struct kallsym symbol;
 
-	TRY(input_open(&input, path, KALLSYMS_MAX_BYTES));
+	TRY(input_open_decompressed(&input, path, KALLSYMS_MAX_BYTES));
 	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
 		TRY(error_remedy(parse_line(&lines, &symbol), "give a copy of /proc/kallsyms"));
 		if (!visit(&symbol, context))

@@ -14,7 +14,7 @@ BuildRequires:  gawk gcc make scdoc
 BuildRequires:  glibc-static
 BuildRequires:  pkgconfig(capstone) pkgconfig(jansson) pkgconfig(libdw) pkgconfig(libelf)
 BuildRequires:  pkgconfig(libkmod) pkgconfig(libmd) pkgconfig(libzstd) pkgconfig(zlib)
-BuildRequires:  zydis-devel >= 4
+BuildRequires:  pkgconfig(libarchive) zydis-devel >= 4
 Recommends:     llvm-bolt >= 19
 Recommends:     make qemu-system-x86-core
 Suggests:       elfutils-debuginfod-client perf

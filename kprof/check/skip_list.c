@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/check/predict.h"
+#include "lib/base/output.h"
 #include "sections/sites.h"
 
 /* The boot writes to runtime constants unchecked, and patches a kCFI check as one window. */

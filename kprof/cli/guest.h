@@ -4,6 +4,7 @@
 
 #include "kprof/cli/outputs.h"
 #include "kprof/vm/run.h"
+#include "lib/base/output.h"
 
 enum {
 	OPTION_ADD = 256,

@@ -6,7 +6,7 @@
 
 static const char help[] =
 	"usage: kprof merge [-o PROFILE] [OPTION...] INPUT...\n\n"
-	"Adds up profiles of one kernel or program. An input is an fdata file, a folder of them, or -.\n\n"
+	"Adds up profiles of one kernel or program. An input is an fdata file, a directory of them, or -.\n\n"
 	"  -o, --output PROFILE           also writes PROFILE.meta (default: standard output)\n"
 	"      --weighted-input W,INPUT   an input whose counts are multiplied by W, such as 3 or 0.25\n"
 	"      --normalize[=TOTAL]        first scale each file to the same total (default: 1000000000)\n"
@@ -88,6 +88,7 @@ static struct error *parse(struct request *request, struct merge *merge, int arg
 		TRY(take_option(request, merge, option, argv));
 	for (; optind < argc; optind++)
 		TRY(merge_add_path(merge, argv[optind], 1));
+	TRY(merge_check_named_metas(merge));
 	if (!merge->inputs.len)
 		return cli_usage_error(argv, "missing INPUT");
 

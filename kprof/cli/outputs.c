@@ -13,7 +13,7 @@ void files_read_profile(struct file_set *files, const char *path)
 	if (!path)
 		return;
 	file_set_input(files, path);
-	vec_push(&files->inputs, profile_meta_path(path));
+	vec_push(&files->inputs, profile_find_meta(path));
 }
 
 void files_write_profile(struct file_set *files, const char *path)

@@ -10,6 +10,7 @@
  *   E NAME				the event of the samples
  */
 #include "kprof/convert/steps.h"
+#include "lib/base/decompress.h"
 #include "lib/base/lines.h"
 #include "lib/base/text.h"
 
@@ -136,7 +137,8 @@ struct error *collect_preaggregated(struct job *job, const char *path)
 	if (job->options->kallsyms)
 		TRY(slide_from_kallsyms(image, job->options->kallsyms, &given));
 	job->summary->slide = given.slide;
-	TRY(input_open(&input, strcmp(path, "-") == 0 ? "/dev/stdin" : path, FDATA_MAX_BYTES));
+	TRY(input_open_decompressed(&input, strcmp(path, "-") == 0 ? "/dev/stdin" : path,
+				    FDATA_MAX_BYTES));
 	parser.lines = lines_over(input.data, input.size, job->summary->path);
 	while (lines_next(&parser.lines))
 		TRY(parse_record(&parser));

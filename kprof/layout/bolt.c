@@ -2,6 +2,7 @@
 #include "kprof/layout/bolt.h"
 
 #include "kprof/layout/proxy_elf.h"
+#include "lib/base/output.h"
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
 

@@ -3,6 +3,7 @@
 
 #include "kprof/debug/debug.h"
 #include "kprof/retarget/retarget.h"
+#include "lib/base/output.h"
 
 /* These sections name places within functions by offsets, which nothing here can carry along. */
 static struct error *require_no_offset_maps(const struct image *image)

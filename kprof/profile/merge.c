@@ -299,6 +299,7 @@ void merge_deinit(struct merge *merge)
 	}
 	strmap_deinit(&merge->identities);
 	vec_free(&merge->inputs);
+	texts_free(&merge->named_metas);
 	texts_free(&merge->warnings);
 	profile_deinit(&merge->profile);
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "kprof/profile/merge.h"
-#include "lib/base/file.h"
+#include "lib/base/decompress.h"
 
 static int compare_entries(const FTSENT **a, const FTSENT **b)
 {
@@ -19,23 +19,40 @@ static void close_walk(FTS **walk)
 		fts_close(*walk);
 }
 
+/* A string that is equal for all names of one file. NULL, with errno set, if there is no file. */
+static char *file_identity(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return NULL;
+	return xasprintf("%jx %jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
 static bool has_meta(const char *path)
 {
-	AUTO_FREE char *meta = profile_meta_path(path);
+	AUTO_FREE char *meta = profile_find_meta(path);
 
 	return access(meta, F_OK) == 0;
 }
 
-static struct error *add_again(struct merge *merge, struct merge_input *known, const char *path,
-			       long double weight)
+static bool is_meta_name(const char *path)
+{
+	AUTO_FREE char *plain = xstrndup(path, compression_suffix(path) - path);
+
+	return ends_with(plain, ".meta");
+}
+
+static struct error *add_duplicate(struct merge *merge, struct merge_input *known, const char *path,
+				   long double weight)
 {
 	if (known->weight != weight)
 		return error_remedy(
 			error_failed("%s and %s are one file, with two weights", known->path, path),
-			"name it once, and not also through its folder");
+			"name it once, and not also through its directory");
 	vec_push(&merge->warnings,
 		 xasprintf("%s: is the same file as %s, and counts once", path, known->path));
-	/* Of two hard links, only one may have the meta file beside it. */
+	/* Of two hard links, perhaps only one has the meta file beside it, so use that name. */
 	if (!has_meta(known->path) && has_meta(path)) {
 		free(known->path);
 		known->path = xstrdup(path);
@@ -45,24 +62,35 @@ static struct error *add_again(struct merge *merge, struct merge_input *known, c
 
 static struct error *add_file(struct merge *merge, const char *path, long double weight)
 {
-	struct stat status;
+	AUTO_FREE char *identity = file_identity(path);
 
-	if (stat(path, &status) < 0)
+	if (!identity)
 		return error_errno("%s: cannot open", path);
 
-	AUTO_FREE char *identity =
-		xasprintf("%jx %jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
 	const size_t *known = strmap_get(&merge->identities, identity);
 
 	if (known)
-		return add_again(merge, &merge->inputs.at[*known], path, weight);
+		return add_duplicate(merge, &merge->inputs.at[*known], path, weight);
 	vec_push(&merge->inputs,
 		 (struct merge_input){ xstrdup(path), weight, xstrdup(identity), 0 });
 	*strmap_put(&merge->identities, vec_last(&merge->inputs)->identity) = merge->inputs.len - 1;
 	return NULL;
 }
 
-static struct error *add_folder(struct merge *merge, const char *path, long double weight)
+static struct error *add_directory_entry(struct merge *merge, const char *path, long double weight)
+{
+	const char *suffix = compression_suffix(path);
+	AUTO_FREE char *original = xstrndup(path, suffix - path);
+
+	/* zstd and lz4 keep the file that they compress, so one profile would count twice. */
+	if (*suffix && access(original, F_OK) == 0)
+		return error_remedy(
+			error_failed("%s: seems to be a compressed copy of %s", path, original),
+			"remove one of the two, or name the files instead of their directory");
+	return add_file(merge, path, weight);
+}
+
+static struct error *add_directory(struct merge *merge, const char *path, long double weight)
 {
 	char *const roots[] = { (char *)path, NULL };
 	CLEANUP(close_walk) FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
@@ -77,12 +105,12 @@ static struct error *add_folder(struct merge *merge, const char *path, long doub
 			   entry->fts_info == FTS_NS || entry->fts_info == FTS_SLNONE) {
 			errno = entry->fts_errno ? entry->fts_errno : ENOENT;
 			return error_errno("%s: cannot read", entry->fts_path);
-		} else if (entry->fts_info == FTS_F && !ends_with(entry->fts_name, ".meta")) {
-			TRY(add_file(merge, entry->fts_path, weight));
+		} else if (entry->fts_info == FTS_F && !is_meta_name(entry->fts_name)) {
+			TRY(add_directory_entry(merge, entry->fts_path, weight));
 			found = true;
 		}
 	}
-	return found ? NULL : error_failed("%s: the folder holds no profiles", path);
+	return found ? NULL : error_failed("%s: the directory holds no profiles", path);
 }
 
 struct error *merge_add_path(struct merge *merge, const char *path, long double weight)
@@ -93,14 +121,36 @@ struct error *merge_add_path(struct merge *merge, const char *path, long double 
 	if (stat(file, &status) < 0)
 		return error_errno("%s: cannot open", path);
 	if (S_ISDIR(status.st_mode))
-		return add_folder(merge, path, weight);
+		return add_directory(merge, path, weight);
+	if (!is_meta_name(path))
+		return add_file(merge, file, weight);
+	vec_push(&merge->named_metas, xstrdup(path));
+	return NULL;
+}
 
-	/* A shell pattern may give the meta files too. */
-	AUTO_FREE char *owner =
-		ends_with(path, ".meta") ? xstrndup(path, strlen(path) - strlen(".meta")) : NULL;
+struct error *merge_check_named_metas(const struct merge *merge)
+{
+	if (!merge->named_metas.len)
+		return NULL;
 
-	for (size_t i = merge->inputs.len; owner && i-- > 0;)
-		if (same_file(merge->inputs.at[i].path, owner))
-			return NULL;
-	return add_file(merge, file, weight);
+	CLEANUP(texts_free) text_vec identities = { 0 };
+	CLEANUP(strmap_deinit) struct strmap wanted = { 0 };
+
+	vec_for_each(input, &merge->inputs) {
+		AUTO_FREE char *meta = profile_find_meta(input->path);
+
+		vec_push(&identities, file_identity(meta));
+		if (*vec_last(&identities))
+			strmap_put(&wanted, *vec_last(&identities));
+	}
+	vec_for_each(path, &merge->named_metas) {
+		AUTO_FREE char *identity = file_identity(*path);
+
+		if (!identity || !strmap_get(&wanted, identity))
+			return error_remedy(
+				error_failed("%s: is a meta file, and its profile is not an input",
+					     *path),
+				"name the profile; its meta file is then read with it");
+	}
+	return NULL;
 }

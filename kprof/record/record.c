@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kaslr/kallsyms.h"
 #include "kprof/convert/binary.h"
 #include "kprof/object/note.h"
+#include "lib/base/output.h"
 #include "lib/base/process.h"
 
 /* All three files show where the kernel is. */

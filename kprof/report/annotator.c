@@ -57,8 +57,7 @@ static const struct annotated_dso *load(struct annotator *annotator, uint32_t nu
 	vec_sort_by_key(&annotated->labels);
 
 	const struct image *debug = dso_loader_dwarf(&view->loader, dso);
-	struct error *error =
-		debug ? source_open_image(&annotated->source, debug, &dso->image) : NULL;
+	struct error *error = debug ? source_open(&annotated->source, debug, &dso->image) : NULL;
 
 	if (error)
 		profile_view_warn(view, "%s", error->message);

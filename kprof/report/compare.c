@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/compare.h"
 
+#include "lib/base/path.h"
+
 struct diff_builder {
 	struct profile_diff *diff;
 	const struct profile_view *views[2];

@@ -6,8 +6,8 @@
 
 #include "kprof/object/module.h"
 #include "kprof/object/placement.h"
+#include "lib/base/path.h"
 #include "lib/elf/debugfile.h"
-#include "lib/elf/packed.h"
 #include "lib/elf/source.h"
 
 #define NOTES_MAX_BYTES 65536
@@ -161,7 +161,7 @@ static bool try_debug_file(struct dso *dso, const char *path, bool verified)
 	struct image *debug = &dso->debug;
 
 	if (!is_regular(path) || same_file(path, dso->image.path) ||
-	    !succeeded(packed_open(debug, path)))
+	    !succeeded(image_open(debug, path)))
 		return false;
 	if ((verified || is_build(dso, debug)) &&
 	    (image_has_dwarf(debug) || (debug->symtab && !dso->image.symtab)))
@@ -209,7 +209,8 @@ static const char *gather_symbols(struct dso_loader *loader, struct dso *dso)
 	bool exported = add_table(dso, &dso->image, SHT_DYNSYM);
 
 	if (mini && mini->data &&
-	    succeeded(packed_open_section(&dso->mini_debug, &dso->image, mini)) &&
+	    succeeded(image_adopt(&dso->mini_debug, dso->image.path,
+				  xmemdup(mini->data, mini->size), mini->size)) &&
 	    add_table(dso, &dso->mini_debug, SHT_SYMTAB))
 		return ".gnu_debugdata";
 	dso->unresolved_reason = UNRESOLVED_STRIPPED;
@@ -237,7 +238,7 @@ static bool try_file(struct dso_loader *loader, struct dso *dso, const char *pat
 {
 	struct image *image = &dso->image;
 
-	if (!is_regular(path) || !succeeded(packed_open(image, path)))
+	if (!is_regular(path) || !succeeded(image_open(image, path)))
 		return false;
 
 	bool same_build = !dso->id.size || loader->options->ignore_build_id || is_build(dso, image);
@@ -291,7 +292,7 @@ struct error *dso_loader_open(struct dso_loader *loader, const char *path, struc
 {
 	struct image image;
 
-	TRY(packed_open(&image, path));
+	TRY(image_open(&image, path));
 
 	enum dso_kind kind = kind_of(&image);
 	AUTO_FREE char *resolved = realpath(path, NULL);

@@ -106,7 +106,7 @@ static bool described_as_c(const struct kernel *kernel, const struct function *f
 	AUTO_VEC frame_vec frames = { 0 };
 
 	if (!debug->tried && image_has_dwarf(&kernel->image))
-		error_free(source_open(&debug->source, kernel->image.path, &kernel->image));
+		error_free(source_open(&debug->source, &kernel->image, &kernel->image));
 	debug->tried = true;
 	if (debug->source)
 		source_frames(debug->source, function->addr, &frames);

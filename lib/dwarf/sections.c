@@ -4,9 +4,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-/* ELFCOMPRESS_ZSTD, which older C libraries lack. */
-#define COMPRESS_ZSTD 2
-
 static const char *const names[DWARF_SECTION_COUNT] = {
 	[DWARF_ABBREV] = ".debug_abbrev",     [DWARF_ADDR] = ".debug_addr",
 	[DWARF_ARANGES] = ".debug_aranges",   [DWARF_FRAME] = ".debug_frame",

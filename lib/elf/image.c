@@ -4,6 +4,9 @@
 #include <gelf.h>
 
 #include "lib/base/cursor.h"
+#include "lib/base/decompress.h"
+
+#define IMAGE_MAX_BYTES ((size_t)16 << 30)
 
 static struct error *damaged(const struct image *image, const char *what)
 {
@@ -190,6 +193,7 @@ static void end_elf(Elf **elf)
 
 static struct error *parse(struct image *image)
 {
+	TRY(input_decompress(&image->file, image->path, IMAGE_MAX_BYTES));
 	TRY(check_magic(image));
 	elf_version(EV_CURRENT);
 
@@ -230,7 +234,7 @@ struct error *image_open(struct image *image, const char *path)
 {
 	*image = (struct image){ .path = xstrdup(path) };
 
-	struct error *error = input_open(&image->file, path, (size_t)16 << 30);
+	struct error *error = input_open(&image->file, path, IMAGE_MAX_BYTES);
 
 	return closed_on(image, error ? error : parse(image));
 }

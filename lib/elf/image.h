@@ -9,6 +9,8 @@
 #include "lib/base/vec.h"
 
 #define BUILD_ID_MAX 64
+/* ELFCOMPRESS_ZSTD, which older C libraries lack. */
+#define COMPRESS_ZSTD 2
 #define VMLINUX_REMEDY \
 	"give the vmlinux from the top of the kernel's build folder, or from its debug package"
 
@@ -47,6 +49,7 @@ struct image {
 	size_t build_id_size;
 };
 
+/* The file may be compressed. */
 MUST_CHECK struct error *image_open(struct image *image, const char *path);
 /* The same for @size bytes from malloc(), which the image then owns even if it fails to open. */
 MUST_CHECK struct error *image_adopt(struct image *image, const char *name, uint8_t *bytes,

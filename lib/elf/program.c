@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/elf/program.h"
 
+#include "lib/base/output.h"
+
 #define BASE 0x400000
 #define CODE_OFFSET 4096
 

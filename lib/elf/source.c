@@ -9,6 +9,8 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 
+#include "lib/base/cursor.h"
+
 #define NESTING_MAX 256
 
 /* One address range of a unit, a function or an inlined call. */
@@ -22,7 +24,7 @@ typedef VEC(struct extent) extent_vec;
 struct source {
 	const struct image *image;
 	const char *path;
-	byte_vec copy; /* of a file that was unpacked, for libdw to relocate */
+	byte_vec copy; /* of a file that exists only in memory; libdw writes relocations into it */
 	Dwfl *session;
 	extent_vec units;  /* by address */
 	extent_vec scopes; /* of the last function: its own, then its inlined calls, outer first */
@@ -70,8 +72,27 @@ static void add_extents(extent_vec *extents, Dwarf_Die *die)
 			vec_push(extents, (struct extent){ start, end, *die });
 }
 
-static struct error *open_source(struct source **result, const char *path,
-				 const struct input *unpacked, const struct image *image)
+/* libdw reads zstd only from elfutils 0.189 on. An older one skips such sections in silence. */
+static bool has_zstd_dwarf(const struct image *debug)
+{
+	const struct section *info = image_section(debug, ".debug_info");
+
+	return info && info->data && (info->flags & SHF_COMPRESSED) &&
+	       info->size >= sizeof(Elf64_Chdr) && load_u32(info->data) == COMPRESS_ZSTD;
+}
+
+static struct error *unreadable(const struct image *debug)
+{
+	if (has_zstd_dwarf(debug))
+		return error_failed(
+			"%s: its DWARF is compressed with zstd, which this libdw cannot read; "
+			"`objcopy --decompress-debug-sections` makes it readable",
+			debug->path);
+	return error_failed("%s: cannot read its DWARF: %s", debug->path, dwfl_errmsg(-1));
+}
+
+struct error *source_open(struct source **result, const struct image *debug,
+			  const struct image *image)
 {
 	/* The search for debug files finds the part that dwz has moved out. */
 	static const Dwfl_Callbacks callbacks = { .find_elf = open_file,
@@ -83,9 +104,9 @@ static struct error *open_source(struct source **result, const char *path,
 	Dwarf_Die die;
 	void **context;
 
-	*source = (struct source){ image, path, .session = dwfl_begin(&callbacks) };
-	if (unpacked)
-		vec_append(&source->copy, unpacked->data, unpacked->size);
+	*source = (struct source){ image, debug->path, .session = dwfl_begin(&callbacks) };
+	if (!debug->file.mapped)
+		vec_append(&source->copy, debug->file.data, debug->file.size);
 
 	Dwfl_Module *module =
 		source->session ? dwfl_report_module(source->session, "", 0, UINT64_MAX) : NULL;
@@ -95,30 +116,18 @@ static struct error *open_source(struct source **result, const char *path,
 		*context = source;
 		dwarf = dwfl_module_getdwarf(module, &bias);
 	}
-	if (!dwarf) {
-		struct error *error =
-			error_failed("%s: cannot read its DWARF: %s", path, dwfl_errmsg(-1));
+	for (Dwarf_CU *unit = NULL;
+	     dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+		add_extents(&source->units, &die);
+	if (!dwarf || (!source->units.len && has_zstd_dwarf(debug))) {
+		struct error *error = unreadable(debug);
 
 		source_close(source);
 		return error;
 	}
-	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-		add_extents(&source->units, &die);
 	vec_sort_by_key(&source->units);
 	*result = source;
 	return NULL;
-}
-
-struct error *source_open(struct source **source, const char *path, const struct image *image)
-{
-	return open_source(source, path, NULL, image);
-}
-
-struct error *source_open_image(struct source **source, const struct image *debug,
-				const struct image *image)
-{
-	return open_source(source, debug->path, debug->file.mapped ? NULL : &debug->file, image);
 }
 
 static void add_inlined_calls(extent_vec *scopes, Dwarf_Die *parent, int depth)

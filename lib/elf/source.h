@@ -19,14 +19,11 @@ struct source;
 bool image_has_dwarf(const struct image *image);
 
 /*
- * Reads the DWARF in the file at @path, which describes @image. That has to stay open, and tells
- * where a module's sections are.
+ * Reads the DWARF in @debug, which is @image itself or its debug file. @image tells where a
+ * module's sections are. Both have to stay open.
  */
-MUST_CHECK struct error *source_open(struct source **source, const char *path,
+MUST_CHECK struct error *source_open(struct source **source, const struct image *debug,
 				     const struct image *image);
-/* The same for a file that is open as @debug, and may have been unpacked. */
-MUST_CHECK struct error *source_open_image(struct source **source, const struct image *debug,
-					   const struct image *image);
 /* Replaces @frames with those at @addr, the outermost first. Fast within one function. */
 void source_frames(struct source *source, uint64_t addr, frame_vec *frames);
 void source_close(struct source *source);

@@ -10,7 +10,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "lib/base/file.h"
+#include "lib/base/decompress.h"
+#include "lib/base/output.h"
+#include "lib/base/path.h"
 #include "lib/base/protect.h"
 
 enum {
@@ -35,6 +37,22 @@ char *profile_meta_path(const char *path)
 	AUTO_FREE char *opened = path_is_in_proc(resolved) ? realpath(resolved, NULL) : NULL;
 
 	return xasprintf("%s.meta", opened ? opened : resolved);
+}
+
+char *profile_find_meta(const char *path)
+{
+	AUTO_FREE char *meta = profile_meta_path(path);
+	AUTO_FREE char *profile = xstrndup(meta, strlen(meta) - strlen(".meta"));
+	const char *suffix = compression_suffix(profile);
+	int length = (int)(suffix - profile);
+
+	if (!*suffix || access(meta, F_OK) == 0)
+		return xstrdup(meta);
+
+	AUTO_FREE char *compressed = xasprintf("%.*s.meta%s", length, profile, suffix);
+
+	return access(compressed, F_OK) == 0 ? xstrdup(compressed) :
+					       xasprintf("%.*s.meta", length, profile);
 }
 
 static char *spare_path(const char *meta_path)
@@ -72,8 +90,9 @@ static struct error *open_parts(struct snapshot *snapshot)
 	}
 	for (int part = 0; part < PART_COUNT; part++)
 		if (part == PART_FDATA || has_part(snapshot, part))
-			TRY(input_open(&snapshot->files[part], snapshot->paths[part],
-				       part == PART_FDATA ? FDATA_MAX_BYTES : META_MAX_BYTES));
+			TRY(input_open_decompressed(&snapshot->files[part], snapshot->paths[part],
+						    part == PART_FDATA ? FDATA_MAX_BYTES :
+									 META_MAX_BYTES));
 	return NULL;
 }
 
@@ -97,9 +116,11 @@ static bool was_replaced(const struct snapshot *snapshot)
 
 static struct error *snapshot_take(struct snapshot *snapshot, const char *path)
 {
+	AUTO_FREE char *meta_path = profile_meta_path(path);
+
 	snapshot->paths[PART_FDATA] = xstrdup(path);
-	snapshot->paths[PART_META] = profile_meta_path(path);
-	snapshot->paths[PART_SPARE] = spare_path(snapshot->paths[PART_META]);
+	snapshot->paths[PART_META] = profile_find_meta(path);
+	snapshot->paths[PART_SPARE] = spare_path(meta_path);
 	for (;;) {
 		struct error *error = open_parts(snapshot);
 

@@ -23,7 +23,13 @@ struct profile {
 	VEC(struct profile_loss) losses; /* not stored */
 };
 
+/* Where profile_write() puts the meta file. The caller frees the result, of the next too. */
 char *profile_meta_path(const char *path);
+/*
+ * Where profile_read() looks for it. That differs only for a name such as P.gz: compressing a
+ * profile does not rename its meta file, so P.meta.gz and P.meta are tried after P.gz.meta.
+ */
+char *profile_find_meta(const char *path);
 
 /*
  * Fails if the meta file describes another profile. @profile starts zero-initialised, and needs

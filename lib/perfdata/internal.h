@@ -2,6 +2,7 @@
 /* What the parts of the reader share. */
 #pragma once
 
+#include "lib/base/file.h"
 #include "lib/perfdata/format.h"
 #include "lib/perfdata/recording.h"
 
@@ -10,6 +11,7 @@ struct stream {
 	char *path;
 	int fd; /* -1 for a file that is opened only while it is read */
 	bool seekable;
+	struct input decompressed; /* if the whole file was compressed, it is read from here */
 	uint64_t start;
 	uint64_t size;	 /* UINT64_MAX if it runs to the end of the file */
 	bool unfinished; /* perf did not live to complete the header */

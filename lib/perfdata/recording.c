@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/decompress.h"
 #include "lib/perfdata/internal.h"
 
 #define SECTION_MAX_BYTES ((size_t)64 << 20)
@@ -34,6 +35,15 @@ void recording_warn(struct recording *recording, const char *format, ...)
 struct error *stream_read(const struct stream *stream, uint64_t offset, void *buffer, size_t size,
 			  size_t *got)
 {
+	const struct input *memory = &stream->decompressed;
+
+	if (memory->data) {
+		offset = MIN(offset, memory->size);
+		*got = MIN(size, memory->size - offset);
+		if (*got)
+			memcpy(buffer, memory->data + offset, *got);
+		return NULL;
+	}
 	for (*got = 0; *got < size;) {
 		uint8_t *at = (uint8_t *)buffer + *got;
 		ssize_t count = stream->seekable ?
@@ -237,7 +247,7 @@ static struct error *check_magic(const char *path, const byte_vec *start)
 		return error_failed("%s: the format of perf 3.3 and older is not supported", path);
 	return error_remedy(
 		error_failed("%s: not a perf recording", path),
-		"give the file that `perf record` wrote; unpack it first if it is an archive");
+		"give the file that `perf record` wrote; extract it first if it is in an archive, and decompress it before a pipe");
 }
 
 static struct error *read_header(struct recording *recording)
@@ -288,6 +298,21 @@ static struct error *add_thread_files(struct recording *recording, const char *f
 	return NULL;
 }
 
+/* A plain recording is read a piece at a time. One that is compressed whole is held in memory. */
+static struct error *decompress_file(struct container *container, const char *path)
+{
+	struct stream *stream = container->streams.at;
+	char magic[8] = { 0 };
+	size_t got;
+
+	TRY(stream_read(stream, 0, magic, sizeof(magic), &got));
+	if (memcmp(magic, PERFDATA_MAGIC, sizeof(magic)) == 0)
+		return NULL;
+	TRY(input_open_decompressed(&stream->decompressed, path, SIZE_MAX));
+	container->file_size = stream->decompressed.size;
+	return NULL;
+}
+
 struct error *recording_open(struct recording *recording, const char *path)
 {
 	struct stat status;
@@ -310,6 +335,8 @@ struct error *recording_open(struct recording *recording, const char *path)
 		return error_errno("%s: cannot open", stream->path);
 	stream->seekable = S_ISREG(status.st_mode);
 	container->file_size = status.st_size;
+	if (stream->seekable)
+		TRY(decompress_file(container, is_stdin ? "/dev/stdin" : stream->path));
 	TRY(read_header(recording));
 	if (!is_folder && !has_feature(container, FEATURE_DIR_FORMAT))
 		return NULL;
@@ -338,6 +365,7 @@ void recording_close(struct recording *recording)
 		vec_for_each(stream, &container->streams) {
 			if (stream->fd >= 0)
 				close(stream->fd);
+			input_close(&stream->decompressed);
 			free(stream->path);
 		}
 		vec_free(&container->streams);

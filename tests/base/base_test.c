@@ -4,6 +4,7 @@
 
 #include "lib/base/cursor.h"
 #include "lib/base/file.h"
+#include "lib/base/output.h"
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
 #include "lib/base/strmap.h"

@@ -3,6 +3,7 @@
  * finish IN OUT: does to a linked image what a kernel's build does to binary code. As
  * scripts/sorttable, it sorts tables; as objtool, it turns the jumps of static keys into NOPs.
  */
+#include "lib/base/output.h"
 #include "tests/tools/mutants.h"
 
 struct entry {

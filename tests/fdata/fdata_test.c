@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/output.h"
 #include "lib/base/scratch.h"
 #include "lib/fdata/profile.h"
 

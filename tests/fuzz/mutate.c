@@ -4,6 +4,7 @@
  * seeds and then RUNS damaged copies, the same ones every time, and prints how many it tried.
  */
 #include <err.h>
+#include <stdio.h>
 
 #include "lib/base/file.h"
 #include "tests/fuzz/fuzz.h"

@@ -2,6 +2,8 @@
 /* What the two mutation testers share: seeded choices, damaged copies and the tally. */
 #pragma once
 
+#include <stdio.h>
+
 #include "kprof/object/object.h"
 #include "lib/base/cursor.h"
 

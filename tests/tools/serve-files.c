@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"

@@ -7,6 +7,7 @@
  */
 #include "arch/x86/insn.h"
 #include "kprof/debug/debug.h"
+#include "lib/base/output.h"
 #include "lib/elf/symtab.h"
 #include "tests/tools/mutants.h"
 

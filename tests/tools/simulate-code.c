@@ -5,6 +5,7 @@
  * static key is on, so two layouts of one function take the same paths. No callee is entered.
  */
 #include <err.h>
+#include <stdio.h>
 
 #include "kprof/object/object.h"
 #include "lib/base/lines.h"

@@ -4,6 +4,7 @@
  * whole of a binary's code. Every branch is one that the code can take; no program ran.
  */
 #include <err.h>
+#include <stdio.h>
 
 #include "arch/x86/insn.h"
 #include "lib/elf/symtab.h"

@@ -3,6 +3,7 @@
 #include "tests/kernels/tools/snapshot.h"
 
 #include "lib/base/cursor.h"
+#include "lib/base/output.h"
 #include "tests/kernels/tools/tool.h"
 
 #define KERNEL_MAP 0xffffffff80000000

@@ -2,6 +2,8 @@
 /* What the tools of the kernel matrix share. */
 #pragma once
 
+#include <stdio.h>
+
 #include "kprof/object/addr_map.h"
 
 static inline int exit_status(struct error *error)
