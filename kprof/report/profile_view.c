@@ -39,11 +39,15 @@ struct hist_entry *callee_at(const struct profile_view *view, uint64_t dso_addr)
 {
 	struct hist_entry *entry = hist_entry_at(view, dso_addr);
 
-	/* A prefix need not have a symbol, and then it lies after the function before. */
-	if (entry &&
-	    (entry->role == SYMBOL_PREFIX || dso_addr - hist_entry_start(entry) >= entry->size))
+	if (!entry)
+		return NULL;
+
+	uint64_t offset = dso_addr - hist_entry_start(entry);
+
+	/* Padding that has no symbol of its own is counted with the function before it. */
+	if (entry->role == SYMBOL_PREFIX || (offset && offset >= entry->size))
 		return entry != vec_last(&entry->dso->entries) ? entry + 1 : NULL;
-	return entry && hist_entry_start(entry) == dso_addr ? entry : NULL;
+	return offset ? NULL : entry;
 }
 
 char *dso_addr_describe(const struct profile_view *view, uint64_t dso_addr)

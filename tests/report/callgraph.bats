@@ -30,6 +30,11 @@ through() {
 		"$(arrows -p perf.data)"
 }
 
+@test "a call into a BPF program is a call, though the program has no size" {
+	record perf.data '' 'bpf bpf_prog_1_f 0xffffffffc0200000 64' 'sample @looper @pointer/0xffffffffc0200000'
+	same 'indirect>bpf_prog_1_f=1' "$(arrows -p perf.data)"
+}
+
 @test "a profile's thunks are joined where one side has one way, and otherwise say so" {
 	record perf.data '' "times 9 $(through retpoline looper)" "times 8 $(through retpoline keyed)" \
 		'times 7 sample @padded @static_call/@__SCT__hook @__SCT__hook/@padded'
