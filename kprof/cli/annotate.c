@@ -311,7 +311,7 @@ static struct error *run(int argc, char **argv)
 	size_t warnings = cmd.view.warnings.len;
 
 	vec_for_each(entry, &chosen) {
-		disasm_with_counts(&cmd.annotator.lister, *entry, &cmd.lines);
+		disasm_with_counts(&cmd.view, *entry, &cmd.lines);
 		if (functions) {
 			json_array_append_new(functions, function_json(&cmd, *entry));
 			continue;
@@ -320,7 +320,7 @@ static struct error *run(int argc, char **argv)
 			putchar('\n');
 		print_function(&cmd, *entry);
 	}
-	report_flush_warnings(&cmd.view, &warnings);
+	report_print_warnings(&cmd.view, warnings);
 	if (functions)
 		cli_print_json(json_pack("{ss so}", "kind", profile_view_noun(&cmd.view),
 					 "functions", functions));

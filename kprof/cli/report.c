@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/cli/report.h"
+#include "kprof/cli/report_args.h"
+#include "kprof/cli/report_text.h"
 
 #define DEFAULT_TOP 20
 #define DEFAULT_TOP_ON_PAGE 2000
@@ -30,134 +31,83 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-struct request {
-	struct report_args view;
-	const char *html, *optimized, *statuses;
+struct report_cmd {
+	struct report_args args;
+	struct report_options options;
+	const char *html;
+	struct report report;
 };
 
-static void request_deinit(struct request *request)
+static void report_cmd_deinit(struct report_cmd *cmd)
 {
-	report_args_deinit(&request->view);
+	report_deinit(&cmd->report);
+	report_args_deinit(&cmd->args);
 }
 
-static struct error *parse(struct request *request, int argc, char **argv)
+static struct error *parse(struct report_cmd *cmd, int argc, char **argv)
 {
 	for (int option;
 	     (option = getopt_long(argc, argv, REPORT_SHORT_OPTIONS, options, NULL)) != -1;) {
 		if (option == OPTION_HTML)
-			request->html = optarg;
+			cmd->html = optarg;
 		else if (option == OPTION_OPTIMIZED)
-			request->optimized = optarg;
+			cmd->options.optimized = optarg;
 		else if (option == OPTION_OUTCOMES)
-			request->statuses = optarg;
+			cmd->options.optimize_json = optarg;
 		else
-			TRY(report_args_option(&request->view, argv, option));
+			TRY(report_args_option(&cmd->args, argv, option));
 	}
-	TRY(report_args_finish(&request->view, argc, argv, 2));
+	TRY(report_args_finish(&cmd->args, argc, argv, 2));
+	cmd->options.filter = &cmd->args.filter;
+	cmd->options.top_branches = report_args_top(&cmd->args, DEFAULT_TOP);
+	cmd->options.with_statuses = cmd->html != NULL;
 
 	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
-	report_args_inputs(&request->view, &files);
-	file_set_input(&files, request->optimized);
-	file_set_input(&files, request->statuses);
-	file_set_output(&files, request->html);
-	return cli_check_outputs(argv, &files, request->view.json);
+	report_args_inputs(&cmd->args, &files);
+	file_set_input(&files, cmd->options.optimized);
+	file_set_input(&files, cmd->options.optimize_json);
+	file_set_output(&files, cmd->html);
+	return cli_check_outputs(argv, &files, cmd->args.json);
 }
 
-static void report_deinit(struct report *report)
+static struct error *read_inputs(const struct report_args *args, struct report *report)
 {
-	status_table_deinit(&report->statuses);
-	translation_deinit(&report->translation);
-	profile_diff_deinit(&report->diff);
-	summary_deinit(&report->summary);
-	annotator_deinit(&report->annotator);
-	profile_view_deinit(&report->other);
-	profile_view_deinit(&report->view);
-}
-
-static struct error *compare(struct report *report, const struct report_args *request)
-{
-	TRY(report_args_open(request, 1, &report->other));
+	TRY(report_args_open(args, 0, &report->view));
+	if (args->inputs.len == 1)
+		return NULL;
+	TRY(report_args_open(args, 1, &report->other));
 	if (report->view.kind != report->other.kind)
 		cli_warning("%s counts %s and %s counts %s, which alone makes them differ",
 			    report->view.path, profile_view_noun(&report->view), report->other.path,
 			    profile_view_noun(&report->other));
-	profile_diff_init(&report->diff, &report->view, &report->other, &request->filter);
-	report->compared = true;
 	return NULL;
-}
-
-static struct error *classify(struct report *report, const char *summary)
-{
-	const struct profile_view *view = &report->view;
-	const struct dso *dso = view->main;
-	struct status_inputs inputs = {
-		.vmlinux = dso->image.symtab ? dso->image.path : dso->debug.path,
-		.profile = view->is_profile ? &view->profile : NULL,
-		.map = report->translated ? &report->translation.map : NULL,
-		.summary = summary,
-	};
-
-	if (dso->kind != DSO_KERNEL || !inputs.vmlinux)
-		return summary ? error_failed("--outcomes: needs the kernel's vmlinux as BINARY") :
-				 NULL;
-	vec_for_each(entry, &dso->entries)
-		if (entry->count)
-			vec_push(&inputs.weights,
-				 (struct weighted_address){ entry->addr, entry->count });
-
-	struct error *error = status_table_init(&report->statuses, &inputs);
-
-	vec_free(&inputs.weights);
-	return error;
-}
-
-static struct error *examine(struct report *report, const struct request *request)
-{
-	struct lister *lister = &report->annotator.lister;
-	AUTO_VEC heat lines = { 0 };
-
-	TRY(report_args_open(&request->view, 0, &report->view));
-	if (request->view.inputs.len > 1)
-		TRY(compare(report, &request->view));
-	TRY(annotator_init(&report->annotator, &report->view));
-	summary_init(&report->summary, &report->view, &request->view.filter,
-		     report_args_top(&request->view, DEFAULT_TOP));
-	heat_add_entries(&lines, lister, &report->summary.functions);
-	heat_finalize(&lines);
-	report->footprint = heat_footprint(&lines);
-	report->translated = request->optimized != NULL;
-	if (report->translated)
-		TRY(translation_init(&report->translation, lister, request->optimized));
-	return request->html || request->optimized || request->statuses ?
-		       classify(report, request->statuses) :
-		       NULL;
 }
 
 static struct error *run(int argc, char **argv)
 {
-	CLEANUP(request_deinit) struct request request = { 0 };
-	CLEANUP(report_deinit) struct report report = { 0 };
+	CLEANUP(report_cmd_deinit) struct report_cmd cmd = { 0 };
+	const struct report_args *args = &cmd.args;
+	struct report *report = &cmd.report;
 
-	TRY(parse(&request, argc, argv));
-	TRY(examine(&report, &request));
+	TRY(parse(&cmd, argc, argv));
+	TRY(read_inputs(args, report));
+	TRY(report_analyze(report, &cmd.options));
 
-	size_t warnings = report.view.warnings.len;
-	json_auto_t *json = request.view.json ?
-				    report_json(&report, report_args_top(&request.view, SIZE_MAX)) :
-				    NULL;
+	size_t warnings = report->view.warnings.len;
+	json_auto_t *json =
+		args->json ? report_json(report, report_args_top(args, SIZE_MAX)) : NULL;
 
-	if (request.html)
-		TRY(report_write_page(&report, &request.view.filter,
-				      report_args_top(&request.view, DEFAULT_TOP_ON_PAGE),
-				      request.html));
-	report_flush_warnings(&report.view, &warnings);
+	if (cmd.html)
+		TRY(report_write_page(report, &args->filter,
+				      report_args_top(args, DEFAULT_TOP_ON_PAGE), cmd.html));
+	report_print_warnings(&report->view, warnings);
 	if (json)
 		cli_print_json(json_incref(json));
-	else if (!request.html)
-		report_print(&report, report_args_top(&request.view, DEFAULT_TOP));
-	else if (!output_is_stdout(request.html))
-		cli_print("wrote %s", request.html);
+	else if (!cmd.html)
+		report_print(report, report_args_top(args, DEFAULT_TOP));
+	else if (!output_is_stdout(cmd.html))
+		cli_print("wrote %s", cmd.html);
 	return NULL;
 }
 

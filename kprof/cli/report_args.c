@@ -125,7 +125,7 @@ struct error *report_args_open(const struct report_args *args, size_t index,
 		(input->is_profile ? profile_view_read_profile : profile_view_read_recording)(
 			view, input->path, args->binaries[index], &args->options);
 
-	cli_warnings(&view->warnings);
+	report_print_warnings(view, 0);
 	TRY(error);
 	if (!view->main->count)
 		cli_warning("%s: none of its %s is in %s", view->path, profile_view_noun(view),
@@ -133,8 +133,8 @@ struct error *report_args_open(const struct report_args *args, size_t index,
 	return index ? NULL : filter_check(&args->filter, view);
 }
 
-void report_flush_warnings(struct profile_view *view, size_t *printed)
+void report_print_warnings(const struct profile_view *view, size_t first)
 {
-	while (*printed < view->warnings.len)
-		cli_warning("%s", view->warnings.at[(*printed)++]);
+	for (size_t i = first; i < view->warnings.len; i++)
+		cli_warning("%s", view->warnings.at[i].text);
 }

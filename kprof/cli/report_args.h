@@ -84,5 +84,5 @@ static inline size_t report_args_top(const struct report_args *args, size_t othe
 	return args->top ? args->top : otherwise;
 }
 
-/* Prints the warnings that the view has gathered since the last call. */
-void report_flush_warnings(struct profile_view *view, size_t *printed);
+/* Prints the warnings from index @first on. Annotating adds some after the input has been read. */
+void report_print_warnings(const struct profile_view *view, size_t first);

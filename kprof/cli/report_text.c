@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/cli/report.h"
+#include "kprof/cli/report_text.h"
+
+#include "kprof/cli/cli.h"
 
 #define NAME_WIDTH 36
 

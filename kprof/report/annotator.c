@@ -5,23 +5,9 @@
 
 #include "lib/base/cursor.h"
 
-struct named_addr {
-	uint64_t addr;
-	const struct symbol *symbol;
-};
-
-struct annotated_dso {
-	bool loaded;
-	struct source *source;	       /* or NULL */
-	VEC(struct named_addr) labels; /* by address: variables, and a module's imports */
-};
-
 struct error *annotator_init(struct annotator *annotator, struct profile_view *view)
 {
-	*annotator =
-		(struct annotator){ .view = view,
-				    .dsos = xcalloc(view->dsos.len, sizeof(*annotator->dsos)) };
-	lister_init(&annotator->lister, view);
+	*annotator = (struct annotator){ .view = view };
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &annotator->capstone) != CS_ERR_OK ||
 	    cs_option(annotator->capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT) != CS_ERR_OK ||
 	    !(annotator->printed = cs_malloc(annotator->capstone)))
@@ -31,52 +17,27 @@ struct error *annotator_init(struct annotator *annotator, struct profile_view *v
 
 void annotator_deinit(struct annotator *annotator)
 {
-	for (size_t i = 0; i < annotator->lister.dso_count; i++) {
-		source_close(annotator->dsos[i].source);
-		vec_free(&annotator->dsos[i].labels);
-	}
-	free(annotator->dsos);
-	lister_deinit(&annotator->lister);
 	if (annotator->printed)
 		cs_free(annotator->printed, 1);
 	cs_close(&annotator->capstone);
 }
 
-static const struct annotated_dso *load(struct annotator *annotator, uint32_t number)
+static void load_debug_info(struct profile_view *view, struct dso *dso)
 {
-	struct annotated_dso *annotated = &annotator->dsos[number];
-	struct profile_view *view = annotator->view;
-	struct dso *dso = view->dsos.at[number];
-
-	if (annotated->loaded)
-		return annotated;
-	annotated->loaded = true;
+	if (dso->annotated)
+		return;
+	dso->annotated = true;
 	vec_for_each(symbol, &dso->image.symbols)
 		if (symbol->size && symbol->type != STT_TLS && *symbol->name)
-			vec_push(&annotated->labels, (struct named_addr){ symbol->addr, symbol });
-	vec_sort_by_key(&annotated->labels);
+			vec_push(&dso->variables, (struct named_addr){ symbol->addr, symbol });
+	vec_sort_by_key(&dso->variables);
 
 	const struct image *debug = dso_loader_dwarf(&view->loader, dso);
-	struct error *error = debug ? source_open(&annotated->source, debug, &dso->image) : NULL;
+	struct error *error = debug ? source_open(&dso->source, debug, &dso->image) : NULL;
 
 	if (error)
-		profile_view_warn(view, "%s", error->message);
+		profile_view_warn(view, dso, "%s", error->message);
 	error_free(error);
-	return annotated;
-}
-
-/* "name+0x12", or NULL. */
-static char *name_address(struct annotator *annotator, const struct dso *dso, uint64_t addr)
-{
-	const struct named_addr *label = vec_floor(&load(annotator, dso->number)->labels, addr);
-
-	if (dso_find_entry(dso, addr))
-		return dso_addr_describe(annotator->view, dso_addr_pack(dso, addr));
-	if (!label || addr - label->addr >= label->symbol->size)
-		return NULL;
-	return addr == label->addr ?
-		       xstrdup(label->symbol->name) :
-		       xasprintf("%s+0x%" PRIx64, label->symbol->name, addr - label->addr);
 }
 
 struct annotated_func {
@@ -84,6 +45,21 @@ struct annotated_func {
 	const struct hist_entry *entry;
 	struct code_extent extent;
 };
+
+/* Returns "name+0x12" for an address in the same dso as @func, or NULL if no symbol covers it. */
+static char *name_address(const struct annotated_func *func, uint64_t addr)
+{
+	const struct dso *dso = func->entry->dso;
+	const struct named_addr *variable = vec_floor(&dso->variables, addr);
+
+	if (dso_find_entry(dso, addr))
+		return dso_addr_describe(func->annotator->view, dso_addr_pack(dso, addr));
+	if (!variable || addr - variable->addr >= variable->symbol->size)
+		return NULL;
+	return addr == variable->addr ?
+		       xstrdup(variable->symbol->name) :
+		       xasprintf("%s+0x%" PRIx64, variable->symbol->name, addr - variable->addr);
+}
 
 static char *name_target(const struct annotated_func *func, uint64_t addr)
 {
@@ -94,7 +70,7 @@ static char *name_target(const struct annotated_func *func, uint64_t addr)
 	if (offset - func->extent.cold_offset < func->extent.cold_size)
 		return xasprintf("cold+0x%" PRIx64, offset - func->extent.cold_offset);
 
-	char *name = name_address(func->annotator, func->entry->dso, addr);
+	char *name = name_address(func, addr);
 
 	return name ? name : xasprintf("0x%" PRIx64, addr);
 }
@@ -114,10 +90,10 @@ static void name_field(const struct annotated_func *func, const struct insn *ins
 {
 	int64_t value = (int64_t)load_s32(insn->bytes + at);
 	bool relative = insn->rip_relative && at != insn->imm_at;
-	AUTO_FREE char *name = relative || value < 0 ?
-				       name_address(func->annotator, func->entry->dso,
-						    relative ? insn->target : (uint64_t)value) :
-				       NULL;
+	AUTO_FREE char *name =
+		relative || value < 0 ?
+			name_address(func, relative ? insn->target : (uint64_t)value) :
+			NULL;
 	AUTO_FREE char *number =
 		xasprintf("%s0x%" PRIx64, value < 0 ? "-" : "", value < 0 ? -value : value);
 	const char *found = name ? strstr(*operands, number) : NULL;
@@ -181,7 +157,7 @@ static void add_marks(const struct annotated_func *func, const struct disasm_lin
 	};
 
 	if (line->key_target) {
-		AUTO_FREE char *key = name_address(func->annotator, func->entry->dso, line->key);
+		AUTO_FREE char *key = name_address(func, line->key);
 		AUTO_FREE char *target = name_target(func, line->key_target);
 
 		vec_push(marks,
@@ -231,8 +207,8 @@ void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
 		   struct annotation *annotation)
 {
 	struct annotated_func func = { annotator, entry, extent };
-	struct source *source = load(annotator, entry->dso->number)->source;
 
+	load_debug_info(annotator->view, entry->dso);
 	annotation_deinit(annotation);
 	if (!line->insn.bytes)
 		func.extent.size = entry->max_size;
@@ -240,8 +216,8 @@ void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
 	annotation->text = disassemble(&func, &line->insn);
 	add_marks(&func, line, &annotation->marks);
 	add_targets(&func, line, annotation);
-	if (source && (line->origin || !line->insn.bytes))
-		source_frames(source, line->origin ? line->origin : line->insn.addr,
+	if (entry->dso->source && (line->origin || !line->insn.bytes))
+		source_frames(entry->dso->source, line->origin ? line->origin : line->insn.addr,
 			      &annotation->frames);
 }
 

@@ -9,10 +9,8 @@
 
 struct annotator {
 	struct profile_view *view;
-	struct lister lister;
 	size_t capstone; /* its handle */
 	struct cs_insn *printed;
-	struct annotated_dso *dsos; /* by number */
 };
 
 /* Where a function's code is, from its start. A rewrite changes that. */

@@ -118,14 +118,14 @@ static void add_edges_through_thunks(struct callgraph_builder *builder)
 }
 
 /* Each call gets a share of its callee's samples, by those of its own block. */
-static void guess_edges(struct callgraph_builder *builder, struct lister *lister)
+static void guess_edges(struct callgraph_builder *builder)
 {
 	const struct profile_view *view = builder->view;
 	AUTO_VEC dso_branch_vec sites = { 0 };
 	AUTO_VEC disasm lines = { 0 };
 
 	vec_for_each(entry, &builder->allowed) {
-		disasm_with_counts(lister, *entry, &lines);
+		disasm_with_counts(view, *entry, &lines);
 		vec_for_each(line, &lines) {
 			const struct hist_entry *callee =
 				insn_is_direct_branch(&line->insn) ?
@@ -167,7 +167,7 @@ static int compare_weights(const void *left, const void *right)
 }
 
 /* An edge stays if either end is in an object that the filter allows. */
-static void collect_edges(struct callgraph_builder *builder, struct lister *lister)
+static void collect_edges(struct callgraph_builder *builder)
 {
 	const struct profile_view *view = builder->view;
 	AUTO_FREE bool *dsos = xcalloc(view->dsos.len, sizeof(*dsos));
@@ -179,7 +179,7 @@ static void collect_edges(struct callgraph_builder *builder, struct lister *list
 	if (view->kind == COUNTS_EDGES)
 		add_edges_through_thunks(builder);
 	if (builder->graph->weights == WEIGHTS_GUESSED)
-		guess_edges(builder, lister);
+		guess_edges(builder);
 	dso_branches_merge(&builder->edges);
 	vec_for_each(entry, &builder->allowed)
 		dsos[(*entry)->dso->number] = true;
@@ -307,18 +307,18 @@ static void weigh_nodes(const struct callgraph_builder *builder)
 	}
 }
 
-void callgraph_init(struct callgraph *graph, struct lister *lister,
+void callgraph_init(struct callgraph *graph, const struct profile_view *view,
 		    const struct callgraph_options *options)
 {
-	const struct profile_view *view = lister->view;
 	struct callgraph_builder builder = { .view = view, .graph = graph };
 
-	*graph = (struct callgraph){ .weights = view->kind != COUNTS_SAMPLES ? WEIGHTS_CALLS :
+	*graph = (struct callgraph){ .view = view,
+				     .weights = view->kind != COUNTS_SAMPLES ? WEIGHTS_CALLS :
 						view->calls_on_stack	     ? WEIGHTS_STACKS :
 									       WEIGHTS_GUESSED };
 	hist_entries_rank(&builder.allowed, view,
 			  &(struct report_filter){ .objects = options->filter.objects });
-	collect_edges(&builder, lister);
+	collect_edges(&builder);
 	if (options->filter.functions.len)
 		choose_around_focus(&builder, options);
 	else

@@ -4,6 +4,7 @@
 
 #include "kprof/report/disasm.h"
 #include "kprof/report/summary.h"
+#include "lib/base/json.h"
 
 /* Stands for the retpolines of a profile, which does not say which call went where. */
 #define NODE_INDIRECT UINT64_MAX
@@ -21,6 +22,7 @@ struct callgraph_node {
 };
 
 struct callgraph {
+	const struct profile_view *view;
 	enum callgraph_weights weights;
 	VEC(struct callgraph_node) nodes; /* by spot */
 	dso_branch_vec edges;		  /* between their spots, the heaviest first */
@@ -33,6 +35,9 @@ struct callgraph_options {
 	unsigned int depth; /* around the centre */
 };
 
-void callgraph_init(struct callgraph *graph, struct lister *lister,
+void callgraph_init(struct callgraph *graph, const struct profile_view *view,
 		    const struct callgraph_options *options);
 void callgraph_deinit(struct callgraph *graph);
+
+MUST_CHECK struct error *callgraph_write_dot(const struct callgraph *graph, const char *path);
+json_t *callgraph_json(const struct callgraph *graph);

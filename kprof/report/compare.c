@@ -6,6 +6,8 @@
 struct diff_builder {
 	struct profile_diff *diff;
 	const struct profile_view *views[2];
+	const struct report_filter *filter;
+	bool has_first_main; /* a function of the first main dso has passed the filter */
 	struct strmap index;
 	text_vec keys;
 };
@@ -15,18 +17,19 @@ static const char *object_of(const struct diff_builder *builder, int side, const
 {
 	const struct dso *first = builder->views[0]->main;
 
-	return dso == builder->views[side]->main && !dso->recorded && !first->recorded ?
+	return dso == builder->views[side]->main && !dso->recorded && !first->recorded &&
+			       builder->has_first_main ?
 		       first->name :
 		       dso->name;
 }
 
-static void add_side(struct diff_builder *builder, int side, const struct report_filter *filter)
+static void add_side(struct diff_builder *builder, int side)
 {
 	struct profile_diff *diff = builder->diff;
 	AUTO_VEC hist_entry_vec entries = { 0 };
 	uint64_t total = 0;
 
-	hist_entries_rank(&entries, builder->views[side], filter);
+	hist_entries_rank(&entries, builder->views[side], builder->filter);
 	vec_for_each(ranked, &entries) {
 		const struct hist_entry *entry = *ranked;
 		const char *object = object_of(builder, side, entry->dso);
@@ -34,6 +37,7 @@ static void add_side(struct diff_builder *builder, int side, const struct report
 
 		if (!entry->count)
 			continue;
+		builder->has_first_main |= entry->dso == builder->views[0]->main;
 		vec_push(&builder->keys, xasprintf("%s/%s", object, name));
 
 		size_t *number = strmap_put(&builder->index, *vec_last(&builder->keys));
@@ -118,11 +122,11 @@ static void overlap_branches(struct profile_diff *diff, const struct profile_vie
 void profile_diff_init(struct profile_diff *diff, const struct profile_view *first,
 		       const struct profile_view *second, const struct report_filter *filter)
 {
-	struct diff_builder builder = { diff, .views = { first, second } };
+	struct diff_builder builder = { diff, .views = { first, second }, filter };
 
 	*diff = (struct profile_diff){ 0 };
-	add_side(&builder, 0, filter);
-	add_side(&builder, 1, filter);
+	add_side(&builder, 0);
+	add_side(&builder, 1);
 	strmap_deinit(&builder.index);
 	texts_free(&builder.keys);
 	vec_for_each(delta, &diff->deltas)

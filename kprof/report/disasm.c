@@ -6,36 +6,16 @@
 #define STATIC_KEY_FIELD 8
 #define STATIC_KEY_FLAGS 3
 
-void lister_init(struct lister *lister, const struct profile_view *view)
+static void load_sites(struct dso *dso)
 {
-	*lister = (struct lister){ .view = view,
-				   .dsos = xcalloc(view->dsos.len, sizeof(*lister->dsos)),
-				   .dso_count = view->dsos.len };
-}
-
-void lister_deinit(struct lister *lister)
-{
-	for (size_t i = 0; i < lister->dso_count; i++) {
-		vec_free(&lister->dsos[i].tables);
-		vec_free(&lister->dsos[i].list);
-	}
-	free(lister->dsos);
-}
-
-static const struct dso_sites *sites_of(struct lister *lister, const struct dso *dso)
-{
-	struct dso_sites *sites = &lister->dsos[dso->number];
-
-	if (sites->loaded || (dso->kind != DSO_KERNEL && dso->kind != DSO_MODULE))
-		return sites;
-	sites->loaded = true;
-	tables_find(&sites->tables, &dso->image);
-	vec_for_each(table, &sites->tables)
+	if (dso->tables.len || (dso->kind != DSO_KERNEL && dso->kind != DSO_MODULE))
+		return;
+	tables_find(&dso->tables, &dso->image);
+	vec_for_each(table, &dso->tables)
 		for (size_t i = 0; !table->type->names_symbols && i < table->count; i++)
-			vec_push(&sites->list, (struct table_site){ table_get(table, i, FIELD_SITE),
-								    table - sites->tables.at, i });
-	vec_sort_by_key(&sites->list);
-	return sites;
+			vec_push(&dso->sites, (struct table_site){ table_get(table, i, FIELD_SITE),
+								   table - dso->tables.at, i });
+	vec_sort_by_key(&dso->sites);
 }
 
 struct disasm_line *disasm_line_at(const disasm *lines, uint64_t addr)
@@ -134,22 +114,21 @@ static void list_counted_addresses(const struct profile_view *view, const struct
 						.starts_block = true });
 }
 
-void disasm_blocks(struct lister *lister, const struct hist_entry *entry, disasm *lines)
+void disasm_blocks(const struct profile_view *view, const struct hist_entry *entry, disasm *lines)
 {
 	const uint8_t *code = hist_entry_code(entry);
 
 	lines->len = 0;
 	if (!code) {
-		list_counted_addresses(lister->view, entry, lines);
+		list_counted_addresses(view, entry, lines);
 		return;
 	}
 
-	const struct dso_sites *sites = sites_of(lister, entry->dso);
-
+	load_sites(entry->dso);
 	disasm_decode(code, entry->size, entry->addr, lines);
-	vec_for_range(site, &sites->list, entry->addr, entry->addr + entry->size)
-		mark_site(lines, &sites->tables.at[site->table], site->index, site->addr);
-	cut_blocks(lister->view, entry, lines);
+	vec_for_range(site, &entry->dso->sites, entry->addr, entry->addr + entry->size)
+		mark_site(lines, &entry->dso->tables.at[site->table], site->index, site->addr);
+	cut_blocks(view, entry, lines);
 }
 
 static void add_range(const struct profile_view *view, const struct dso_range *range, disasm *lines)
@@ -187,12 +166,12 @@ static void finalize_blocks(const struct profile_view *view, disasm *lines)
 	}
 }
 
-void disasm_with_counts(struct lister *lister, const struct hist_entry *entry, disasm *lines)
+void disasm_with_counts(const struct profile_view *view, const struct hist_entry *entry,
+			disasm *lines)
 {
-	const struct profile_view *view = lister->view;
 	uint64_t start = hist_entry_start(entry), end = start + entry->max_size;
 
-	disasm_blocks(lister, entry, lines);
+	disasm_blocks(view, entry, lines);
 	vec_for_range(sample, &view->samples, start, end) {
 		struct disasm_line *line =
 			disasm_line_at(lines, dso_addr_unpack(view, sample->addr));

@@ -4,7 +4,6 @@
 
 #include "arch/x86/insn.h"
 #include "kprof/report/profile_view.h"
-#include "sections/table.h"
 
 struct disasm_line {
 	struct insn
@@ -20,34 +19,13 @@ struct disasm_line {
 
 typedef VEC(struct disasm_line) disasm;
 
-struct table_site {
-	uint64_t addr;
-	uint32_t table, index;
-};
-
-/* What is read from a unit's file once for all its functions. */
-struct dso_sites {
-	bool loaded;
-	table_vec tables;
-	VEC(struct table_site) list; /* by address */
-};
-
-struct lister {
-	const struct profile_view *view;
-	struct dso_sites *dsos; /* by number */
-	size_t dso_count;
-};
-
-/* @view has all its units by now. Needs lister_deinit() even after an error. */
-void lister_init(struct lister *lister, const struct profile_view *view);
-void lister_deinit(struct lister *lister);
-
 /* Appends the instructions of @size bytes. A byte that starts none is listed by itself. */
 void disasm_decode(const uint8_t *bytes, size_t size, uint64_t addr, disasm *lines);
 /* Replaces @lines with the blocks of @entry, cut also where the view's jumps arrive. */
-void disasm_blocks(struct lister *lister, const struct hist_entry *entry, disasm *lines);
+void disasm_blocks(const struct profile_view *view, const struct hist_entry *entry, disasm *lines);
 /* The same, with the counts. */
-void disasm_with_counts(struct lister *lister, const struct hist_entry *entry, disasm *lines);
+void disasm_with_counts(const struct profile_view *view, const struct hist_entry *entry,
+			disasm *lines);
 
 /* The line whose instruction covers @addr, or NULL. */
 struct disasm_line *disasm_line_at(const disasm *lines, uint64_t addr);

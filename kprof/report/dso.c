@@ -30,6 +30,10 @@ void dso_destroy(struct dso *dso)
 		return;
 	free(dso->name);
 	free(dso->recorded);
+	source_close(dso->source);
+	vec_free(&dso->variables);
+	vec_free(&dso->tables);
+	vec_free(&dso->sites);
 	image_close(&dso->image);
 	image_close(&dso->debug);
 	image_close(&dso->mini_debug);

@@ -4,7 +4,9 @@
 
 #include "lib/base/text.h"
 #include "lib/elf/image.h"
+#include "lib/elf/source.h"
 #include "lib/perfdata/maps.h"
+#include "sections/table.h"
 
 enum dso_kind {
 	DSO_KERNEL,
@@ -46,7 +48,7 @@ struct hist_entry {
 	uint64_t size;
 	uint64_t max_size; /* its size, and in a kernel the padding after it */
 	const char *name;
-	const struct dso *dso;
+	struct dso *dso;
 	uint8_t role;	/* enum symbol_role */
 	uint8_t rank;	/* of its symbol among aliases */
 	bool continues; /* the one before runs on into it */
@@ -54,6 +56,16 @@ struct hist_entry {
 	uint64_t count; /* its samples, or the branches that start in it */
 	uint64_t samples, calls, mispredicts, executed_bytes;
 	double recorded; /* in a profile: @count before `kprof merge` scaled it */
+};
+
+struct table_site {
+	uint64_t addr;
+	uint32_t table, index;
+};
+
+struct named_addr {
+	uint64_t addr;
+	const struct symbol *symbol;
 };
 
 struct address_range {
@@ -83,6 +95,13 @@ struct dso {
 	VEC(struct hist_entry) aliases; /* their other names */
 	VEC(struct address_range) thunks;
 	text_vec names;
+	table_vec tables;
+	VEC(struct table_site) sites;
+
+	/* These are loaded when the first of its functions is annotated. */
+	bool annotated;
+	struct source *source;		  /* NULL without DWARF */
+	VEC(struct named_addr) variables; /* by address; also a module's imports */
 
 	uint64_t count, unresolved; /* all that counts in it, and the part in no function */
 };

@@ -294,7 +294,7 @@ static struct error *check_kernel(struct dso_map *map)
 	if (error && !map->options->loader.ignore_build_id)
 		return error_remedy(error, OR_IGNORE, error->remedy);
 	if (error)
-		profile_view_warn(view, "%s", error->message);
+		profile_view_warn(view, view->main, "%s", error->message);
 	error_free(error);
 	error = map->error;
 	map->error = NULL;

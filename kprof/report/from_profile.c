@@ -9,7 +9,6 @@
 
 struct profile_binding {
 	struct profile_view *view;
-	struct lister lister;
 	struct functions functions;
 	struct dso *outside, *not_found, *differs;
 	u64_vec starts; /* for each of the profile's names, the spot of its offset 0 */
@@ -198,7 +197,7 @@ static void add_ranges(struct profile_binding *binding)
 		if (!hist_entry_code(entry) ||
 		    !(entry->count || (arrival && arrival->addr >= start)))
 			continue;
-		disasm_blocks(&binding->lister, entry, &lines);
+		disasm_blocks(view, entry, &lines);
 		count_departures(binding, entry, &lines);
 		add_blocks(binding, entry, &lines);
 	}
@@ -210,7 +209,6 @@ static void add_ranges(struct profile_binding *binding)
 
 static void profile_binding_deinit(struct profile_binding *binding)
 {
-	lister_deinit(&binding->lister);
 	functions_deinit(&binding->functions);
 	vec_free(&binding->starts);
 	vec_free(&binding->sizes);
@@ -244,7 +242,6 @@ struct error *profile_view_read_profile(struct profile_view *view, const char *p
 	binding.outside = profile_view_add_unknown(view, UNRESOLVED_NO_SYMBOL);
 	binding.not_found = profile_view_add_unknown(view, UNRESOLVED_NOT_FOUND);
 	binding.differs = profile_view_add_unknown(view, UNRESOLVED_CODE_DIFFERS);
-	lister_init(&binding.lister, view);
 	find_functions(&binding);
 	TRY(add_records(&binding));
 	TRY(require_match(view));

@@ -207,7 +207,7 @@ static struct error *choose_what_counts(struct recording_reader *reader)
 	TRY(choose_events(&job, recording, reader->wanted));
 	view->event = job.trace.event;
 	vec_for_each(warning, &conversion.warnings)
-		profile_view_warn(view, "%s", *warning);
+		profile_view_warn(view, NULL, "%s", *warning);
 	return NULL;
 }
 
@@ -272,11 +272,11 @@ static void join_threads(struct recording_reader *reader)
 		sum->speculative += sum[i].speculative;
 	}
 	if (sum->guest_samples)
-		profile_view_warn(reader->view,
+		profile_view_warn(reader->view, NULL,
 				  "%s: %" PRIu64 " samples are of guests, and are left out",
 				  reader->view->path, sum->guest_samples);
 	if (sum->speculative)
-		profile_view_warn(reader->view,
+		profile_view_warn(reader->view, NULL,
 				  "%s: %" PRIu64 " branches never retired, and are left out",
 				  reader->view->path, sum->speculative);
 }
@@ -342,7 +342,7 @@ static struct error *read_all(struct recording_reader *reader)
 
 	TRY(recording_scan(&reader->recording, &scan));
 	vec_for_each(warning, &reader->recording.warnings)
-		profile_view_warn(view, "%s", *warning);
+		profile_view_warn(view, NULL, "%s", *warning);
 	join_threads(reader);
 	TRY(choose_what_counts(reader));
 	TRY(dso_map_check(&reader->map));

@@ -26,9 +26,8 @@ void heat_add_disasm(heat *lines, const struct profile_view *view, const struct 
 	}
 }
 
-void heat_add_entries(heat *lines, struct lister *lister, const hist_entry_vec *entries)
+void heat_add_entries(heat *lines, const struct profile_view *view, const hist_entry_vec *entries)
 {
-	const struct profile_view *view = lister->view;
 	AUTO_VEC disasm code = { 0 };
 
 	vec_for_each(entry, entries) {
@@ -38,7 +37,7 @@ void heat_add_entries(heat *lines, struct lister *lister, const hist_entry_vec *
 			vec_for_range(sample, &view->samples, start, end)
 				add_bytes(lines, sample->addr, 1, sample->count);
 		} else if (hist_entry_code(*entry)) {
-			disasm_with_counts(lister, *entry, &code);
+			disasm_with_counts(view, *entry, &code);
 			heat_add_disasm(lines, view, (*entry)->dso, &code);
 		} else {
 			vec_for_range(range, &view->ranges, start, end)

@@ -12,7 +12,7 @@ typedef VEC(struct addr_count) heat;
 
 void heat_add_disasm(heat *lines, const struct profile_view *view, const struct dso *dso,
 		     const disasm *code);
-void heat_add_entries(heat *lines, struct lister *lister, const hist_entry_vec *entries);
+void heat_add_entries(heat *lines, const struct profile_view *view, const hist_entry_vec *entries);
 /* Sorts the lines and adds up equal ones. Call it before the rest. */
 void heat_finalize(heat *lines);
 

@@ -1,12 +1,336 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/report/page.h"
+/* The page: a template, with the report as JSON in blocks that the browser never runs. */
+#include "kprof/report/annotator.h"
+#include "kprof/report/report.h"
+#include "lib/base/output.h"
 
-#define PART(name) ".incbin \"kprof/report/page/" name "\"\n"
-#define EMBED_TEXT(symbol, parts)                                                \
-	__asm__(".pushsection .rodata\n.globl " #symbol "\n" #symbol ":\n" parts \
-		".byte 0\n.popsection")
+#define MAP_MAX_BYTES ((uint64_t)1 << 31)
+#define JSON_FLAGS (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6))
 
-EMBED_TEXT(page_template, PART("page.html"));
-EMBED_TEXT(page_style, PART("page.css"));
-EMBED_TEXT(page_script, PART("common.js") PART("heatmap.js") PART("code.js") PART("functions.js")
-				PART("page.js"));
+/* The files in page/ are built into kprof, so that it needs no other file at run time. */
+#define PAGE_FILE(name) ".incbin \"kprof/report/page/" name "\"\n"
+#define EMBED_TEXT(symbol, files)                                                \
+	__asm__(".pushsection .rodata\n.globl " #symbol "\n" #symbol ":\n" files \
+		".byte 0\n.popsection");                                         \
+	extern const char symbol[]
+
+EMBED_TEXT(page_template, PAGE_FILE("page.html"));
+EMBED_TEXT(page_style, PAGE_FILE("page.css"));
+EMBED_TEXT(page_script, PAGE_FILE("common.js") PAGE_FILE("heatmap.js") PAGE_FILE("code.js")
+				PAGE_FILE("functions.js") PAGE_FILE("page.js"));
+
+struct page_writer {
+	struct report *report;
+	const struct report_filter *filter;
+	size_t top;
+	FILE *stream;
+	struct annotator annotator;
+	struct strmap numbers;
+	text_vec strings; /* of all code; a line refers to them by number from 1 */
+};
+
+/* Only "<" can end a script element, or change how its end is found. */
+static int put_escaped(const char *bytes, size_t size, void *stream)
+{
+	for (size_t i = 0; i < size; i++) {
+		if (bytes[i] == '<')
+			fputs("\\u003c", stream);
+		else
+			putc_unlocked(bytes[i], stream);
+	}
+	return 0;
+}
+
+static void put_json(struct page_writer *page, json_t *value)
+{
+	json_dump_callback(value, put_escaped, page->stream, JSON_FLAGS);
+	json_decref(value);
+}
+
+/* A user program's code is shown only if it was named, as BINARY or by --object. */
+static bool shows_code(const struct page_writer *page, const struct dso *dso)
+{
+	return dso->kind != DSO_USER || !dso->recorded || page->filter->objects.len;
+}
+
+/* Where a map starts and ends: a kernel's text without its init code, or all code of anything else.
+ */
+static struct address_range heat_map_range(const struct dso *dso)
+{
+	const struct section *text = image_section(&dso->image, ".text");
+	struct address_range range = { dso->base, dso->base };
+
+	if (dso->kind == DSO_KERNEL && text)
+		return (struct address_range){ text->addr, text->addr + text->size };
+	vec_for_each(entry, &dso->entries) {
+		if (entry == dso->entries.at)
+			range.addr = entry->addr;
+		if (dso->kind == DSO_KERNEL && strcmp(entry->name, "_etext") == 0)
+			break;
+		range.end = entry->addr + entry->size;
+	}
+	return range;
+}
+
+static void add_pair(json_t *list, uint64_t first, uint64_t second)
+{
+	json_array_append_new(list, json_for_count(first));
+	json_array_append_new(list, json_for_count(second));
+}
+
+/* Pairs of a cache line's number in the range and its weight. */
+static json_t *heat_json(const struct profile_view *view, const heat *lines,
+			 struct address_range range)
+{
+	json_t *list = json_array();
+
+	vec_for_range(line, lines, dso_addr_pack(view->main, range.addr),
+		      dso_addr_pack(view->main, range.end))
+		add_pair(list, (dso_addr_unpack(view, line->addr) - range.addr) >> LINE_SHIFT,
+			 line->count);
+	return list;
+}
+
+/* The names, and pairs of each one's offset in the range and its size. */
+static json_t *symbols_json(const struct page_writer *page, struct address_range range)
+{
+	const struct dso *dso = page->report->view.main;
+	json_t *names = json_array(), *bounds = json_array();
+
+	vec_for_range(entry, &dso->entries, range.addr, range.end) {
+		if (entry->role == SYMBOL_PREFIX ||
+		    (!shows_code(page, dso) && !hist_entry_has_run(entry)))
+			continue;
+		json_array_append_new(names, json_for_printable(entry->name));
+		add_pair(bounds, entry->addr - range.addr, entry->size);
+	}
+	return json_pack("{so so}", "names", names, "places", bounds);
+}
+
+/* Each rewritten function's offset and new size, and those of its cold part from there. */
+static json_t *rewritten_json(const struct code_map *map, struct address_range range)
+{
+	json_t *list = json_array();
+
+	vec_for_range(function, &map->functions, range.addr, range.end) {
+		json_t *row = json_array();
+
+		add_pair(row, function->addr - range.addr, function->new_size);
+		add_pair(row, function->cold_offset, function->cold_size);
+		json_array_append_new(list, row);
+	}
+	return list;
+}
+
+static json_t *map_json(const struct page_writer *page)
+{
+	struct report *report = page->report;
+	const struct profile_view *view = &report->view;
+	struct address_range range = heat_map_range(view->main);
+	AUTO_VEC hist_entry_vec ran = { 0 };
+	AUTO_VEC heat lines = { 0 };
+
+	range.addr &= ~(uint64_t)4095;
+	range.end = range.addr + MIN(range.end - range.addr, MAP_MAX_BYTES);
+	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
+	heat_add_entries(&lines, &report->view, &ran);
+	heat_finalize(&lines);
+	return json_pack(
+		"{so so so so so so}", "start", json_for_address(range.addr), "size",
+		json_for_count(range.end - range.addr), "functions", symbols_json(page, range),
+		"heat", heat_json(view, &lines, range), "heat_after",
+		report->translated ? heat_json(view, &report->translation.lines[1], range) :
+				     json_null(),
+		"rewritten", rewritten_json(&report->translation.map, range));
+}
+
+static void put_report(struct page_writer *page)
+{
+	json_t *report = report_json(page->report, SIZE_MAX);
+
+	/* A page is made to be shared, and the KASLR slide is a secret of the recorded machine. */
+	json_object_del(json_object_get(report, "input"), "slide");
+	json_object_del(json_object_get(json_object_get(report, "comparison"), "input"), "slide");
+	json_object_set_new(report, "map", map_json(page));
+	put_json(page, report);
+}
+
+static size_t number_of(struct page_writer *page, const char *text)
+{
+	if (!*text)
+		return 0;
+	if (!strmap_get(&page->numbers, text)) {
+		vec_push(&page->strings, xstrdup(text));
+		*strmap_put(&page->numbers, *vec_last(&page->strings)) = page->strings.len;
+	}
+	return *strmap_get(&page->numbers, text);
+}
+
+/* As listingsOf() in code.js reads them, without the zeros at the end. */
+static json_t *line_json(struct page_writer *page, const struct disasm_line *line,
+			 const struct annotation *annotation)
+{
+	AUTO_FREE char *notes = annotation_notes(annotation, &page->report->view);
+	AUTO_FREE char *location = annotation_location(annotation);
+	AUTO_FREE char *inlined = annotation_inlined(annotation, 0);
+	bool is_conditional = disasm_line_is_conditional(line);
+	uint64_t fields[] = {
+		number_of(page, annotation->label),
+		number_of(page, annotation->text),
+		number_of(page, location),
+		number_of(page, inlined),
+		line->starts_block | is_conditional << 1 | (line->insn.bytes && !line->origin) << 2,
+		line->starts_block ? line->count : 0,
+		number_of(page, notes),
+		line->taken,
+		is_conditional ? line->fell_through : 0,
+		line->mispredicts,
+		page->report->view.kind == COUNTS_SAMPLES ? line->samples : 0,
+	};
+	size_t length = ARRAY_SIZE(fields);
+	json_t *list = json_array();
+
+	while (length && !fields[length - 1])
+		length--;
+	for (size_t i = 0; i < length; i++)
+		json_array_append_new(list, json_for_count(fields[i]));
+	return list;
+}
+
+static json_t *disasm_json(struct page_writer *page, const struct hist_entry *entry,
+			   struct code_extent extent, const disasm *lines)
+{
+	CLEANUP(annotation_deinit) struct annotation annotation = { 0 };
+	json_t *list = json_array();
+
+	vec_for_each(line, lines) {
+		annotate_line(&page->annotator, entry, extent, line, &annotation);
+		json_array_append_new(list, line_json(page, line, &annotation));
+	}
+	return list;
+}
+
+/* A line for each function, in the order of the report, and a last one with the strings. */
+static void put_code(struct page_writer *page)
+{
+	struct report *report = page->report;
+	AUTO_VEC disasm before = { 0 };
+	AUTO_VEC disasm after = { 0 };
+	json_t *strings = json_pack("[s]", "");
+
+	for (size_t i = 0; i < MIN(page->top, report->summary.functions.len); i++) {
+		const struct hist_entry *entry = report->summary.functions.at[i];
+		const struct moved_function *moved =
+			translation_find(&report->translation, &report->view, entry);
+		json_t *sides = json_array();
+
+		if (!shows_code(page, entry->dso)) {
+			put_json(page, sides);
+			putc('\n', page->stream);
+			continue;
+		}
+		disasm_with_counts(&report->view, entry, &before);
+		json_array_append_new(
+			sides, disasm_json(page, entry, (struct code_extent){ .size = entry->size },
+					   &before));
+		if (moved) {
+			struct code_extent extent = { moved->new_size, moved->cold_offset,
+						      moved->cold_size };
+
+			translation_disasm(&report->translation, &report->view, moved, &before,
+					   &after);
+			json_array_append_new(sides, disasm_json(page, entry, extent, &after));
+		}
+		put_json(page, sides);
+		putc('\n', page->stream);
+	}
+	vec_for_each(string, &page->strings)
+		json_array_append_new(strings, json_for_printable(*string));
+	put_json(page, strings);
+}
+
+/* Copies the template from @rest up to the next @marker, and returns what follows the marker. */
+static const char *put_template(struct page_writer *page, const char *rest, const char *marker)
+{
+	const char *found = strstr(rest, marker);
+
+	fwrite(rest, 1, found - rest, page->stream);
+	return found + strlen(marker);
+}
+
+static void fill_template(struct page_writer *page)
+{
+	const char *rest = put_template(page, page_template, "/*STYLE*/");
+
+	fputs(page_style, page->stream);
+	rest = put_template(page, rest, "/*REPORT*/");
+	put_report(page);
+	rest = put_template(page, rest, "/*SCRIPT*/");
+	fputs(page_script, page->stream);
+	rest = put_template(page, rest, "/*CODE*/");
+	put_code(page);
+	fputs(rest, page->stream);
+}
+
+/* A filter that names functions also leaves out each object in which none of them ran. */
+static void mark_filtered_out(struct profile_view *view, const struct report_filter *filter)
+{
+	AUTO_VEC hist_entry_vec shown = { 0 };
+
+	vec_for_each(dso, &view->dsos)
+		(*dso)->filtered_out = filter->functions.len || !dso_passes(filter, *dso);
+	hist_entries_rank(&shown, view, filter);
+	vec_for_each(entry, &shown)
+		(*entry)->dso->filtered_out = false;
+}
+
+/* Removes the objects that the filter leaves out from every part of the report. */
+static void apply_filter(struct report *report, const struct report_filter *filter)
+{
+	struct profile_view *view = &report->view;
+	struct report_summary *summary = &report->summary;
+	size_t kept = 0;
+
+	mark_filtered_out(view, filter);
+	mark_filtered_out(&report->other, filter);
+	vec_for_each(object, &summary->objects)
+		if (!object->dso->filtered_out)
+			summary->objects.at[kept++] = *object;
+	summary->objects.len = kept;
+	if (!view->main->filtered_out)
+		return;
+
+	/*
+	 * The heading, the heat map and the cards describe the main dso. The hottest remaining one
+	 * takes that role, or an empty one if none remains.
+	 */
+	view->main =
+		kept ? view->dsos.at[summary->objects.at->dso->number] :
+		       profile_view_add_dso(view, dso_create(DSO_UNKNOWN, FILTERED_OUT_NAME, NULL));
+	summary->density = profile_density_of(view);
+	status_table_deinit(&report->statuses);
+	translation_deinit(&report->translation);
+	report->translated = false;
+}
+
+static void page_writer_deinit(struct page_writer *page)
+{
+	annotator_deinit(&page->annotator);
+	strmap_deinit(&page->numbers);
+	texts_free(&page->strings);
+}
+
+struct error *report_write_page(struct report *report, const struct report_filter *filter,
+				size_t top, const char *path)
+{
+	CLEANUP(output_close) struct output output = { 0 };
+	CLEANUP(page_writer_deinit)
+	struct page_writer page = { report, filter, top, .stream = NULL };
+
+	TRY(annotator_init(&page.annotator, &report->view));
+	TRY(output_open(&output, path, 0666));
+	page.stream = output.stream;
+	apply_filter(report, filter);
+	fill_template(&page);
+	return output_commit(&output);
+}

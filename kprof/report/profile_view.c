@@ -15,9 +15,20 @@ void profile_view_deinit(struct profile_view *view)
 	vec_free(&view->ranges);
 	vec_free(&view->calls);
 	profile_deinit(&view->profile);
-	texts_free(&view->warnings);
+	vec_for_each(warning, &view->warnings)
+		free(warning->text);
+	vec_free(&view->warnings);
 	dso_loader_deinit(&view->loader);
 	kallsyms_index_deinit(&view->ksyms);
+}
+
+void profile_view_warn(struct profile_view *view, const struct dso *dso, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vec_push(&view->warnings, (struct profile_view_warning){ xvasprintf(format, args), dso });
+	va_end(args);
 }
 
 const char *profile_view_noun(const struct profile_view *view)

@@ -35,6 +35,11 @@ enum count_kind {
 	COUNTS_EDGES,	 /* the lines of a profile, which has fall-throughs and no returns */
 };
 
+struct profile_view_warning {
+	char *text;
+	const struct dso *dso; /* the one that @text names, or NULL */
+};
+
 struct profile_view_options {
 	struct dso_loader_options loader;
 	const char *kallsyms; /* or NULL */
@@ -64,7 +69,7 @@ struct profile_view {
 	uint64_t total, sample_total, mispredicts;
 	struct profile profile; /* if it is of one */
 	bool is_profile;
-	text_vec warnings;
+	VEC(struct profile_view_warning) warnings;
 
 	struct dso_loader loader;
 	struct kallsyms_index ksyms;
@@ -123,5 +128,6 @@ void profile_view_count(struct profile_view *view, uint64_t dso_addr, uint64_t c
 void dso_branches_merge(dso_branch_vec *branches);
 /* Sorts everything, adds the direct calls and makes the sums. A profile brings its own counts. */
 void profile_view_finish(struct profile_view *view);
-
-#define profile_view_warn(view, ...) vec_push(&(view)->warnings, xasprintf(__VA_ARGS__))
+/* Adds a warning. Give the @dso that it names, if any, so that a filtered page can leave it out. */
+PRINTF(3, 4)
+void profile_view_warn(struct profile_view *view, const struct dso *dso, const char *format, ...);

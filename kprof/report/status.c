@@ -78,22 +78,22 @@ static struct error *read_summary(struct status_classifier *classifier, const ch
 }
 
 static const struct profile *profile_of(struct status_classifier *classifier,
-					const struct status_inputs *inputs)
+					const struct profile_view *view)
 {
 	struct fdata *fdata = &classifier->profile.fdata;
 
-	if (inputs->profile)
-		return inputs->profile;
+	if (view->is_profile)
+		return &view->profile;
 	fdata->kind = FDATA_SAMPLES;
-	vec_for_each(weighted, &inputs->weights) {
+	vec_for_each(entry, &view->main->entries) {
 		const struct function *function =
-			function_at(&classifier->kernel.functions, weighted->addr);
-		AUTO_FREE char *name = function ? function_name(function) : NULL;
+			function_at(&classifier->kernel.functions, entry->addr);
+		AUTO_FREE char *name = function && entry->count ? function_name(function) : NULL;
 
 		if (name)
 			vec_push(&fdata->records,
 				 (struct fdata_record){ .from = fdata_place(fdata, name, 0),
-							.count = weighted->weight });
+							.count = entry->count });
 	}
 	return &classifier->profile;
 }
@@ -160,12 +160,18 @@ static void add_up(struct status_table *statuses, const struct status_classifier
 	statuses->is_prediction = !map && !classifier->summary;
 }
 
-struct error *status_table_init(struct status_table *statuses, const struct status_inputs *inputs)
+struct error *status_table_init(struct status_table *statuses, const struct profile_view *view,
+				const struct code_map *map, const char *summary)
 {
 	CLEANUP(classifier_deinit) struct status_classifier classifier = { 0 };
-	const struct code_map *map = inputs->map;
-	const char *summary = inputs->summary;
-	struct error *error = kernel_open(&classifier.kernel, inputs->vmlinux);
+	const struct dso *dso = view->main;
+	const char *vmlinux = dso->image.symtab ? dso->image.path : dso->debug.path;
+
+	if (dso->kind != DSO_KERNEL || !vmlinux)
+		return summary ? error_failed("--outcomes: needs the kernel's vmlinux as BINARY") :
+				 NULL;
+
+	struct error *error = kernel_open(&classifier.kernel, vmlinux);
 
 	if (error && !summary) {
 		error_free(error);
@@ -182,7 +188,7 @@ struct error *status_table_init(struct status_table *statuses, const struct stat
 				 classifier.kernel.image.path));
 		map = &classifier.own_map;
 	}
-	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, inputs));
+	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, view));
 	add_up(statuses, &classifier, map);
 	return NULL;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kprof/object/addr_map.h"
-#include "lib/fdata/profile.h"
+#include "kprof/report/profile_view.h"
 
 struct status_row {
 	uint64_t rank;
@@ -25,21 +25,14 @@ struct status_table {
 	uint64_t weight;
 };
 
-struct weighted_address {
-	uint64_t addr, weight;
-};
-
-struct status_inputs {
-	const char *vmlinux;
-	const struct profile *profile; /* or NULL, and then @weights stand for one */
-	VEC(struct weighted_address) weights;
-	const struct code_map *map; /* of the optimised kernel, or NULL */
-	const char *summary;	    /* the path of what `kprof optimize --json` printed, or NULL */
-};
-
-/* With no summary, a kernel that kprof cannot optimise leaves @statuses empty. */
+/*
+ * Classifies the functions of the view's main dso. @map is that of the optimised kernel, and
+ * @summary is the path of what `kprof optimize --json` printed; either may be NULL. Without
+ * @summary, a binary that kprof cannot optimise is no error, and leaves @statuses empty.
+ */
 MUST_CHECK struct error *status_table_init(struct status_table *statuses,
-					   const struct status_inputs *inputs);
+					   const struct profile_view *view,
+					   const struct code_map *map, const char *summary);
 void status_table_deinit(struct status_table *statuses);
 /* The id for the function that holds @addr, or NULL. */
 const char *status_at(const struct status_table *statuses, uint64_t addr);

@@ -15,10 +15,10 @@ static bool was_made_from(const struct moved_function *function, const struct ds
 	return code_hash(&insns, function->old_size) == function->old_hash;
 }
 
-static struct error *read_map(struct translation *translation, struct lister *lister,
+static struct error *read_map(struct translation *translation, const struct profile_view *view,
 			      const char *path)
 {
-	const struct dso *dso = lister->view->main;
+	const struct dso *dso = view->main;
 
 	TRY(image_open(&translation->image, path));
 
@@ -92,7 +92,7 @@ static void count_added_jump(const struct profile_view *view, const disasm *befo
 	line->taken = view->kind == COUNTS_SAMPLES ? 0 : line->count;
 }
 
-void translation_disasm(const struct translation *translation, struct lister *lister,
+void translation_disasm(const struct translation *translation, const struct profile_view *view,
 			const struct moved_function *function, const disasm *before, disasm *after)
 {
 	after->len = 0;
@@ -110,7 +110,7 @@ void translation_disasm(const struct translation *translation, struct lister *li
 							       (line->insn.addr - start));
 
 			if (move->kind == MOVE_ADDED || !old)
-				count_added_jump(lister->view, before, after, line);
+				count_added_jump(view, before, after, line);
 			else
 				translate_line(line, old, function, move->kind == MOVE_INVERTED);
 		}
@@ -126,15 +126,14 @@ uint64_t disasm_taken(const disasm *lines)
 	return taken;
 }
 
-struct error *translation_init(struct translation *translation, struct lister *lister,
+struct error *translation_init(struct translation *translation, const struct profile_view *view,
 			       const char *path)
 {
-	const struct profile_view *view = lister->view;
 	AUTO_VEC hist_entry_vec ran = { 0 };
 	AUTO_VEC disasm before = { 0 };
 	AUTO_VEC disasm after = { 0 };
 
-	TRY(read_map(translation, lister, path));
+	TRY(read_map(translation, view, path));
 	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
 	vec_for_each(entry, &ran) {
 		const struct moved_function *function = translation_find(translation, view, *entry);
@@ -142,9 +141,9 @@ struct error *translation_init(struct translation *translation, struct lister *l
 
 		if ((*entry)->dso != view->main)
 			continue;
-		disasm_with_counts(lister, *entry, &before);
+		disasm_with_counts(view, *entry, &before);
 		if (function)
-			translation_disasm(translation, lister, function, &before, &after);
+			translation_disasm(translation, view, function, &before, &after);
 		for (int side = 0; side < 2; side++) {
 			heat_add_disasm(&translation->lines[side], view, view->main, sides[side]);
 			translation->taken[side] += disasm_taken(sides[side]);

@@ -15,8 +15,8 @@ struct translation {
 };
 
 /* Refuses a file that is not a rewrite of the main unit of the lister's view. */
-MUST_CHECK struct error *translation_init(struct translation *translation, struct lister *lister,
-					  const char *path);
+MUST_CHECK struct error *translation_init(struct translation *translation,
+					  const struct profile_view *view, const char *path);
 void translation_deinit(struct translation *translation);
 
 /* NULL unless @entry was rewritten. */
@@ -24,6 +24,6 @@ const struct moved_function *translation_find(const struct translation *translat
 					      const struct profile_view *view,
 					      const struct hist_entry *entry);
 /* Replaces @after with the new code of @function, counted as @before is. */
-void translation_disasm(const struct translation *translation, struct lister *lister,
+void translation_disasm(const struct translation *translation, const struct profile_view *view,
 			const struct moved_function *function, const disasm *before, disasm *after);
 uint64_t disasm_taken(const disasm *lines);

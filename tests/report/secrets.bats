@@ -90,6 +90,22 @@ record_program() {
 	same vmlinux "$(values .binary.name)"
 }
 
+@test "a page has no warning about an object that its filter leaves out, and no name from a comparison" {
+	record_program
+	"$FIXTURE/link-kernel" edition 2
+	for filter in --object=private.so --function=private_work; do
+		run -0 kprof report edition -p perf.data -p perf.data --ignore-build-id $filter --html page.html
+		says 'recorded on another kernel'
+		run -1 grep -cE "edition|$(build_id edition)|$(build_id "$VMLINUX")" page.html
+	done
+	kprof report edition -p perf.data --ignore-build-id --object vmlinux --html page.html
+	grep -q 'recorded on another kernel' page.html
+	for filter in --object=vmlinux --function=looper; do
+		kprof report private.so "$VMLINUX" -p perf.data -p perf.data --search "$VMLINUX" $filter --html page.html
+		run -1 grep -c private page.html
+	done
+}
+
 @test "a page has a user program's code only if the program is named" {
 	record_program
 	for binary in "$VMLINUX" --jobs=1; do

@@ -1,5 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/cli/report.h"
+/* The report as JSON, for `kprof report --json` and for the page. The keys are public. */
+#include "kprof/report/report.h"
+
+static json_t *warnings_json(const struct profile_view *view)
+{
+	json_t *list = json_array();
+
+	vec_for_each(warning, &view->warnings)
+		if (!warning->dso || !warning->dso->filtered_out)
+			json_array_append_new(list, json_for_text(warning->text));
+	return list;
+}
 
 static json_t *input_json(const struct profile_view *view)
 {
@@ -9,7 +20,7 @@ static json_t *input_json(const struct profile_view *view)
 			 json_for_count(view->sample_total), "mispredicts",
 			 json_for_count(view->mispredicts), "slide",
 			 view->has_slide ? json_for_address(view->slide) : json_null(), "warnings",
-			 json_for_texts(&view->warnings));
+			 warnings_json(view));
 }
 
 static json_t *main_json(const struct profile_view *view)
