@@ -5,7 +5,7 @@ VERSION := 0.1.0
 O ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-PACKAGES := libarchive libelf libdw capstone jansson libmd libzstd libkmod zlib
+PACKAGES := libarchive libelf libdw capstone jansson libmd libzstd zlib
 
 Q := $(if $(filter 1,$(V)),,@)
 say = $(if $(Q),@printf '  %-7s %s\n' '$(1)' '$(2)')

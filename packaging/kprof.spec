@@ -13,7 +13,7 @@ BuildRequires:  gawk gcc make scdoc
 # The programs that kprof carries for its QEMU guest are linked statically.
 BuildRequires:  glibc-static
 BuildRequires:  pkgconfig(capstone) pkgconfig(jansson) pkgconfig(libdw) pkgconfig(libelf)
-BuildRequires:  pkgconfig(libkmod) pkgconfig(libmd) pkgconfig(libzstd) pkgconfig(zlib)
+BuildRequires:  pkgconfig(libmd) pkgconfig(libzstd) pkgconfig(zlib)
 BuildRequires:  pkgconfig(libarchive) zydis-devel >= 4
 Recommends:     llvm-bolt >= 19
 Recommends:     make qemu-system-x86-core

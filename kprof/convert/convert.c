@@ -214,6 +214,19 @@ static void sort_unique(text_vec *texts)
 	texts->len = kept;
 }
 
+static void find_module_files(struct conversion *conversion, const char *root, const char *release)
+{
+	CLEANUP(texts_free) text_vec files = { 0 };
+
+	vec_for_each(module, &conversion->modules)
+		if (*module->recorded == '/')
+			vec_push(&files, xasprintf("%s%s", root, module->recorded));
+	module_list_installed(&files, root, release);
+	vec_for_each(module, &conversion->modules)
+		module->path = module_find(
+			&files, (struct module_query){ module->recorded, .release = release });
+}
+
 static void finish(struct conversion *conversion, const struct binary *binary, const char *root)
 {
 	const struct image *image = &binary->image;
@@ -222,9 +235,8 @@ static void finish(struct conversion *conversion, const struct binary *binary, c
 	conversion->is_kernel = binary->is_kernel;
 	conversion->restored = binary->restoration.functions.len;
 	binary_identify(binary, &conversion->profile);
-	vec_for_each(module, &conversion->modules)
-		module->path =
-			meta->release ? module_find(module->recorded, root, meta->release) : NULL;
+	if (meta->release && conversion->modules.len)
+		find_module_files(conversion, root, meta->release);
 	vec_sort(&conversion->modules, compare_modules);
 	sort_unique(&conversion->undecoded);
 	vec_for_each(table, &binary->unread_tables)

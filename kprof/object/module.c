@@ -1,11 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/object/module.h"
 
-#include <libkmod.h>
+#include <unistd.h>
 
-char *module_name(const char *recorded)
+#include "lib/base/lines.h"
+#include "lib/base/path.h"
+#include "lib/base/walk.h"
+#include "lib/elf/image.h"
+
+static const char *const install_prefixes[] = { "lib/modules", "usr/lib/modules" };
+
+char *module_name(const char *name_or_path)
 {
-	const char *start = *recorded == '[' ? recorded + 1 : basename(recorded);
+	const char *start = *name_or_path == '[' ? name_or_path + 1 : basename(name_or_path);
 	char *name = xstrndup(start, strcspn(start, ".]"));
 
 	for (char *dash = name; (dash = strchr(dash, '-'));)
@@ -13,54 +20,85 @@ char *module_name(const char *recorded)
 	return name;
 }
 
-static bool is_built_for(const struct kmod_module *module, const char *release)
+char *module_directory(const char *root, const char *release)
 {
-	struct kmod_list *info = NULL, *item;
-	bool matches = false;
+	for (size_t i = 0; i < ARRAY_SIZE(install_prefixes); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s/%s", root, install_prefixes[i], release);
 
-	if (kmod_module_get_info(module, &info) < 0)
-		return false;
-	kmod_list_foreach(item, info)
-	{
-		const char *value = kmod_module_info_get_value(item);
-
-		if (strcmp(kmod_module_info_get_key(item), "vermagic") == 0)
-			matches = starts_with(value, release) &&
-				  strcspn(value, " ") == strlen(release);
+		if (access(path, F_OK) == 0)
+			return xstrdup(path);
 	}
-	kmod_module_info_free_list(info);
-	return matches;
+	return NULL;
 }
 
-/* A context remembers modules by name, so each attempt has its own. */
-static char *try_module(int (*open_module)(struct kmod_ctx *, const char *, struct kmod_module **),
-			const char *what, const char *folder, const char *release)
+void module_list_installed(text_vec *files, const char *root, const char *release)
 {
-	const char *no_configuration = NULL;
-	struct kmod_ctx *context = kmod_new(folder, &no_configuration);
-	struct kmod_module *module = NULL;
-	char *path = NULL;
+	AUTO_FREE char *first = xasprintf("%s/%s/%s", root, install_prefixes[0], release);
+	AUTO_FREE char *second = xasprintf("%s/%s/%s", root, install_prefixes[1], release);
+	AUTO_FREE char *updates = xasprintf("%s/updates", first);
 
-	if (!context)
-		return NULL;
-	kmod_set_log_priority(context, 0);
-	if (open_module(context, what, &module) == 0) {
-		if (kmod_module_get_path(module) && is_built_for(module, release))
-			path = xstrdup(kmod_module_get_path(module));
-		kmod_module_unref(module);
-	}
-	kmod_unref(context);
-	return path;
+	/* depmod prefers a module in updates/ to the kernel's own of the same name. */
+	walk_files(files, updates);
+	walk_files(files, first);
+	if (!same_file(first, second))
+		walk_files(files, second);
 }
 
-char *module_find(const char *recorded, const char *root, const char *release)
+/* Each line of modules.order names a module's .o file, or before Linux 6.2 its .ko file. */
+void module_list_built(text_vec *files, const char *directory)
 {
-	AUTO_FREE char *folder = xasprintf("%s/lib/modules/%s", root, release);
-	AUTO_FREE char *rooted = xasprintf("%s%s", root, recorded);
-	AUTO_FREE char *name = module_name(recorded);
-	char *path = *recorded == '/' ?
-			     try_module(kmod_module_new_from_path, rooted, folder, release) :
-			     NULL;
+	CLEANUP(input_close) struct input order = { 0 };
+	AUTO_FREE char *path = xasprintf("%s/modules.order", directory);
 
-	return path ? path : try_module(kmod_module_new_from_name, name, folder, release);
+	error_free(input_open(&order, path, SIZE_MAX));
+	for (struct lines lines = lines_over(order.data, order.size, path); lines_next(&lines);) {
+		const char *dot = memrchr(lines.at, '.', lines.end - lines.at);
+
+		if (dot)
+			vec_push(files, xasprintf("%s/%.*s.ko", directory, (int)(dot - lines.at),
+						  lines.at));
+	}
+}
+
+bool module_path_matches(const char *path, const char *name)
+{
+	AUTO_FREE char *wanted = module_name(name);
+	AUTO_FREE char *found = module_name(basename(path));
+
+	return strcmp(wanted, found) == 0 && strstr(basename(path), ".ko");
+}
+
+/* Whether one of the NUL-separated KEY=VALUE strings in .modinfo starts with these bytes. */
+static bool modinfo_has(const struct section *modinfo, const char *bytes, size_t size)
+{
+	const char *text = (const char *)modinfo->data;
+
+	for (size_t at = 0; at + size <= modinfo->size;
+	     at += strnlen(text + at, modinfo->size - at) + 1)
+		if (memcmp(text + at, bytes, size) == 0)
+			return true;
+	return false;
+}
+
+static bool satisfies(const char *path, struct module_query query)
+{
+	CLEANUP(image_close) struct image image = { 0 };
+	AUTO_FREE char *vermagic = query.release ? xasprintf("vermagic=%s ", query.release) : NULL;
+
+	if (is_regular_file(path))
+		error_free(image_open(&image, path));
+
+	const struct section *modinfo = image_section(&image, ".modinfo");
+
+	return modinfo && modinfo->data &&
+	       (!vermagic || modinfo_has(modinfo, vermagic, strlen(vermagic))) &&
+	       (!query.standalone || modinfo_has(modinfo, "depends=", sizeof("depends=")));
+}
+
+char *module_find(const text_vec *files, struct module_query query)
+{
+	vec_for_each(path, files)
+		if (module_path_matches(*path, query.name) && satisfies(*path, query))
+			return xstrdup(*path);
+	return NULL;
 }

@@ -1,15 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finding a kernel module's file, compressed or not. */
+/*
+ * Finding a kernel module's file. The caller lists the files of the places that it wants searched,
+ * and then looks modules up in that list by name. No index from depmod is needed, because an
+ * unpacked package has none.
+ */
 #pragma once
 
-#include "lib/base/util.h"
+#include "lib/base/text.h"
 
 /* "nf_tables" for "[nf_tables]" or "/lib/modules/6.12/nf-tables.ko.xz". The caller frees it. */
-char *module_name(const char *recorded);
+char *module_name(const char *name_or_path);
 
-/*
- * The file of the module that perf recorded under that name, or NULL. It looks at the recorded
- * path and then in the index of ROOT/lib/modules/RELEASE, and takes only a module that was built
- * for @release. The caller frees it.
- */
-char *module_find(const char *recorded, const char *root, const char *release);
+/* ROOT/lib/modules/RELEASE, or the same below ROOT/usr; NULL if neither exists. The caller frees
+ * it. */
+char *module_directory(const char *root, const char *release);
+/* Appends the files in both of those directories. */
+void module_list_installed(text_vec *files, const char *root, const char *release);
+/* Appends the modules of the kernel that was built in @directory, if there is one. */
+void module_list_built(text_vec *files, const char *directory);
+
+struct module_query {
+	const char *name;    /* in any form that module_name() takes */
+	const char *release; /* that its vermagic must have, or NULL for any */
+	bool standalone;     /* it must not depend on another module */
+};
+
+/* Whether the file name in @path is that of the module @name, compressed or not. */
+bool module_path_matches(const char *path, const char *name);
+/* The first of @files that is such a module, or NULL. The caller frees it. */
+char *module_find(const text_vec *files, struct module_query query);

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/dso_loader.h"
 
-#include <fts.h>
-#include <sys/stat.h>
-
 #include "kprof/object/module.h"
 #include "kprof/object/placement.h"
 #include "lib/base/path.h"
+#include "lib/base/walk.h"
 #include "lib/elf/debugfile.h"
 #include "lib/elf/source.h"
 
@@ -18,14 +16,6 @@ void dso_loader_deinit(struct dso_loader *loader)
 	texts_free(&loader->files);
 }
 
-/* A recording may name a device or a pipe, which must not be opened. */
-static bool is_regular(const char *path)
-{
-	struct stat status;
-
-	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 static bool succeeded(struct error *error)
 {
 	bool fine = !error;
@@ -34,58 +24,43 @@ static bool succeeded(struct error *error)
 	return fine;
 }
 
-static int compare_entries(const FTSENT **a, const FTSENT **b)
-{
-	return strcmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static void list_files(struct dso_loader *loader, const char *dir)
-{
-	char *const starts[] = { (char *)dir, NULL };
-	FTS *tree = fts_open(starts, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_entries);
-
-	for (FTSENT *node; tree && (node = fts_read(tree));)
-		if (node->fts_info == FTS_F || node->fts_info == FTS_SL)
-			vec_push(&loader->files, xstrdup(node->fts_path));
-	if (tree)
-		fts_close(tree);
-}
-
-/* An unpacked package has no index of its modules, so the folders are walked. */
+/* Lists the --search directories when a file is first needed, and the modules when one of them is.
+ */
 static void list_files_for(struct dso_loader *loader, const struct dso *dso)
 {
-	static const char *const dirs[] = { "lib/modules", "usr/lib/modules",
-					    "usr/lib/debug/lib/modules" };
-
 	if (!loader->walked_search)
 		vec_for_each(path, &loader->options->search)
-			list_files(loader, *path);
+			walk_files(&loader->files, *path);
 	loader->walked_search = true;
 	if (dso->kind != DSO_MODULE || !loader->release || loader->walked_modules)
 		return;
-	loader->walked_modules = true;
-	for (size_t i = 0; i < ARRAY_SIZE(dirs); i++) {
-		AUTO_FREE char *dir =
-			xasprintf("%s/%s/%s", loader->options->root, dirs[i], loader->release);
 
-		list_files(loader, dir);
-	}
+	AUTO_FREE char *debug_root = xasprintf("%s/usr/lib/debug", loader->options->root);
+
+	module_list_installed(&loader->files, loader->options->root, loader->release);
+	module_list_installed(&loader->files, debug_root, loader->release);
+	loader->walked_modules = true;
 }
 
-/* Without a build-id to go by, only the very name will do. */
+/*
+ * Whether @path is worth opening for @dso. A build-id will expose a wrong file, so with one the
+ * name may differ after its first dot, as libc.debug does from libc.so.6.
+ */
 static bool name_matches(const struct dso *dso, const char *path)
 {
 	const char *name = basename(path);
 
 	if (dso->kind == DSO_KERNEL)
 		return dso->id.size && strstr(name, "vmlinux");
-	if (dso->kind == DSO_USER && !dso->id.size)
+	if (dso->kind == DSO_MODULE)
+		return module_path_matches(path, dso->name);
+	if (!dso->id.size)
 		return strcmp(name, dso->name) == 0;
 
-	AUTO_FREE char *ours = module_name(dso->name);
-	AUTO_FREE char *theirs = module_name(name);
+	AUTO_FREE char *wanted = module_name(dso->name);
+	AUTO_FREE char *found = module_name(name);
 
-	return strcmp(ours, theirs) == 0 && (dso->kind != DSO_MODULE || strstr(name, ".ko"));
+	return strcmp(wanted, found) == 0;
 }
 
 /* Where `perf record` keeps a copy of each file that it sampled; or NULL. */
@@ -160,7 +135,7 @@ static bool try_debug_file(struct dso *dso, const char *path, bool verified)
 {
 	struct image *debug = &dso->debug;
 
-	if (!is_regular(path) || same_file(path, dso->image.path) ||
+	if (!is_regular_file(path) || same_file(path, dso->image.path) ||
 	    !succeeded(image_open(debug, path)))
 		return false;
 	if ((verified || is_build(dso, debug)) &&
@@ -238,7 +213,7 @@ static bool try_file(struct dso_loader *loader, struct dso *dso, const char *pat
 {
 	struct image *image = &dso->image;
 
-	if (!is_regular(path) || !succeeded(image_open(image, path)))
+	if (!is_regular_file(path) || !succeeded(image_open(image, path)))
 		return false;
 
 	bool same_build = !dso->id.size || loader->options->ignore_build_id || is_build(dso, image);
@@ -337,5 +312,5 @@ char *dso_loader_kallsyms(const struct dso_loader *loader, const struct recorded
 
 	AUTO_FREE char *saved = perf_cache(id, "kallsyms");
 
-	return is_regular(saved) ? xstrdup(saved) : NULL;
+	return is_regular_file(saved) ? xstrdup(saved) : NULL;
 }

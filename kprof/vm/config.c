@@ -146,7 +146,7 @@ static struct error *add_module_directory(struct program_copier *copier,
 		if (is_module_name(*module))
 			name = *module;
 
-	AUTO_FREE char *found = name || config->on_disk ? module_folder_find(kernel) : NULL;
+	AUTO_FREE char *found = name || config->on_disk ? module_directory_of(kernel) : NULL;
 
 	if (name && !found)
 		return error_remedy(

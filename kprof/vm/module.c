@@ -3,119 +3,72 @@
 
 #include <libgen.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "kprof/object/module.h"
 #include "kprof/vm/protocol.h"
 #include "lib/base/lines.h"
 #include "lib/base/process.h"
+#include "lib/base/walk.h"
 
 /* From arch/x86/boot/bzImage to the top of its build tree. */
 #define LEVELS_UP 4
 
-/* Those with an init function come first. */
+/*
+ * Modules that need no hardware. Those with an init function come first, because loading them runs
+ * more of the kernel.
+ */
 static const char *const harmless[] = { "nls_utf8", "nls_ascii",   "nls_cp437", "nls_iso8859-1",
 					"minix",    "binfmt_misc", "loop",	"crc16",
 					"crc7",	    "crc8" };
 
-static bool has_info(const struct input *module, const char *info, size_t size)
+static char *harmless_module_among(const text_vec *files, const char *release)
 {
-	return module->size && memmem(module->data, module->size, info, size);
-}
-
-/* A line of a build tree's modules.order is the module's object file. */
-static char *built_module(const char *folder, const char *stem, const char *release)
-{
-	CLEANUP(input_close) struct input module = { 0 };
-	AUTO_FREE char *path = xasprintf("%s/%s.ko", folder, stem);
-	AUTO_FREE char *version = xasprintf("vermagic=%s ", release);
-
-	error_free(input_open(&module, path, SIZE_MAX));
-	if (has_info(&module, version, strlen(version)) &&
-	    has_info(&module, "depends=", sizeof("depends=")))
-		return xstrdup(path);
-	return NULL;
-}
-
-/* A line of modules.dep is the module's file, a colon, and the modules that it needs. */
-static char *installed_module(const char *folder, const char *line)
-{
-	if (!ends_with(line, ":"))
-		return NULL;
-
-	AUTO_FREE char *path = xasprintf("%s/%.*s", folder, (int)strlen(line) - 1, line);
-
-	return access(path, R_OK) == 0 ? xstrdup(path) : NULL;
-}
-
-/* @release is NULL for an installation, whose folder is named after it. */
-static char *search_list(const char *folder, const char *list_name, const char *release)
-{
-	CLEANUP(input_close) struct input list = { 0 };
-	AUTO_FREE char *list_path = xasprintf("%s/%s", folder, list_name);
 	char *found = NULL;
 
-	error_free(input_open(&list, list_path, SIZE_MAX));
-	for (size_t i = 0; list.size && !found && i < ARRAY_SIZE(harmless); i++) {
-		AUTO_FREE char *wanted = xasprintf("/%s.", harmless[i]);
-		struct lines lines = lines_over(list.data, list.size, list_path);
-
-		while (!found && lines_next(&lines)) {
-			AUTO_FREE char *line = xstrndup(lines.at, lines.end - lines.at);
-			char *name = strstr(line, wanted);
-
-			if (name && release)
-				name[strlen(wanted) - 1] = '\0';
-			if (name)
-				found = release ? built_module(folder, line, release) :
-						  installed_module(folder, line);
-		}
-	}
+	for (size_t i = 0; !found && i < ARRAY_SIZE(harmless); i++)
+		found = module_find(
+			files, (struct module_query){ harmless[i], release, .standalone = true });
 	return found;
 }
 
-static char *installation_in(const char *folder, const char *release)
+static char *harmless_module_in(const char *directory, const char *release)
 {
-	static const char *const places[] = { "lib/modules", "usr/lib/modules" };
+	CLEANUP(texts_free) text_vec files = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		AUTO_FREE char *modules = xasprintf("%s/%s/%s", folder, places[i], release);
-
-		if (access(modules, F_OK) == 0)
-			return xstrdup(modules);
-	}
-	return NULL;
+	module_list_built(&files, directory);
+	module_list_installed(&files, directory, release);
+	return harmless_module_among(&files, release);
 }
 
-static char *harmless_module_in(const char *folder, const char *release)
-{
-	AUTO_FREE char *modules = installation_in(folder, release);
-	char *found = search_list(folder, "modules.order", release);
-
-	return found || !modules ? found : search_list(modules, "modules.dep", NULL);
-}
-
+/* Tries @search on the directory of the kernel's image, and then on those above it. */
 static char *search_upwards(const struct bzimage *kernel,
-			    char *(*search)(const char *folder, const char *release))
+			    char *(*search)(const char *directory, const char *release))
 {
 	AUTO_FREE char *path = realpath(kernel->path, NULL);
-	char *folder = path, *found = NULL;
+	char *directory = path, *found = NULL;
 
-	for (int level = 0; folder && !found && level < LEVELS_UP; level++) {
-		folder = dirname(folder);
-		found = search(folder, kernel->release);
+	for (int level = 0; directory && !found && level < LEVELS_UP; level++) {
+		directory = dirname(directory);
+		found = search(directory, kernel->release);
 	}
 	return found;
 }
 
 char *module_for_boot_test(const struct bzimage *kernel, const char *modules)
 {
-	return modules ? search_list(modules, "modules.dep", NULL) :
-			 search_upwards(kernel, harmless_module_in);
+	CLEANUP(texts_free) text_vec files = { 0 };
+
+	if (!modules)
+		return search_upwards(kernel, harmless_module_in);
+	/* The user says that these are the kernel's modules, so one of another release fails the
+	 * test. */
+	walk_files(&files, modules);
+	return harmless_module_among(&files, NULL);
 }
 
-char *module_folder_find(const struct bzimage *kernel)
+char *module_directory_of(const struct bzimage *kernel)
 {
-	return search_upwards(kernel, installation_in);
+	return search_upwards(kernel, module_directory);
 }
 
 /* Copies @modules/@name to @inside/@name, with the directories on the way. */

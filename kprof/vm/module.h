@@ -12,7 +12,7 @@
  */
 char *module_for_boot_test(const struct bzimage *kernel, const char *modules);
 /* The lib/modules/RELEASE of the installation that holds the image, to be freed; or NULL. */
-char *module_folder_find(const struct bzimage *kernel);
+char *module_directory_of(const struct bzimage *kernel);
 /* Copies such a directory into the guest, with the host's modprobe. */
 MUST_CHECK struct error *copy_module_directory(struct program_copier *copier, const char *modules,
 					       const struct bzimage *kernel);

@@ -121,15 +121,15 @@ convert() {
 }
 
 @test "hot modules are listed, with their compressed files" {
-	need depmod xz zstd
+	need xz zstd
 	local name folder=root/lib/modules/6.12.0-test
-	mkdir -p $folder/kernel
+	mkdir -p $folder/{kernel,updates}
 	for name in nf-nat:6.12.0-test xfs:6.12.0-test old:6.12.0; do
 		printf '.section .modinfo, "a"\n.asciz "vermagic=%s SMP"\n' "${name#*:}" | as -o "$folder/kernel/${name%:*}.ko"
 	done
-	xz --check=crc32 $folder/kernel/nf-nat.ko
+	cp $folder/kernel/nf-nat.ko $folder/updates
+	xz --check=crc32 $folder/{kernel,updates}/nf-nat.ko
 	zstd -q --rm $folder/kernel/xfs.ko
-	depmod -b "$PWD/root" 6.12.0-test 2>/dev/null
 	record perf.data '' "$LOOP" 'module [nf_nat] 0xffffffffc0100000 0x1000' \
 		'module /lib/modules/6.12.0-test/kernel/xfs.ko.zst 0xffffffffc0101000 0x1000' \
 		'module [old] 0xffffffffc0102000 0x1000' 'module [idle] 0xffffffffc0103000 0x1000' \
@@ -137,7 +137,7 @@ convert() {
 		'times 3 sample 0 0xffffffffc0101000/0xffffffffc0100010' 'sample 0 0xffffffffc0102000/0xffffffffc0102010'
 
 	kprof convert "$VMLINUX" -p perf.data -o out --root "$PWD/root" --json >json
-	same "xfs 3 $PWD/$folder/kernel/xfs.ko.zst nf_nat 2 $PWD/$folder/kernel/nf-nat.ko.xz old 1 null" \
+	same "xfs 3 $PWD/$folder/kernel/xfs.ko.zst nf_nat 2 $PWD/$folder/updates/nf-nat.ko.xz old 1 null" \
 		"$(jq -r '.modules[] | .name, .count, .path' json | xargs)"
 	run -0 kprof convert "$VMLINUX" -p perf.data -o out
 	says 'Build the hot ones into the kernel'
