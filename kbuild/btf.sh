@@ -1,10 +1,10 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Carries a kernel's BTF over to another link of the same objects. It runs under the kernel's make.
+# Gives a second link of the same objects the BTF of the first. It runs under the kernel's make.
 #
-#   btf.sh save FOLDER VMLINUX               keeps the BTF of VMLINUX in FOLDER
-#   btf.sh reuse FOLDER VMLINUX COMMAND...   runs link-vmlinux.sh, and fails unless the VMLINUX that
-#                                            it writes has that BTF
+#   btf.sh save DIR VMLINUX               keeps the BTF of VMLINUX in DIR
+#   btf.sh reuse DIR VMLINUX COMMAND...   runs link-vmlinux.sh, and fails unless the VMLINUX that
+#                                         it writes has that BTF
 #
 # A module's BTF refers to the kernel's types by number, and btf_parse_module() in kernel/bpf/btf.c
 # refuses the module if those have changed. `pahole -j` numbers them differently on every run.
@@ -24,22 +24,23 @@ save() {
 	extract .BTF_ids "$2" "$1/BTF_ids"
 }
 
-# Copies of this script stand in for the three tools that make the BTF.
+# gen_btf() in scripts/link-vmlinux.sh runs $PAHOLE and $OBJCOPY. Those variables, and
+# $RESOLVE_BTFIDS, are pointed at copies of this script, which supply the saved BTF: see its end.
 reuse() {
-	folder=$1 vmlinux=$2
+	directory=$1 vmlinux=$2
 	shift 2
 	for tool in pahole objcopy resolve_btfids; do
-		cp "$0" "$folder/$tool"
-		chmod u+wx "$folder/$tool"
+		cp "$0" "$directory/$tool"
+		chmod u+wx "$directory/$tool"
 	done
-	env REAL_PAHOLE="$PAHOLE" PAHOLE="$folder/pahole" \
-		REAL_OBJCOPY="$OBJCOPY" OBJCOPY="$folder/objcopy" \
-		REAL_RESOLVE_BTFIDS="$RESOLVE_BTFIDS" RESOLVE_BTFIDS="$folder/resolve_btfids" "$@"
-	extract .BTF "$vmlinux" "$folder/linked"
-	cmp -s "$folder/BTF" "$folder/linked"
+	env REAL_PAHOLE="$PAHOLE" PAHOLE="$directory/pahole" \
+		REAL_OBJCOPY="$OBJCOPY" OBJCOPY="$directory/objcopy" \
+		REAL_RESOLVE_BTFIDS="$RESOLVE_BTFIDS" RESOLVE_BTFIDS="$directory/resolve_btfids" "$@"
+	extract .BTF "$vmlinux" "$directory/linked"
+	cmp -s "$directory/BTF" "$directory/linked"
 }
 
-# Each of the tools takes the file that it writes last.
+# Each tool's last argument is the file that it writes.
 for last; do :; done
 
 case "${0##*/} $* " in
@@ -52,7 +53,7 @@ case "${0##*/} $* " in
 	;;
 'objcopy --add-section .BTF='*) ;;
 'objcopy '*) exec $REAL_OBJCOPY "$@" ;;
-# scripts/gen-btf.sh, as in Linux 7.3, resolves the ids before the final link.
+# Newer kernels, such as Linux 7.3, resolve the ids before the final link, in scripts/gen-btf.sh.
 resolve_btfids*' --btf '*) cp "${0%/*}/BTF_ids" "$last.BTF_ids" ;;
 'resolve_btfids '*) exec $REAL_RESOLVE_BTFIDS "$@" ;;
 'btf.sh save '* | 'btf.sh reuse '*) "$@" ;;

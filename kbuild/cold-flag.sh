@@ -1,8 +1,9 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 # cold-flag.sh SOURCE CONFIG: print the flag that keeps the compiler from making NAME.cold parts,
-# if this kernel needs one. GCC makes them in numbers only where __cold is in effect. That is always
-# so in Linux 6.1; later it takes a compiler that keeps cold functions aligned, or no alignment.
+# if this kernel needs one. GCC makes many such parts only if the kernel's __cold macro expands to
+# the cold attribute. In Linux 6.1 it always does (include/linux/compiler_attributes.h). Later it
+# does only if GCC keeps cold functions aligned, or none are aligned (compiler_types.h).
 
 grep -qx CONFIG_CC_IS_GCC=y "$2" || exit 0
 if grep -qsE '^#define __cold[[:space:]]' "$1/include/linux/compiler_attributes.h" ||

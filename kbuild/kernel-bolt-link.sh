@@ -1,11 +1,11 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
-# kernel-bolt-link.sh SCRIPT LD KBUILD_LDFLAGS LDFLAGS_vmlinux TARGET: the link that kernel-bolt has
-# the kernel's make run. It keeps the relocations. SCRIPT is link-vmlinux.sh.
+# kernel-bolt-link.sh SCRIPT LD KBUILD_LDFLAGS LDFLAGS_vmlinux TARGET: links vmlinux with its
+# relocations. kernel-bolt has the kernel's make run this in place of SCRIPT, link-vmlinux.sh.
 #
-# The result should be the kernel in .tmp_kprof/original.vmlinux, which the user may have recorded
-# and built modules for. If it is, .tmp_kprof/reproduced is made. If not, this is a new build, which
-# gets a build-id of its own.
+# The user may have recorded .tmp_kprof/original.vmlinux and built modules for it, so the link tries
+# to reproduce that kernel. If it does, it creates .tmp_kprof/reproduced. If not, it links again
+# as a new build, with a build-id of its own.
 #
 # shellcheck disable=SC2086,SC2154 # kbuild exports the tools, and each may be several words
 set -euf
@@ -15,7 +15,8 @@ btf=$(dirname "$0")/btf.sh
 work=.tmp_kprof
 original=$work/original.vmlinux
 
-# The script runs make only to give the banner a new number and date.
+# scripts/link-vmlinux.sh runs $MAKE only to rebuild init/version-timestamp.o, which would give the
+# banner a new number and date.
 export MAKE=true
 
 # link [FLAG]: with the original's BTF, if that was saved.
@@ -26,7 +27,7 @@ link() {
 	fi
 }
 
-# Every byte that is loaded: the code, the data, kallsyms, the banner, the BTF and the build-id.
+# Compares every byte that is loaded: code, data, kallsyms, the banner, the BTF and the build-id.
 has_same_image() {
 	$OBJCOPY -O binary "$original" "$work/original.bin" &&
 		$OBJCOPY -O binary "$target" "$work/new.bin" &&
@@ -40,7 +41,7 @@ rm -rf "$work/btf" "$work/reproduced"
 if [ -e "$original" ] && [ -z "$(find vmlinux.o -newer "$original")" ]; then
 	! grep -qx CONFIG_DEBUG_INFO_BTF=y include/config/auto.conf ||
 		sh "$btf" save "$work/btf" "$original"
-	# The linker's hash would cover the relocations too, so it is told the id.
+	# The linker would hash the relocations into a new build-id, so it is given the old one.
 	id=$($READELF -n "$original" | sed -n 's/.*Build ID: //p')
 	link ${id:+--build-id=0x$id}
 	if has_same_image; then

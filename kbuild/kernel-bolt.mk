@@ -8,7 +8,7 @@ KPROF_PROFILE ?= kernel.fdata
 KERNEL_BOLT := $(dir $(lastword $(MAKEFILE_LIST)))kernel-bolt
 shell_quote = '$(subst ','\'',$(1))'
 KERNEL_BOLT_PATHS := KERNEL PERF_DATA KPROF KPROF_PROFILE LLVM_BOLT
-# A path from the user is taken as it stands, even with a dollar sign in it.
+# A path from the user is not expanded, so it may contain a dollar sign.
 path_setting = $(1)=$(call shell_quote,$(if $(filter file,$(origin $(1))),$($(1)),$(value $(1))))
 
 # Every other variable on the command line, such as LLVM=1, goes to the kernel's make.
@@ -16,7 +16,8 @@ NOT_FOR_KERNEL := $(KERNEL_BOLT_PATHS) O CFLAGS CPPFLAGS LDFLAGS EXTRA_CFLAGS
 KERNEL_VARIABLES = $(foreach name,$(filter-out $(NOT_FOR_KERNEL),$(.VARIABLES)), \
 	$(if $(filter command,$(origin $(name))),$(call shell_quote,$(name)=$(value $(name)))))
 
-# A plus sign lends the kernel's make our job slots, but would run the line under `make -n` too.
+# A leading plus sign shares our job slots with the kernel's make. It would also run the line under
+# `make -n`, so it is left out there.
 WITH_JOBS := $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)
 
 .PHONY: kernel-bolt-profile kernel-bolt

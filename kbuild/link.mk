@@ -4,7 +4,8 @@
 ifdef CONFIG_KPROF_BOLT
 kprof-step := $(CONFIG_SHELL) $(srctree)/scripts/kprof/step.sh
 
-# The inputs count by content, as part of the command: a profile with an older date links again.
+# A digest of kprof's inputs is part of the link's command, which if_changed compares with the last
+# one. So a changed profile links again even if its date is older than vmlinux.
 kprof-inputs := $(shell $(kprof-step) digest)
 kprof-link = $(kprof-step) link $@ inputs-$(kprof-inputs)
 endif

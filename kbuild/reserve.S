@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Room for what kprof adds after the link, when no section can grow any more.
+ * Space for what kprof adds after the link, when no section can grow any more.
  * It holds no instruction that runs, and does not go through objtool.
  */
 
@@ -29,7 +29,7 @@ __bolt_reserved_start:
 #include "cold-parts.inc"
 	.org __bolt_reserved_start + RESERVED, 0xcc
 __bolt_reserved_end:
-	/* Or the next function would share its address, and kallsyms might give it this name. */
+	/* Keeps the next function off this address, where kallsyms might give it this name. */
 	.byte 0xcc
 
 #ifdef CONFIG_UNWINDER_ORC
@@ -43,7 +43,7 @@ __bolt_reserved_end:
 	.fill SPARE_ORC_ENTRIES, 6, 0
 #endif
 
-	/* What was applied. All zeros stand for an unoptimised kernel. */
+	/* kprof records here what it applied. All zeros stand for an unoptimised kernel. */
 	.section .note.kprof, "a", @note
 	.balign 4
 	.long 6, NOTE_SIZE, NOTE_TYPE

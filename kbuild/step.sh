@@ -1,14 +1,14 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
-# step.sh STEP [ARGUMENT...]: kprof's steps in a kernel build, run by make in the build folder.
+# step.sh STEP [ARGUMENT...]: kprof's steps in a kernel build, run by make in the build directory.
 #
 # These make variables arrive in the environment:
 #   KPROF, LLVM_BOLT      the programs
 #   KPROF_PROFILE         the profile, in place of CONFIG_KPROF_PROFILE
 #   KPROF_SKIP=1          build without optimising
 #   PERF_DATA             for kernel-bolt-profile: a recording of the kernel that is built here
-#   KPROF_RECORD_FLAGS    for kernel-bolt-profile without one: more words for `kprof record --vm`
-#   KPROF_RECORD_FOLDER   where the paths among those words start; kernel-bolt sets it
+#   KPROF_RECORD_FLAGS    for kernel-bolt-profile without one: more flags for `kprof record --vm`
+#   KPROF_RECORD_DIR      the directory for relative paths in those flags; kernel-bolt sets it
 #
 # shellcheck disable=SC2154 # kbuild exports the rest
 set -euf
@@ -30,8 +30,8 @@ option() {
 	sed -n "s/^CONFIG_$1=//p" include/config/auto.conf
 }
 
-# locate PATH: as kbuild does, look in the build folder first, then in the source tree.
-locate() {
+# find_file PATH: as kbuild does, look in the build directory first, then in the source tree.
+find_file() {
 	if [ ! -e "$1" ] && [ "$1" = "${1#/}" ] && [ -e "$srctree/$1" ]; then
 		printf '%s\n' "$srctree/$1"
 	else
@@ -39,10 +39,10 @@ locate() {
 	fi
 }
 
-# program NAME: where it is, or nothing.
+# program NAME: prints its path, or nothing if it is not installed.
 program() {
 	case $1 in
-	*/*) set -- "$(locate "$1")" ;;
+	*/*) set -- "$(find_file "$1")" ;;
 	*) set -- "$(command -v -- "$1" || true)" ;;
 	esac
 	[ ! -f "$1" ] || [ ! -x "$1" ] || printf '%s\n' "$1"
@@ -65,7 +65,7 @@ require_kprof() {
 		"install kprof, or give its path as KPROF=; KPROF_SKIP=1 builds unoptimised"
 }
 
-# Debian names each release llvm-bolt-N. Which of these to take is kprof's decision.
+# Debian names each release llvm-bolt-N. This lists all, and kprof chooses among them.
 list_bolts() {
 	if [ -n "${LLVM_BOLT:-}" ]; then
 		program "$LLVM_BOLT"
@@ -93,7 +93,7 @@ require_inputs() {
 	[ -s "$profile" ] || die "$profile: the profile is empty" "$remedy"
 }
 
-# All that decides the result, besides the kernel's own objects.
+# A digest of everything that affects the optimised kernel, besides the kernel's own objects.
 digest() {
 	{
 		grep '^CONFIG_KPROF_' include/config/auto.conf | sort
@@ -104,7 +104,7 @@ digest() {
 			list_bolts | while read -r bolt; do
 				"$bolt" --version </dev/null 2>&1 | grep 'LLVM version' || true
 			done
-			# Through a link, kprof takes the meta file that is beside the real profile.
+			# For a symbolic link, kprof reads the meta file beside its target.
 			for file in "$kprof" "$profile" "$(realpath -qm -- "$profile").meta"; do
 				[ ! -f "$file" ] || sha256sum <"$file"
 			done
@@ -119,7 +119,7 @@ assemble_reserve() {
 		-I "$work" -c -o "$KPROF_RESERVE" "$here/reserve.S"
 }
 
-# optimize OPTION...: the summary goes to the log, and to the terminal as in any other step.
+# optimize OPTION...: runs kprof, keeps its summary in a file, and shows its warnings.
 optimize() {
 	set -- optimize "$work/linked.vmlinux" --profile "$profile" \
 		--min-fit "$(option KPROF_MIN_FIT)" "$@"
@@ -136,7 +136,8 @@ optimize() {
 	fi
 }
 
-# All that decides the kernel's BTF, apart from chance. The number of threads is part of chance.
+# Everything that affects which types are in the kernel's BTF. pahole's thread count only changes
+# their order, so it is left out.
 # shellcheck disable=SC2086
 btf_inputs() {
 	sha256sum vmlinux.o "$KBUILD_LDS"
@@ -165,7 +166,8 @@ link() {
 	target=$1
 	shift 2
 	require_inputs
-	# Without its command file, make takes no TARGET for finished, even after SIGKILL.
+	# if_changed in scripts/Kbuild.include links again when the .cmd file is missing. So even
+	# after SIGKILL, make does not take an unoptimised TARGET for up to date.
 	rm -f ".$target.cmd" "$target" vmlinux System.map arch/x86/boot/bzImage \
 		"$work/linked.vmlinux" "$work/summary"
 	trap 'rm -f "$target" System.map' EXIT
@@ -189,7 +191,7 @@ optimize_link() {
 		info KPROF "$work/cold-parts.inc"
 		optimize --plan-split -o "$work/cold-parts.inc"
 		assemble_reserve
-		# The script runs make only to give the banner a new number and date.
+		# link-vmlinux.sh runs $MAKE only to give the banner a new number and date.
 		run_link env MAKE=true "$@"
 		mv "$target" "$work/linked.vmlinux"
 	fi
@@ -206,28 +208,28 @@ check_recording() {
 	printf '%s\n' "${KPROF_RECORD_FLAGS:-}" | xargs true 2>/dev/null ||
 		die "KPROF_RECORD_FLAGS: a quote is not closed" "close it, or put a backslash before it"
 	[ -n "${PERF_DATA:-}" ] || return 0
-	[ -r "$(locate "$PERF_DATA")" ] ||
+	[ -r "$(find_file "$PERF_DATA")" ] ||
 		die "$PERF_DATA: cannot read the recording" "leave PERF_DATA out to record in QEMU"
 	[ -e vmlinux ] || die "there is no vmlinux to go with $PERF_DATA" \
-		"run this in the build folder of the kernel that was recorded"
+		"run this in the build directory of the kernel that was recorded"
 }
 
-# xargs takes quotes as a shell does, but runs and expands nothing.
+# xargs splits words and removes quotes as a shell does, but runs and expands nothing.
 record() (
 	set -- "$(realpath -s -- "$kprof")" record --vm "$PWD/$work/baseline.bzImage" --seed 1 \
 		-o "$PWD/$recording"
-	cd -- "${KPROF_RECORD_FOLDER:-.}"
+	cd -- "${KPROF_RECORD_DIR:-.}"
 	printf '%s\n' "${KPROF_RECORD_FLAGS:-}" | xargs "$@"
 )
 
-# Like all that the build makes, a profile with a relative path goes to the build folder.
+# Like all that the build makes, a profile with a relative path goes to the build directory.
 make_profile() {
 	if [ -n "${PERF_DATA:-}" ]; then
-		recording=$(locate "$PERF_DATA")
+		recording=$(find_file "$PERF_DATA")
 	else
 		recording=$work/perf.data
 		mkdir -p "$work"
-		# `make install` would take this unoptimised image without a word.
+		# Move the unoptimised image away, or `make install` would silently install it.
 		mv arch/x86/boot/bzImage "$work/baseline.bzImage"
 		info RECORD "$recording"
 		record
@@ -240,7 +242,7 @@ make_profile() {
 
 kprof=$(program "${KPROF:-kprof}")
 profile_name=${KPROF_PROFILE:-$(option KPROF_PROFILE)}
-profile=${profile_name:+$(locate "$profile_name")}
+profile=${profile_name:+$(find_file "$profile_name")}
 step=$1
 shift
 

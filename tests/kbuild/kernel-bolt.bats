@@ -13,7 +13,7 @@ top_make() {
 }
 
 # A tree that looks configured. Its make shows what it was given, and fails.
-hollow_tree() {
+stub_tree() {
 	mkdir -p tree/scripts
 	printf '%s\n' CONFIG_X86_64=y CONFIG_X86_NEED_RELOCS=y >tree/.config
 	echo 'cmd_link_vmlinux =' >tree/scripts/Makefile.vmlinux
@@ -43,7 +43,7 @@ is_installed_kernel() {
 	cmp expected actual
 }
 
-# Lends the test the demo's build tree.
+# Locks the demo's build tree for this test, and names it in $tree.
 use_demo_tree() {
 	need_demo optimized.bzImage
 	exec 8>"$DEMO/demo.lock"
@@ -79,7 +79,7 @@ holds() {
 }
 
 @test "a tree that cannot be optimised is refused untouched" {
-	hollow_tree
+	stub_tree
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KPROF=absent
 	says 'absent: no such program'
 	rm tree/scripts/Makefile.vmlinux
@@ -93,14 +93,14 @@ holds() {
 }
 
 @test "the kernel's make gets the jobs and the kernel's variables, but not kprof's" {
-	hollow_tree
+	stub_tree
 	run -2 top_make -j3 kernel-bolt KERNEL="$PWD/tree" CC='ccache gcc' O="$PWD/o" EXTRA_CFLAGS=-O0
 	says '[ccache gcc] [] [] [-j3]'
 	[[ $output != *jobserver* ]]
 }
 
 @test "GCC gets the flag against cold parts beside the user's own, unless that is switched off" {
-	hollow_tree
+	stub_tree
 	printf '%s\n' CONFIG_CC_IS_GCC=y CONFIG_CC_HAS_SANE_FUNCTION_ALIGNMENT=y >>tree/.config
 	printf 'vmlinux:\n\t@echo "[$(KCFLAGS)]"; false\n' >tree/Makefile
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe
@@ -114,7 +114,7 @@ holds() {
 }
 
 @test "a patched tree is left to its own rules" {
-	hollow_tree
+	stub_tree
 	echo CONFIG_KPROF_BOLT=y >>tree/.config
 	printf 'bzImage kernel-bolt-profile:\n\t@echo "[$@ $(KPROF_PROFILE)]"\n' >tree/Makefile
 	run -0 top_make kernel-bolt-profile kernel-bolt KERNEL="$PWD/tree"
@@ -123,10 +123,10 @@ holds() {
 }
 
 @test "a patched tree gets the same files, whatever their names and wherever its make runs" {
-	hollow_tree
+	stub_tree
 	echo CONFIG_KPROF_BOLT=y >>tree/.config
 	printf 'bzImage kernel-bolt-profile:\n\t@printenv %s\n' \
-		'KPROF KPROF_PROFILE PERF_DATA LLVM_BOLT KPROF_RECORD_FOLDER' >tree/Makefile
+		'KPROF KPROF_PROFILE PERF_DATA LLVM_BOLT KPROF_RECORD_DIR' >tree/Makefile
 	mkdir 'a $1'
 	cp /bin/true 'a $1/kprof'
 	touch 'a $1/perf.data'
@@ -136,7 +136,7 @@ holds() {
 }
 
 @test "a patched tree's modules are brought up to date with its kernel, if it has any" {
-	hollow_tree
+	stub_tree
 	printf '%s\n' CONFIG_KPROF_BOLT=y CONFIG_MODULES=y >>tree/.config
 	printf 'bzImage modules:\n\t@echo $@\n' >tree/Makefile
 	same bzImage "$(top_make kernel-bolt KERNEL="$PWD/tree")"
@@ -213,8 +213,8 @@ holds() {
 	loads tree/module.ko tree/arch/x86/boot/bzImage
 }
 
-@test "the flag against cold parts is not worth the modules that are already built" {
-	hollow_tree
+@test "the flag against cold parts is left out if it would invalidate the built modules" {
+	stub_tree
 	printf 'CONFIG_%s=y\n' CC_IS_GCC CC_HAS_SANE_FUNCTION_ALIGNMENT MODULES DEBUG_INFO_BTF_MODULES \
 		>>tree/.config
 	printf 'vmlinux:\n\t@echo "[$(KCFLAGS)]"; false\n' >tree/Makefile

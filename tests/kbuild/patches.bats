@@ -15,7 +15,7 @@ setup_file() {
 	fixture_with_placeholder linked
 }
 
-# A build folder, which becomes the current one, and a source tree beside it.
+# A build directory, which becomes the current one, and a source tree beside it.
 small_tree() {
 	mkdir -p src/scripts build/include/config build/arch/x86/boot
 	ln -s "$ROOT/kbuild" src/scripts/kprof
@@ -46,7 +46,7 @@ note() {
 	kprof check vmlinux --json | jq -r ".note.$1"
 }
 
-@test "each series carries today's Kconfig.prof and kbuild/, all of it" {
+@test "each series has the current Kconfig.prof and kbuild/, all of it" {
 	cp -r "$ROOT/patches" .
 	rm patches/*/0001-*
 	"$ROOT/patches/generate" patches
@@ -136,7 +136,7 @@ note() {
 	touch arch/x86/boot/bzImage
 	printf '#!/bin/sh\nprintf "[%%s]" "$PWD" "$@"; exit 1\n' >spy
 	chmod +x spy
-	run ! step KPROF=./spy KPROF_RECORD_FOLDER=/ KPROF_RECORD_FLAGS="--append 'a b' -- * ; \`c\`" -- profile
+	run ! step KPROF=./spy KPROF_RECORD_DIR=/ KPROF_RECORD_FLAGS="--append 'a b' -- * ; \`c\`" -- profile
 	says "[/][record][--vm][$PWD/.tmp_kprof/baseline.bzImage]"
 	says '[--append][a b][--][*][;][`c`]'
 	run -2 step KPROF_RECORD_FLAGS='"a' -- check-recording
@@ -184,7 +184,7 @@ note() {
 	cmp vmlinux "$BATS_FILE_TMPDIR/linked"
 }
 
-@test "the least fit and the flags reach kprof" {
+@test "the minimum match rate and the flags reach kprof" {
 	small_tree
 	sed -i 's/MIN_FIT=90/MIN_FIT=55/; s/FLAGS=/&-v=1  --x=*/' include/config/auto.conf
 	printf '#!/bin/sh\nprintf "[%%s]" "$@"; exit 1\n' >spy

@@ -41,7 +41,7 @@ fetch_source() {
 	mv "$tree/src.partial" "$tree/src"
 }
 
-# An older series is taken out again, so that the tree need not be compiled anew.
+# If the series has changed, the old one is reverted first. That keeps the compiled objects.
 apply_patches() {
 	local series=("$root/patches/${name##*-}"/*.patch) file
 	[ "$(digest "${series[@]}")" != "$(digest "$tree"/applied/*)" ] || return 0
@@ -120,8 +120,9 @@ linked_image() {
 	if [ -e "$tree/build/.vmlinux.unstripped.cmd" ]; then echo vmlinux.unstripped; else echo vmlinux; fi
 }
 
-# The kernel to compare with is the very link that was optimised, which no make target packs.
-pack_baseline() (
+# The baseline must be the very link that was optimised. No make target builds a bzImage from that,
+# so put it back in the tree and build one.
+build_baseline() (
 	local image
 	cd "$tree/build" || exit
 	image=$(linked_image)
@@ -143,11 +144,11 @@ optimise() {
 	! is_current "$out" "$key" || return 0
 	say "$name: linking and optimising, $layout"
 	configure "$layout"
-	[ "$layout" != split ] || has KPROF_SPLIT || absent "CONFIG_LIVEPATCH rules splitting out"
+	[ "$layout" != split ] || has KPROF_SPLIT || skip_check "CONFIG_LIVEPATCH rules splitting out"
 	kernel_make bzImage
 	cp "$tree/build/$(linked_image)" "$out/optimized.vmlinux"
 	cp "$tree/build/arch/x86/boot/bzImage" "$out/optimized.bzImage"
 	cp "$tree"/build/{System.map,.tmp_kprof/{linked.vmlinux,summary}} "$out"
-	pack_baseline
+	build_baseline
 	echo "$key" >"$out/key"
 }

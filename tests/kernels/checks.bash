@@ -1,26 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash disable=SC2154
-# The checks of one optimised kernel, in $out. Each prints one line, and ends early by fail or absent.
+# The checks of one optimised kernel, in $out. Each prints one line, or calls fail or skip_check.
 
 INTEL=Skylake-Server AMD=EPYC
 ONLY_WORKLOAD=ftrace,events,unwind,kprobes
 
 # boot LABEL KERNEL OPTION...: boots the linked or the optimized kernel, unless the cache has that
-# boot, and enters the folder with its results. It fails on any problem but those in $expected.
+# boot, and enters the directory with its results. It fails on any problem but those in $expected.
 boot() {
-	local folder=$tree/boots/$layout-$2-$1 key problems options=(--skip counts)
+	local directory=$tree/boots/$layout-$2-$1 key problems options=(--skip counts)
 	has RANDOMIZE_BASE || options+=(--skip kaslr)
 	options+=("$out/$2.bzImage" --timeout 3600 --seed 1 --json --log console "${@:3}")
 	key=$(digest "$build/vm/init" "${options[@]}")
-	if is_current "$folder" "$key"; then
-		cd "$folder" || exit
+	if is_current "$directory" "$key"; then
+		cd "$directory" || exit
 		return
 	fi
-	cd "$folder" || exit
+	cd "$directory" || exit
 	"$kprof" boot "${options[@]}" >result.json 2>messages || [ $? -eq 1 ] || fail "$(tail -n 2 messages)"
 	problems=$(jq -r --arg expected "${expected:-}" \
 		'.boots[0].problems[] | select(.kind != $expected).message' result.json)
-	[ -z "$problems" ] || fail "$2 kernel: $problems; see $folder/console"
+	[ -z "$problems" ] || fail "$2 kernel: $problems; see $directory/console"
 	if [ -e memory ]; then
 		"$tools/snapshot" "$out/$2.vmlinux" memory "$(jq -r '.boots[0].slide' result.json)" snapshot
 		rm memory
@@ -64,7 +64,7 @@ check_amd() {
 inspect() {
 	local parts=/dev/null
 	[ "$1" = linked ] || parts=$out/optimized.vmlinux
-	{ [ "$parts" = /dev/null ] || "$tools/places" "$parts"; } >"$out/$1.parts"
+	{ [ "$parts" = /dev/null ] || "$tools/locations" "$parts"; } >"$out/$1.parts"
 	# A compiler's suffix, such as .llvm.123, is spelt otherwise in a cold part's name.
 	awk 'NR == FNR { if ($3 ~ /\.cold\.[0-9]+$/) line[$1 ""] = $0; next }
 		{ sub(/\..*/, "", $3) }
@@ -81,7 +81,7 @@ fact() {
 }
 
 # One line for each WARN: its place in the code, its place in the source, and the frames that the
-# unwinder vouches for.
+# unwinder marks as reliable.
 warnings() {
 	awk '{ sub(/^<[0-9]+>(\[[^]]*\])* */, "") }
 		/^WARNING: .* at / {
@@ -108,7 +108,7 @@ check_warn() {
 	[ "$(cut -d' ' -f2- <<<"$before")" = "$(cut -d' ' -f2- <<<"$after")" ] ||
 		fail "other source lines or backtraces than before; see $PWD/console"
 	mapfile -t places < <(cut -d' ' -f1 <<<"$before")
-	[ "$("$tools/places" "$out"/{optimized,linked}.vmlinux "${places[@]}")" = "$(cut -d' ' -f1 <<<"$after")" ] ||
+	[ "$("$tools/locations" "$out"/{optimized,linked}.vmlinux "${places[@]}")" = "$(cut -d' ' -f1 <<<"$after")" ] ||
 		fail "not at the places that the code map gives; see $PWD/console"
 	moved=$(grep -cvxFf <(echo "$before") <<<"$after") || fail "no WARN is in code that moved"
 	cold=$(grep -c '^[^ ]*\.cold\.[0-9]' <<<"$after") || true
@@ -125,7 +125,7 @@ check_stacks() {
 
 check_cold() {
 	local parts frame
-	[ "$layout" = split ] || absent "no cold parts"
+	[ "$layout" = split ] || skip_check "no cold parts"
 	inspect optimized
 	parts=$(grep -c . "$out/optimized.parts") || fail "no function was split"
 	[ "$(wc -l <"$out/optimized.symbols")" -eq "$parts" ] ||
@@ -148,7 +148,7 @@ section() {
 
 check_btf() {
 	local part
-	has DEBUG_INFO_BTF || absent "no BTF"
+	has DEBUG_INFO_BTF || skip_check "no BTF"
 	for part in .BTF .BTF_ids; do
 		section "$out/linked.vmlinux" $part >"$out/section"
 		section "$out/optimized.vmlinux" $part | cmp -s - "$out/section" || fail "$part has changed"
@@ -162,14 +162,14 @@ check_btf() {
 
 # debug SCRIPT ARGUMENT...: runs a script of tests/debug on the two files, unless it has passed.
 debug() {
-	local folder=$out/$1 key script=$root/tests/debug/$1
-	has DEBUG_INFO || absent "no DWARF"
+	local directory=$out/$1 key script=$root/tests/debug/$1
+	has DEBUG_INFO || skip_check "no DWARF"
 	key=$(digest "$root"/tests/debug/*)
-	if ! is_current "$folder" "$key"; then
-		BUILD=$build "$script" "$out"/{linked,optimized}.vmlinux "${@:2}" >"$folder/result" || exit
-		echo "$key" >"$folder/key"
+	if ! is_current "$directory" "$key"; then
+		BUILD=$build "$script" "$out"/{linked,optimized}.vmlinux "${@:2}" >"$directory/result" || exit
+		echo "$key" >"$directory/key"
 	fi
-	tail -n 1 "$folder/result"
+	tail -n 1 "$directory/result"
 }
 
 check_lines() {
@@ -181,7 +181,7 @@ check_dump() {
 }
 
 check_signing() {
-	has MODULE_SIG || absent "no module signing"
+	has MODULE_SIG || skip_check "no module signing"
 	inspect optimized
 	[[ $(fact unsigned) == *'Key was rejected'* ]] || fail "signatures are not enforced"
 	echo "signed modules load, and an unsigned one does not"

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash disable=SC2034,SC2154
-# What the parts of the kernel matrix share. The caller sets $build, kprof's build folder.
+# What the parts of the kernel matrix share. The caller sets $build, kprof's build directory.
 
 here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 root=$(realpath "$here/../..")
@@ -8,7 +8,8 @@ tools=$build/tests/kernels/tools
 kprof=$build/kprof
 cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/kprof/kernels")
 
-# The ftrace self-tests do not run when the command line asks for a trace event, even an unknown one.
+# setup_trace_event() in kernel/trace/trace_events.c switches off the ftrace self-tests, even if the
+# event does not exist.
 NO_FTRACE_TESTS=trace_event=none
 NO_SELF_TESTS="$NO_FTRACE_TESTS kunit.enable=0"
 
@@ -28,13 +29,13 @@ fail() {
 	exit 1
 }
 
-# absent REASON: ends a check that does not apply to this kernel.
-absent() {
+# skip_check REASON: ends a check that does not apply to this kernel.
+skip_check() {
 	echo "$*"
 	exit 77
 }
 
-# digest WORD...: a key for the cache. A word that names a file counts by its contents.
+# digest WORD...: a key for the cache. For a word that names a file, its contents are hashed.
 digest() {
 	local word
 	for word; do
@@ -42,7 +43,7 @@ digest() {
 	done | sha256sum | cut -c 1-32
 }
 
-# is_current FOLDER KEY: whether FOLDER was finished from those inputs. If not, it is emptied.
+# is_current DIR KEY: whether DIR was finished from those inputs. If not, it is emptied.
 is_current() {
 	[ "$(cat "$1/key" 2>/dev/null)" != "$2" ] || return 0
 	rm -rf "$1"
@@ -50,7 +51,7 @@ is_current() {
 	return 1
 }
 
-# unpack_debian SUITE PATTERN FOLDER: unpacks the newest package of a Debian suite whose name
+# unpack_debian SUITE PATTERN DIR: unpacks the newest package of a Debian suite whose name
 # matches, from the mirror that apt is set up with. Nothing is installed.
 unpack_debian() (
 	local state=$cache/apt/$1 archive=debian mirror package options
@@ -74,7 +75,7 @@ unpack_debian() (
 	rm "$package"_*.deb
 )
 
-# llvm_release KERNEL: of a kernel that Clang builds.
+# llvm_release KERNEL: prints the major version of the Clang that builds it.
 llvm_release() {
 	if [[ $1 == clang16-* ]]; then echo 16; else echo 19; fi
 }

@@ -4,7 +4,8 @@
 
 MITIGATIONS=(off retpoline lfence rethunk depth its its-indirect kcfi nocfi fineibt traced)
 
-# A guest under a hypervisor takes itself for affected by these, which would blur the modes.
+# Under a hypervisor the kernel assumes that the CPU has these bugs. Their mitigations would replace
+# the one that a mode tests.
 NO_OTHERS='indirect_target_selection=off spec_rstack_overflow=off retbleed=off'
 
 # describe_mode MODE sets what to boot with, and in $proof pairs of a kind of site and a pattern.
@@ -40,13 +41,14 @@ describe_mode() {
 	its-indirect)
 		# ITS patches indirect branches only under IBRS, which the emulator lacks.
 		grep -q '"setcpuid' "$tree/src/arch/x86/kernel/cpu/common.c" ||
-			absent "it takes IBRS, and this kernel has no setcpuid= to pretend it"
+			skip_check "it takes IBRS, and this kernel has no setcpuid= to pretend it"
 		needs=ITS arguments='setcpuid=ibrs spectre_v2=ibrs retbleed=off indirect_target_selection=force'
 		proof=(retpoline '^call \(jmp \*REG in the upper half\)' retpoline '^call \*REG')
 		;;
 	kcfi)
 		needs=FINEIBT arguments=$NO_OTHERS proof=('cfi check' patched retpoline '^call ')
-		# Linux 6.12 takes the checks out, and puts the same back in.
+		# In Linux 6.12, __apply_fineibt() in arch/x86/kernel/alternative.c disables the
+		# checks and enables them again, so they end up as they were linked.
 		[[ $name != *-6.12 ]] || proof[1]='as linked'
 		;;
 	nocfi)
@@ -70,7 +72,7 @@ has_mitigation() {
 	has "$1" || has "MITIGATION_$1"
 }
 
-# The bytes before each function that belong to it.
+# Prints the size of the padding before each function, which the boot may write to.
 prefix_size() {
 	if has CALL_PADDING; then
 		sed -n 's/^CONFIG_FUNCTION_ALIGNMENT=//p' "$tree/build/.config"
@@ -83,7 +85,7 @@ prefix_size() {
 check_mode() {
 	local cpu script cfi needs arguments proof kernel files=() result=$out/sites-$1.json i
 	describe_mode "$1"
-	[ -z "$needs" ] || has_mitigation "$needs" || absent "built without $needs"
+	[ -z "$needs" ] || has_mitigation "$needs" || skip_check "built without $needs"
 	for kernel in linked optimized; do
 		boot "$1" $kernel --cpu "$cpu" --append "$arguments cfi=$cfi $NO_SELF_TESTS" --memory 512 \
 			--skip "module,$ONLY_WORKLOAD" --qemu "$here/qemu-keeping-memory" -- sh -c "$script"

@@ -3,7 +3,7 @@
 
 .PHONY: test-kernels kernel-tools
 
-KERNEL_TOOLS := $(addprefix $(O)/tests/kernels/tools/,places sites snapshot)
+KERNEL_TOOLS := $(addprefix $(O)/tests/kernels/tools/,locations sites snapshot)
 
 $(O)/tests/kernels/tools/sites: $(addprefix $(O)/obj/tests/kernels/tools/,compare.o guest.o)
 $(KERNEL_TOOLS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a

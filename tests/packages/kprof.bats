@@ -6,7 +6,7 @@ load ../support/common
 load ../support/demo
 load ../support/kernel
 
-# Root's tests run as nobody, in a folder which that user can reach.
+# Root's tests run as nobody, in a directory which that user can reach.
 setup() {
 	need git
 	work=$(mktemp -d /var/tmp/kprof-test.XXXXXX)

@@ -19,7 +19,7 @@ install_modules() {
 	kernel_make -s modules_install INSTALL_MOD_PATH="$PWD/$1"
 }
 
-# loads_from BZIMAGE FOLDER: a module that is installed there loads, and the kernel takes its BTF.
+# loads_from BZIMAGE DIR: a module that is installed there loads, and the kernel takes its BTF.
 loads_from() {
 	local name=configfs
 	boots "$1" --skip counts,ftrace,events,unwind,kprobes \

@@ -155,10 +155,10 @@ shows_note() {
 	[[ $(bash -c "$list") == *kprof* && $(KPROF_UNPACKAGED=1 bash -c "$list") == *bison*tar ]]
 }
 
-@test "a build from scratch in another folder gives the same vmlinux" {
+@test "a build from scratch in another directory gives the same vmlinux" {
 	[ -e packaged.vmlinux ] || skip "there are no packages"
 	! enabled DEBUG_INFO || [[ ${KERNEL_VARIABLES:-} == *-prefix-map=* ]] ||
-		skip "the given tree's DWARF names its own folder"
+		skip "the given tree's DWARF names its own directory"
 	copy_source elsewhere/deeper
 	enter elsewhere/deeper
 	patch_tree src

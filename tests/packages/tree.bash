@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash
 # For tests that work on a copy of a real kernel, in order, each from where the last one ended.
-#   KERNEL_TREE       a folder with an unpatched src/ and its O= build/; it is only read
+#   KERNEL_TREE       a directory with an unpatched src/ and its O= build/; it is only read
 #   KERNEL_VARIABLES  the make variables that it was built with, such as LLVM=1. Where one names
-#                     KERNEL_TREE, as -fdebug-prefix-map does, it gets the copy's folder instead
+#                     KERNEL_TREE, as -fdebug-prefix-map does, it gets the copy's directory instead
 
 # shellcheck disable=SC2034
 image=build/arch/x86/boot/bzImage
@@ -31,7 +31,7 @@ setup_file() {
 	[ -z "${KERNEL_TREE:-}" ] || copy_tree "$BATS_FILE_TMPDIR"
 }
 
-# enter FOLDER: makes that copy the current one, for the make variables too.
+# enter DIR: makes that copy the current one, for the make variables too.
 enter() {
 	cd "$1" || return
 	read -ra variables <<<"${KERNEL_VARIABLES:-}"

@@ -7,23 +7,24 @@
 
 #define THUNK_SIZE 32
 #define HALF_LINE 0x20
-#define MOST_JUMPS 16
+#define MAX_JUMPS 16
 #define KCFI_HASH_SIZE 5
 #define NOP 0x90
 
-/* Takes over both descriptions. */
-static void differ(struct comparison *c, uint64_t old_addr, char *expected, char *found)
+/* Frees @expected and @found. */
+static void add_difference(struct text_comparison *c, uint64_t old_addr, char *expected,
+			   char *found)
 {
-	AUTO_FREE char *place = functions_describe(&c->old.kernel.functions, old_addr);
+	AUTO_FREE char *location = functions_describe(&c->old.kernel.functions, old_addr);
 
-	findings_error(&c->differences, "site", old_addr, "%s: expected %s, found %s", place,
+	findings_error(&c->differences, "site", old_addr, "%s: expected %s, found %s", location,
 		       expected, found);
 	free(expected);
 	free(found);
 }
 
-/* Equal, but for the fields that each boot has moved by its own slide, up or down. */
-static bool same_bytes(const struct comparison *c, const uint8_t *old, const uint8_t *new,
+/* Whether the bytes are equal, apart from 32-bit fields that differ by the two boots' slides. */
+static bool same_bytes(const struct text_comparison *c, const uint8_t *old, const uint8_t *new,
 		       size_t size)
 {
 	uint32_t delta = c->new.slide - c->old.slide;
@@ -47,34 +48,34 @@ static bool same_bytes(const struct comparison *c, const uint8_t *old, const uin
 	return true;
 }
 
-static const struct run *run_at(const struct comparison *c, uint64_t addr)
+static const struct moved_range *range_at(const struct text_comparison *c, uint64_t addr)
 {
-	const struct run *run = vec_floor(&c->runs, addr);
+	const struct moved_range *range = vec_floor(&c->ranges, addr);
 
-	return run && addr - run->addr < run->length ? run : NULL;
+	return range && addr - range->addr < range->length ? range : NULL;
 }
 
 /* The old address of the code that the new @addr leads to. */
-static uint64_t old_address(const struct comparison *c, uint64_t addr)
+static uint64_t old_address(const struct text_comparison *c, uint64_t addr)
 {
-	const struct run *run = run_at(c, addr);
+	const struct moved_range *range = range_at(c, addr);
 	struct insn jump;
 
-	for (int i = 0; run && run->kind == MOVE_ADDED; i++, run = run_at(c, addr)) {
-		if (i == MOST_JUMPS || !decode_memory(&c->new, addr, &jump))
+	for (int i = 0; range && range->kind == MOVE_ADDED; i++, range = range_at(c, addr)) {
+		if (i == MAX_JUMPS || !decode_memory(&c->new, addr, &jump))
 			return 0;
 		addr = jump.target;
 	}
-	return run ? run->old_addr + (addr - run->addr) : addr;
+	return range ? range->old_addr + (addr - range->addr) : addr;
 }
 
 /* Follows the plain jumps within a rewritten function, which another order may not need. */
-static uint64_t settle(const struct comparison *c, uint64_t addr)
+static uint64_t follow_jumps(const struct text_comparison *c, uint64_t addr)
 {
 	const struct moved_function *function = rewritten_at(&c->map, addr);
 	struct insn insn;
 
-	for (int i = 0; function && i < MOST_JUMPS; i++) {
+	for (int i = 0; function && i < MAX_JUMPS; i++) {
 		if (!decode_file(&c->old, addr, &insn) || insn.kind != INSN_JUMP ||
 		    kernel_site(&c->old.kernel, TABLE_STATIC_KEYS, addr) ||
 		    rewritten_at(&c->map, insn.target) != function)
@@ -84,15 +85,18 @@ static uint64_t settle(const struct comparison *c, uint64_t addr)
 	return addr;
 }
 
-static bool same_target(const struct comparison *c, uint64_t old, uint64_t new)
+static bool same_target(const struct text_comparison *c, uint64_t old, uint64_t new)
 {
-	/* Such as ftrace's trampoline, which is somewhere else in each boot. */
+	/* Code outside the image, such as ftrace's trampoline, has another address in each boot. */
 	if (!image_is_code(&c->old.kernel.image, old))
 		return !image_is_code(&c->new.kernel.image, new);
-	return settle(c, old) == settle(c, old_address(c, new));
+	return follow_jumps(c, old) == follow_jumps(c, old_address(c, new));
 }
 
-/* The value differs from boot to boot, but all the sites of one constant get the same. */
+/*
+ * A runtime constant differs from boot to boot, but runtime_const_fixup() in
+ * arch/x86/include/asm/runtime-const.h writes the same value to all of its sites.
+ */
 static bool has_constant(const struct guest *guest, const struct insn *insn, uint64_t first_site)
 {
 	size_t size = insn->len - insn->imm_at;
@@ -106,7 +110,7 @@ static bool is_as_linked(const struct guest *guest, uint64_t addr, size_t size)
 	return memcmp(in_memory(guest, addr), in_file(guest, addr), size) == 0;
 }
 
-static bool same_constant(const struct comparison *c, const struct table *table,
+static bool same_constant(const struct text_comparison *c, const struct table *table,
 			  const struct insn *old, const struct insn *new)
 {
 	uint64_t first = 0;
@@ -120,7 +124,8 @@ static bool same_constant(const struct comparison *c, const struct table *table,
 	       has_constant(&c->new, new, new_address(&c->map, first));
 }
 
-static bool same_insn(const struct comparison *c, const struct insn *old, const struct insn *new)
+static bool same_insn(const struct text_comparison *c, const struct insn *old,
+		      const struct insn *new)
 {
 	if (old->kind != new->kind)
 		return false;
@@ -146,7 +151,7 @@ static bool same_insn(const struct comparison *c, const struct insn *old, const 
 			  old->len - old->imm_at);
 }
 
-bool window_at(const struct comparison *c, uint64_t addr, struct window *window)
+bool window_at(const struct text_comparison *c, uint64_t addr, struct patch_window *window)
 {
 	const struct kernel *kernel = &c->old.kernel;
 	bool retpoline = kernel_site(kernel, TABLE_RETPOLINE_SITES, addr);
@@ -156,7 +161,7 @@ bool window_at(const struct comparison *c, uint64_t addr, struct window *window)
 	      kernel_site(kernel, TABLE_STATIC_CALLS, addr)) ||
 	    !decode_file(&c->old, addr, &insn))
 		return false;
-	*window = (struct window){ addr, insn.len, -1 };
+	*window = (struct patch_window){ addr, insn.len, -1 };
 	if (retpoline)
 		window->reg = (insn.target -
 			       image_address(&kernel->image, "__x86_indirect_thunk_array")) /
@@ -165,10 +170,12 @@ bool window_at(const struct comparison *c, uint64_t addr, struct window *window)
 }
 
 /*
- * ITS goes by the half-line in which the return or indirect branch would end. @window is the old
- * site, and @addr where it is taken to be.
+ * cpu_wants_rethunk_at() and cpu_wants_indirect_its_thunk_at() in arch/x86/kernel/alternative.c
+ * patch a site according to the half of the cache line in which its branch would end. This returns
+ * the usual patch for the old site @window, if it were at @addr.
  */
-static struct custom *custom_for(struct comparison *c, struct window window, uint64_t addr)
+static struct usual_patch *usual_patch_for(struct text_comparison *c, struct patch_window window,
+					   uint64_t addr)
 {
 	size_t class = 0;
 	struct insn insn;
@@ -180,46 +187,49 @@ static struct custom *custom_for(struct comparison *c, struct window window, uin
 			4 * (conditional ? 2 : insn.kind == INSN_CALL);
 		addr += 1 + window.reg / 8 + 2 * conditional;
 	}
-	return &c->customs[class][!!(addr & HALF_LINE)];
+	return &c->usual_patches[class][!!(addr & HALF_LINE)];
 }
 
 /* A majority vote, since an alternative may have put anything on a few of the sites. */
-static void learn_customs(struct comparison *c, enum table_id id)
+static void learn_usual_patches(struct text_comparison *c, enum table_id id)
 {
 	const struct table *table = &c->old.kernel.tables.at[id];
-	struct window window;
+	struct patch_window window;
 
 	for (size_t i = 0; i < table->count; i++) {
 		if (!window_at(c, table_get(table, i, FIELD_SITE), &window))
 			continue;
 
-		struct custom *custom = custom_for(c, window, window.addr);
+		struct usual_patch *usual = usual_patch_for(c, window, window.addr);
 		AUTO_FREE char *form = window_form(&c->old, window);
 
-		if (!custom->lead) {
-			free(custom->form);
-			custom->form = xstrdup(form);
+		if (!usual->lead) {
+			free(usual->form);
+			usual->form = xstrdup(form);
 		}
-		custom->lead += strcmp(custom->form, form) == 0 ? 1 : -1;
+		usual->lead += strcmp(usual->form, form) == 0 ? 1 : -1;
 	}
 }
 
-static void compare_window(struct comparison *c, struct window window, uint64_t addr)
+static void compare_window(struct text_comparison *c, struct patch_window window, uint64_t addr)
 {
-	const char *there = custom_for(c, window, window.addr)->form;
-	const char *here = custom_for(c, window, addr)->form;
+	const char *there = usual_patch_for(c, window, window.addr)->form;
+	const char *here = usual_patch_for(c, window, addr)->form;
 	AUTO_FREE char *old = window_form(&c->old, window);
 	AUTO_FREE char *new =
-		window_form(&c->new, (struct window){ addr, window.length, window.reg });
+		window_form(&c->new, (struct patch_window){ addr, window.length, window.reg });
 	const char *expected = there && here && strcmp(old, there) == 0 ? here : old;
 
 	c->changed_half += strcmp(expected, old) != 0;
 	if (strcmp(expected, new) != 0)
-		differ(c, window.addr, xstrdup(expected), xstrdup(new));
+		add_difference(c, window.addr, xstrdup(expected), xstrdup(new));
 }
 
-/* The boot shortens a replacement's jump if it can, so the padding after it may differ too. */
-static size_t rest_of_alternative(const struct comparison *c, uint64_t addr)
+/*
+ * apply_alternatives() in arch/x86/kernel/alternative.c shortens a replacement's jump if it can, so
+ * the padding after it may differ too.
+ */
+* / static size_t rest_of_alternative(const struct text_comparison *c, uint64_t addr)
 {
 	const struct kernel *kernel = &c->old.kernel;
 	uint64_t end = addr;
@@ -231,10 +241,10 @@ static size_t rest_of_alternative(const struct comparison *c, uint64_t addr)
 	return end - addr;
 }
 
-/* Returns how many of the old bytes that took. */
-static size_t compare_step(struct comparison *c, uint64_t old_addr, uint64_t addr)
+/* Compares one instruction or patch window, and returns its old length. */
+static size_t compare_step(struct text_comparison *c, uint64_t old_addr, uint64_t addr)
 {
-	struct window window;
+	struct patch_window window;
 	struct insn old, new;
 
 	if (window_at(c, old_addr, &window)) {
@@ -247,74 +257,84 @@ static size_t compare_step(struct comparison *c, uint64_t old_addr, uint64_t add
 
 	if (known ? !decode_memory(&c->new, addr, &new) || !same_insn(c, &old, &new) :
 		    *in_memory(&c->old, old_addr) != *in_memory(&c->new, addr))
-		differ(c, old_addr, text_hex(in_memory(&c->old, old_addr), length),
-		       text_hex(in_memory(&c->new, addr), length));
+		add_difference(c, old_addr, text_hex(in_memory(&c->old, old_addr), length),
+			       text_hex(in_memory(&c->new, addr), length));
 	else if (known && old.kind == INSN_JUMP && old.len != new.len)
 		return MAX(length, rest_of_alternative(c, old_addr));
 	return length;
 }
 
-static void expect_untouched(struct comparison *c, uint64_t old_addr, uint64_t addr, size_t size)
+static void expect_untouched(struct text_comparison *c, uint64_t old_addr, uint64_t addr,
+			     size_t size)
 {
 	if (!is_as_linked(&c->new, addr, size))
-		differ(c, old_addr, xstrdup("the file's bytes"),
-		       text_hex(in_memory(&c->new, addr), MIN(size, INSN_MAX_LENGTH)));
+		add_difference(c, old_addr, xstrdup("the file's bytes"),
+			       text_hex(in_memory(&c->new, addr), MIN(size, INSN_MAX_LENGTH)));
 }
 
-static void compare_run(struct comparison *c, const struct run *run)
+static void compare_range(struct text_comparison *c, const struct moved_range *range)
 {
-	if (run->kind == MOVE_ADDED || run->kind == MOVE_INVERTED) {
-		expect_untouched(c, run->old_addr, run->addr, run->length);
-		if (run->kind == MOVE_INVERTED &&
-		    !is_as_linked(&c->old, run->old_addr, run->old_length))
-			differ(c, run->old_addr, xstrdup("a patched site"),
-			       xstrdup("a plain branch"));
+	if (range->kind == MOVE_ADDED || range->kind == MOVE_INVERTED) {
+		expect_untouched(c, range->old_addr, range->addr, range->length);
+		if (range->kind == MOVE_INVERTED &&
+		    !is_as_linked(&c->old, range->old_addr, range->old_length))
+			add_difference(c, range->old_addr, xstrdup("a patched site"),
+				       xstrdup("a plain branch"));
 		return;
 	}
-	for (size_t at = 0; at < run->old_length;)
-		at += compare_step(c, run->old_addr + at, run->addr + at);
+	for (size_t at = 0; at < range->old_length;)
+		at += compare_step(c, range->old_addr + at, range->addr + at);
 }
 
-void compare_at(struct comparison *c, uint64_t addr)
+void compare_at(struct text_comparison *c, uint64_t addr)
 {
-	if (run_at(c, addr))
-		compare_run(c, run_at(c, addr));
+	if (range_at(c, addr))
+		compare_range(c, range_at(c, addr));
 }
 
-/* FineIBT rewrites several instructions as one, so a branch that kept its length is no border. */
-static void add_run(struct comparison *c, struct run run)
+/*
+ * cfi_rewrite_callers() in arch/x86/kernel/alternative.c rewrites several instructions at once, a
+ * branch among them. So a branch that kept its length is merged with the code around it.
+ */
+static void add_range(struct text_comparison *c, struct moved_range range)
 {
-	struct run *last = c->runs.len ? vec_last(&c->runs) : NULL;
+	struct moved_range *last = c->ranges.len ? vec_last(&c->ranges) : NULL;
 
-	if (run.kind == MOVE_BRANCH && run.length == run.old_length)
-		run.kind = MOVE_COPY;
-	if (last && last->kind == MOVE_COPY && run.kind == MOVE_COPY &&
-	    last->addr + last->length == run.addr && last->old_addr + last->length == run.old_addr)
-		last->old_length = last->length += run.length;
+	if (range.kind == MOVE_BRANCH && range.length == range.old_length)
+		range.kind = MOVE_COPY;
+	if (last && last->kind == MOVE_COPY && range.kind == MOVE_COPY &&
+	    last->addr + last->length == range.addr &&
+	    last->old_addr + last->length == range.old_addr)
+		last->old_length = last->length += range.length;
 	else
-		vec_push(&c->runs, run);
+		vec_push(&c->ranges, range);
 }
 
-static void find_runs(struct comparison *c)
+static void find_ranges(struct text_comparison *c)
 {
 	vec_for_each(function, &c->map.functions)
 		vec_for_each(move, &function->moves)
 			if (move->kind != MOVE_REMOVED)
-				add_run(c, (struct run){ function->addr + move->new_offset,
-							 function->addr + move->old_offset,
-							 move->new_length, move->old_length,
-							 move->kind });
-	vec_sort_by_key(&c->runs);
+				add_range(c,
+					  (struct moved_range){ function->addr + move->new_offset,
+								function->addr + move->old_offset,
+								move->new_length, move->old_length,
+								move->kind });
+	vec_sort_by_key(&c->ranges);
 }
 
-static void compare_unmoved(struct comparison *c, uint64_t addr, uint64_t end)
+static void compare_unmoved(struct text_comparison *c, uint64_t addr, uint64_t end)
 {
 	if (!same_bytes(c, in_memory(&c->old, addr), in_memory(&c->new, addr), end - addr))
-		compare_run(c, &(struct run){ addr, addr, end - addr, end - addr, MOVE_COPY });
+		compare_range(
+			c, &(struct moved_range){ addr, addr, end - addr, end - addr, MOVE_COPY });
 }
 
-/* After a rewritten function may come a weak one that lost its name, and is still patched. */
-static uint64_t end_of_filling(const struct comparison *c, uint64_t addr, uint64_t end)
+/*
+ * Where the bytes that kprof changed after a function end. What follows need not be padding: an
+ * overridden weak function has no symbol, but its code is still there and the boot patches it.
+ */
+static uint64_t end_of_filling(const struct text_comparison *c, uint64_t addr, uint64_t end)
 {
 	while (end > addr && !rewritten_at(&c->map, end - 1) &&
 	       *in_file(&c->old, end - 1) == *in_file(&c->new, end - 1))
@@ -322,8 +342,8 @@ static uint64_t end_of_filling(const struct comparison *c, uint64_t addr, uint64
 	return end;
 }
 
-/* Whatever is in no run: padding that rewritten code left behind, and code that stayed. */
-static void compare_between(struct comparison *c, uint64_t addr, uint64_t limit)
+/* Compares what is in no range: padding that rewritten code left behind, and code that stayed. */
+static void compare_between(struct text_comparison *c, uint64_t addr, uint64_t limit)
 {
 	const struct functions *functions = &c->old.kernel.functions;
 
@@ -343,7 +363,7 @@ static void compare_between(struct comparison *c, uint64_t addr, uint64_t limit)
 }
 
 /* A prefix ends in one-byte NOPs. Only its first five bytes may be a kCFI hash instead. */
-static bool has_prefix(const struct comparison *c, const struct symbol *symbol)
+static bool has_prefix(const struct text_comparison *c, const struct symbol *symbol)
 {
 	if (symbol->type != STT_FUNC || !guest_holds(&c->old, symbol->addr) ||
 	    !guest_holds(&c->old, symbol->addr - c->prefix_size) ||
@@ -360,7 +380,7 @@ static bool has_prefix(const struct comparison *c, const struct symbol *symbol)
  * must be as in the unoptimised kernel, whatever the code map says of those bytes. The size comes
  * from the configuration, since a prefix may have no symbol, or one that is too short.
  */
-static void compare_prefixes(struct comparison *c)
+static void compare_prefixes(struct text_comparison *c)
 {
 	size_t size = c->prefix_size;
 
@@ -386,30 +406,30 @@ static void compare_prefixes(struct comparison *c)
 	}
 }
 
-void compare_text(struct comparison *c)
+void compare_text(struct text_comparison *c)
 {
 	uint64_t addr = c->new.start;
 
 	if (c->prefix_size > KCFI_HASH_SIZE)
 		compare_prefixes(c);
-	learn_customs(c, TABLE_RETURN_SITES);
-	learn_customs(c, TABLE_RETPOLINE_SITES);
-	find_runs(c);
-	vec_for_each(run, &c->runs) {
-		compare_between(c, addr, run->addr);
-		compare_run(c, run);
-		addr = run->addr + run->length;
+	learn_usual_patches(c, TABLE_RETURN_SITES);
+	learn_usual_patches(c, TABLE_RETPOLINE_SITES);
+	find_ranges(c);
+	vec_for_each(range, &c->ranges) {
+		compare_between(c, addr, range->addr);
+		compare_range(c, range);
+		addr = range->addr + range->length;
 	}
 	compare_between(c, addr, c->new.end);
 }
 
-void comparison_deinit(struct comparison *c)
+void comparison_deinit(struct text_comparison *c)
 {
 	for (size_t class = 0; class < SITE_CLASSES; class ++)
 		for (size_t half = 0; half < 2; half++)
-			free(c->customs[class][half].form);
+			free(c->usual_patches[class][half].form);
 	findings_deinit(&c->differences);
-	vec_free(&c->runs);
+	vec_free(&c->ranges);
 	code_map_deinit(&c->map);
 	guest_close(&c->old);
 	guest_close(&c->new);

@@ -71,7 +71,7 @@ static const char *register_word(const struct insn *insn, int reg)
 	return modrm >= 0xc0 && (modrm & 7) + 8 * high == reg ? "*REG" : "*elsewhere";
 }
 
-static char *target_form(const struct guest *guest, struct window window, uint64_t target)
+static char *target_form(const struct guest *guest, struct patch_window window, uint64_t target)
 {
 	static const struct {
 		const char *name;
@@ -93,14 +93,18 @@ static char *target_form(const struct guest *guest, struct window window, uint64
 			return xasprintf("%s[REG]", arrays[i].name);
 	if (image_is_code(&guest->kernel.image, target))
 		return functions_describe(&guest->kernel.functions, target);
-	/* ITS gives each site a thunk of its own, whose jump must end in an upper half-line. */
+	/*
+	 * its_allocate_thunk() in arch/x86/kernel/alternative.c gives each site a thunk of its own,
+	 * whose jump must end in the upper half of a cache line.
+	 */
 	if (decode_memory(guest, target, &insn) && insn.kind == INSN_INDIRECT_JUMP)
 		return xasprintf("(jmp %s in the %s half)", register_word(&insn, window.reg),
 				 (insn_end(&insn) - 1) & 0x20 ? "upper" : "lower");
 	return xstrdup("(code outside the image)");
 }
 
-static char *insn_form(const struct guest *guest, struct window window, const struct insn *insn)
+static char *insn_form(const struct guest *guest, struct patch_window window,
+		       const struct insn *insn)
 {
 	AUTO_FREE char *target =
 		insn_is_direct_branch(insn) ? target_form(guest, window, insn->target) : NULL;
@@ -129,7 +133,7 @@ static char *insn_form(const struct guest *guest, struct window window, const st
 	}
 }
 
-char *window_form(const struct guest *guest, struct window window)
+char *window_form(const struct guest *guest, struct patch_window window)
 {
 	char *form = xstrdup("");
 	struct insn insn;

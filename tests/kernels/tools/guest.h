@@ -31,16 +31,16 @@ static inline const uint8_t *in_file(const struct guest *guest, uint64_t addr)
 	return guest->kernel.text->data + (addr - guest->start);
 }
 
-/* The first also reads code that the kernel made while it ran. */
+/* decode_memory() also reads code outside .text, which the kernel generated while it ran. */
 bool decode_memory(const struct guest *guest, uint64_t addr, struct insn *insn);
 bool decode_file(const struct guest *guest, uint64_t addr, struct insn *insn);
 
 /* A site that the boot may replace with several instructions. */
-struct window {
+struct patch_window {
 	uint64_t addr;
 	size_t length;
 	int reg; /* of a retpoline, or -1 */
 };
 
 /* What the window holds, in words that do not depend on its address or register. To be freed. */
-char *window_form(const struct guest *guest, struct window window);
+char *window_form(const struct guest *guest, struct patch_window window);

@@ -9,7 +9,7 @@
 #include "tests/kernels/tools/compare.h"
 #include "tests/kernels/tools/tool.h"
 
-#define MOST_EXAMPLES 20
+#define MAX_EXAMPLES 20
 /* The mov, add and je that come before a kCFI check's trap. */
 #define CHECK_BEFORE_TRAP 12
 
@@ -56,7 +56,7 @@ static size_t site_size(const struct guest *guest, const struct table *table, ui
 }
 
 /* Undoes the boot's patch, as a stale table entry would have. */
-static bool notices_undoing(struct comparison *c, uint64_t addr, size_t size)
+static bool notices_undoing(struct text_comparison *c, uint64_t addr, size_t size)
 {
 	AUTO_FREE uint8_t *patched = xmemdup(in_memory(&c->new, addr), size);
 	findings real = c->differences;
@@ -75,13 +75,13 @@ static bool notices_undoing(struct comparison *c, uint64_t addr, size_t size)
 	return noticed;
 }
 
-/* Returns false if the comparison is blind to this site. */
-static bool tally(struct comparison *c, json_t *kind, const struct site *site)
+/* Counts the site under @kind. Returns false if undoing its patch goes unnoticed. */
+static bool count_site(struct text_comparison *c, json_t *kind, const struct site *site)
 {
 	const struct table *table = site_table(&c->old.kernel, site);
 	uint64_t old_addr = site->addr;
 	uint64_t addr = new_address(&c->map, old_addr);
-	struct window window;
+	struct patch_window window;
 
 	count(kind, "sites");
 	if (!rewritten_at(&c->map, old_addr))
@@ -124,7 +124,7 @@ static bool tally(struct comparison *c, json_t *kind, const struct site *site)
 	return noticed;
 }
 
-static struct error *report(struct comparison *c)
+static struct error *report(struct text_comparison *c)
 {
 	json_t *result = json_object(), *examples = json_array();
 	bool sees_all = true;
@@ -134,9 +134,9 @@ static struct error *report(struct comparison *c)
 
 		if (id < ARRAY_SIZE(kinds) && kinds[id] && site->field == FIELD_SITE &&
 		    guest_holds(&c->old, site->addr))
-			sees_all &= tally(c, member(member(result, "kinds"), kinds[id]), site);
+			sees_all &= count_site(c, member(member(result, "kinds"), kinds[id]), site);
 	}
-	for (size_t i = 0; i < MIN(c->differences.len, MOST_EXAMPLES); i++)
+	for (size_t i = 0; i < MIN(c->differences.len, MAX_EXAMPLES); i++)
 		json_array_append_new(examples, json_string(c->differences.at[i].message));
 	json_object_set_new(result, "changed_half", json_integer(c->changed_half));
 	json_object_set_new(result, "prefixes", json_integer(c->prefixes));
@@ -153,7 +153,7 @@ static struct error *report(struct comparison *c)
 
 static struct error *sites(char **argv)
 {
-	CLEANUP(comparison_deinit) struct comparison comparison = { 0 };
+	CLEANUP(comparison_deinit) struct text_comparison comparison = { 0 };
 	struct guest *old = &comparison.old, *new = &comparison.new;
 
 	TRY(guest_open(old, argv[1], argv[2]));

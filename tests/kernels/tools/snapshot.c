@@ -14,7 +14,10 @@
 #define NO_EXECUTE (1ULL << 63)
 #define FRAME 0x000ffffffffff000
 
-/* Where the kernel's image starts. Only the running copy knows its own physical address. */
+/*
+ * Finds the kernel's physical address. Memory may hold stale copies of the image, but
+ * __startup_64() in arch/x86/kernel/head64.c has set phys_base only in the one that runs.
+ */
 static struct error *find_kernel(const struct image *image, const struct input *memory,
 				 uint64_t slide, uint64_t *start)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * places AFTER: prints the address of each cold part, then its function's address and name.
- * places AFTER BEFORE NAME+OFFSET...: prints what each place of BEFORE is called in AFTER.
+ * locations AFTER: prints the address of each cold part, then its function's address and name.
+ * locations AFTER BEFORE NAME+OFFSET...: prints what each location of BEFORE is called in AFTER.
  */
 #include "lib/elf/symtab.h"
 #include "tests/kernels/tools/tool.h"
@@ -15,22 +15,23 @@ static void print_cold_parts(const struct code_map *map, const struct functions 
 			       function_at(functions, function->addr)->symbol->name);
 }
 
-static struct error *print_place(const struct code_map *map, const struct functions *functions,
-				 const struct image *before, char *place)
+static struct error *print_location(const struct code_map *map, const struct functions *functions,
+				    const struct image *before, char *location)
 {
-	const char *name = strsep(&place, "+");
+	const char *name = strsep(&location, "+");
 	uint64_t start = image_address(before, name);
-	uint64_t addr = start && place ? new_address(map, start + strtoull(place, NULL, 16)) : 0;
+	uint64_t addr =
+		start && location ? new_address(map, start + strtoull(location, NULL, 16)) : 0;
 	const struct function *function = function_at(functions, addr);
 
 	if (!function)
-		return error_failed("%s: no such place in %s", name, functions->image->path);
+		return error_failed("%s: no such location in %s", name, functions->image->path);
 	printf("%s+0x%" PRIx64 "\n", function->addr == start ? name : function->symbol->name,
 	       addr - function->addr);
 	return NULL;
 }
 
-static struct error *places(int argc, char **argv)
+static struct error *locations(int argc, char **argv)
 {
 	CLEANUP(image_close) struct image after = { 0 };
 	CLEANUP(image_close) struct image before = { 0 };
@@ -46,12 +47,13 @@ static struct error *places(int argc, char **argv)
 	}
 	TRY(image_open(&before, argv[2]));
 	for (int i = 3; i < argc; i++)
-		TRY(print_place(&map, &functions, &before, argv[i]));
+		TRY(print_location(&map, &functions, &before, argv[i]));
 	return NULL;
 }
 
 int main(int argc, char **argv)
 {
-	return exit_status(argc > 1 ? places(argc, argv) :
-				      error_failed("usage: places AFTER [BEFORE NAME+OFFSET...]"));
+	return exit_status(argc > 1 ?
+				   locations(argc, argv) :
+				   error_failed("usage: locations AFTER [BEFORE NAME+OFFSET...]"));
 }
