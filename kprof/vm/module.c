@@ -60,8 +60,7 @@ char *module_for_boot_test(const struct bzimage *kernel, const char *modules)
 
 	if (!modules)
 		return search_upwards(kernel, harmless_module_in);
-	/* The user says that these are the kernel's modules, so one of another release fails the
-	 * test. */
+	/* The release is not checked: a wrong --modules should make the test fail. */
 	walk_files(&files, modules);
 	return harmless_module_among(&files, NULL);
 }

@@ -48,9 +48,9 @@ static bool same_bytes(const struct text_comparison *c, const uint8_t *old, cons
 	return true;
 }
 
-static const struct moved_range *range_at(const struct text_comparison *c, uint64_t addr)
+static const struct code_pair *range_at(const struct text_comparison *c, uint64_t addr)
 {
-	const struct moved_range *range = vec_floor(&c->ranges, addr);
+	const struct code_pair *range = vec_floor(&c->ranges, addr);
 
 	return range && addr - range->addr < range->length ? range : NULL;
 }
@@ -58,7 +58,7 @@ static const struct moved_range *range_at(const struct text_comparison *c, uint6
 /* The old address of the code that the new @addr leads to. */
 static uint64_t old_address(const struct text_comparison *c, uint64_t addr)
 {
-	const struct moved_range *range = range_at(c, addr);
+	const struct code_pair *range = range_at(c, addr);
 	struct insn jump;
 
 	for (int i = 0; range && range->kind == MOVE_ADDED; i++, range = range_at(c, addr)) {
@@ -229,7 +229,7 @@ static void compare_window(struct text_comparison *c, struct patch_window window
  * apply_alternatives() in arch/x86/kernel/alternative.c shortens a replacement's jump if it can, so
  * the padding after it may differ too.
  */
-* / static size_t rest_of_alternative(const struct text_comparison *c, uint64_t addr)
+static size_t rest_of_alternative(const struct text_comparison *c, uint64_t addr)
 {
 	const struct kernel *kernel = &c->old.kernel;
 	uint64_t end = addr;
@@ -272,7 +272,7 @@ static void expect_untouched(struct text_comparison *c, uint64_t old_addr, uint6
 			       text_hex(in_memory(&c->new, addr), MIN(size, INSN_MAX_LENGTH)));
 }
 
-static void compare_range(struct text_comparison *c, const struct moved_range *range)
+static void compare_range(struct text_comparison *c, const struct code_pair *range)
 {
 	if (range->kind == MOVE_ADDED || range->kind == MOVE_INVERTED) {
 		expect_untouched(c, range->old_addr, range->addr, range->length);
@@ -296,9 +296,9 @@ void compare_at(struct text_comparison *c, uint64_t addr)
  * cfi_rewrite_callers() in arch/x86/kernel/alternative.c rewrites several instructions at once, a
  * branch among them. So a branch that kept its length is merged with the code around it.
  */
-static void add_range(struct text_comparison *c, struct moved_range range)
+static void add_range(struct text_comparison *c, struct code_pair range)
 {
-	struct moved_range *last = c->ranges.len ? vec_last(&c->ranges) : NULL;
+	struct code_pair *last = c->ranges.len ? vec_last(&c->ranges) : NULL;
 
 	if (range.kind == MOVE_BRANCH && range.length == range.old_length)
 		range.kind = MOVE_COPY;
@@ -315,19 +315,18 @@ static void find_ranges(struct text_comparison *c)
 	vec_for_each(function, &c->map.functions)
 		vec_for_each(move, &function->moves)
 			if (move->kind != MOVE_REMOVED)
-				add_range(c,
-					  (struct moved_range){ function->addr + move->new_offset,
-								function->addr + move->old_offset,
-								move->new_length, move->old_length,
-								move->kind });
+				add_range(c, (struct code_pair){ function->addr + move->new_offset,
+								 function->addr + move->old_offset,
+								 move->new_length, move->old_length,
+								 move->kind });
 	vec_sort_by_key(&c->ranges);
 }
 
 static void compare_unmoved(struct text_comparison *c, uint64_t addr, uint64_t end)
 {
 	if (!same_bytes(c, in_memory(&c->old, addr), in_memory(&c->new, addr), end - addr))
-		compare_range(
-			c, &(struct moved_range){ addr, addr, end - addr, end - addr, MOVE_COPY });
+		compare_range(c,
+			      &(struct code_pair){ addr, addr, end - addr, end - addr, MOVE_COPY });
 }
 
 /*

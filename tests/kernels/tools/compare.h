@@ -10,7 +10,7 @@
 #include "tests/kernels/tools/guest.h"
 
 /* Code that is contiguous in both kernels. */
-struct moved_range {
+struct code_pair {
 	uint64_t addr, old_addr; /* the key is the new address */
 	uint32_t length, old_length;
 	enum move_kind kind;
@@ -27,7 +27,7 @@ struct usual_patch {
 struct text_comparison {
 	struct guest old, new;
 	struct code_map map;
-	VEC(struct moved_range) ranges; /* of the rewritten functions */
+	VEC(struct code_pair) ranges; /* of the rewritten functions */
 	struct usual_patch usual_patches[SITE_CLASSES][2];
 	findings differences;
 	size_t prefix_size;		   /* what the configuration puts before a function, or 0 */
