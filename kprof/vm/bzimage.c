@@ -11,6 +11,7 @@ enum {
 	PROTOCOL = 0x206,
 	VERSION_TEXT = 0x20e,
 	LOAD_FLAGS = 0x236,
+	CMDLINE_SIZE = 0x238,
 	PREFERRED_ADDRESS = 0x258,
 	HEADER_END = 0x268,
 };
@@ -59,6 +60,7 @@ struct error *bzimage_open(struct bzimage *image, const char *path)
 
 	image->release = xstrndup((const char *)bytes + version, image->file.size - version);
 	image->release[strcspn(image->release, " ")] = '\0';
+	image->cmdline_size = load_u32(bytes + CMDLINE_SIZE);
 	image->linked_text = KERNEL_MAP_START + load_u64(bytes + PREFERRED_ADDRESS);
 	/*
 	 * scan_mem_for_rsdp() in arch/x86/boot/compressed/acpi.c looks for this signature. It is

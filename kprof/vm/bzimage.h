@@ -8,8 +8,9 @@ struct bzimage {
 	const char *path; /* borrowed */
 	struct input file;
 	char *release;
-	uint64_t linked_text; /* the address of _text without KASLR */
-	bool has_acpi;	      /* guessed from a string in the decompressor */
+	uint64_t linked_text;  /* the address of _text without KASLR */
+	uint32_t cmdline_size; /* the longest command line, without its NUL; or 0 if not stated */
+	bool has_acpi;	       /* guessed from a string in the decompressor */
 };
 
 MUST_CHECK struct error *bzimage_open(struct bzimage *image, const char *path);

@@ -92,8 +92,7 @@ PRINTF(3, 4) static void add_option(text_vec *argv, const char *name, const char
 	va_end(args);
 }
 
-static void add_arguments(text_vec *argv, const struct vm_machine *machine,
-			  const struct bzimage *kernel, const int *fds)
+static void add_arguments(text_vec *argv, const struct vm_machine *machine, const int *fds)
 {
 	vec_push(argv, xstrdup("-nodefaults"));
 	vec_push(argv, xstrdup("-no-user-config"));
@@ -124,18 +123,37 @@ static void add_arguments(text_vec *argv, const struct vm_machine *machine,
 	add_option(argv, "-m", "%" PRIu64, machine->memory);
 	add_option(argv, "-kernel", FD_PATH, fds[FILE_KERNEL]);
 	add_option(argv, "-initrd", FD_PATH, fds[FILE_INITRAMFS]);
-	/*
-	 * Without ACPI's timer, calibrate_APIC_clock() in arch/x86/kernel/apic/apic.c checks the
-	 * local timer in a PAUSE loop, which takes QEMU 30 seconds.
-	 */
-	add_option(argv, "-append", KERNEL_ARGUMENTS "%s %s",
-		   kernel->has_acpi ? "" : " nolapic_timer", machine->append ?: "");
 	for (int port = MACHINE_CONSOLE; port <= MACHINE_WORKLOAD_OUTPUT; port++)
 		add_option(argv, "-serial", "file:" FD_PATH, fds[port]);
 	if (machine->counts)
 		add_option(argv, "-plugin", FD_PATH ",counts=%d,samples=%d,period=%" PRIu64,
 			   fds[FILE_PLUGIN], fds[MACHINE_COUNTS], fds[MACHINE_SAMPLES],
 			   machine->period);
+}
+
+static struct error *add_command_line(text_vec *argv, const struct bzimage *kernel,
+				      const char *append)
+{
+	/*
+	 * Without ACPI's timer, calibrate_APIC_clock() in arch/x86/kernel/apic/apic.c checks the
+	 * local timer in a PAUSE loop, which takes QEMU 30 seconds.
+	 */
+	const char *own =
+		kernel->has_acpi ? KERNEL_ARGUMENTS " " : KERNEL_ARGUMENTS " nolapic_timer ";
+
+	/*
+	 * copy_bootdata() in arch/x86/kernel/head64.c copies a fixed size. A longer line loses its
+	 * end and its NUL, and a sound kernel may then panic.
+	 */
+	if (kernel->cmdline_size && strlen(own) + strlen(append) > kernel->cmdline_size)
+		return error_remedy(
+			error_failed(
+				"--append: %zu bytes are too many: %s takes a command line of %" PRIu32
+				", and kprof needs %zu of them",
+				strlen(append), kernel->path, kernel->cmdline_size, strlen(own)),
+			"shorten it");
+	add_option(argv, "-append", "%s%s", own, append);
+	return NULL;
 }
 
 /*
@@ -266,7 +284,8 @@ struct error *machine_run(const struct vm_machine *machine, const struct bzimage
 	TRY(add_input(&files, kernel->file.data, kernel->file.size));
 	TRY(add_input(&files, initramfs->at, initramfs->len));
 	TRY(add_input(&files, embedded_plugin.bytes, embedded_plugin.size));
-	add_arguments(&argv, machine, kernel, files.fds);
+	TRY(add_command_line(&argv, kernel, machine->append ?: ""));
+	add_arguments(&argv, machine, files.fds);
 	if (machine->disk)
 		TRY(add_disk(&argv, machine->disk));
 	vec_push(&argv, NULL);

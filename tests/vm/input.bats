@@ -83,6 +83,18 @@ scripted_qemu() {
 	refused '--vmlinux goes with one BZIMAGE' --vmlinux vmlinux bzImage
 }
 
+@test "a command line that the kernel would cut is refused, and the longest that fits is not" {
+	halting_kernel
+	scripted_qemu ffffffff81200000
+	run -2 kprof boot bzImage --qemu ./qemu --append "$(printf '%02000d' 0)"
+	[[ $output =~ 'takes a command line of 2047, and kprof needs '([0-9]+) ]]
+	left=$((2047 - BASH_REMATCH[1]))
+	run -2 kprof record --vm bzImage --qemu ./qemu --append "$(printf '%0*d' $((left + 1)) 0)"
+	says '--append: '
+	[ ! -e seeds ]
+	run -0 kprof boot bzImage --qemu ./qemu --append "$(printf '%0*d' $left 0)"
+}
+
 @test "a file that is no x86-64 bzImage is refused" {
 	run -2 kprof boot "$KPROF"
 	says 'an ELF file, not a bzImage'
