@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Each thread reads inputs and adds them to a sum of its own. Whether an input belongs with the
- * others is decided in the order given, so that messages do not depend on timing.
+ * Each thread reads inputs and adds them to a sum of its own. Whether an input is compatible with
+ * the others is checked in the order given, so that the messages do not depend on timing.
  */
 #include "kprof/profile/merge.h"
 
@@ -13,21 +13,31 @@
 
 #define SMALLER_REMEDY "use smaller weights, or --normalize with a smaller total"
 
-struct adder {
-	struct profile input; /* the latest; its names last from one to the next */
+struct merge_thread {
+	struct fdata input; /* the latest one; its table of names serves all the fields below */
 	struct record_sum records, memory;
-	struct weights recorded; /* of its inputs, before any scaling */
+	struct seen_texts functions; /* those in the meta files that this thread has read */
+	/* The weights before any scaling: by name, and from files that were scaled earlier. */
+	u64_vec name_weights;
+	struct weights recorded;
+};
+
+/* What is kept of an input whose records have been added, until its turn to be checked. */
+struct input_summary {
+	bool ready, has_records;
+	struct error *error;
+	struct profile profile; /* without names or records */
 };
 
 struct merger {
 	struct merge *merge;
-	struct adder *adders;
-	atomic_size_t next;
+	struct merge_thread *threads;
+	atomic_size_t next_to_read;
 	pthread_mutex_t lock; /* for all that follows, and for @merge */
-	pthread_cond_t turn_passed;
-	size_t turn;
-	const char *first, *first_with_meta,
-		*first_without_meta; /* paths, of inputs with records */
+	struct input_summary *summaries;
+	size_t next_to_check;
+	/* Paths for messages. Inputs with no records do not count. */
+	const char *first, *first_with_meta, *first_without_meta;
 	struct error *error;
 };
 
@@ -38,7 +48,7 @@ static bool same_text(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* perf2bolt writes an event with its modifiers, as in "cycles:u:". */
+/* perf2bolt writes an event with its modifiers, as in "cycles:u:". They are ignored here. */
 static bool same_event(const char *a, const char *b)
 {
 	return a && b ? strcspn(a, ":") == strcspn(b, ":") && strncmp(a, b, strcspn(a, ":")) == 0 :
@@ -65,6 +75,7 @@ static struct error *join_kind(struct merger *merger, const struct fdata *part, 
 		return error_remedy(error_refused("%s and %s cannot be merged: %s", merger->first,
 						  path, difference),
 				    "merge each kind by itself");
+	/* Keep the text that sorts first, so that input order cannot change a merge. */
 	if (part->events && (!sum->events || strcmp(part->events, sum->events) < 0)) {
 		free(sum->events);
 		sum->events = xstrdup(part->events);
@@ -72,10 +83,13 @@ static struct error *join_kind(struct merger *merger, const struct fdata *part, 
 	return NULL;
 }
 
-/* Linking again changes the build-id, so the code decides where there is some to compare. */
+/*
+ * Linking the same code again changes the build-id. So the hashes of the functions decide, and the
+ * build-id counts only if there is no function in common.
+ */
 static struct error *check_same_code(const struct meta *sum, const struct meta *part)
 {
-	size_t shared = 0;
+	size_t shared = part->seen_functions;
 
 	if (!same_text(sum->release, part->release))
 		return error_refused("its kernel release is %s, not %s",
@@ -107,7 +121,7 @@ static struct error *join_meta(struct merger *merger, const struct meta *part, c
 		error_prefix(check_same_code(sum, part),
 			     "%s: is of another kernel or program than the profiles from %s on",
 			     path, merger->first_with_meta),
-		"carry them all to one build with `kprof retarget`, or merge those of each build by themselves"));
+		"move them all to one build with `kprof retarget`, or merge those of each build by themselves"));
 	if (sum->build_id && !same_text(sum->build_id, part->build_id)) {
 		merge_warn(
 			merger->merge,
@@ -122,20 +136,48 @@ static struct error *join_meta(struct merger *merger, const struct meta *part, c
 	return NULL;
 }
 
-static struct error *join(struct merger *merger, const struct profile *part, const char *path)
+static struct error *join_input(struct merger *merger, const struct input_summary *summary,
+				const char *path)
 {
-	if (!part->fdata.records.len && !part->fdata.memory.len) {
+	if (!summary->has_records) {
 		merge_warn(merger->merge, "%s: holds no records", path);
 		return NULL;
 	}
-	TRY(join_kind(merger, &part->fdata, path));
-	if (part->meta_state == META_PRESENT)
-		return join_meta(merger, &part->meta, path);
+	TRY(join_kind(merger, &summary->profile.fdata, path));
+	if (summary->profile.meta_state == META_PRESENT)
+		return join_meta(merger, &summary->profile.meta, path);
 	if (!merger->first_without_meta)
 		merger->first_without_meta = path;
 	return NULL;
 }
 
+/* Checks every input whose turn has come, so that no thread waits for a slower one. */
+static void join_ready_inputs(struct merger *merger)
+{
+	const struct merge *merge = merger->merge;
+
+	for (; merger->next_to_check < merge->inputs.len; merger->next_to_check++) {
+		struct input_summary *summary = &merger->summaries[merger->next_to_check];
+		const char *path = merge->inputs.at[merger->next_to_check].path;
+
+		if (!summary->ready)
+			return;
+		if (merger->error)
+			error_free(summary->error);
+		else if (summary->error)
+			merger->error = summary->error;
+		else
+			merger->error = join_input(merger, summary, path);
+		profile_deinit(&summary->profile);
+	}
+}
+
+static bool has_records(const struct fdata *fdata)
+{
+	return fdata->records.len || fdata->memory.len;
+}
+
+/* Rounds to the nearest count. False if that would be too large. */
 static bool scale(uint64_t *count, long double factor)
 {
 	long double scaled = *count * factor;
@@ -155,69 +197,92 @@ static bool add_records(struct record_sum *sum, const fdata_records *records, lo
 		if (factor != 1 &&
 		    !(scale(&record.count, factor) && scale(&record.mispredicts, factor)))
 			return false;
+		/* A record that scaling has reduced to nothing is left out. */
 		if ((record.count || !given->count) && !record_sum_add(sum, &record))
 			return false;
 	}
 	return true;
 }
 
-static void add_recorded(struct weights *sum, const struct profile *input)
+/* An input that an earlier merge scaled states the original weights of the functions concerned. */
+static void add_recorded(struct merge_thread *thread, const struct weights *original)
 {
-	const struct weights *earlier = &input->meta.recorded;
 	CLEANUP(weights_deinit) struct weights own = { 0 };
 
-	weights_add_profile(earlier->list.len ? &own : sum, &input->fdata);
+	if (!original->list.len) {
+		fdata_add_weights(&thread->input, &thread->name_weights);
+		return;
+	}
+	weights_add_profile(&own, &thread->input);
 	vec_for_each(weight, &own.list)
-		if (!strmap_get(&earlier->index, weight->name))
-			weights_add(sum, weight->name, weight->count);
-	vec_for_each(weight, &earlier->list)
-		weights_add(sum, weight->name, weight->count);
+		if (!strmap_get(&original->index, weight->name))
+			weights_add(&thread->recorded, weight->name, weight->count);
+	vec_for_each(weight, &original->list)
+		weights_add(&thread->recorded, weight->name, weight->count);
 }
 
-static struct error *add_input(struct adder *adder, struct merge_input *input,
-			       uint64_t normal_total)
+/* Leaves the records in @thread->input, and the rest in @summary. */
+static struct error *read_input(struct merge_thread *thread, const char *path,
+				struct input_summary *summary)
 {
-	const struct fdata *fdata = &adder->input.fdata;
+	struct profile *profile = &summary->profile;
+	const struct fdata *fdata = &thread->input;
+
+	*profile = (struct profile){ .fdata = thread->input, .seen = &thread->functions };
+
+	struct error *error = profile_read(profile, path);
+
+	thread->input = profile->fdata;
+	profile->fdata = (struct fdata){ .kind = fdata->kind,
+					 .bolted = fdata->bolted,
+					 .events = fdata->events ? xstrdup(fdata->events) : NULL };
+	summary->has_records = has_records(fdata);
+	/* This thread's later inputs are joined after this one, so they need not repeat these. */
+	if (!error && summary->has_records)
+		meta_add_to_seen(&profile->meta, &thread->functions);
+	return error;
+}
+
+static struct error *add_input(struct merge_thread *thread, struct merge_input *input,
+			       uint64_t normal_total, struct input_summary *summary)
+{
+	struct fdata *fdata = &thread->input;
 	long double factor = input->weight;
 
-	meta_deinit(&adder->input.meta);
-	adder->input.meta_state = META_ABSENT;
-	TRY(profile_read(&adder->input, input->path));
-	fdata_drop_kernel_addresses(&adder->input.fdata);
+	TRY(read_input(thread, input->path, summary));
+	fdata_drop_kernel_addresses(fdata);
 	input->total = fdata_total(fdata);
-	add_recorded(&adder->recorded, &adder->input);
+	add_recorded(thread, &summary->profile.meta.recorded);
 	if (normal_total && input->total)
 		factor *= (long double)normal_total / (long double)input->total;
-	if (!add_records(&adder->records, &fdata->records, factor) ||
-	    !add_records(&adder->memory, &fdata->memory, factor))
+	if (!add_records(&thread->records, &fdata->records, factor) ||
+	    !add_records(&thread->memory, &fdata->memory, factor))
 		return error_remedy(
 			error_failed("%s: adding it takes a count past 2^63 - 1", input->path),
 			SMALLER_REMEDY);
 	return NULL;
 }
 
-static void work(void *context, unsigned int worker)
+static void add_inputs(void *context, unsigned int worker)
 {
 	struct merger *merger = context;
 	struct merge *merge = merger->merge;
-	struct adder *adder = &merger->adders[worker];
-	bool failed = false;
 
-	for (size_t i; !failed && (i = atomic_fetch_add(&merger->next, 1)) < merge->inputs.len;) {
-		struct error *error = add_input(adder, &merge->inputs.at[i], merge->normal_total);
+	for (bool failed = false; !failed;) {
+		size_t i = atomic_fetch_add(&merger->next_to_read, 1);
 
+		if (i >= merge->inputs.len)
+			return;
+
+		struct input_summary *summary = &merger->summaries[i];
+
+		summary->error = add_input(&merger->threads[worker], &merge->inputs.at[i],
+					   merge->normal_total, summary);
+		failed = summary->error != NULL;
 		pthread_mutex_lock(&merger->lock);
-		while (merger->turn != i)
-			pthread_cond_wait(&merger->turn_passed, &merger->lock);
-		if (merger->error)
-			error_free(error);
-		else
-			merger->error =
-				error ? error :
-					join(merger, &adder->input, merge->inputs.at[i].path);
-		failed = merger->error != NULL;
-		merger->turn++;
-		pthread_cond_broadcast(&merger->turn_passed);
+		summary->ready = true;
+		join_ready_inputs(merger);
+		failed |= merger->error != NULL;
 		pthread_mutex_unlock(&merger->lock);
 	}
 }
@@ -233,22 +298,28 @@ static void move_records(fdata_records *to, struct record_sum *from, const uint3
 	record_sum_deinit(from);
 }
 
-static void empty_adder(struct adder *adder, struct fdata *sum, struct weights *recorded)
+/* Moves what @thread has added up into @sum and @recorded, and frees the rest. */
+static void collect_thread(struct merge_thread *thread, struct fdata *sum, struct weights *recorded)
 {
-	const struct fdata *own = &adder->input.fdata;
+	const struct fdata *own = &thread->input;
 	AUTO_FREE uint32_t *names = xcalloc(own->names.len, sizeof(*names));
 
 	for (size_t i = 0; i < own->names.len; i++)
 		names[i] = fdata_place(sum, own->names.at[i], 0).name;
-	move_records(&sum->records, &adder->records, names, sum->kind == FDATA_BRANCHES);
-	move_records(&sum->memory, &adder->memory, names, true);
-	vec_for_each(weight, &adder->recorded.list)
+	move_records(&sum->records, &thread->records, names, sum->kind == FDATA_BRANCHES);
+	move_records(&sum->memory, &thread->memory, names, true);
+	weights_add_names(recorded, own, &thread->name_weights);
+	vec_for_each(weight, &thread->recorded.list)
 		weights_add(recorded, weight->name, weight->count);
-	weights_deinit(&adder->recorded);
-	profile_deinit(&adder->input);
+	vec_free(&thread->name_weights);
+	weights_deinit(&thread->recorded);
+	seen_deinit(&thread->functions);
+	fdata_deinit(&thread->input);
 }
 
-/* Scaling adds no samples, so the meta file keeps each weight that differs from the recorded one.
+/*
+ * Scaling changes counts but adds no samples. So for each function whose weight has changed, the
+ * meta file keeps the original one, by which `kprof report` judges how well it was sampled.
  */
 static void note_scaling(struct profile *sum, const struct weights *recorded)
 {
@@ -262,26 +333,26 @@ static void note_scaling(struct profile *sum, const struct weights *recorded)
 
 struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 {
-	AUTO_FREE struct adder *adders = xcalloc(jobs, sizeof(*adders));
+	AUTO_FREE struct merge_thread *threads = xcalloc(jobs, sizeof(*threads));
+	AUTO_FREE struct input_summary *summaries = xcalloc(merge->inputs.len, sizeof(*summaries));
 	CLEANUP(weights_deinit) struct weights recorded = { 0 };
 	struct merger merger = { .merge = merge,
-				 .adders = adders,
-				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .turn_passed = PTHREAD_COND_INITIALIZER };
+				 .threads = threads,
+				 .summaries = summaries,
+				 .lock = PTHREAD_MUTEX_INITIALIZER };
 
-	parallel_run(MIN(jobs, merge->inputs.len), work, &merger);
+	parallel_run(MIN(jobs, merge->inputs.len), add_inputs, &merger);
 	for (unsigned int i = 0; i < jobs; i++)
-		empty_adder(&adders[i], &merge->profile.fdata, &recorded);
+		collect_thread(&threads[i], &merge->profile.fdata, &recorded);
 	TRY(merger.error);
-	if (!merge->profile.fdata.records.len)
+	if (!has_records(&merge->profile.fdata))
 		return error_refused("the result would be empty: %s",
-				     merger.first ?
-					     "every count was scaled to zero, or is of memory" :
-					     "no input holds a record");
+				     merger.first ? "every count was scaled to zero" :
+						    "no input holds a record");
 	if (merger.first_with_meta && merger.first_without_meta)
 		merge_warn(
 			merge,
-			"%s: has no meta file to show which code it is of, so the result gets none",
+			"%s: has no meta file to show which code it was recorded on, so the result gets none",
 			merger.first_without_meta);
 	merge->profile.meta_state = merger.first_without_meta ? META_ABSENT : META_PRESENT;
 	if (merger.first_without_meta)

@@ -10,6 +10,8 @@ void fdata_deinit(struct fdata *fdata)
 	strmap_deinit(&fdata->name_index);
 	vec_free(&fdata->records);
 	vec_free(&fdata->memory);
+	seen_deinit(&fdata->cache.texts);
+	vec_free(&fdata->cache.places);
 	free(fdata->events);
 	*fdata = (struct fdata){ 0 };
 }

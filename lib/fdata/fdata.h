@@ -6,7 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/strmap.h"
-#include "lib/base/vec.h"
+#include "lib/fdata/seen.h"
 
 #define FDATA_MAX_BYTES ((size_t)4 << 30)
 /* BOLT reads counts as signed numbers. */
@@ -31,6 +31,13 @@ struct fdata_record {
 
 typedef VEC(struct fdata_record) fdata_records;
 
+/* The places in the lines that fdata_parse() has read, all from profiles of one kind. */
+struct fdata_cache {
+	enum fdata_kind kind;
+	struct seen_texts texts;	/* each line up to its counts */
+	VEC(struct fdata_place) places; /* two for each text: its from and its to */
+};
+
 /* Zero-initialised means an empty branch profile. */
 struct fdata {
 	enum fdata_kind kind;
@@ -40,6 +47,7 @@ struct fdata {
 	struct strmap name_index;
 	fdata_records records;
 	fdata_records memory; /* data accesses, from an instruction to an address */
+	struct fdata_cache cache;
 };
 
 void fdata_deinit(struct fdata *fdata);

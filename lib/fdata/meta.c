@@ -3,12 +3,8 @@
 
 #include <jansson.h>
 
-#include "lib/base/cursor.h"
-
 #define META_FORMAT "kprof-profile-meta"
 #define META_VERSION 1
-#define LIST_OPENING "  \"functions\": ["
-#define LIST_CLOSING "\n  ]\n}\n"
 
 void meta_deinit(struct meta *meta)
 {
@@ -144,126 +140,64 @@ static struct error *parse_root(struct meta *meta, uint64_t *digest, const json_
 	return parse_functions(meta, json_object_get(root, "functions"));
 }
 
-static bool take_literal(struct cursor *cursor, const char *literal)
+static struct error *parse_text(struct meta *meta, uint64_t *digest, const char *text, size_t size)
 {
-	size_t size = strlen(literal);
+	json_error_t fault;
+	json_auto_t *root = json_loadb(text, size, 0, &fault);
 
-	return cursor_left(cursor) >= size && memcmp(cursor->at, literal, size) == 0 &&
-	       cursor_take(cursor, size, 1);
+	return root ? parse_root(meta, digest, root) :
+		      error_failed("line %d: %s", fault.line, fault.text);
 }
 
-/* Copies the characters up to @stop, which JSON must not have had to escape. */
-static bool take_plain(struct cursor *cursor, uint8_t stop, char *copy, size_t size)
+/* Copies @text to @rest without the lines that are in @seen, and returns how many those were. */
+static size_t drop_seen_lines(struct seen_texts *seen, const char *text, size_t size,
+			      byte_vec *rest)
 {
-	size_t length = 0, most = MIN(size, cursor_left(cursor));
+	size_t dropped = 0;
 
-	for (; length < most && cursor->at[length] != stop; length++) {
-		if (cursor->at[length] < ' ' || cursor->at[length] > '~' ||
-		    cursor->at[length] == '\\')
-			return false;
-		copy[length] = cursor->at[length];
+	for (const char *end = text + size; text < end;) {
+		const char *newline = memchr(text, '\n', end - text);
+		size_t length = (newline ? newline + 1 : end) - text, number;
+
+		if (seen_find(seen, text, length, &number))
+			dropped++;
+		else
+			vec_append(rest, text, length);
+		text += length;
 	}
-	if (length == most)
-		return false;
-	copy[length] = '\0';
-	cursor->at += length;
-	return true;
+	return dropped;
 }
 
-/* The same for a member that may be absent or long. It tests many characters at a time. */
-static bool take_optional(struct cursor *cursor, const char *opening, char **copy)
+/* On failure @meta stays empty, and the caller parses the whole text to locate the fault. */
+static bool parse_unseen(struct meta *meta, uint64_t *digest, const char *text, size_t size,
+			 struct seen_texts *seen)
 {
-	typedef int8_t chunk __attribute__((vector_size(16)));
+	AUTO_VEC byte_vec rest = { 0 };
 
-	if (!take_literal(cursor, opening))
-		return true;
+	meta->seen_functions = drop_seen_lines(seen, text, size, &rest);
 
-	const uint8_t *quote = memchr(cursor->at, '"', cursor_left(cursor));
-	size_t length = quote ? quote - cursor->at : 0;
-	uint64_t halves[2];
-	chunk odd = { 0 }, text;
+	struct error *error =
+		parse_text(meta, digest, rest.len ? (const char *)rest.at : "", rest.len);
+	bool parsed = !error;
 
-	*copy = memcpy(xreallocarray(NULL, length + sizeof(text), 1), cursor->at, length);
-	memset(*copy + length, ' ', sizeof(text));
-	for (size_t i = 0; i < length; i += sizeof(text)) {
-		memcpy(&text, *copy + i, sizeof(text));
-		odd |= (text < ' ') | (text == '\\');
-	}
-	(*copy)[length] = '\0';
-	memcpy(halves, &odd, sizeof(halves));
-	return quote && !(halves[0] | halves[1]) && cursor_take(cursor, length + 1, 1);
-}
-
-static bool take_printed_function(struct cursor *cursor, struct meta *meta)
-{
-	char name[1024], size[16], hash[17];
-	AUTO_FREE char *file = NULL;
-	AUTO_FREE char *blocks = NULL;
-	uint64_t hash_value;
-
-	if (!take_literal(cursor, "\n    {\"name\": \"") ||
-	    !take_plain(cursor, '"', name, sizeof(name)) ||
-	    !take_literal(cursor, "\", \"size\": ") ||
-	    !take_plain(cursor, ',', size, sizeof(size)) ||
-	    !take_literal(cursor, ", \"hash\": \"") ||
-	    !take_plain(cursor, '"', hash, sizeof(hash)) || !take_literal(cursor, "\"") ||
-	    !take_optional(cursor, ", \"file\": \"", &file) ||
-	    !take_optional(cursor, ", \"blocks\": \"", &blocks) || !take_literal(cursor, "}"))
-		return false;
-	if (*size < '1' || size[strspn(size, "0123456789")] || !parse_hash(hash, &hash_value))
-		return false;
-	meta_describe(meta_add(meta, name, strtoull(size, NULL, 10), hash_value), file, blocks);
-	return true;
-}
-
-/*
- * Jansson would take more than half the time of a merge. So a list of functions that is laid out
- * just as meta_print() does it is read here, and Jansson gets the rest. NULL for any other text.
- */
-static json_t *load_printed(struct meta *meta, const char *text, size_t size)
-{
-	const struct cursor opening = cursor_over(LIST_OPENING, strlen(LIST_OPENING));
-	const char *list = memmem(text, size, opening.at, cursor_left(&opening));
-
-	if (!list)
-		return NULL;
-
-	size_t head = list - text + cursor_left(&opening);
-	struct cursor cursor = cursor_over(text + head, size - head);
-
-	do {
-		if (!take_printed_function(&cursor, meta))
-			return NULL;
-	} while (take_literal(&cursor, ","));
-	if (!take_literal(&cursor, LIST_CLOSING) || cursor_left(&cursor))
-		return NULL;
-
-	AUTO_FREE char *rest = xasprintf("%.*s]}", (int)head, text);
-
-	return memchr(text, '\0', head) ? NULL : json_loads(rest, 0, NULL);
+	if (!parsed)
+		meta_deinit(meta);
+	error_free(error);
+	return parsed;
 }
 
 struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *bytes, size_t size,
-			 const char *path)
+			 const char *path, struct seen_texts *seen)
 {
 	size_t bom = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 	const char *text = size ? (const char *)bytes + bom : "";
-	json_auto_t *root = load_printed(meta, text, size - bom);
-	json_error_t fault = { 0 };
 
-	if (!root) {
-		meta_deinit(meta);
-		root = json_loadb(text, size - bom, 0, &fault);
-	}
-
-	if (!root && size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
+	if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
 		return error_remedy(error_failed("%s: is in UTF-16", path), "save it as UTF-8");
-
-	struct error *error = root ? parse_root(meta, digest, root) :
-				     error_failed("line %d: %s", fault.line, fault.text);
-
+	if (seen && parse_unseen(meta, digest, text, size - bom, seen))
+		return NULL;
 	return error_remedy(
-		error_prefix(error, "%s", path),
+		error_prefix(parse_text(meta, digest, text, size - bom), "%s", path),
 		"convert the recording again, or delete this file to use the profile unchecked");
 }
 
@@ -299,6 +233,19 @@ static void print_recorded(const struct weights *recorded, FILE *stream)
 	fputs("  },\n", stream);
 }
 
+static void print_function(const struct meta_function *function, FILE *stream)
+{
+	json_auto_t *name = json_string(function->name);
+
+	fputs("    {\"name\": ", stream);
+	json_dumpf(name, stream, JSON_ENCODE_ANY);
+	fprintf(stream, ", \"size\": %" PRIu64 ", \"hash\": \"%016" PRIx64 "\"",
+		MIN(function->size, (uint64_t)INT64_MAX), function->hash);
+	print_optional("file", function->file, stream);
+	print_optional("blocks", function->blocks, stream);
+	fputc('}', stream);
+}
+
 static int compare_functions(const void *a, const void *b)
 {
 	return strcmp(((const struct meta_function *)a)->name,
@@ -311,7 +258,7 @@ void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 	size_t count = meta->functions.len;
 	AUTO_FREE struct meta_function *sorted =
 		xmemdup(meta->functions.at, count * sizeof(*sorted));
-	const char *separator = "";
+	const char *separator = "\n";
 
 	qsort(sorted, count, sizeof(*sorted), compare_functions);
 	fprintf(stream, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n", META_FORMAT,
@@ -320,20 +267,35 @@ void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 	print_text_member("build_id", meta->build_id, stream);
 	print_text_member("release", meta->release, stream);
 	print_recorded(&meta->recorded, stream);
-	fputs(LIST_OPENING, stream);
+	fputs("  \"functions\": [", stream);
 	for (size_t i = 0; i < count; i++) {
 		json_auto_t *name = json_string(sorted[i].name);
 
 		if (!name)
 			continue;
-		fprintf(stream, "%s\n    {\"name\": ", separator);
-		json_dumpf(name, stream, JSON_ENCODE_ANY);
-		fprintf(stream, ", \"size\": %" PRIu64 ", \"hash\": \"%016" PRIx64 "\"",
-			MIN(sorted[i].size, (uint64_t)INT64_MAX), sorted[i].hash);
-		print_optional("file", sorted[i].file, stream);
-		print_optional("blocks", sorted[i].blocks, stream);
-		fputc('}', stream);
-		separator = ",";
+		fputs(separator, stream);
+		print_function(&sorted[i], stream);
+		separator = ",\n";
 	}
-	fputs(LIST_CLOSING, stream);
+	fputs("\n  ]\n}\n", stream);
+}
+
+/*
+ * Each line is kept as meta_print() would write it, with the comma that follows. So a line that
+ * matches is one whole element of a list, and the JSON around it stays valid without it.
+ */
+void meta_add_to_seen(const struct meta *meta, struct seen_texts *seen)
+{
+	vec_for_each(function, &meta->functions) {
+		AUTO_FREE char *line = NULL;
+		size_t length, number;
+		FILE *stream = open_memstream(&line, &length);
+
+		if (!stream)
+			return;
+		print_function(function, stream);
+		fputs(",\n", stream);
+		if (fclose(stream) == 0 && !seen_find(seen, line, length, &number))
+			seen_add(seen, line, length);
+	}
 }

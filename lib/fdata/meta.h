@@ -21,6 +21,7 @@ struct meta {
 	char *release;	/* of the kernel; NULL if unknown */
 	VEC(struct meta_function) functions;
 	struct strmap index;
+	size_t seen_functions; /* how many more the file had; see meta_parse() */
 	/* The weight that was recorded, of each function whose counts have been scaled since. */
 	struct weights recorded;
 };
@@ -39,10 +40,13 @@ void meta_describe(struct meta_function *function, const char *file, const char 
 const struct meta_function *meta_find(const struct meta *meta, const char *name);
 
 /*
- * @digest is fdata_digest() of the profile that the file describes. Unknown keys are ignored, so
- * a later kprof can add some without a new version.
+ * Sets @digest to the fdata_digest() of the profile that the file describes. Unknown keys are
+ * ignored, so that a later kprof can add some without a new version. If @seen is not NULL, a
+ * function that is in it, with all its fields equal, may be counted instead of added to @meta.
  */
 MUST_CHECK struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *bytes,
-				    size_t size, const char *path);
+				    size_t size, const char *path, struct seen_texts *seen);
+/* Spares later calls of meta_parse() the functions of @meta, which must have come from one. */
+void meta_add_to_seen(const struct meta *meta, struct seen_texts *seen);
 /* Leaves out functions whose names are not UTF-8. Errors are left in @stream. */
 void meta_print(const struct meta *meta, uint64_t digest, FILE *stream);

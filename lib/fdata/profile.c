@@ -135,7 +135,8 @@ static struct error *take_meta(struct profile *profile, const struct snapshot *s
 	const struct input *file = &snapshot->files[part];
 	const char *path = snapshot->paths[part];
 	uint64_t stated = 0, digest = fdata_digest(&profile->fdata);
-	struct error *error = meta_parse(&profile->meta, &stated, file->data, file->size, path);
+	struct error *error =
+		meta_parse(&profile->meta, &stated, file->data, file->size, path, profile->seen);
 
 	if (!error && stated != digest)
 		error = error_remedy(

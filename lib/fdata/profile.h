@@ -20,6 +20,7 @@ struct profile {
 	struct fdata fdata;
 	struct meta meta; /* has only recorded weights unless @meta_state is META_PRESENT */
 	enum meta_state meta_state;
+	struct seen_texts *seen;	 /* or NULL; profile_read() passes it to meta_parse() */
 	VEC(struct profile_loss) losses; /* not stored */
 };
 

@@ -27,6 +27,7 @@ struct spelling {
 struct parser {
 	struct fdata *fdata;
 	struct lines lines;
+	struct fdata_cache *cache; /* or NULL */
 	VEC(char) name;
 	struct spelling source; /* of the latest record: most places repeat its name */
 };
@@ -103,6 +104,52 @@ static inline struct error *take_count(struct lines *lines, uint64_t *count)
 	return lines_expected(lines, "a count from 0 to 2^63 - 1");
 }
 
+/* The length of the rest of the line without its last @fields fields. */
+static size_t length_before(const struct lines *lines, int fields)
+{
+	const char *end = lines->end;
+
+	while (end > lines->at && fields)
+		fields -= *--end == ' ';
+	return end - lines->at;
+}
+
+static bool take_cached_places(struct parser *parser, size_t length, struct fdata_record *record)
+{
+	struct lines *lines = &parser->lines;
+	size_t number;
+
+	if (!seen_find(&parser->cache->texts, lines->at, length, &number))
+		return false;
+	record->from = parser->cache->places.at[2 * number];
+	record->to = parser->cache->places.at[2 * number + 1];
+	lines_resume(lines, lines->at + length + 1);
+	return true;
+}
+
+static struct error *take_places(struct parser *parser, bool memory, bool branch,
+				 struct fdata_record *record)
+{
+	struct fdata_cache *cache = parser->cache;
+	const char *start = parser->lines.at;
+	size_t length = cache ? length_before(&parser->lines, branch ? 2 : 1) : 0;
+	struct spelling name;
+
+	if (length && take_cached_places(parser, length, record))
+		return NULL;
+	TRY(take_place(parser, memory, &record->from, &name));
+	parser->source = name;
+	if (branch || memory)
+		TRY(take_place(parser, memory, &record->to, &name));
+	/* With unusual blanks, the guess at where the places end may have been wrong. */
+	if (length && parser->lines.at == start + length + 1 &&
+	    seen_add(&cache->texts, start, length)) {
+		vec_push(&cache->places, record->from);
+		vec_push(&cache->places, record->to);
+	}
+	return NULL;
+}
+
 static struct error *parse_record(struct parser *parser)
 {
 	struct lines *lines = &parser->lines;
@@ -110,12 +157,8 @@ static struct error *parse_record(struct parser *parser)
 	bool branch = !memory && parser->fdata->kind == FDATA_BRANCHES;
 	fdata_records *records = memory ? &parser->fdata->memory : &parser->fdata->records;
 	struct fdata_record record = { 0 };
-	struct spelling name;
 
-	TRY(take_place(parser, memory, &record.from, &name));
-	parser->source = name;
-	if (branch || memory)
-		TRY(take_place(parser, memory, &record.to, &name));
+	TRY(take_places(parser, memory, branch, &record));
 	if (branch)
 		TRY(take_count(lines, &record.mispredicts));
 	TRY(take_count(lines, &record.count));
@@ -173,6 +216,11 @@ struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size, co
 		TRY(refuse_other_formats(lines));
 	while (more && parse_header(fdata, lines))
 		more = lines_next(lines);
+	if (!fdata->cache.places.len)
+		fdata->cache.kind = fdata->kind;
+	/* Filling the cache would only slow down a command that reads one profile. */
+	if (fdata->names.len && fdata->cache.kind == fdata->kind)
+		parser.cache = &fdata->cache;
 	for (; more; more = lines_next(lines))
 		TRY(parse_record(&parser));
 	return NULL;

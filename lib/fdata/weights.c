@@ -18,17 +18,31 @@ void weights_add(struct weights *weights, const char *name, uint64_t count)
 	weights->list.at[index].count = capped_sum(weights->list.at[index].count, count);
 }
 
+void fdata_add_weights(const struct fdata *fdata, u64_vec *by_name)
+{
+	while (by_name->len < fdata->names.len)
+		vec_push(by_name, 0);
+	vec_for_each(record, &fdata->records) {
+		uint64_t *sum = &by_name->at[record->from.name];
+
+		if (record->from.symbol)
+			*sum = capped_sum(*sum, record->count);
+	}
+}
+
+void weights_add_names(struct weights *weights, const struct fdata *fdata, const u64_vec *by_name)
+{
+	for (size_t i = 0; i < by_name->len; i++)
+		if (by_name->at[i])
+			weights_add(weights, fdata->names.at[i], by_name->at[i]);
+}
+
 void weights_add_profile(struct weights *weights, const struct fdata *fdata)
 {
-	AUTO_FREE uint64_t *sums = xcalloc(fdata->names.len, sizeof(*sums));
+	AUTO_VEC u64_vec by_name = { 0 };
 
-	vec_for_each(record, &fdata->records)
-		if (record->from.symbol)
-			sums[record->from.name] =
-				capped_sum(sums[record->from.name], record->count);
-	for (size_t i = 0; i < fdata->names.len; i++)
-		if (sums[i])
-			weights_add(weights, fdata->names.at[i], sums[i]);
+	fdata_add_weights(fdata, &by_name);
+	weights_add_names(weights, fdata, &by_name);
 }
 
 uint64_t weights_get(const struct weights *weights, const char *name, uint64_t otherwise)

@@ -129,7 +129,7 @@ static void a_newer_meta_is_refused(void **state)
 	uint64_t digest;
 
 	(void)state;
-	assert_message(meta_parse(&meta, &digest, text, strlen(text), "m"),
+	assert_message(meta_parse(&meta, &digest, text, strlen(text), "m", NULL),
 		       "m: has version 2; this kprof reads version 1");
 }
 

@@ -25,5 +25,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE(succeeded(fdata_parse(&second, text, length, "printed")));
 	REQUIRE(second.kind == first.kind && second.bolted == first.bolted);
 	REQUIRE(second.memory.len == first.memory.len && fdata_digest(&second) == digest);
+
+	/* A profile that is used again has a cache. The first of these fills it for the second. */
+	REQUIRE(succeeded(fdata_parse(&second, text, length, "printed")));
+	REQUIRE(succeeded(fdata_parse(&second, data, size, "input")));
+	REQUIRE(fdata_digest(&second) == digest);
 	return 0;
 }

@@ -131,3 +131,39 @@ profile_of() {
 	says 'no input holds a record'
 	holds sum old
 }
+
+@test "lines that an earlier input had are not parsed again, and that hides nothing" {
+	profile_of "$VMLINUX" 1 "$LOOP"
+	for copy in 2 3; do
+		cp 1 $copy
+		cp 1.meta $copy.meta
+	done
+	kprof merge -j 1 -o sum 1 2 3
+	jq . 1.meta >2.meta
+	sed 's/$/\r/' 1.meta >3.meta
+	sed -i 's/ /  /g; s/  \([0-9]*\)$/\t\1/' 2 3
+	kprof merge -j 1 -o respaced 1 2 3
+	cmp sum respaced
+	cmp sum.meta respaced.meta
+
+	# The first function is on line 8, and a comma follows it.
+	sed '8s/"size": /&9/' 1.meta >3.meta
+	run -1 kprof merge -j 1 1 2 3
+	says "the code of $(jq -r '.functions[0].name' 1.meta) differs"
+	sed '9s/"size":/"size"/' 1.meta >3.meta
+	run -2 kprof merge -j 1 1 2 3
+	says '3.meta: line 9:'
+
+	# The functions of an input with no records do not join the sum, so they must be read again.
+	: >empty
+	sed 's/\("profile_digest": "\)[0-9a-f]*/\10000000000000000/' 1.meta >empty.meta
+	kprof merge -j 1 -o sum empty 1
+	cmp 1.meta sum.meta
+}
+
+@test "profiles with only data accesses add up" {
+	echo '4 f 4 3 [heap] 8 1' >a
+	echo '4 f 4 3 [heap] 8 5' >b
+	kprof merge a b >sum
+	holds sum '4 f 4 3 [heap] 8 6'
+}
