@@ -6,7 +6,7 @@
 #include "kprof/report/sources.h"
 
 #define DEFAULT_TOP 5
-/* Percentages of the count of the function's hottest block. */
+/* A block is coloured by its count, as a percentage of that of the function's hottest block. */
 #define HOT_PERCENT 50
 #define WARM_PERCENT 5
 
@@ -90,7 +90,7 @@ static struct error *parse(struct annotate_cmd *cmd, int argc, char **argv)
 	return report_args_finish(&cmd->args, argc, argv, 1);
 }
 
-/* Prints part of a line. Only the colour may be an escape sequence. */
+/* Prints part of a line. Control characters in it are escaped, since names come from the input. */
 PRINTF(3, 4)
 static void put(const struct annotate_cmd *cmd, const char *color, const char *format, ...)
 {
@@ -160,7 +160,7 @@ static size_t common_frames(const frame_vec *a, const frame_vec *b)
 	return count;
 }
 
-/* Prints what differs from @shown, the frames of the instruction before. */
+/* Prints the source lines that differ from @shown, which has those of the previous instruction. */
 static void print_sources(struct annotate_cmd *cmd, frame_vec *shown)
 {
 	const frame_vec *frames = &cmd->annotation.frames;

@@ -11,7 +11,7 @@ static const char help[] =
 	"A call through a retpoline, a static call or a PLT leads to the function that ran.\n\n" REPORT_INPUTS_HELP
 	"  -o, --output FILE         the graph (default: standard output)\n"
 	"      --top N               at most N functions (default: 30); 0 is all\n"
-	"  -f, --function PATTERN    a function to centre on (repeatable)\n"
+	"  -f, --function PATTERN    a function to focus on (repeatable)\n"
 	"      --depth N             levels of callers and of callees around it (default: 2)\n" REPORT_OPTIONS_HELP;
 
 enum {
@@ -53,7 +53,7 @@ static struct error *parse(struct callgraph_cmd *cmd, int argc, char **argv)
 	}
 	TRY(report_args_finish(&cmd->args, argc, argv, 1));
 	if (cmd->depth && !cmd->args.filter.functions.len)
-		return cli_usage_error(argv, "--depth needs a function to centre on");
+		return cli_usage_error(argv, "--depth needs a function to focus on");
 	if (!cmd->output && !cmd->args.json)
 		cmd->output = "-";
 

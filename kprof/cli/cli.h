@@ -17,7 +17,7 @@ struct command {
 
 /* A usage error that points at the help of the command named argv[0]. */
 NEVER_NULL PRINTF(2, 3) struct error *cli_usage_error(char **argv, const char *format, ...);
-/* The error for getopt_long()'s '?' or ':'. Start the short options with ':'. */
+/* The error for a '?' or ':' from getopt_long(). The short options must start with ':'. */
 NEVER_NULL struct error *cli_option_error(char **argv, int option);
 /* Checks that @least to @most operands follow the options. @what names them, as in the usage. */
 MUST_CHECK struct error *cli_operands(int argc, char **argv, int least, int most, const char *what);
@@ -29,7 +29,7 @@ MUST_CHECK struct error *cli_number(const char *option, const char *text, uint64
 PRINTF(1, 2) void cli_print(const char *format, ...);
 PRINTF(1, 2) void cli_progress(const char *format, ...);
 PRINTF(1, 2) void cli_warning(const char *format, ...);
-/* From now on stdout carries an output's data, so cli_print() acts as cli_progress(). */
+/* Reserves stdout for an output's data. From then on cli_print() acts as cli_progress(). */
 void cli_reserve_stdout(void);
 void cli_print_error(const struct error *error);
 

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Picks the command, and turns its error into a message and an exit status. */
 #include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "kprof/cli/cli.h"
 
-/* In the order of the work. Each NAME_command is defined in kprof/cli/NAME.c. */
+/* In the order in which they are used. Each NAME_command is defined in kprof/cli/NAME.c. */
 /* clang-format off */
 #define COMMANDS(X) \
 	X(record) \
@@ -76,9 +77,9 @@ static struct error *dispatch(int argc, char **argv)
 }
 
 /*
- * A closed standard descriptor would go to the next file that is opened. Messages would then land
- * in that file, and a child process would lose it. A closed standard output gets a folder, which
- * cannot be written, so that a lost result is still an error.
+ * If a standard descriptor is closed, the next file that is opened gets its number. Messages would
+ * then land in that file, and a child process would lose it. So each closed one is opened here.
+ * Standard output gets a directory, which cannot be written, so that a lost result is an error.
  */
 static struct error *occupy_standard_descriptors(void)
 {
@@ -98,6 +99,10 @@ int main(int argc, char **argv)
 		print_overview(stderr);
 		return ERROR_FAILED;
 	}
+
+	/* A parent may leave SIGCHLD ignored, and then waitpid() cannot give a child's exit status.
+	 */
+	signal(SIGCHLD, SIG_DFL);
 
 	struct error *error = occupy_standard_descriptors();
 

@@ -111,7 +111,10 @@ void report_args_inputs(const struct report_args *args, struct file_set *files)
 		(input->is_profile ? files_read_profile : files_read_recording)(files, input->path);
 		file_set_input(files, args->binaries[i]);
 	}
-	/* Of a folder to search, only the files that are read are inputs. */
+	/*
+	 * A directory to search may also hold the output, so only the files that are read from it
+	 * are protected.
+	 */
 	vec_for_each(path, &args->options.loader.search)
 		if (stat(*path, &status) == 0 && !S_ISDIR(status.st_mode))
 			file_set_input(files, *path);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What `report`, `annotate` and `callgraph` share: their inputs and filters. */
+/* The options and operands that `report`, `annotate` and `callgraph` share. */
 #pragma once
 
 #include "kprof/cli/profiles.h"
@@ -38,13 +38,13 @@ enum {
 	{ "json", no_argument, NULL, REPORT_OPTION_JSON }
 
 #define REPORT_INPUTS_HELP \
-	"  -p, --perfdata RECORDING  a file, a --threads folder, or - for standard input\n" \
+	"  -p, --perfdata RECORDING  a file, a --threads directory, or - for standard input\n" \
 	"      --profile FILE        an fdata profile of BINARY\n"
 
 #define REPORT_OPTIONS_HELP \
 	"      --object PATTERN      only vmlinux, a module, bpf or a library (repeatable)\n" \
 	"      --kallsyms FILE       a copy of /proc/kallsyms, for what has no file\n" \
-	"      --search PATH         a module, library or debug file, or a folder (repeatable)\n" \
+	"      --search PATH         a module, library, debug file or directory (repeatable)\n" \
 	"      --root DIR            where the files of the recorded machine are\n" \
 	"      --no-lbr              count the sampled addresses, even if there are branch stacks\n" \
 	"      --pid PID             use only this process's samples\n" \
@@ -63,19 +63,22 @@ struct report_args {
 	struct report_filter filter;
 	VEC(struct report_input) inputs;
 	const char *binaries[2]; /* for each input, or NULL */
-	size_t top;		 /* 0 if it was not given; SIZE_MAX for all */
+	size_t top;		 /* 0 if --top was not given, and SIZE_MAX for all */
 	bool json;
 };
 
 void report_args_deinit(struct report_args *args);
-/* Takes what getopt_long() returned, unless that was one of the command's own options. */
+/* Handles a result of getopt_long() that is not one of the command's own options. */
 MUST_CHECK struct error *report_args_option(struct report_args *args, char **argv, int option);
-/* Takes the operands. With room for one input, those after the binary name functions. */
+/*
+ * Reads the operands, and checks the whole. If the command takes one input, the operands after
+ * BINARY name functions. If it takes two, the second operand is BINARY2.
+ */
 MUST_CHECK struct error *report_args_finish(struct report_args *args, int argc, char **argv,
 					    size_t most_inputs);
-/* Adds the files that the request names. */
+/* Adds the files that the arguments name, so that no output can replace them. */
 void report_args_inputs(const struct report_args *args, struct file_set *files);
-/* Reads an input, and prints its warnings. */
+/* Reads input @index into @view, and prints its warnings. */
 MUST_CHECK struct error *report_args_open(const struct report_args *args, size_t index,
 					  struct profile_view *view);
 

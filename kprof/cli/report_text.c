@@ -117,13 +117,11 @@ static void print_unresolved(const struct report *report)
 	heading("Not attributed to a function");
 	if (!report->summary.unresolved)
 		cli_print("  Nothing.");
-	for (enum unresolved_reason unresolved_reason = 0; unresolved_reason < UNRESOLVED_COUNT;
-	     unresolved_reason++) {
+	for (enum unresolved_reason reason = 0; reason < UNRESOLVED_COUNT; reason++) {
 		bool any = false;
 
 		vec_for_each(object, &report->summary.objects) {
-			if (!object->unresolved ||
-			    object->dso->unresolved_reason != unresolved_reason)
+			if (!object->unresolved || object->dso->unresolved_reason != reason)
 				continue;
 			cli_print("%7.2f%% %12" PRIu64 "  %s",
 				  percent(object->unresolved, view->total), object->unresolved,
@@ -131,8 +129,8 @@ static void print_unresolved(const struct report *report)
 			any = true;
 		}
 		if (any) {
-			cli_print("%23scause: %s", "", unresolved_cause(unresolved_reason));
-			cli_print("%23sremedy: %s", "", unresolved_remedy(unresolved_reason));
+			cli_print("%23scause: %s", "", unresolved_cause(reason));
+			cli_print("%23sremedy: %s", "", unresolved_remedy(reason));
 		}
 	}
 }
@@ -190,8 +188,8 @@ static void print_comparison(const struct report *report, size_t top)
 	cli_print("%7.2f%%  by function", diff->overlap);
 	if (diff->has_branch_overlap)
 		cli_print("%7.2f%%  by taken branch", diff->branch_overlap);
-	heading("Largest shifts");
-	cli_print("%8s %8s %8s  %-*s %s", "first", "second", "shift", NAME_WIDTH, "function",
+	heading("Largest changes");
+	cli_print("%8s %8s %8s  %-*s %s", "first", "second", "delta", NAME_WIDTH, "function",
 		  "object");
 	for (size_t i = 0; i < MIN(top, diff->deltas.len); i++) {
 		const struct func_delta *delta = &diff->deltas.at[i];

@@ -84,7 +84,10 @@ static char *bytes_as_text(const struct insn *insn)
 	return xasprintf("%-7s %s", ".byte", text + 1);
 }
 
-/* Puts a name in place of a 32-bit field that is relative to %rip, or an address in a kernel. */
+/*
+ * Replaces the 32-bit field at byte @at with a symbol's name in @operands, if the field is relative
+ * to %rip or is a sign-extended kernel address.
+ */
 static void name_field(const struct annotated_func *func, const struct insn *insn, size_t at,
 		       char **operands)
 {
@@ -175,6 +178,7 @@ static int compare_counts(const void *left, const void *right)
 	return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->to, b->to);
 }
 
+/* Lists where an instruction really went, unless its text already says so. */
 static void add_targets(const struct annotated_func *func, const struct disasm_line *line,
 			struct annotation *annotation)
 {
@@ -231,7 +235,7 @@ void annotation_deinit(struct annotation *annotation)
 	*annotation = (struct annotation){ 0 };
 }
 
-/* The last folder and the name. */
+/* "ipv4/tcp.c" for "net/ipv4/tcp.c". */
 static const char *short_name(const char *path)
 {
 	const char *name = strrchr(path, '/');

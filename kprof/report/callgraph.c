@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/callgraph.h"
 
-/* Between the chosen nodes, lighter edges are drawn until there are this many for each node. */
+/* Once the nodes are chosen, lighter edges between them are added up to this many for each node. */
 #define EDGES_PER_NODE 2
 
 struct cold_parent {
@@ -11,7 +11,7 @@ struct cold_parent {
 struct callgraph_builder {
 	const struct profile_view *view;
 	struct callgraph *graph;
-	VEC(struct cold_parent) parents; /* from each cold part that ran to its function */
+	VEC(struct cold_parent) parents; /* the function of each cold part that ran */
 	dso_branch_vec edges;
 	hist_entry_vec allowed;
 };
@@ -37,7 +37,7 @@ static void find_parents(struct callgraph_builder *builder)
 	vec_sort_by_key(&builder->parents);
 }
 
-/* A function's padding, labels and cold parts are all one node with it. */
+/* The node for @dso_addr. A function's padding, labels and cold parts all belong to its node. */
 static uint64_t node_of(const struct callgraph_builder *builder, uint64_t dso_addr)
 {
 	const struct hist_entry *entry = hist_entry_at(builder->view, dso_addr);
@@ -65,13 +65,19 @@ static void add_edge(struct callgraph_builder *builder, uint64_t from, uint64_t 
 		vec_push(&builder->edges, (struct dso_branch){ caller, callee, count, 0 });
 }
 
-/* A stub is a junction of its own. Retpolines end in a return thunk that they all share. */
+/*
+ * A junction is where calls enter and leave a thunk. Each stub is its own junction. All retpolines
+ * share one, because they can all leave through the same return thunk.
+ */
 static uint64_t junction_of(const struct hist_entry *thunk)
 {
 	return thunk->role == SYMBOL_STUB ? hist_entry_start(thunk) : NODE_INDIRECT;
 }
 
-/* The one node that the @edges of a junction lead to, or else NODE_INDIRECT. */
+/*
+ * The node at the other end of the only edge of @junction, or NODE_INDIRECT unless it has exactly
+ * one.
+ */
 static uint64_t only_neighbor(const dso_branch_vec *edges, uint64_t junction)
 {
 	const struct dso_branch *first = vec_find(edges, junction);
@@ -79,7 +85,9 @@ static uint64_t only_neighbor(const dso_branch_vec *edges, uint64_t junction)
 	return first && first == vec_floor(edges, junction) ? first->to : NODE_INDIRECT;
 }
 
-/* A profile has the ways into a thunk and out of it apart. They join where one side has only one.
+/*
+ * A profile has separate edges into a thunk and out of it. They can be joined if the thunk has only
+ * one caller or only one callee. The rest go through NODE_INDIRECT.
  */
 static void add_edges_through_thunks(struct callgraph_builder *builder)
 {
@@ -117,7 +125,10 @@ static void add_edges_through_thunks(struct callgraph_builder *builder)
 			add_edge(builder, only_neighbor(&ins, out->addr), out->to, out->count);
 }
 
-/* Each call gets a share of its callee's samples, by those of its own block. */
+/*
+ * Plain samples show no calls. So each function's samples are shared among the direct calls to it,
+ * in proportion to the samples in each call's block.
+ */
 static void guess_edges(struct callgraph_builder *builder)
 {
 	const struct profile_view *view = builder->view;
@@ -166,7 +177,7 @@ static int compare_weights(const void *left, const void *right)
 	return a->addr != b->addr ? COMPARE(a->addr, b->addr) : COMPARE(a->to, b->to);
 }
 
-/* An edge stays if either end is in an object that the filter allows. */
+/* Collects the edges that have at least one end in an object that passes the filter. */
 static void collect_edges(struct callgraph_builder *builder)
 {
 	const struct profile_view *view = builder->view;
@@ -210,7 +221,10 @@ static void add_node(struct callgraph *graph, uint64_t dso_addr, bool is_focus)
 	graph->nodes.at[index] = (struct callgraph_node){ dso_addr, 0, is_focus };
 }
 
-/* Moves an edge to the graph if its nodes fit. */
+/*
+ * Adds @edge to the graph, unless that would take too many nodes. Its count becomes 0, so it is not
+ * added twice.
+ */
 static bool take_edge(struct callgraph *graph, struct dso_branch *edge, size_t most_nodes)
 {
 	size_t more = !has_node(graph, edge->addr) +
@@ -225,7 +239,9 @@ static bool take_edge(struct callgraph *graph, struct dso_branch *edge, size_t m
 	return true;
 }
 
-/* Nodes, each with the number of steps that may still be taken from it. */
+/*
+ * The nodes reached so far. Each count is the number of steps that may still be taken from there.
+ */
 typedef VEC(struct addr_count) frontier;
 
 static uint64_t steps_left(const frontier *reached, uint64_t node)
@@ -247,7 +263,10 @@ static void mark_reached(frontier *reached, uint64_t node, uint64_t steps)
 	}
 }
 
-/* Takes the heaviest edge that leads further up or down. All other callers share NODE_INDIRECT. */
+/*
+ * Adds the heaviest edge that leads to another caller or callee, and returns false if there is
+ * none. The search stops at NODE_INDIRECT, since what lies beyond it may be unrelated.
+ */
 static bool grow(struct callgraph_builder *builder, frontier *up, frontier *down, size_t most_nodes)
 {
 	vec_for_each(edge, &builder->edges) {
@@ -292,7 +311,7 @@ static void choose_heaviest(struct callgraph_builder *builder, size_t most_nodes
 			take_edge(graph, edge, most_nodes);
 }
 
-static void weigh_nodes(const struct callgraph_builder *builder)
+static void count_nodes(const struct callgraph_builder *builder)
 {
 	vec_for_each(dso, &builder->view->dsos) {
 		vec_for_each(entry, &(*dso)->entries) {
@@ -324,7 +343,7 @@ void callgraph_init(struct callgraph *graph, const struct profile_view *view,
 	else
 		choose_heaviest(&builder, options->nodes);
 	vec_sort(&graph->edges, compare_weights);
-	weigh_nodes(&builder);
+	count_nodes(&builder);
 	vec_free(&builder.parents);
 	vec_free(&builder.edges);
 	vec_free(&builder.allowed);

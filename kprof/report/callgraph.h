@@ -6,7 +6,9 @@
 #include "kprof/report/summary.h"
 #include "lib/base/json.h"
 
-/* Stands for the retpolines of a profile, which does not say which call went where. */
+/*
+ * The node for all retpolines. A profile does not say which call through one went to which callee.
+ */
 #define NODE_INDIRECT UINT64_MAX
 
 enum callgraph_weights {
@@ -16,7 +18,10 @@ enum callgraph_weights {
 };
 
 struct callgraph_node {
-	uint64_t addr; /* the spot of a function, a unit's OFFSET_UNKNOWN, or NODE_INDIRECT */
+	/*
+	 * A function's dso_addr, a dso's OFFSET_UNKNOWN for code with no symbol, or NODE_INDIRECT.
+	 */
+	uint64_t addr;
 	uint64_t count;
 	bool is_focus;
 };
@@ -24,15 +29,15 @@ struct callgraph_node {
 struct callgraph {
 	const struct profile_view *view;
 	enum callgraph_weights weights;
-	VEC(struct callgraph_node) nodes; /* by spot */
-	dso_branch_vec edges;		  /* between their spots, the heaviest first */
-	uint64_t total;			  /* of all edges, also those that were cut */
+	VEC(struct callgraph_node) nodes; /* by address */
+	dso_branch_vec edges;		  /* between the nodes' addresses, the heaviest first */
+	uint64_t total; /* the count of all edges, including those that were left out */
 };
 
 struct callgraph_options {
-	struct report_filter filter; /* its functions are the centre */
+	struct report_filter filter; /* the functions that it names are the focus */
 	size_t nodes;
-	unsigned int depth; /* around the centre */
+	unsigned int depth; /* the most calls between a node and the focus */
 };
 
 void callgraph_init(struct callgraph *graph, const struct profile_view *view,

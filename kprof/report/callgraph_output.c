@@ -31,7 +31,7 @@ static size_t index_of(const struct callgraph *graph, uint64_t node)
 	return vec_find(&graph->nodes, node) - graph->nodes.at;
 }
 
-/* Within quotes, dot also expands backslash sequences and HTML entities. */
+/* dot expands backslash sequences and HTML entities even within quotes, so both are escaped. */
 static void put_label(FILE *stream, const char *text)
 {
 	AUTO_FREE char *cut = xstrndup(text, LABEL_MAX);
@@ -48,7 +48,10 @@ static void put_label(FILE *stream, const char *text)
 		fputs("...", stream);
 }
 
-/* From 4 for more than half of @most, and one less for each further halving. */
+/*
+ * The index of a node's colour: 4 if @count is over half of @most, and one less for each further
+ * halving.
+ */
 static int level_of(uint64_t count, uint64_t most)
 {
 	int level = 4;

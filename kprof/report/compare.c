@@ -12,7 +12,10 @@ struct diff_builder {
 	text_vec keys;
 };
 
-/* Two builds of a program may have different names. */
+/*
+ * Two builds of a program may have different file names. So if the user named a binary for each
+ * input, both are listed under the name of the first.
+ */
 static const char *object_of(const struct diff_builder *builder, int side, const struct dso *dso)
 {
 	const struct dso *first = builder->views[0]->main;
@@ -70,7 +73,10 @@ static int compare_deltas(const void *left, const void *right)
 	return order ? order : strcmp(a->object, b->object);
 }
 
-/* Those within the main unit, each under one key for both of its ends. */
+/*
+ * Lists the taken branches within the main dso, and returns their total count. Each @addr packs the
+ * offsets of both ends, so that it can serve as a key.
+ */
 static uint64_t list_branches(const struct profile_view *view, const struct report_filter *filter,
 			      dso_branch_vec *list)
 {

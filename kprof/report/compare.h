@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* How two views differ. Functions are matched by object and name, so the builds may differ. */
+/* How two inputs differ. Functions are matched by object and name, so they may be of two builds. */
 #pragma once
 
 #include "kprof/report/summary.h"
 
-/* A function with its cold parts, and any others of its name in the object. */
+/*
+ * The counts of one function in both inputs. They include its cold parts, and any other function of
+ * the same name in the same object.
+ */
 struct func_delta {
 	char *name;
 	const char *object;
@@ -13,9 +16,9 @@ struct func_delta {
 };
 
 struct profile_diff {
-	double overlap; /* in percent: the sum of each function's smaller share */
+	double overlap; /* the sum of each function's smaller percentage */
 	bool has_branch_overlap;
-	double branch_overlap;	       /* the same for taken branches, if both are of one build */
+	double branch_overlap; /* the same for taken branches, if both inputs are of one build */
 	VEC(struct func_delta) deltas; /* the largest first */
 };
 

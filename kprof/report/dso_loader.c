@@ -63,7 +63,7 @@ static bool name_matches(const struct dso *dso, const char *path)
 	return strcmp(wanted, found) == 0;
 }
 
-/* Where `perf record` keeps a copy of each file that it sampled; or NULL. */
+/* The path at which `perf record` keeps its copy of a sampled file, or NULL. */
 static char *perf_cache(const struct recorded_id *id, const char *name)
 {
 	const char *dir = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
@@ -103,7 +103,10 @@ static void list_candidates(struct dso_loader *loader, const struct dso *dso, te
 	vec_push(paths, perf_cache(&dso->id, "debug"));
 }
 
-/* libdw takes a relative folder to be beside the binary. */
+/*
+ * Joins the directories for libdw. They are made absolute, because libdw would look for a relative
+ * one beside the binary.
+ */
 static char *debug_dirs(const struct dso_loader *loader)
 {
 	AUTO_FREE char *root = realpath(loader->options->root, NULL);
@@ -131,6 +134,7 @@ static bool is_build(const struct dso *dso, const struct image *image)
 	return recorded_id_matches(&dso->id, image->build_id, image->build_id_size);
 }
 
+/* @verified means that libdw has already matched the file's build-id or checksum. */
 static bool try_debug_file(struct dso *dso, const char *path, bool verified)
 {
 	struct image *debug = &dso->debug;
@@ -170,7 +174,10 @@ static bool add_table(struct dso *dso, const struct image *from, uint32_t type)
 	return table && succeeded(image_add_symbols(&dso->image, from, table));
 }
 
-/* .gnu_debugdata holds only the symbols that .dynsym lacks. */
+/*
+ * Loads the best symbol table that there is, and returns the name of its source. .gnu_debugdata has
+ * only the symbols that .dynsym lacks, so those two are used together.
+ */
 static const char *gather_symbols(struct dso_loader *loader, struct dso *dso)
 {
 	const struct section *mini = image_section(&dso->image, ".gnu_debugdata");
@@ -208,7 +215,10 @@ static struct error *read_image(struct dso_loader *loader, struct dso *dso)
 	return NULL;
 }
 
-/* Only a program's own file says which offset has which address. */
+/*
+ * A program's debug file cannot stand in for the program, because only the real file says which
+ * offset is loaded at which address. A kernel's or a module's debug file can.
+ */
 static bool try_file(struct dso_loader *loader, struct dso *dso, const char *path)
 {
 	struct image *image = &dso->image;
@@ -253,7 +263,7 @@ void dso_loader_load(struct dso_loader *loader, struct dso *dso)
 	try_file(loader, dso, debug);
 }
 
-/* A stripped kernel is known by running in the upper half. */
+/* A stripped kernel has no symbols to know it by, but its text is at a negative address. */
 static enum dso_kind kind_of(const struct image *image)
 {
 	const struct section *text = image_section(image, ".text");

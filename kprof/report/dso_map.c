@@ -5,7 +5,7 @@
 #include "kprof/object/module.h"
 #include "kprof/object/placement.h"
 
-/* Modules and generated code are in the top 4 GiB. */
+/* Modules and generated code run in the top 4 GiB, so a 32-bit offset from here reaches them. */
 #define UNMAPPED_KERNEL_BASE 0xffffffff00000000
 #define OR_IGNORE "%s, or --ignore-build-id if it is the same code linked again"
 
@@ -25,21 +25,24 @@ void dso_map_deinit(struct dso_map *map)
 	error_free(map->error);
 }
 
-/* kallsyms from another boot, or System.map, is moved to where the recording has the kernel. */
+/*
+ * Reads kallsyms, unless the user gave a file. One from another boot, or a System.map, has the
+ * kernel at another address, so @shift is set to what moves it to the recorded one.
+ */
 static void read_kallsyms(struct dso_map *map, uint64_t *shift)
 {
 	const struct kernel_map *kernel_map = &map->recording->kernel_map;
 	struct profile_view *view = map->view;
 
-	if (!view->ksyms.list.len) {
+	if (!view->kallsyms.list.len) {
 		AUTO_FREE char *path =
 			dso_loader_kallsyms(&view->loader, &map->recording->kernel_id);
 
-		error_free(path ? kallsyms_index_read(&view->ksyms, path) : NULL);
+		error_free(path ? kallsyms_index_read(&view->kallsyms, path) : NULL);
 	}
 
 	uint64_t symbol_addr =
-		kernel_map->addr ? kallsyms_index_address(&view->ksyms, kernel_map->symbol) : 0;
+		kernel_map->addr ? kallsyms_index_address(&view->kallsyms, kernel_map->symbol) : 0;
 
 	*shift = symbol_addr ? kernel_map->addr - symbol_addr : 0;
 	map->same_boot = !*shift && (symbol_addr || map->options->kallsyms);
@@ -60,8 +63,11 @@ static struct error *find_slide(struct dso_map *map, const struct dso *dso)
 	return NULL;
 }
 
-/* A kernel that was not asked for may go without names. */
-static void place_kernel_image(struct dso_map *map, struct dso *dso)
+/*
+ * An unknown slide is an error only if the user named the vmlinux. One that kprof found by itself
+ * is dropped, and the kernel's addresses stay unresolved.
+ */
+static void locate_kernel_by_image(struct dso_map *map, struct dso *dso)
 {
 	struct error *error = find_slide(map, dso);
 
@@ -78,12 +84,15 @@ static void place_kernel_image(struct dso_map *map, struct dso *dso)
 	}
 }
 
-static void place_kernel_without_image(struct dso_map *map, struct dso *dso, uint64_t shift)
+/*
+ * Addresses in the dso become offsets from the kernel's start, so that they do not show the slide.
+ */
+static void locate_kernel_without_image(struct dso_map *map, struct dso *dso, uint64_t shift)
 {
 	const struct kernel_map *kernel_map = &map->recording->kernel_map;
 
-	if (map->view->ksyms.list.len && (map->same_boot || shift)) {
-		map->kernel.slide = kallsyms_index_fill_kernel(&map->view->ksyms, dso) + shift;
+	if (map->view->kallsyms.list.len && (map->same_boot || shift)) {
+		map->kernel.slide = kallsyms_index_fill_kernel(&map->view->kallsyms, dso) + shift;
 	} else if (kernel_map->addr) {
 		dso->base = 0;
 		dso->end = kernel_map->last - kernel_map->addr;
@@ -108,10 +117,10 @@ static void load_kernel(struct dso_map *map)
 	}
 	read_kallsyms(map, &shift);
 	if (dso->symbols)
-		place_kernel_image(map, dso);
+		locate_kernel_by_image(map, dso);
 	if (!dso->symbols) {
 		image_close(&dso->image);
-		place_kernel_without_image(map, dso, shift);
+		locate_kernel_without_image(map, dso, shift);
 	}
 	map->kernel.dso = dso;
 	map->kernel.first = dso->base + map->kernel.slide;
@@ -162,7 +171,7 @@ static void load_module(struct dso_map *map, struct dso *dso, uint64_t start)
 	dso->base = MODULE_BASE;
 	dso_loader_load(&map->view->loader, dso);
 	if (!dso->symbols && map->same_boot)
-		kallsyms_index_fill_module(&map->view->ksyms, dso, start);
+		kallsyms_index_fill_module(&map->view->kallsyms, dso, start);
 }
 
 static void load_dso(struct dso_map *map, struct dso *dso, uint64_t start)
@@ -181,7 +190,10 @@ static void load_dso(struct dso_map *map, struct dso *dso, uint64_t start)
 	}
 }
 
-/* Called with the lock held. @start is where a module was loaded. */
+/*
+ * Returns the dso for @file, and loads it if it is new. @start is the address at which a module was
+ * loaded. During the scan the caller must hold the lock.
+ */
 static struct dso *dso_for(struct dso_map *map, const struct mapped_file *file, uint64_t start)
 {
 	static const enum dso_kind kinds[] = { [MAPPED_USER] = DSO_USER,
@@ -236,7 +248,10 @@ static void cache_kernel(struct dso_map *map, struct dso_map_cache *cache)
 	pthread_mutex_unlock(&map->lock);
 }
 
-/* No address bit tells kernel from user space on every machine, so the mappings decide. */
+/*
+ * On 32-bit machines the top bit is clear in kernel addresses too, so a low address that the
+ * process has not mapped is looked up in the kernel's mappings.
+ */
 struct addr_location dso_map_find(struct dso_map *map, struct dso_map_cache *cache,
 				  const struct sample *sample, uint64_t addr)
 {
@@ -272,13 +287,13 @@ uint64_t dso_map_find_late_module(struct dso_map *map, uint64_t dso_addr)
 	uint64_t addr = dso_addr_unpack(view, dso_addr);
 	const struct ksym *symbol =
 		map->same_boot && dso_at(view, dso_addr) == map->unmapped_kernel ?
-			kallsyms_index_in_module_at(&view->ksyms, addr) :
+			kallsyms_index_in_module_at(&view->kallsyms, addr) :
 			NULL;
 
 	if (!symbol)
 		return dso_addr;
 
-	uint64_t start = kallsyms_index_module_start(&view->ksyms, symbol->module);
+	uint64_t start = kallsyms_index_module_start(&view->kallsyms, symbol->module);
 	struct mapped_file file = { .name = symbol->module, .kind = MAPPED_MODULE };
 	const struct dso *dso = dso_for(map, &file, start);
 

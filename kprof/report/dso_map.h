@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which unit each address of a recording is in. Units are loaded as the scan first meets them. */
+/*
+ * Turns the run-time addresses of a recording into a dso and an address in it. Each dso is loaded
+ * when the scan first meets it, by whichever thread that is.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -9,9 +12,9 @@
 
 /* Where the kernel's own code ran. */
 struct kernel_range {
-	const struct dso *dso; /* NULL until it is known */
+	const struct dso *dso; /* NULL until the kernel has been loaded */
 	uint64_t first, size;
-	uint64_t slide; /* a run-time address minus the unit's */
+	uint64_t slide; /* a run-time address minus the same address in @dso */
 };
 
 struct dso_map {
@@ -20,19 +23,22 @@ struct dso_map {
 	const struct recording *recording;
 	struct dso *unmapped_kernel, *unmapped_user;
 
-	pthread_mutex_t lock; /* for the view, and all that follows */
+	pthread_mutex_t lock; /* protects @view and all the fields below */
 	struct kernel_range kernel;
-	bool same_boot; /* kallsyms is of the boot that was recorded */
+	bool same_boot; /* the kallsyms file is from the boot that was recorded */
 	struct strmap index;
 	text_vec keys;
 	struct error *error;
 };
 
-/* What one thread knows. Zero-initialised means nothing yet. */
+/*
+ * What one thread has looked up so far, so that it seldom needs the lock. Zero-initialised means
+ * empty.
+ */
 struct dso_map_cache {
 	struct span_cache spans;
 	struct kernel_range kernel;
-	VEC(const struct dso *) dsos; /* by number, those that it has met */
+	VEC(const struct dso *) dsos; /* by number; NULL if this thread has not met it */
 };
 
 struct addr_location {
@@ -40,15 +46,19 @@ struct addr_location {
 	uint64_t addr;
 };
 
-/* The view's main unit, if it has one, stands for the object that has its build-id. */
+/* If the view has a main dso, that is used for the mapped file with the same build-id. */
 void dso_map_init(struct dso_map *map, struct profile_view *view,
 		  const struct profile_view_options *options, const struct recording *recording);
 void dso_map_deinit(struct dso_map *map);
 
+/* Resolves @addr in the process of @sample, at its time. Each thread passes its own @cache. */
 struct addr_location dso_map_find(struct dso_map *map, struct dso_map_cache *cache,
 				  const struct sample *sample, uint64_t addr);
 
-/* After the scan: the spot in a module that only kallsyms knows of, or else @dso_addr. */
+/*
+ * Call this after the scan. A module that was loaded while recording has no mapping, but kallsyms
+ * may know it. If so, this returns the address in that module, and otherwise @dso_addr.
+ */
 uint64_t dso_map_find_late_module(struct dso_map *map, uint64_t dso_addr);
-/* After the scan: fails if the recording is not of the main unit. */
+/* Call this after the scan. It fails if the main dso is not the one that was recorded. */
 MUST_CHECK struct error *dso_map_check(struct dso_map *map);

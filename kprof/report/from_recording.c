@@ -1,25 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A view of a recording. Each thread tallies pairs of spots, by the low 48 bits of each. */
+/*
+ * Builds a profile_view from a recording. Each thread counts pairs of dso_addrs in histograms of
+ * its own, and those are added up after the scan.
+ */
 #include "kprof/convert/steps.h"
 #include "kprof/profile/histogram.h"
 #include "kprof/report/dso_map.h"
 
 #define KEY_ADDR_MASK (((uint64_t)1 << 48) - 1)
 #define NO_DSO_ADDR UINT64_MAX
-#define COND_JUMP_MAX_BYTES 7 /* with a prefix */
+#define COND_JUMP_MAX_BYTES 7 /* a 32-bit jcc with one prefix */
 
 enum pair_kind {
-	PAIR_SAMPLE, /* with the index of its event */
-	PAIR_BRANCH,
+	PAIR_SAMPLE, /* the sampled address and the index of its event */
+	PAIR_TAKEN,
 	PAIR_MISPREDICT,
 	PAIR_RANGE,
-	PAIR_NOT_TAKEN, /* a stretch that ends in a branch that was not taken */
+	PAIR_NOT_TAKEN, /* a range that ends in a branch that was not taken */
 	PAIR_THROUGH_THUNK,
 	PAIR_ON_STACK,
 	PAIR_COUNT
 };
 
-/* Past 65,536 units a spot has more than 48 bits. Pairs that agree in the rest share a tally. */
+/*
+ * A histogram's key has room for the low 48 bits of each address, which is enough for 65,536 dsos.
+ * Beyond that, each combination of high bits gets a histogram of its own.
+ */
 struct overflow_histogram {
 	enum pair_kind kind;
 	uint64_t a_high, b_high;
@@ -83,8 +89,9 @@ static struct endpoint resolve(struct recording_reader *reader, struct thread_co
 }
 
 /*
- * Goes from the oldest branch on. A lone jump in memory that no mapping covers is a thunk too: the
- * kernel makes those against indirect target selection.
+ * Walks a branch stack from its oldest entry on. @site is the call that has entered a thunk and not
+ * left it yet. A jump into unmapped kernel memory and straight out again counts as a thunk, because
+ * its_allocate_thunk() in arch/x86/kernel/alternative.c generates such code.
  */
 static void count_branches(struct recording_reader *reader, struct thread_counts *counts,
 			   const struct sample *sample)
@@ -115,7 +122,7 @@ static void count_branches(struct recording_reader *reader, struct thread_counts
 			continue;
 		}
 		counts->has_taken = true;
-		count_pair(counts, PAIR_BRANCH, from.dso_addr, to.dso_addr);
+		count_pair(counts, PAIR_TAKEN, from.dso_addr, to.dso_addr);
 		if (branch_is_mispredicted(branch))
 			count_pair(counts, PAIR_MISPREDICT, from.dso_addr, to.dso_addr);
 		if (has_range)
@@ -133,7 +140,10 @@ static void count_branches(struct recording_reader *reader, struct thread_counts
 	}
 }
 
-/* A return address may be the first byte of the next function, so the byte before stands for it. */
+/*
+ * Counts the calls on a sample's stack. A return address can be the first byte of the next
+ * function, so the byte before it is looked up instead.
+ */
 static void count_stack(struct recording_reader *reader, struct thread_counts *counts,
 			const struct sample *sample)
 {
@@ -188,8 +198,11 @@ static void count_sample(void *context, unsigned int worker, const struct sample
 		count_stack(reader, counts, sample);
 }
 
-/* With no branches to count, the event is the one that `kprof convert` would take. */
-static struct error *choose_what_counts(struct recording_reader *reader)
+/*
+ * Counts the branches if there are any. Otherwise it counts the samples of the event that `kprof
+ * convert` would choose.
+ */
+static struct error *choose_count_kind(struct recording_reader *reader)
 {
 	const struct recording *recording = &reader->recording;
 	struct profile_view *view = reader->view;
@@ -231,7 +244,7 @@ static void add_pair(struct recording_reader *reader, const struct overflow_hist
 	const struct hist_entry *callee =
 		kind == PAIR_ON_STACK ? hist_entry_at(view, b) : callee_at(view, b);
 
-	if (kind == PAIR_BRANCH) {
+	if (kind == PAIR_TAKEN) {
 		vec_push(&view->branches, (struct dso_branch){ a, b, count, 0 });
 	} else if (kind == PAIR_MISPREDICT) {
 		vec_push(&view->branches, (struct dso_branch){ a, b, 0, count });
@@ -296,7 +309,10 @@ static void renumber(uint64_t *dso_addr, const uint32_t *numbers)
 	*dso_addr = (uint64_t)numbers[*dso_addr >> 32] << 32 | (uint32_t)*dso_addr;
 }
 
-/* The threads numbered the units as they met them, and no output may depend on that. */
+/*
+ * The dsos were numbered in the order in which the threads met them. Renumber them, so that the
+ * output is the same on each run.
+ */
 static void sort_dsos(struct profile_view *view)
 {
 	AUTO_FREE uint32_t *numbers = xcalloc(view->dsos.len, sizeof(*numbers));
@@ -344,7 +360,7 @@ static struct error *read_all(struct recording_reader *reader)
 	vec_for_each(warning, &reader->recording.warnings)
 		profile_view_warn(view, NULL, "%s", *warning);
 	join_threads(reader);
-	TRY(choose_what_counts(reader));
+	TRY(choose_count_kind(reader));
 	TRY(dso_map_check(&reader->map));
 	for (int kind = 0; kind < PAIR_COUNT; kind++)
 		add_pairs(reader, &(struct overflow_histogram){
@@ -389,7 +405,7 @@ struct error *profile_view_read_recording(struct profile_view *view, const char 
 
 	TRY(profile_view_begin(view, path, binary, options));
 	if (options->kallsyms)
-		TRY(kallsyms_index_read(&view->ksyms, options->kallsyms));
+		TRY(kallsyms_index_read(&view->kallsyms, options->kallsyms));
 	else if (view->main && view->main->kind == DSO_KERNEL && !view->main->symbols)
 		return error_remedy(error_failed("%s: has no symbols", binary),
 				    VMLINUX_REMEDY "; or give --kallsyms");

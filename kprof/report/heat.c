@@ -47,6 +47,7 @@ void heat_add_entries(heat *lines, const struct profile_view *view, const hist_e
 	}
 }
 
+/* Adds up the sorted entries that lie in the same 2^@shift bytes. */
 static void coarsen(heat *lines, unsigned int shift)
 {
 	size_t kept = 0;

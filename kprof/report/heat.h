@@ -7,13 +7,16 @@
 
 #define LINE_SHIFT 6
 
-/* The spot of each cache line that ran, with the bytes that ran in it or its plain samples. */
+/*
+ * The dso_addr of each cache line that ran. Its count is the bytes executed there, or its plain
+ * samples.
+ */
 typedef VEC(struct addr_count) heat;
 
 void heat_add_disasm(heat *lines, const struct profile_view *view, const struct dso *dso,
 		     const disasm *code);
 void heat_add_entries(heat *lines, const struct profile_view *view, const hist_entry_vec *entries);
-/* Sorts the lines and adds up equal ones. Call it before the rest. */
+/* Sorts the lines and adds up equal ones. Call it after the last addition. */
 void heat_finalize(heat *lines);
 
 enum granularity {
@@ -23,7 +26,7 @@ enum granularity {
 	GRANULARITY_COUNT
 };
 
-/* The fewest of each grain that hold 90%, 99% and all of the execution. */
+/* The fewest cache lines, pages and huge pages that hold 90%, 99% and all of the execution. */
 struct footprint {
 	size_t p90[GRANULARITY_COUNT], p99[GRANULARITY_COUNT], all[GRANULARITY_COUNT];
 };

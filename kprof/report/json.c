@@ -58,17 +58,17 @@ static json_t *unresolved_json(const struct report *report)
 	json_t *list = json_array();
 
 	vec_for_each(object, &report->summary.objects) {
-		enum unresolved_reason unresolved_reason = object->dso->unresolved_reason;
+		enum unresolved_reason reason = object->dso->unresolved_reason;
 
 		if (object->unresolved)
 			json_array_append_new(
-				list, json_pack("{so so sf ss ss ss}", "object",
-						json_for_printable(object->dso->name), "count",
-						json_for_count(object->unresolved), "percent",
-						percent(object->unresolved, report->view.total),
-						"id", unresolved_id(unresolved_reason), "cause",
-						unresolved_cause(unresolved_reason), "remedy",
-						unresolved_remedy(unresolved_reason)));
+				list,
+				json_pack("{so so sf ss ss ss}", "object",
+					  json_for_printable(object->dso->name), "count",
+					  json_for_count(object->unresolved), "percent",
+					  percent(object->unresolved, report->view.total), "id",
+					  unresolved_id(reason), "cause", unresolved_cause(reason),
+					  "remedy", unresolved_remedy(reason)));
 	}
 	return list;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The page: a template, with the report as JSON in blocks that the browser never runs. */
+/* Writes the HTML page: a template, with the data as JSON in script elements that never run. */
 #include "kprof/report/annotator.h"
 #include "kprof/report/report.h"
 #include "lib/base/output.h"
@@ -26,10 +26,10 @@ struct page_writer {
 	FILE *stream;
 	struct annotator annotator;
 	struct strmap numbers;
-	text_vec strings; /* of all code; a line refers to them by number from 1 */
+	text_vec strings; /* of the code; a line refers to each by its index plus 1 */
 };
 
-/* Only "<" can end a script element, or change how its end is found. */
+/* Only "<" can end a script element or change how the browser finds its end, so it is escaped. */
 static int put_escaped(const char *bytes, size_t size, void *stream)
 {
 	for (size_t i = 0; i < size; i++) {
@@ -47,13 +47,15 @@ static void put_json(struct page_writer *page, json_t *value)
 	json_decref(value);
 }
 
-/* A user program's code is shown only if it was named, as BINARY or by --object. */
+/* A user program's code may be private, so it is shown only if BINARY or --object names it. */
 static bool shows_code(const struct page_writer *page, const struct dso *dso)
 {
 	return dso->kind != DSO_USER || !dso->recorded || page->filter->objects.len;
 }
 
-/* Where a map starts and ends: a kernel's text without its init code, or all code of anything else.
+/*
+ * The addresses that the heat map covers: a kernel's text without its init code, or all the code of
+ * any other dso.
  */
 static struct address_range heat_map_range(const struct dso *dso)
 {
@@ -78,7 +80,7 @@ static void add_pair(json_t *list, uint64_t first, uint64_t second)
 	json_array_append_new(list, json_for_count(second));
 }
 
-/* Pairs of a cache line's number in the range and its weight. */
+/* A flat list of pairs: a cache line's number within @range, and its weight. */
 static json_t *heat_json(const struct profile_view *view, const heat *lines,
 			 struct address_range range)
 {
@@ -91,7 +93,7 @@ static json_t *heat_json(const struct profile_view *view, const heat *lines,
 	return list;
 }
 
-/* The names, and pairs of each one's offset in the range and its size. */
+/* The functions' names, and a flat list of pairs: each one's offset within @range, and its size. */
 static json_t *symbols_json(const struct page_writer *page, struct address_range range)
 {
 	const struct dso *dso = page->report->view.main;
@@ -107,7 +109,10 @@ static json_t *symbols_json(const struct page_writer *page, struct address_range
 	return json_pack("{so so}", "names", names, "places", bounds);
 }
 
-/* Each rewritten function's offset and new size, and those of its cold part from there. */
+/*
+ * For each rewritten function: its offset within @range, its new size, and its cold part's offset
+ * from the function and size.
+ */
 static json_t *rewritten_json(const struct code_map *map, struct address_range range)
 {
 	json_t *list = json_array();
@@ -166,7 +171,10 @@ static size_t number_of(struct page_writer *page, const char *text)
 	return *strmap_get(&page->numbers, text);
 }
 
-/* As listingsOf() in code.js reads them, without the zeros at the end. */
+/*
+ * One instruction as the array that disassembliesOf() in code.js reads. Trailing zeros are left
+ * out.
+ */
 static json_t *line_json(struct page_writer *page, const struct disasm_line *line,
 			 const struct annotation *annotation)
 {
@@ -210,7 +218,10 @@ static json_t *disasm_json(struct page_writer *page, const struct hist_entry *en
 	return list;
 }
 
-/* A line for each function, in the order of the report, and a last one with the strings. */
+/*
+ * Writes one line of JSON for each function, in the order of the report, and a last line with the
+ * strings. The page then parses only the function that is opened.
+ */
 static void put_code(struct page_writer *page)
 {
 	struct report *report = page->report;

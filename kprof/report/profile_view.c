@@ -19,7 +19,7 @@ void profile_view_deinit(struct profile_view *view)
 		free(warning->text);
 	vec_free(&view->warnings);
 	dso_loader_deinit(&view->loader);
-	kallsyms_index_deinit(&view->ksyms);
+	kallsyms_index_deinit(&view->kallsyms);
 }
 
 void profile_view_warn(struct profile_view *view, const struct dso *dso, const char *format, ...)
@@ -45,7 +45,10 @@ struct hist_entry *hist_entry_at(const struct profile_view *view, uint64_t dso_a
 		       dso_find_entry(dso_at(view, dso_addr), dso_addr_unpack(view, dso_addr));
 }
 
-/* With FineIBT or call depth tracking, a call goes to a prologue in the callee's padding. */
+/*
+ * With call depth tracking, patch_call() in arch/x86/kernel/callthunks.c points calls at code in
+ * the padding before the callee. FineIBT does the same for indirect calls.
+ */
 struct hist_entry *callee_at(const struct profile_view *view, uint64_t dso_addr)
 {
 	struct hist_entry *entry = hist_entry_at(view, dso_addr);
@@ -95,17 +98,15 @@ struct error *profile_view_begin(struct profile_view *view, const char *path, co
 	return error;
 }
 
-struct dso *profile_view_add_unknown(struct profile_view *view,
-				     enum unresolved_reason unresolved_reason)
+struct dso *profile_view_add_unknown(struct profile_view *view, enum unresolved_reason reason)
 {
-	struct dso *dso =
-		dso_create(DSO_UNKNOWN,
-			   unresolved_reason == UNRESOLVED_UNMAPPED_USER   ? "[user space]" :
-			   unresolved_reason == UNRESOLVED_UNMAPPED_KERNEL ? "[kernel space]" :
-									     "[unknown]",
-			   NULL);
+	struct dso *dso = dso_create(DSO_UNKNOWN,
+				     reason == UNRESOLVED_UNMAPPED_USER	  ? "[user space]" :
+				     reason == UNRESOLVED_UNMAPPED_KERNEL ? "[kernel space]" :
+									    "[unknown]",
+				     NULL);
 
-	dso->unresolved_reason = unresolved_reason;
+	dso->unresolved_reason = reason;
 	return profile_view_add_dso(view, dso);
 }
 
@@ -132,7 +133,7 @@ void dso_branches_merge(dso_branch_vec *branches)
 	branches->len = kept;
 }
 
-/* A loop may start at a function's first byte, so the instruction has to tell. */
+/* A branch to a function's own start may be a loop or a recursion, so the opcode decides. */
 static bool calls_itself(const struct profile_view *view, const struct hist_entry *entry,
 			 uint64_t dso_addr)
 {
@@ -141,7 +142,10 @@ static bool calls_itself(const struct profile_view *view, const struct hist_entr
 	return code && *code == 0xe8;
 }
 
-/* A jump from memory that no mapping covers may be a thunk's, which the reader has followed. */
+/*
+ * A branch out of unmapped kernel memory may leave a generated thunk. count_branches() has followed
+ * those and added the call itself.
+ */
 static bool is_call(const struct profile_view *view, const struct dso_branch *branch)
 {
 	const struct hist_entry *caller = hist_entry_at(view, branch->addr);
@@ -195,7 +199,10 @@ static void sum_branches(struct profile_view *view)
 	}
 }
 
-/* A run cannot leave its function, but it can cross a label. Any other is of lost branches. */
+/*
+ * Splits each range where it crosses a label, so that each part lies in one hist_entry. A range
+ * that runs from one function into another means that branches were lost, and is dropped.
+ */
 static void cut_ranges(struct profile_view *view)
 {
 	typeof(view->ranges) whole = view->ranges;

@@ -32,7 +32,10 @@ static bool try_open(struct source_file *file, const char *path)
 	return true;
 }
 
-/* The tree stands for some leading folders of the path, and the fewest are tried first. */
+/*
+ * The tree replaces some leading directories of the recorded path, and it is not known how many. So
+ * try each tail of the path below it, the longest first.
+ */
 static void find(struct source_file *file, const char *tree)
 {
 	for (const char *tail = file->path; tree && *tail; tail = strchrnul(tail + 1, '/')) {

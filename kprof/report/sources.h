@@ -7,11 +7,14 @@
 
 /* Zero-initialised means empty. */
 struct sources {
-	const char *tree; /* where to look first, or NULL */
+	const char *tree; /* the source tree to try before the recorded path, or NULL */
 	struct strmap index;
 	VEC(struct source_file *) files;
 };
 
-/* Without its indentation; NULL if it was not found. The caller frees it. */
+/*
+ * The frame's source line without its indentation, or NULL if it was not found. The caller frees
+ * it.
+ */
 char *sources_line(struct sources *sources, const struct frame *frame);
 void sources_deinit(struct sources *sources);

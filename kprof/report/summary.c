@@ -32,25 +32,25 @@ static const struct {
 				       "the recording has no mapping there, as when it is of the kernel only",
 				       "nothing, if the kernel is what matters; else record user space too" },
 	[UNRESOLVED_NOT_FOUND] = { "not-found", "the binary has no function of that name",
-				   "give the binary that the profile was made for, or carry it over with `kprof retarget`" },
+				   "give the binary that the profile was made for, or remap it with `kprof retarget`" },
 	[UNRESOLVED_CODE_DIFFERS] = { "code-differs",
 				      "the function's code is not what was profiled",
-				      "give the binary that the profile was made for, or carry it over with `kprof retarget`" },
+				      "give the binary that the profile was made for, or remap it with `kprof retarget`" },
 };
 
-const char *unresolved_id(enum unresolved_reason unresolved_reason)
+const char *unresolved_id(enum unresolved_reason reason)
 {
-	return reasons[unresolved_reason].id;
+	return reasons[reason].id;
 }
 
-const char *unresolved_cause(enum unresolved_reason unresolved_reason)
+const char *unresolved_cause(enum unresolved_reason reason)
 {
-	return reasons[unresolved_reason].cause;
+	return reasons[reason].cause;
 }
 
-const char *unresolved_remedy(enum unresolved_reason unresolved_reason)
+const char *unresolved_remedy(enum unresolved_reason reason)
 {
-	return reasons[unresolved_reason].remedy;
+	return reasons[reason].remedy;
 }
 
 static bool matches(const pattern_vec *patterns, const char *name)
@@ -71,7 +71,10 @@ bool dso_passes(const struct report_filter *filter, const struct dso *dso)
 	       (dso->recorded && matches(&filter->objects, dso->recorded));
 }
 
-/* A cold part goes with its function, if it ran. */
+/*
+ * A pattern matches a function by any of its names. It also matches the function's cold part, if
+ * that ran.
+ */
 static bool hist_entry_passes(const struct report_filter *filter, const struct hist_entry *entry)
 {
 	size_t hot_length = hist_entry_hot_length(entry);
@@ -232,7 +235,6 @@ static int compare_densities(const void *a, const void *b)
 		       ((const struct func_density *)a)->density);
 }
 
-/* A function's density is the bytes that were seen to run in it over its size. */
 struct profile_density profile_density_of(const struct profile_view *view)
 {
 	AUTO_VEC VEC(struct func_density) all = { 0 };

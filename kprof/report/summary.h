@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The rankings and totals of a view. */
+/* Filters, rankings and totals over a profile_view. */
 #pragma once
 
 #include "kprof/report/profile_view.h"
 
 typedef VEC(const char *) pattern_vec;
 
-/* Names or shell patterns. An empty list lets everything pass. */
+/* Lists of names or shell patterns. An empty list lets everything pass. */
 struct report_filter {
 	pattern_vec objects, functions;
 };
 
 typedef VEC(const struct hist_entry *) hist_entry_vec;
 
-/* Whether the unit passes the filter's objects. */
+/* Whether @dso matches the filter's list of objects. */
 bool dso_passes(const struct report_filter *filter, const struct dso *dso);
-/* The functions that ran, the hottest first. */
+/* Replaces @ranking with the functions that ran and pass the filter, the hottest first. */
 void hist_entries_rank(hist_entry_vec *ranking, const struct profile_view *view,
 		       const struct report_filter *filter);
-/* The same, and those that never ran if a pattern matches no other. */
+/* The same. But if a pattern matches no function that ran, it adds the idle ones that match. */
 void hist_entries_choose(hist_entry_vec *ranking, const struct profile_view *view,
 			 const struct report_filter *filter);
 /* Refuses a filter with a pattern that matches nothing. */
@@ -26,18 +26,21 @@ MUST_CHECK struct error *filter_check(const struct report_filter *filter,
 				      const struct profile_view *view);
 void filter_deinit(struct report_filter *filter);
 
-/* All BPF programs are one object, and so are all trampolines. */
+/* One row of the list of objects. All BPF programs share a row, and so do all trampolines. */
 struct object_total {
 	uint64_t rank;
-	const struct dso *dso; /* its first */
+	const struct dso *dso; /* the first dso of the row */
 	uint64_t count, unresolved;
 	size_t functions;
 };
 
-/* What llvm-bolt calls the profile's density, for the main unit. */
+/*
+ * Whether the main dso has enough samples, by the measure that llvm-bolt calls profile density. A
+ * function's density is the bytes that were seen to execute in it, divided by its size.
+ */
 struct profile_density {
-	double value;	      /* times that the functions with 99% of the counts ran, at least */
-	double dense_percent; /* of the counts, in functions that reach DENSITY_NEEDED */
+	double value; /* the lowest density among the densest functions with 99% of the counts */
+	double dense_percent; /* the share of the counts in functions that reach DENSITY_NEEDED */
 };
 
 #define DENSITY_NEEDED 60.0
@@ -52,11 +55,12 @@ struct report_summary {
 	struct profile_density density;
 };
 
-/* Keeps @top of each kind of branch. */
+/* Keeps the @top hottest branches and the @top most mispredicted. */
 void summary_init(struct report_summary *summary, const struct profile_view *view,
 		  const struct report_filter *filter, size_t top);
 void summary_deinit(struct report_summary *summary);
 
-const char *unresolved_id(enum unresolved_reason unresolved_reason);
-const char *unresolved_cause(enum unresolved_reason unresolved_reason);
-const char *unresolved_remedy(enum unresolved_reason unresolved_reason);
+/* For each reason: its public id, its likely cause, and what the user can do. */
+const char *unresolved_id(enum unresolved_reason reason);
+const char *unresolved_cause(enum unresolved_reason reason);
+const char *unresolved_remedy(enum unresolved_reason reason);

@@ -35,7 +35,7 @@ through() {
 	same 'indirect>bpf_prog_1_f=1' "$(arrows -p perf.data)"
 }
 
-@test "a profile's thunks are joined where one side has one way, and otherwise say so" {
+@test "a profile's thunks are joined where they have one caller or one callee, and otherwise say so" {
 	record perf.data '' "times 9 $(through retpoline looper)" "times 8 $(through retpoline keyed)" \
 		'times 7 sample @padded @static_call/@__SCT__hook @__SCT__hook/@padded'
 	kprof convert "$VMLINUX" -p perf.data -o profile

@@ -6,7 +6,7 @@
 	const button = (selector, text) => [...document.querySelectorAll(`${selector} button`)].find((node) => node.textContent === text);
 	const listed = () => texts('#function-table td.name');
 	const rows = (side) =>
-		[...document.querySelectorAll('#listings table')[side].tBodies[0].rows]
+		[...document.querySelectorAll('#disassemblies table')[side].tBodies[0].rows]
 			.filter((row) => !row.hidden)
 			.map((row) => [...row.cells].map((cell) => cell.textContent).join(' ').replace(/\s+/g, ' ').trim());
 	const search = (text) => {
@@ -44,7 +44,7 @@
 	seen.code = {};
 	for (const name of listed()) {
 		button('#function-table', name).click();
-		seen.code[document.querySelector('dialog[open] h2').textContent] = texts('#listings table').map((_, side) => rows(side));
+		seen.code[document.querySelector('dialog[open] h2').textContent] = texts('#disassemblies table').map((_, side) => rows(side));
 		button('dialog', 'Close').click();
 	}
 	seen.open = document.querySelectorAll('dialog[open]').length;

@@ -23,7 +23,7 @@ load ../support/reports
 	grep -E '^ +20 +10 +50.0% +looper\+0x12 +looper\+0x7$' <<<"$output"
 }
 
-@test "a profile counts its lines, and its fall-throughs are not taken branches" {
+@test "a profile counts its edges, and its fall-throughs are not taken branches" {
 	record perf.data '' "times 10 $LOOP"
 	kprof convert "$VMLINUX" -p perf.data -o profile
 	kprof report "$VMLINUX" --profile profile --json >json
@@ -116,7 +116,7 @@ mixed() {
 	same 'cpu-clock keyed' "$(values '.input.event, .functions[].name')"
 }
 
-@test "two inputs: their overlap and the largest shifts, also across builds" {
+@test "two inputs: their overlap and the largest changes, also across builds" {
 	record first 'event cpu-clock fields=7' 'times 6 sample @looper' 'times 3 sample @keyed' 'sample @parted'
 	record second 'event cpu-clock fields=7' 'times 2 sample @looper' 'times 6 sample @keyed' \
 		'times 10 sample @padded' 'times 2 sample @parted.cold'

@@ -7,7 +7,7 @@ load ../support/common
 load ../support/recorded
 load ../support/reports
 
-# record_boot FOLDER SLIDE: the same work at that slide, with a module, a BPF program and unmapped
+# record_boot DIRECTORY SLIDE: the same work at that slide, with a module, a BPF program and unmapped
 # code that move too.
 record_boot() {
 	local SLIDE=$2 area=$((0xffffffffc0000000 + $2 / 2))

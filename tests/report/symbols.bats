@@ -164,11 +164,11 @@ record_module() {
 	record_module
 	same 'no-file no-vmlinux' "$(found | cut -d ' ' -f 1,2)"
 	install -D "$VMLINUX" root/usr/lib/debug/boot/vmlinux-6.12.0-test
-	folder=root/lib/modules/6.12.0-test/kernel/fs
+	directory=root/lib/modules/6.12.0-test/kernel/fs
 	for form in cat: xz:.xz gzip:.gz zstd:.zst; do
-		rm -rf $folder
-		mkdir -p $folder
-		"${form%:*}" <my-module.ko >"$folder/my-module.ko${form#*:}"
+		rm -rf $directory
+		mkdir -p $directory
+		"${form%:*}" <my-module.ko >"$directory/my-module.ko${form#*:}"
 		same 'symtab symtab looper first second unmapped-kernel' "$(found --root root)"
 	done
 	run -0 kprof annotate -p perf.data --root root -f second

@@ -2,45 +2,49 @@
 // The annotated code of one function. Its data is parsed only when it is opened.
 
 /**
- * @typedef {{label: string, text: string, place: string, inlined: string, startsBlock: boolean,
- *   isFork: boolean, isAdded: boolean, count: number, notes: string, taken: number, fell: number,
+ * @typedef {{label: string, text: string, location: string, inlined: string, startsBlock: boolean,
+ *   isConditional: boolean, isAdded: boolean, count: number, notes: string, taken: number, fellThrough: number,
  *   mispredicts: number, samples: number}} Line
  */
 
-/** Fewer instructions than this are not worth folding. */
+/** Code that never ran is folded away if it has at least this many instructions in a row. */
 const FOLD_FROM = 4;
 
-/** @type {{functions: string[], strings: string[]} | undefined} */
+/** @type {{encoded: string[], strings: string[]} | undefined} */
 let codeData;
 
-/** Before, and after if it was rewritten; none if the page lacks its code. @type {(routine: Routine) => Line[][]} */
-function listingsOf(routine) {
+/**
+ * Returns a function's instructions, and a second list if it was rewritten. Returns no list if the
+ * page lacks its code. line_json() in page.c writes the rows.
+ * @type {(func: Func) => Line[][]}
+ */
+function disassembliesOf(func) {
 	if (!codeData) {
-		const functions = (byId('code-data').textContent ?? '').split('\n');
+		const encoded = (byId('code-data').textContent ?? '').split('\n');
 
-		codeData = { functions, strings: JSON.parse(functions.pop() ?? '') };
+		codeData = { encoded, strings: JSON.parse(encoded.pop() ?? '') };
 	}
 
-	const { functions, strings } = codeData;
+	const { encoded, strings } = codeData;
 	/** @type {number[][][]} */
-	const sides = JSON.parse(functions[routines.indexOf(routine)] ?? '[]');
+	const sides = JSON.parse(encoded[functions.indexOf(func)] ?? '[]');
 	let count = 0;
 
 	return sides.map((side) =>
-		side.map(([label, text = 0, place = 0, inlined = 0, flags = 0, blockCount = 0, notes = 0, taken = 0, fell = 0, mispredicts = 0, samples = 0]) => {
+		side.map(([label, text = 0, location = 0, inlined = 0, flags = 0, blockCount = 0, notes = 0, taken = 0, fellThrough = 0, mispredicts = 0, samples = 0]) => {
 			if (flags & 1) count = blockCount;
 			return {
 				label: strings[label],
 				text: strings[text],
-				place: strings[place],
+				location: strings[location],
 				inlined: strings[inlined],
 				startsBlock: Boolean(flags & 1),
-				isFork: Boolean(flags & 2),
+				isConditional: Boolean(flags & 2),
 				isAdded: Boolean(flags & 4),
 				notes: strings[notes],
 				count,
 				taken,
-				fell,
+				fellThrough,
 				mispredicts,
 				samples,
 			};
@@ -56,7 +60,7 @@ function countColumns() {
 	const rate = (part, whole) => (whole ? percentage((100 * part) / whole, 0) : '');
 
 	if (noun === 'samples') return [...columns, { title: 'samples', cell: (line) => (line.samples ? grouped(line.samples) : '') }];
-	columns.push({ title: 'taken', cell: (line) => (line.isFork ? rate(line.taken, line.taken + line.fell) : '') });
+	columns.push({ title: 'taken', cell: (line) => (line.isConditional ? rate(line.taken, line.taken + line.fellThrough) : '') });
 	if (report.input.mispredicts)
 		columns.push({ title: 'missed', cell: (line) => (line.mispredicts ? rate(line.mispredicts, Math.max(line.taken, line.mispredicts)) : '') });
 	return columns;
@@ -70,10 +74,10 @@ function instruction(line, goTo) {
 }
 
 /** @type {(lines: Line[], unfolded: boolean) => HTMLElement} */
-function listingTable(lines, unfolded) {
+function disassemblyTable(lines, unfolded) {
 	const columns = countColumns();
 	const hottest = lines.reduce((most, line) => Math.max(most, line.count), 0);
-	const hasSource = lines.some((line) => line.place);
+	const hasSource = lines.some((line) => line.location);
 	const body = make('tbody', '');
 	/** @type {Map<string, HTMLElement>} */
 	const rows = new Map();
@@ -93,8 +97,8 @@ function listingTable(lines, unfolded) {
 
 	/** @type {(line: Line, previous?: Line) => HTMLElement} */
 	const rowOf = (line, previous) => {
-		const source = `${line.place}  ${line.inlined}`.trim();
-		const repeats = !line.startsBlock && previous?.place === line.place && previous.inlined === line.inlined;
+		const source = `${line.location}  ${line.inlined}`.trim();
+		const repeats = !line.startsBlock && previous?.location === line.location && previous.inlined === line.inlined;
 		const row = make(
 			'tr',
 			[line.startsBlock && 'block', !line.count && 'idle', line.isAdded && 'added'].filter(Boolean).join(' '),
@@ -141,45 +145,45 @@ function listingTable(lines, unfolded) {
 
 	const titles = [...columns.map((column) => make('th', 'number', column.title)), make('th', ''), make('th', '', 'instruction'), make('th', '', hasSource ? 'source' : '')];
 
-	return make('table', 'listing', make('thead', '', make('tr', '', ...titles)), body);
+	return make('table', 'disassembly', make('thead', '', make('tr', '', ...titles)), body);
 }
 
-/** @type {(listings: Line[][], side: number) => Content} */
-function sideTitle(listings, side) {
-	const taken = listings.map((lines) => lines.reduce((sum, line) => sum + line.taken, 0));
+/** @type {(disassemblies: Line[][], side: number) => Content} */
+function sideTitle(disassemblies, side) {
+	const taken = disassemblies.map((lines) => lines.reduce((sum, line) => sum + line.taken, 0));
 	const branches = taken[0] ? `${grouped(taken[side])} taken branches` : '';
 
-	if (listings.length < 2) return '';
+	if (disassemblies.length < 2) return '';
 	return make('h3', '', side ? 'After ' : 'Before ', make('span', 'muted', branches, side && branches ? ` (${change(taken[0], taken[1])})` : ''));
 }
 
-/** @param {Routine} routine */
-function openCode(routine) {
+/** @param {Func} func */
+function openCode(func) {
 	if (!byId('code-data')?.nextSibling) {
-		addEventListener('DOMContentLoaded', () => openCode(routine));
+		addEventListener('DOMContentLoaded', () => openCode(func));
 		return;
 	}
 
 	const dialog = /** @type {HTMLDialogElement} */ (byId('code'));
 	const unfold = /** @type {HTMLInputElement} */ (byId('unfold'));
-	const listings = listingsOf(routine);
+	const disassemblies = disassembliesOf(func);
 	const facts = [
-		`${routine.object}, ${grouped(routine.size)} bytes at ${routine.address}`,
-		`${percentage(routine.percent)} of the ${noun}`,
-		routine.calls && `${grouped(routine.calls)} calls`,
-		routine.outcome && `${routine.outcome}: ${meaningOf(routine.outcome)}`,
-		listings[0]?.every((line) => !line.text) && 'its code was not found, so only offsets are shown',
+		`${func.object}, ${grouped(func.size)} bytes at ${func.address}`,
+		`${percentage(func.percent)} of the ${noun}`,
+		func.calls && `${grouped(func.calls)} calls`,
+		func.outcome && `${func.outcome}: ${meaningOf(func.outcome)}`,
+		disassemblies[0]?.every((line) => !line.text) && 'its code was not found, so only offsets are shown',
 	];
 
-	byId('code-name').textContent = routine.name;
+	byId('code-name').textContent = func.name;
 	byId('code-facts').textContent = facts.filter(Boolean).join(' \u00b7 ');
-	byId('listings').classList.toggle('pair', listings.length > 1);
-	byId('listings').replaceChildren(
-		...listings.map((lines, side) => make('div', '', sideTitle(listings, side), make('div', 'scroll', listingTable(lines, unfold.checked)))),
+	byId('disassemblies').classList.toggle('pair', disassemblies.length > 1);
+	byId('disassemblies').replaceChildren(
+		...disassemblies.map((lines, side) => make('div', '', sideTitle(disassemblies, side), make('div', 'scroll', disassemblyTable(lines, unfold.checked)))),
 	);
-	if (!listings.length)
-		byId('listings').append('This page has the code of the hottest functions only, which --top sets, and of a user program only if BINARY or --object names it.');
-	unfold.onchange = () => openCode(routine);
+	if (!disassemblies.length)
+		byId('disassemblies').append('This page has the code of the hottest functions only, which --top sets, and of a user program only if BINARY or --object names it.');
+	unfold.onchange = () => openCode(func);
 	byId('close').onclick = () => dialog.close();
 	byId('tip').hidden = true;
 	if (!dialog.open) dialog.showModal();

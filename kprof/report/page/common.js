@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// What the page's scripts share. Text from the report only ever becomes text nodes.
+// What the page's scripts share. Names in the report are not trusted, so they only ever become
+// text nodes, and never HTML.
 'use strict';
 
 /**
  * @typedef {Node | string} Content
  * @typedef {{name: string, object: string, address: string, size: number, count: number,
  *   percent: number, running_percent: number, samples: number, calls: number,
- *   mispredicts: number, outcome: ?string}} Routine
+ *   mispredicts: number, outcome: ?string}} Func
  */
 
 /**
@@ -19,8 +20,8 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** What `kprof report --json` prints, and a `map`. @type {Record<string, any>} */
 const report = JSON.parse(byId('report-data').textContent ?? '');
-/** @type {Routine[]} */
-const routines = report.functions;
+/** @type {Func[]} */
+const functions = report.functions;
 /** @type {string} */
 const noun = report.input.kind;
 
@@ -41,9 +42,9 @@ const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** @type {(bytes: number) => string} */
 function inBytes(bytes) {
-	const [size, unit] = bytes >= 2 ** 20 ? [2 ** 20, 'MiB'] : bytes >= 1024 ? [1024, 'KiB'] : [1, 'bytes'];
+	const [size, suffix] = bytes >= 2 ** 20 ? [2 ** 20, 'MiB'] : bytes >= 1024 ? [1024, 'KiB'] : [1, 'bytes'];
 
-	return `${Number((bytes / size).toFixed(1))} ${unit}`;
+	return `${Number((bytes / size).toFixed(1))} ${suffix}`;
 }
 
 /** @type {(tag: string, style: string, ...children: Content[]) => HTMLElement} */

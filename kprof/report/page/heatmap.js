@@ -7,8 +7,8 @@ const ZOOM_CELLS = 1024;
 const TIP_FUNCTIONS = 5;
 
 /**
- * @typedef {{offset: number, size: number, name: string, routine?: Routine}} Span
- * @typedef {{title: string, heat: number[], spans: Span[]}} Side
+ * @typedef {{offset: number, size: number, name: string, func?: Func}} MapSymbol
+ * @typedef {{title: string, heat: number[], symbols: MapSymbol[]}} Side
  * @typedef {{start: number, cellBytes: number, cells: number}} Extent
  */
 
@@ -17,45 +17,45 @@ const addressAt = (offset) => `0x${(BigInt(report.map.start) + BigInt(offset)).t
 
 /** @type {() => Side[]} */
 function sidesOfMap() {
-	const { names, places } = report.map.functions;
+	const { names, places: bounds } = report.map.functions;
 	const start = BigInt(report.map.start);
-	const ours = routines.filter((routine) => routine.object === report.binary.name);
-	const ran = new Map(ours.map((routine) => [Number(BigInt(routine.address) - start), routine]));
-	/** @type {Span[]} */
-	const spans = names.map((/** @type {string} */ name, /** @type {number} */ i) => ({
-		offset: places[2 * i],
-		size: places[2 * i + 1],
+	const ours = functions.filter((func) => func.object === report.binary.name);
+	const ran = new Map(ours.map((func) => [Number(BigInt(func.address) - start), func]));
+	/** @type {MapSymbol[]} */
+	const symbols = names.map((/** @type {string} */ name, /** @type {number} */ i) => ({
+		offset: bounds[2 * i],
+		size: bounds[2 * i + 1],
 		name,
-		routine: ran.get(places[2 * i]),
+		func: ran.get(bounds[2 * i]),
 	}));
 
-	if (!report.map.heat_after) return [{ title: '', heat: report.map.heat, spans }];
+	if (!report.map.heat_after) return [{ title: '', heat: report.map.heat, symbols }];
 
-	const moved = new Map(spans.map((span) => [span.offset, span]));
+	const moved = new Map(symbols.map((symbol) => [symbol.offset, symbol]));
 
 	for (const [offset, size, coldOffset, coldSize] of report.map.rewritten) {
-		const span = moved.get(offset);
+		const symbol = moved.get(offset);
 
-		if (!span) continue;
-		moved.set(offset, { ...span, size });
+		if (!symbol) continue;
+		moved.set(offset, { ...symbol, size });
 		if (coldSize)
-			moved.set(offset + coldOffset, { offset: offset + coldOffset, size: coldSize, name: `${span.name}.cold` });
+			moved.set(offset + coldOffset, { offset: offset + coldOffset, size: coldSize, name: `${symbol.name}.cold` });
 	}
 	return [
-		{ title: 'Before', heat: report.map.heat, spans },
-		{ title: 'After', heat: report.map.heat_after, spans: [...moved.values()].sort((a, b) => a.offset - b.offset) },
+		{ title: 'Before', heat: report.map.heat, symbols },
+		{ title: 'After', heat: report.map.heat_after, symbols: [...moved.values()].sort((a, b) => a.offset - b.offset) },
 	];
 }
 
-/** The functions with bytes in a range, the hottest first. @type {(spans: Span[], from: number, to: number) => Span[]} */
-function spansIn(spans, from, to) {
-	return spans
-		.filter((span) => span.offset < to && span.offset + span.size > from)
-		.sort((a, b) => (b.routine?.count ?? -1) - (a.routine?.count ?? -1));
+/** The functions with bytes in a range, the hottest first. @type {(symbols: MapSymbol[], from: number, to: number) => MapSymbol[]} */
+function symbolsIn(symbols, from, to) {
+	return symbols
+		.filter((symbol) => symbol.offset < to && symbol.offset + symbol.size > from)
+		.sort((a, b) => (b.func?.count ?? -1) - (a.func?.count ?? -1));
 }
 
 /** @type {(heat: number[], extent: Extent) => Float64Array} */
-function weighCells(heat, extent) {
+function sumCells(heat, extent) {
 	const weights = new Float64Array(extent.cells);
 
 	for (let i = 0; i < heat.length; i += 2) {
@@ -69,15 +69,15 @@ function weighCells(heat, extent) {
 /** @type {(name: string) => string} */
 const themed = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
-/** The style's ramp, in 256 steps. @type {() => string[]} */
+/** The colours of --ramp in page.css, spread over 256 steps. @type {() => string[]} */
 function palette() {
 	const stops = themed('--ramp').split(',');
 
 	return Array.from({ length: 256 }, (_, step) => {
-		const place = (step / 256) * (stops.length - 1);
-		const [low, high] = [0, 1].map((next) => parseInt(stops[Math.floor(place) + next].trim().slice(1), 16));
+		const position = (step / 256) * (stops.length - 1);
+		const [low, high] = [0, 1].map((next) => parseInt(stops[Math.floor(position) + next].trim().slice(1), 16));
 		const mix = (/** @type {number} */ shift) =>
-			Math.round(((low >> shift) & 255) * (1 - (place % 1)) + ((high >> shift) & 255) * (place % 1));
+			Math.round(((low >> shift) & 255) * (1 - (position % 1)) + ((high >> shift) & 255) * (position % 1));
 
 		return `rgb(${mix(16)},${mix(8)},${mix(0)})`;
 	});
@@ -88,7 +88,7 @@ class Grid {
 	/**
 	 * @param {Side} side
 	 * @param {number} columns
-	 * @param {(offset: number, hottest?: Span) => void} choose
+	 * @param {(offset: number, hottest?: MapSymbol) => void} choose
 	 */
 	constructor(side, columns, choose) {
 		this.side = side;
@@ -102,7 +102,7 @@ class Grid {
 		this.canvas.tabIndex = 0;
 		this.canvas.setAttribute('aria-label', `Heat map ${side.title}; use the arrow keys and Enter`);
 
-		const chooseCursor = () => choose(this.offsetOf(this.cursor), this.spansOf(this.cursor)[0]);
+		const chooseCursor = () => choose(this.offsetOf(this.cursor), this.symbolsOf(this.cursor)[0]);
 
 		this.canvas.onmousemove = (event) => this.point(this.cellAt(event));
 		this.canvas.onmouseleave = this.canvas.onblur = () => void (byId('tip').hidden = true);
@@ -123,8 +123,8 @@ class Grid {
 	}
 
 	/** @param {number} cell */
-	spansOf(cell) {
-		return spansIn(this.side.spans, this.offsetOf(cell), this.offsetOf(cell + 1));
+	symbolsOf(cell) {
+		return symbolsIn(this.side.symbols, this.offsetOf(cell), this.offsetOf(cell + 1));
 	}
 
 	/** @param {MouseEvent} event */
@@ -144,16 +144,16 @@ class Grid {
 		if (tip.hidden) return false;
 		this.cursor = cell;
 
-		const spans = this.spansOf(cell);
+		const symbols = this.symbolsOf(cell);
 		const share = (100 * this.weights[cell]) / this.total;
 		const heat = share ? `${share < 0.01 ? '<0.01%' : percentage(share)} of the execution` : 'never ran';
-		const rest = spans.length - TIP_FUNCTIONS;
+		const rest = symbols.length - TIP_FUNCTIONS;
 
 		tip.replaceChildren(
 			make('div', 'muted', `${addressAt(this.offsetOf(cell))}: ${heat}`),
-			...spans.slice(0, TIP_FUNCTIONS).map(({ name, routine }) =>
-				make('div', 'spread', make('bdi', routine ? '' : 'muted', name), routine ? percentage(routine.percent) : '')),
-			make('div', 'muted', rest > 0 ? `and ${rest} more` : spans.length ? '' : 'no function'),
+			...symbols.slice(0, TIP_FUNCTIONS).map(({ name, func }) =>
+				make('div', 'spread', make('bdi', func ? '' : 'muted', name), func ? percentage(func.percent) : '')),
+			make('div', 'muted', rest > 0 ? `and ${rest} more` : symbols.length ? '' : 'no function'),
 		);
 
 		const box = this.canvas.getBoundingClientRect();
@@ -170,11 +170,12 @@ class Grid {
 	/** @param {Extent} extent */
 	cover(extent) {
 		this.extent = extent;
-		this.weights = weighCells(this.side.heat, extent);
+		this.weights = sumCells(this.side.heat, extent);
 	}
 
 	/**
-	 * Colours go by the logarithm, over the four orders of magnitude under `hottest`.
+	 * Draws the cells. The colour scale is logarithmic, and covers up to four orders of magnitude
+	 * below `hottest`.
 	 * @param {number} hottest
 	 * @param {Extent} [outlined]
 	 */
@@ -227,8 +228,8 @@ function showHeatMap() {
 	const needsZoom = cellBytes > LINE_BYTES;
 	const lines = { start: 0, cellBytes: LINE_BYTES, cells: 0 };
 	const hottestLine = sides.flatMap((side) => side.heat).reduce((most, value, i) => (i % 2 ? Math.max(most, value) : most), 0);
-	/** @type {(offset: number, span?: Span) => void} */
-	const open = (_, span) => span?.routine && openCode(span.routine);
+	/** @type {(offset: number, symbol?: MapSymbol) => void} */
+	const open = (_, symbol) => symbol?.func && openCode(symbol.func);
 	/** @type {(offset: number) => void} */
 	const zoomTo = (offset) => {
 		lines.start = offset - (offset % zoomBytes);
@@ -256,7 +257,7 @@ function showHeatMap() {
 	byId('zooms').append(...zooms.map(framed));
 	overviews.forEach((grid) => grid.cover(whole));
 	if (needsZoom) {
-		const windows = weighCells(sides[0].heat, { start: 0, cellBytes: zoomBytes, cells: Math.ceil(size / zoomBytes) });
+		const windows = sumCells(sides[0].heat, { start: 0, cellBytes: zoomBytes, cells: Math.ceil(size / zoomBytes) });
 
 		zoomTo(windows.indexOf(hottestOf([windows])) * zoomBytes);
 	} else {

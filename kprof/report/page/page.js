@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// The heading, the cards and the plain tables; then puts the page together.
+// The heading, the cards and the plain tables. The calls at the end put the page together.
 
 /** @typedef {Record<string, any>} Item A row of one of the report's lists. */
 
@@ -30,7 +30,7 @@ function addCard(title, value, detail, style = '') {
 	byId('cards').append(make('div', 'card', make('h3', '', title), make('strong', style, value), make('p', '', detail)));
 }
 
-function addSufficiencyCard() {
+function addDensityCard() {
 	const { enough, density, density_needed: needed } = report.sufficiency;
 	const factor = needed / density;
 	const advice = density ? `${factor < 10 ? factor.toFixed(1) : grouped(Math.round(factor))}\u00d7 too few` : 'No';
@@ -42,9 +42,9 @@ function addSufficiencyCard() {
 
 function showCards() {
 	const { footprint, optimized, comparison } = report;
-	const lost = report.unattributed.reduce((/** @type {number} */ sum, /** @type {Item} */ row) => sum + row.percent, 0);
+	const unresolved = report.unattributed.reduce((/** @type {number} */ sum, /** @type {Item} */ row) => sum + row.percent, 0);
 
-	addSufficiencyCard();
+	addDensityCard();
 	for (const [key, share] of [['p90', 90], ['p99', 99]]) {
 		const [lines, pages] = [footprint.cache_lines[key], footprint.pages[key]];
 
@@ -57,7 +57,7 @@ function showCards() {
 			`by function${branches === null ? '' : `; ${percentage(branches, 1)} by taken branch`}`);
 	}
 	if (!optimized) {
-		addCard('Attributed to a function', percentage(100 - lost, 1), `${grouped(routines.length)} functions ran`, lost > 5 ? 'warn' : '');
+		addCard('Attributed to a function', percentage(100 - unresolved, 1), `${grouped(functions.length)} functions ran`, unresolved > 5 ? 'warn' : '');
 		return;
 	}
 
@@ -81,19 +81,19 @@ function showTable(id, columns, rows) {
 	byId(id).querySelector('.scroll')?.append(table(columns, rows));
 }
 
-/** A link to the code for "name" or "name+0x12", if one function has that name. @type {(place: string) => Content} */
-function placeLink(place) {
-	const name = place.replace(/\+0x[0-9a-f]+$/, '');
-	const named = routines.filter((routine) => routine.name === name);
+/** A link to the code for "name" or "name+0x12", if one function has that name. @type {(location: string) => Content} */
+function locationLink(location) {
+	const name = location.replace(/\+0x[0-9a-f]+$/, '');
+	const named = functions.filter((func) => func.name === name);
 
-	return named.length === 1 ? link(place, () => openCode(named[0])) : place;
+	return named.length === 1 ? link(location, () => openCode(named[0])) : location;
 }
 
 function showBranches() {
 	/** @type {Column<Item>[]} */
 	const ends = [
-		{ title: 'From', style: 'name', cell: (row) => placeLink(row.from) },
-		{ title: 'To', style: 'name', cell: (row) => placeLink(row.to) },
+		{ title: 'From', style: 'name', cell: (row) => locationLink(row.from) },
+		{ title: 'To', style: 'name', cell: (row) => locationLink(row.to) },
 	];
 	/** @type {(title: string, columns: Column<Item>[], rows: Item[]) => void} */
 	const add = (title, columns, rows) => {
@@ -131,8 +131,8 @@ function showLists() {
 	showTable('comparison', [
 		{ title: 'First', style: 'number', cell: (row) => percentage(row.percents[0]) },
 		{ title: 'Second', style: 'number', cell: (row) => percentage(row.percents[1]) },
-		{ title: 'Shift', style: 'number', cell: ({ percents: [a, b] }) => `${b < a ? '\u2212' : '+'}${Math.abs(b - a).toFixed(2)}` },
-		{ title: 'Function', style: 'name', cell: (row) => placeLink(row.name) },
+		{ title: 'Delta', style: 'number', cell: ({ percents: [a, b] }) => `${b < a ? '\u2212' : '+'}${Math.abs(b - a).toFixed(2)}` },
+		{ title: 'Function', style: 'name', cell: (row) => locationLink(row.name) },
 		{ title: 'Object', cell: (row) => row.object },
 	], report.comparison?.shifts.slice(0, 15) ?? []);
 }
@@ -144,7 +144,7 @@ function showContents() {
 
 showHeading();
 showCards();
-showOutcomes();
+showStatuses();
 showFunctions();
 showBranches();
 showLists();
