@@ -119,7 +119,7 @@ function showStatuses() {
 
 	byId('outcomes').hidden = !statuses.length;
 	if (report.outcomes?.forecast) byId('outcomes').querySelector('h2')?.replaceChildren('What can be optimised');
-	for (const row of outcomes)
+	for (const row of statuses)
 		byId('outcome-bar').appendChild(statusColour(row.id, '')).style.flex = `${row.percent} 0 0`;
 	byId('outcome-table').append(
 		table(
