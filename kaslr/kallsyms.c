@@ -4,7 +4,7 @@
 #include "lib/base/decompress.h"
 #include "lib/base/lines.h"
 
-static struct error *parse_line(struct lines *lines, struct kallsym *symbol)
+static struct error *parse_line(struct line_reader *lines, struct kallsym *symbol)
 {
 	const char *word;
 	size_t length;
@@ -12,7 +12,7 @@ static struct error *parse_line(struct lines *lines, struct kallsym *symbol)
 	if (!lines_hex(lines, &symbol->addr))
 		return lines_expected(lines, "a hexadecimal address");
 
-	struct lines before = *lines;
+	struct line_reader before = *lines;
 
 	if (!lines_word(lines, &word, &length) || length != 1)
 		return lines_expected(&before, "a one-letter symbol type");
@@ -34,7 +34,8 @@ struct error *kallsyms_each(const char *path, kallsym_visitor *visit, void *cont
 	struct kallsym symbol;
 
 	TRY(input_open_decompressed(&input, path, KALLSYMS_MAX_BYTES));
-	for (struct lines lines = lines_over(input.data, input.size, path); lines_next(&lines);) {
+	for (struct line_reader lines = lines_over(input.data, input.size, path);
+	     lines_next(&lines);) {
 		TRY(error_remedy(parse_line(&lines, &symbol), "give a copy of /proc/kallsyms"));
 		if (!visit(&symbol, context))
 			break;

@@ -10,12 +10,12 @@
 struct kallsym {
 	uint64_t addr;
 	char type;	    /* as in nm */
-	const char *module; /* "[NAME]", unterminated, or NULL in the kernel's own image */
+	const char *module; /* "[NAME]" without a NUL, or NULL in the kernel's own image */
 	size_t module_length;
 	char name[KALLSYMS_MAX_NAME + 1];
 };
 
-/* Returns whether to go on. */
+/* Returns whether to continue with the next symbol. */
 typedef bool kallsym_visitor(const struct kallsym *symbol, void *context);
 
 /* Visits each line of the file: ADDRESS TYPE NAME, and [MODULE] outside the kernel's own image. */

@@ -30,7 +30,7 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-struct request {
+struct merge_request {
 	const char *output;
 	unsigned int jobs;
 	bool quiet, json;
@@ -48,7 +48,7 @@ static struct error *add_weighted(struct merge *merge, const char *text)
 	return merge_add_path(merge, end + 1, weight);
 }
 
-static struct error *take_option(struct request *request, struct merge *merge, int option,
+static struct error *take_option(struct merge_request *request, struct merge *merge, int option,
 				 char **argv)
 {
 	switch (option) {
@@ -82,7 +82,8 @@ static struct error *take_option(struct request *request, struct merge *merge, i
 	}
 }
 
-static struct error *parse(struct request *request, struct merge *merge, int argc, char **argv)
+static struct error *parse(struct merge_request *request, struct merge *merge, int argc,
+			   char **argv)
 {
 	for (int option; (option = getopt_long_only(argc, argv, "-:o:j:q", options, NULL)) != -1;)
 		TRY(take_option(request, merge, option, argv));
@@ -100,7 +101,7 @@ static struct error *parse(struct request *request, struct merge *merge, int arg
 	return cli_check_outputs(argv, &files, request->json);
 }
 
-/* An input that is scaled down may have had a total that no JSON integer holds. */
+/* Before it was scaled down, an input may have had a total too large for a JSON integer. */
 static json_t *total_json(unsigned __int128 total)
 {
 	return total > FDATA_MAX_COUNT ? json_real((double)total) : json_for_count(total);
@@ -124,9 +125,9 @@ static void print_json(const struct merge *merge, const char *output)
 				 "warnings", json_for_texts(&merge->warnings)));
 }
 
-static struct error *run(int argc, char **argv)
+static struct error *merge_main(int argc, char **argv)
 {
-	struct request request = { .output = "-", .jobs = cli_default_jobs() };
+	struct merge_request request = { .output = "-", .jobs = cli_default_jobs() };
 	CLEANUP(merge_deinit) struct merge merge = { 0 };
 	const struct fdata *fdata = &merge.profile.fdata;
 
@@ -149,4 +150,4 @@ static struct error *run(int argc, char **argv)
 	return NULL;
 }
 
-const struct command merge_command = { "merge", "add up profiles, with weights", help, run };
+const struct command merge_command = { "merge", "add up profiles, with weights", help, merge_main };

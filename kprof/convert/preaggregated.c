@@ -18,7 +18,7 @@
 
 struct parser {
 	struct job *job;
-	struct lines lines;
+	struct line_reader lines;
 	char *build_id;
 	uint64_t total;
 	bool has_branches;
@@ -27,7 +27,7 @@ struct parser {
 static struct error *take_place(struct parser *parser, uint64_t *place)
 {
 	const struct binary *binary = parser->job->binary;
-	struct lines *lines = &parser->lines, probe = *lines;
+	struct line_reader *lines = &parser->lines, probe = *lines;
 	const char *word;
 	size_t length;
 	uint64_t addr;
@@ -59,7 +59,7 @@ static struct error *take_place(struct parser *parser, uint64_t *place)
 /* Keeping the sum of all counts in range keeps every later sum in range. */
 static struct error *take_count(struct parser *parser, uint64_t *count)
 {
-	struct lines before = parser->lines;
+	struct line_reader before = parser->lines;
 
 	if (!lines_decimal(&parser->lines, count))
 		return lines_expected(&before, "a count");
@@ -98,7 +98,7 @@ static void add_record(struct trace *trace, char type, const uint64_t *places, u
 static struct error *parse_record(struct parser *parser)
 {
 	struct trace *trace = &parser->job->trace;
-	struct lines *lines = &parser->lines, before = *lines;
+	struct line_reader *lines = &parser->lines, before = *lines;
 	uint64_t places[3] = { PLACE_NONE }, count = 0, mispredicts = 0;
 	const char *type;
 	size_t length;

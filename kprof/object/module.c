@@ -51,7 +51,8 @@ void module_list_built(text_vec *files, const char *directory)
 	AUTO_FREE char *path = xasprintf("%s/modules.order", directory);
 
 	error_free(input_open(&order, path, SIZE_MAX));
-	for (struct lines lines = lines_over(order.data, order.size, path); lines_next(&lines);) {
+	for (struct line_reader lines = lines_over(order.data, order.size, path);
+	     lines_next(&lines);) {
 		const char *dot = memrchr(lines.at, '.', lines.end - lines.at);
 
 		if (dot)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Adding profiles. Memory holds the sum and one input for each thread, however many there are. */
+/* Adding up profiles. Each thread holds its sum and one input, however many inputs there are. */
 #pragma once
 
 #include "lib/base/text.h"

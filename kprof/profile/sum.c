@@ -37,7 +37,10 @@ static void grow(struct record_sum *sum)
 
 bool record_sum_add(struct record_sum *sum, const struct fdata_record *record)
 {
-	/* Profiles of one binary have much the same lines in the same order. */
+	/*
+	 * Profiles of one binary have mostly the same lines in the same order, so try the next one
+	 * first.
+	 */
 	if (sum->next < sum->records.len && same_edge(&sum->records.at[sum->next], record))
 		return fdata_record_add(&sum->records.at[sum->next++], record);
 	if (sum->records.len >= sum->mask / 2)

@@ -8,7 +8,7 @@ struct record_sum {
 	fdata_records records;
 	uint32_t *slots; /* indexes into @records, plus 1 */
 	size_t mask;
-	size_t next; /* the index after that of the latest addition */
+	size_t next; /* one more than the index of the record that was added to last */
 };
 
 /* False if a count would pass FDATA_MAX_COUNT. */

@@ -46,7 +46,8 @@ static char *read_value(const struct host *host, const char *path, const char *k
 	CLEANUP(input_close) struct input input = { 0 };
 
 	error_free(input_open(&input, full, PROC_FILE_MAX_BYTES));
-	for (struct lines lines = lines_over(input.data, input.size, full); lines_next(&lines);) {
+	for (struct line_reader lines = lines_over(input.data, input.size, full);
+	     lines_next(&lines);) {
 		if (key) {
 			size_t length = strlen(key);
 

@@ -26,7 +26,7 @@ static bool try_open(struct source_file *file, const char *path)
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
 		return false;
 	error_free(input_open(&file->input, path, SOURCE_MAX_BYTES));
-	for (struct lines lines = lines_over(file->input.data, file->input.size, path);
+	for (struct line_reader lines = lines_over(file->input.data, file->input.size, path);
 	     lines_next(&lines);)
 		vec_push(&file->lines, (struct source_line){ lines.number, lines.at, lines.end });
 	return true;
@@ -52,8 +52,8 @@ char *sources_line(struct sources *sources, const struct frame *frame)
 	if (!frame->file || !*frame->file)
 		return NULL;
 
-	AUTO_FREE char *path = frame->folder && *frame->file != '/' ?
-				       xasprintf("%s/%s", frame->folder, frame->file) :
+	AUTO_FREE char *path = frame->directory && *frame->file != '/' ?
+				       xasprintf("%s/%s", frame->directory, frame->file) :
 				       xstrdup(frame->file);
 
 	if (!strmap_get(&sources->index, path)) {

@@ -95,7 +95,7 @@ static struct console_line parse_line(const char *text)
 
 void console_parse(struct console *console, const struct input *text)
 {
-	struct lines lines = lines_over(text->data, text->size, "the console");
+	struct line_reader lines = lines_over(text->data, text->size, "the console");
 
 	*console = (struct console){ 0 };
 	while (lines_next(&lines)) {

@@ -106,7 +106,8 @@ static struct error *copy_modules(struct initramfs *root, const char *modules, c
 			return error;
 		error_free(error);
 	}
-	for (struct lines lines = lines_over(list.data, list.size, path); lines_next(&lines);) {
+	for (struct line_reader lines = lines_over(list.data, list.size, path);
+	     lines_next(&lines);) {
 		AUTO_FREE char *name = xstrndup(lines.at, lines.end - lines.at);
 
 		name[strcspn(name, ":")] = '\0';

@@ -79,7 +79,7 @@ static void copy_mentioned_programs(struct program_copier *copier, const char *a
 	}
 }
 
-static void copy_shell_commands(struct program_copier *copier, struct lines lines)
+static void copy_shell_commands(struct program_copier *copier, struct line_reader lines)
 {
 	while (lines_next(&lines))
 		if (*lines.at != '#')
@@ -89,7 +89,7 @@ static void copy_shell_commands(struct program_copier *copier, struct lines line
 static struct error *copy_for_script(struct program_copier *copier, const char *path,
 				     const struct input *file)
 {
-	struct lines lines = lines_over(file->data + 2, file->size - 2, path);
+	struct line_reader lines = lines_over(file->data + 2, file->size - 2, path);
 	const char *word;
 	size_t length;
 

@@ -15,7 +15,7 @@ const char *step_status_name(enum step_status status)
 	return names[status];
 }
 
-static char *take_word(struct lines *lines)
+static char *take_word(struct line_reader *lines)
 {
 	const char *word;
 	size_t length;
@@ -23,12 +23,12 @@ static char *take_word(struct lines *lines)
 	return lines_word(lines, &word, &length) ? xstrndup(word, length) : xstrdup("");
 }
 
-static char *take_rest(const struct lines *lines)
+static char *take_rest(const struct line_reader *lines)
 {
 	return xstrndup(lines->at, lines->end - lines->at);
 }
 
-static bool parse_object(struct lines *lines, struct recorded_object *object)
+static bool parse_object(struct line_reader *lines, struct recorded_object *object)
 {
 	if (!lines_hex(lines, &object->start) || !lines_hex(lines, &object->size))
 		return false;
@@ -45,7 +45,7 @@ static bool parse_object(struct lines *lines, struct recorded_object *object)
 	return true;
 }
 
-static void parse_module(struct guest_report *report, struct lines *lines)
+static void parse_module(struct guest_report *report, struct line_reader *lines)
 {
 	struct recorded_object module = { 0 };
 
@@ -55,7 +55,7 @@ static void parse_module(struct guest_report *report, struct lines *lines)
 	}
 }
 
-static void parse_step_end(struct guest_report *report, struct lines *lines)
+static void parse_step_end(struct guest_report *report, struct line_reader *lines)
 {
 	struct guest_step *step = report->steps.len ? vec_last(&report->steps) : NULL;
 
@@ -70,7 +70,7 @@ static void parse_step_end(struct guest_report *report, struct lines *lines)
 	}
 }
 
-static void parse_line(struct guest_report *report, struct lines *lines)
+static void parse_line(struct guest_report *report, struct line_reader *lines)
 {
 	if (!report->release && lines_keyword(lines, "release")) {
 		report->release = take_rest(lines);
@@ -100,7 +100,7 @@ static void parse_line(struct guest_report *report, struct lines *lines)
 
 void guest_report_parse(struct guest_report *report, const struct input *text)
 {
-	struct lines lines = lines_over(text->data, text->size, "the guest's report");
+	struct line_reader lines = lines_over(text->data, text->size, "the guest's report");
 
 	*report = (struct guest_report){ 0 };
 	while (lines_next(&lines))

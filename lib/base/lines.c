@@ -6,18 +6,18 @@ const uint8_t digit_values[256] = {
 	12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
 };
 
-struct lines lines_over(const void *text, size_t size, const char *path)
+struct line_reader lines_over(const void *text, size_t size, const char *path)
 {
 	const char *start = size ? text : "";
 	size_t bom = size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 
-	return (struct lines){ .path = path,
-			       .next = start + bom,
-			       .text_end = start + size,
-			       .newline = memchr(start, '\n', size) ? '\n' : '\r' };
+	return (struct line_reader){ .path = path,
+				     .next = start + bom,
+				     .text_end = start + size,
+				     .newline = memchr(start, '\n', size) ? '\n' : '\r' };
 }
 
-bool lines_next(struct lines *lines)
+bool lines_next(struct line_reader *lines)
 {
 	while (lines->next < lines->text_end) {
 		const char *start = lines->next;
@@ -35,7 +35,7 @@ bool lines_next(struct lines *lines)
 	return false;
 }
 
-static size_t word_length(const struct lines *lines)
+static size_t word_length(const struct line_reader *lines)
 {
 	const char *end = lines->at;
 
@@ -44,7 +44,7 @@ static size_t word_length(const struct lines *lines)
 	return end - lines->at;
 }
 
-bool lines_word(struct lines *lines, const char **word, size_t *length)
+bool lines_word(struct line_reader *lines, const char **word, size_t *length)
 {
 	*word = lines->at;
 	*length = word_length(lines);
@@ -52,7 +52,7 @@ bool lines_word(struct lines *lines, const char **word, size_t *length)
 	return *length > 0;
 }
 
-bool lines_keyword(struct lines *lines, const char *keyword)
+bool lines_keyword(struct line_reader *lines, const char *keyword)
 {
 	size_t length = strlen(keyword);
 
@@ -62,7 +62,10 @@ bool lines_keyword(struct lines *lines, const char *keyword)
 	return true;
 }
 
-/* Whether a word has a 64-bit kernel's address in it, which could give away the KASLR slide. */
+/*
+ * Whether a word contains a 64-bit kernel address. An error must not quote one, since it reveals
+ * the KASLR slide.
+ */
 static bool holds_kernel_address(const char *word, size_t length)
 {
 	AUTO_FREE char *text = xstrndup(word, length);
@@ -72,7 +75,7 @@ static bool holds_kernel_address(const char *word, size_t length)
 	return digits > 8 && strspn(start, "fF") < digits;
 }
 
-struct error *lines_expected(const struct lines *lines, const char *what)
+struct error *lines_expected(const struct line_reader *lines, const char *what)
 {
 	size_t length = word_length(lines);
 

@@ -1,24 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Line-oriented text as people save it: a BOM, CRLF, blank lines and a missing last newline. */
+/*
+ * Reading text by lines and fields. It accepts a BOM, CRLF, blank lines and a missing last newline.
+ */
 #pragma once
 
 #include "lib/base/error.h"
 
-struct lines {
+struct line_reader {
 	const char *path;     /* for errors */
 	const char *at, *end; /* what is left of the current line, without blanks around it */
 	const char *next, *text_end;
 	size_t number;
-	char newline; /* a carriage return, in a text with no line feed */
+	char newline; /* '\n', or '\r' if the text has no line feed at all */
 };
 
-struct lines lines_over(const void *text, size_t size, const char *path);
+struct line_reader lines_over(const void *text, size_t size, const char *path);
 /* Moves to the next line that is not blank. */
-bool lines_next(struct lines *lines);
+bool lines_next(struct line_reader *lines);
 
 /* Each of these takes one field and the blanks after it, or returns false and takes nothing. */
-bool lines_word(struct lines *lines, const char **word, size_t *length);
-bool lines_keyword(struct lines *lines, const char *keyword);
+bool lines_word(struct line_reader *lines, const char **word, size_t *length);
+bool lines_keyword(struct line_reader *lines, const char *keyword);
 
 static inline bool is_blank(char c)
 {
@@ -26,17 +28,17 @@ static inline bool is_blank(char c)
 }
 
 /* Continues at the first field from @at on. */
-static inline void lines_resume(struct lines *lines, const char *at)
+static inline void lines_resume(struct line_reader *lines, const char *at)
 {
 	while (at < lines->end && is_blank(*at))
 		at++;
 	lines->at = at;
 }
 
-/* For each character, its value as a digit plus 1, or 0. */
+/* For each digit, its value plus 1. 0 for other characters. */
 extern const uint8_t digit_values[256];
 
-static inline bool lines_number(struct lines *lines, unsigned int base, uint64_t *value)
+static inline bool lines_number(struct line_reader *lines, unsigned int base, uint64_t *value)
 {
 	const char *at = lines->at, *end = lines->end;
 	uint64_t number = 0;
@@ -54,20 +56,20 @@ static inline bool lines_number(struct lines *lines, unsigned int base, uint64_t
 }
 
 /* Like lines_word(), for a number that fits 64 bits. */
-static inline bool lines_decimal(struct lines *lines, uint64_t *value)
+static inline bool lines_decimal(struct line_reader *lines, uint64_t *value)
 {
 	return lines_number(lines, 10, value);
 }
 
-static inline bool lines_hex(struct lines *lines, uint64_t *value)
+static inline bool lines_hex(struct line_reader *lines, uint64_t *value)
 {
 	return lines_number(lines, 16, value);
 }
 
-static inline bool lines_at_end(const struct lines *lines)
+static inline bool lines_at_end(const struct line_reader *lines)
 {
 	return lines->at == lines->end;
 }
 
 /* "PATH: line N: expected @what, found 'FIELD'". */
-NEVER_NULL struct error *lines_expected(const struct lines *lines, const char *what);
+NEVER_NULL struct error *lines_expected(const struct line_reader *lines, const char *what);

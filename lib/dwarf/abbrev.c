@@ -67,7 +67,7 @@ const struct abbrev *abbrev_find(const struct abbrev_table *table, uint64_t code
 	return vec_find(&table->abbrevs, code);
 }
 
-/* drgn requires the codes to count up without a gap. */
+/* drgn requires the codes of a table to count up without a gap, so a new one follows the last. */
 uint64_t abbrev_next_code(const struct abbrev_table *table)
 {
 	return vec_last(&table->abbrevs)->code + 1;

@@ -12,7 +12,7 @@ struct abbrev_field {
 struct abbrev {
 	uint64_t code, tag;
 	bool has_children;
-	size_t first, count; /* its fields, within the table's */
+	size_t first, count; /* its fields, as a slice of the table's */
 };
 
 struct abbrev_table {
@@ -28,11 +28,11 @@ void abbrev_table_encode(const struct abbrev_table *table, byte_vec *out);
 void abbrev_table_deinit(struct abbrev_table *table);
 
 const struct abbrev *abbrev_find(const struct abbrev_table *table, uint64_t code);
-/* The highest code that abbrev_derive() can return next. */
+/* The code that a new abbreviation would get. abbrev_derive() returns no higher one. */
 uint64_t abbrev_next_code(const struct abbrev_table *table);
-/* The code of an abbreviation like @code's but with other fields, which is added if need be. */
+/* The code of an abbreviation with the tag of @code and these fields. Adds one if there is none. */
 uint64_t abbrev_derive(struct abbrev_table *table, uint64_t code, const struct abbrev_field *fields,
 		       size_t count);
-/* Gives @code itself other fields. */
+/* Replaces the fields of the abbreviation @code. */
 void abbrev_redefine(struct abbrev_table *table, uint64_t code, const struct abbrev_field *fields,
 		     size_t count);

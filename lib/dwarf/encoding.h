@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The numbers and records of 32-bit DWARF, for 64-bit addresses. libdw cannot write, and does not
- * show the order of line rows or the instructions of a frame, so this folder has its own readers.
+ * Reading and writing the numbers and records of 32-bit DWARF with 64-bit addresses. libdw cannot
+ * write DWARF, and hides the order of line rows and the instructions of a frame, so this directory
+ * has its own readers.
  */
 #pragma once
 
@@ -33,7 +34,10 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
 	return cursor_leb(cursor, false);
 }
 
-/* In two's complement, so that sums wrap. */
+/*
+ * The result is unsigned, in two's complement, so that adding it to an address wraps without
+ * overflow.
+ */
 static inline uint64_t cursor_sleb(struct cursor *cursor)
 {
 	return cursor_leb(cursor, true);
@@ -112,7 +116,7 @@ static inline void put_sleb(byte_vec *out, int64_t value)
 	put_u8(out, value & 0x7f);
 }
 
-/* Leaves room for a length, and returns the offset that record_end() needs to fill it in. */
+/* Reserves a length field, and returns the offset that record_end() needs to fill it in. */
 static inline size_t record_begin(byte_vec *out)
 {
 	put_number(out, 0, DWARF_OFFSET_SIZE);

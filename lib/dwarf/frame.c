@@ -4,7 +4,7 @@
 /* Three opcodes have their first operand in their low bits. */
 #define INLINE_OPERAND 0x3f
 
-struct machine {
+struct cfi_machine {
 	const struct frame_cie *cie;
 	struct cursor program;
 	struct frame_row row;
@@ -12,8 +12,11 @@ struct machine {
 	frame_rows *rows;
 };
 
-/* Gives @number the rule that the instruction from @start to here states, or none for NULL. */
-static void set_rule(struct machine *machine, uint64_t number, const uint8_t *start)
+/*
+ * Sets the rule of register @number to the instruction that began at @start. NULL restores the rule
+ * of the CIE.
+ */
+static void set_rule(struct cfi_machine *machine, uint64_t number, const uint8_t *start)
 {
 	if (number >= FRAME_REGISTERS)
 		machine->program.overrun = true;
@@ -22,7 +25,7 @@ static void set_rule(struct machine *machine, uint64_t number, const uint8_t *st
 			(struct frame_rule){ start, start ? machine->program.at - start : 0 };
 }
 
-static void advance_to(struct machine *machine, uint64_t addr)
+static void advance_to(struct cfi_machine *machine, uint64_t addr)
 {
 	if (addr < machine->row.addr || !machine->rows)
 		machine->program.overrun = true;
@@ -31,7 +34,7 @@ static void advance_to(struct machine *machine, uint64_t addr)
 	machine->row.addr = addr;
 }
 
-static void restore_state(struct machine *machine)
+static void restore_state(struct cfi_machine *machine)
 {
 	uint64_t addr = machine->row.addr;
 
@@ -42,7 +45,7 @@ static void restore_state(struct machine *machine)
 	machine->row.addr = addr;
 }
 
-static bool run_register_rule(struct machine *machine, uint8_t opcode, const uint8_t *start)
+static bool apply_register_rule(struct cfi_machine *machine, uint8_t opcode, const uint8_t *start)
 {
 	struct cursor *program = &machine->program;
 	uint64_t number = cursor_uleb(program);
@@ -72,7 +75,7 @@ static bool run_register_rule(struct machine *machine, uint8_t opcode, const uin
 	return true;
 }
 
-static bool run_cfa_rule(struct machine *machine, uint8_t opcode, const uint8_t *start)
+static bool apply_cfa_rule(struct cfi_machine *machine, uint8_t opcode, const uint8_t *start)
 {
 	struct cursor *program = &machine->program;
 	struct frame_row *row = &machine->row;
@@ -95,7 +98,7 @@ static bool run_cfa_rule(struct machine *machine, uint8_t opcode, const uint8_t 
 	return true;
 }
 
-static void step(struct machine *machine)
+static void step(struct cfi_machine *machine)
 {
 	struct cursor *program = &machine->program;
 	const uint8_t *start = program->at;
@@ -131,17 +134,17 @@ static void step(struct machine *machine)
 		restore_state(machine);
 		break;
 	case DW_CFA_GNU_args_size:
-		/* Only for catching exceptions, which is done with .eh_frame. */
+		/* This matters only for C++ exceptions, which use .eh_frame, so it is dropped. */
 		cursor_uleb(program);
 		break;
 	default:
-		if (!run_cfa_rule(machine, opcode, start) &&
-		    !run_register_rule(machine, opcode, start))
+		if (!apply_cfa_rule(machine, opcode, start) &&
+		    !apply_register_rule(machine, opcode, start))
 			program->overrun = true;
 	}
 }
 
-static bool run(struct machine *machine)
+static bool execute(struct cfi_machine *machine)
 {
 	while (cursor_left(&machine->program) && !machine->program.overrun)
 		step(machine);
@@ -160,12 +163,15 @@ bool frame_cie_read(struct frame_cie *cie, struct cursor body)
 	    (version == 4 && cursor_u16(&body) != DWARF_ADDRESS_SIZE) || cursor_uleb(&body) != 1)
 		return false;
 	cie->data_alignment = cursor_sleb(&body);
-	/* The return address's column, a byte in version 1, is below 128. */
+	/*
+	 * Skip the return address's column. Version 1 has a byte here, which reads the same below
+	 * 128.
+	 */
 	cursor_uleb(&body);
 
-	struct machine machine = { .cie = cie, .program = body };
+	struct cfi_machine machine = { .cie = cie, .program = body };
 
-	if (!run(&machine) || cie->data_alignment + 64 > 128 || !cie->data_alignment)
+	if (!execute(&machine) || cie->data_alignment + 64 > 128 || !cie->data_alignment)
 		return false;
 	cie->initial = machine.row;
 	memset(cie->initial.registers, 0, sizeof(cie->initial.registers));
@@ -175,13 +181,13 @@ bool frame_cie_read(struct frame_cie *cie, struct cursor body)
 bool frame_rows_read(frame_rows *rows, const struct frame_cie *cie, uint64_t start,
 		     struct cursor program)
 {
-	struct machine machine = {
+	struct cfi_machine machine = {
 		.cie = cie, .program = program, .row = cie->initial, .rows = rows
 	};
 
 	rows->len = 0;
 	machine.row.addr = start;
-	if (!run(&machine))
+	if (!execute(&machine))
 		return false;
 	vec_push(rows, machine.row);
 	return true;

@@ -4,12 +4,14 @@
 
 #include "lib/dwarf/encoding.h"
 
-/* In the place of an FDE's pointer to its CIE. */
+/* A CIE has this value in the field where an FDE points to its CIE. */
 #define FRAME_CIE_ID UINT32_MAX
 /* The general registers, the return address, and xmm0 to xmm15. */
 #define FRAME_REGISTERS 33
 
-/* The instruction that set a rule. With none, the rule is as the CIE has it. */
+/*
+ * A rule, as the bytes of the instruction that set it. If there are none, the CIE's rule applies.
+ */
 struct frame_rule {
 	const uint8_t *bytes;
 	size_t size;
@@ -18,7 +20,7 @@ struct frame_rule {
 struct frame_row {
 	uint64_t addr;
 	uint64_t cfa_register, cfa_offset;
-	struct frame_rule cfa_expression; /* overrides those two */
+	struct frame_rule cfa_expression; /* if set, it overrides the register and the offset */
 	struct frame_rule registers[FRAME_REGISTERS];
 };
 
@@ -29,7 +31,9 @@ struct frame_cie {
 	struct frame_row initial;
 };
 
-/* @body starts after the length. These return false for what is damaged or unsupported. */
+/*
+ * @body starts after the length field. Both readers return false for damaged or unsupported input.
+ */
 bool frame_cie_read(struct frame_cie *cie, struct cursor body);
 /* Replaces @rows with those of an FDE's @program. The first is at @start. */
 bool frame_rows_read(frame_rows *rows, const struct frame_cie *cie, uint64_t start,

@@ -36,8 +36,8 @@ static void add_row(struct line_sequence *sequence, struct line_row *row)
 	row->discriminator = 0;
 }
 
-static void run_standard(struct line_row *row, const struct line_format *format, uint8_t opcode,
-			 struct cursor *program)
+static void apply_standard(struct line_row *row, const struct line_format *format, uint8_t opcode,
+			   struct cursor *program)
 {
 	switch (opcode) {
 	case DW_LNS_advance_pc:
@@ -80,7 +80,7 @@ static void run_standard(struct line_row *row, const struct line_format *format,
 }
 
 /* Returns whether the sequence ends here. */
-static bool run_extended(struct line_row *row, struct cursor *program)
+static bool apply_extended(struct line_row *row, struct cursor *program)
 {
 	struct cursor operands = cursor_slice(program, cursor_uleb(program));
 	uint8_t opcode = cursor_u8(&operands);
@@ -91,7 +91,10 @@ static bool run_extended(struct line_row *row, struct cursor *program)
 	} else if (opcode == DW_LNE_set_discriminator) {
 		row->discriminator = cursor_uleb(&operands);
 	}
-	/* No compiler defines files here, and a sequence that did could not be written again. */
+	/*
+	 * A sequence that defines a file could not be written again, so it is refused. No compiler
+	 * emits one.
+	 */
 	program->overrun |= operands.overrun || opcode == DW_LNE_define_file;
 	return opcode == DW_LNE_end_sequence;
 }
@@ -114,9 +117,9 @@ bool line_sequence_read(struct line_sequence *sequence, const struct line_format
 		} else if (opcode == DW_LNS_copy) {
 			add_row(sequence, &row);
 		} else if (opcode) {
-			run_standard(&row, format, opcode, program);
+			apply_standard(&row, format, opcode, program);
 		} else {
-			ended = run_extended(&row, program);
+			ended = apply_extended(&row, program);
 		}
 	}
 	sequence->end = row.addr;
@@ -157,7 +160,7 @@ static void put_registers(byte_vec *out, const struct line_row *from, const stru
 		put_u8(out, DW_LNS_set_epilogue_begin);
 }
 
-/* The one opcode that takes both steps and adds a row, or 0. */
+/* The special opcode that advances by @bytes and @lines and adds a row, or 0 if there is none. */
 static uint8_t special_opcode(const struct line_format *format, uint64_t bytes, int64_t lines)
 {
 	uint64_t line_part = lines - format->line_base;

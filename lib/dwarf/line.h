@@ -11,12 +11,12 @@ struct line_format {
 	const uint8_t *operand_counts; /* for the opcodes from 1 to below @opcode_base */
 };
 
-/* What holds for one row only. */
+/* Flags that apply to one row only. */
 enum line_mark {
 	LINE_BASIC_BLOCK = 1 << 0,
 	LINE_PROLOGUE_END = 1 << 1,
 	LINE_EPILOGUE_BEGIN = 1 << 2,
-	LINE_RESETS_VIEW = 1 << 3, /* its address is set anew, though the row before has the same */
+	LINE_RESETS_VIEW = 1 << 3, /* DW_LNE_set_address repeats the address of the previous row */
 };
 
 struct line_row {
@@ -33,7 +33,7 @@ struct line_sequence {
 
 /* Takes a table's header from @table, which starts after the length. False if it is unsupported. */
 bool line_format_read(struct line_format *format, struct cursor *table);
-/* Replaces @sequence with the next of @program. False if that is damaged. */
+/* Replaces @sequence with the next one in @program. False if that is damaged. */
 bool line_sequence_read(struct line_sequence *sequence, const struct line_format *format,
 			struct cursor *program);
 /* The rows must be in the order of their addresses. */

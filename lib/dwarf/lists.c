@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/dwarf/lists.h"
 
-/* Before DWARF 5, an entry that begins here sets the base address. */
+/* Before DWARF 5, an entry with this start address sets the base address. */
 #define BASE_SELECTION UINT64_MAX
-/* Farther from the base than this, an entry gets a new one. */
+/*
+ * An entry that is farther than this from the base address gets a new base, to keep its offsets
+ * short.
+ */
 #define BASE_REACH (1 << 21)
 
-struct reader {
+struct list_reader {
 	const struct unit *unit;
 	enum list_kind kind;
 	struct cursor cursor;
@@ -54,7 +57,7 @@ bool attribute_is_list(const struct unit *unit, const struct attribute *attribut
 	}
 }
 
-static void add_entry(dwarf_list *list, struct reader *reader, struct list_entry entry)
+static void add_entry(dwarf_list *list, struct list_reader *reader, struct list_entry entry)
 {
 	struct cursor *cursor = &reader->cursor;
 
@@ -66,7 +69,7 @@ static void add_entry(dwarf_list *list, struct reader *reader, struct list_entry
 	vec_push(list, entry);
 }
 
-static void read_pairs(dwarf_list *list, struct reader *reader)
+static void read_pairs(dwarf_list *list, struct list_reader *reader)
 {
 	for (;;) {
 		uint64_t begin = cursor_u64(&reader->cursor), end = cursor_u64(&reader->cursor);
@@ -82,7 +85,7 @@ static void read_pairs(dwarf_list *list, struct reader *reader)
 	}
 }
 
-static uint64_t read_indexed_address(struct reader *reader)
+static uint64_t read_indexed_address(struct list_reader *reader)
 {
 	const uint8_t *slot = unit_address_slot(reader->unit, cursor_uleb(&reader->cursor));
 
@@ -90,13 +93,16 @@ static uint64_t read_indexed_address(struct reader *reader)
 	return slot ? load_u64(slot) : 0;
 }
 
-/* Range entries have the codes of location entries, less the one for a default. */
+/*
+ * DW_RLE_* codes equal DW_LLE_* codes, except that they lack default_location. This gives the
+ * DW_LLE_* code.
+ */
 static unsigned int location_code(enum list_kind kind, uint8_t code)
 {
 	return code + (kind == LIST_RANGES && code >= DW_LLE_default_location);
 }
 
-static void read_coded(dwarf_list *list, struct reader *reader)
+static void read_coded(dwarf_list *list, struct list_reader *reader)
 {
 	struct cursor *cursor = &reader->cursor;
 
@@ -159,8 +165,8 @@ struct error *list_read(dwarf_list *list, const struct unit *unit, enum list_kin
 		offset += base->value;
 	}
 
-	struct reader reader = { unit, kind, dwarf_cursor(unit->dwarf, id, offset),
-				 unit->base_address };
+	struct list_reader reader = { unit, kind, dwarf_cursor(unit->dwarf, id, offset),
+				      unit->base_address };
 
 	list->len = 0;
 	extent->start = reader.cursor.at;
@@ -220,7 +226,9 @@ static void encode_pairs(const dwarf_list *list, const struct unit *unit, enum l
 		put_number(out, 0, DWARF_ADDRESS_SIZE);
 	}
 	vec_for_each(entry, list) {
-		/* As linkers do, keep discarded code from reading as the list's end or as a base.
+		/*
+		 * The addresses of discarded code would read as the end of the list or as a new
+		 * base. So write an empty range at 1, as linkers do.
 		 */
 		bool reserved = entry->begin == BASE_SELECTION || (!entry->begin && !entry->end);
 
@@ -235,7 +243,7 @@ static void encode_pairs(const dwarf_list *list, const struct unit *unit, enum l
 	put_number(out, 0, DWARF_ADDRESS_SIZE);
 }
 
-/* The lowest start nearby, so that the entries around it can share one base. */
+/* Chooses the lowest start address nearby, so that the following entries can share one base. */
 static uint64_t choose_base(const dwarf_list *list, const struct list_entry *from)
 {
 	uint64_t base = from->begin;

@@ -11,7 +11,10 @@ enum list_kind {
 
 struct list_entry {
 	uint64_t begin, end;
-	/* The rest is for locations. A view counts the line rows at one address. */
+	/*
+	 * The rest is for locations. A view number selects one of the line rows that share an
+	 * address.
+	 */
 	uint64_t begin_view, end_view;
 	const uint8_t *expression;
 	size_t expression_size;
@@ -27,13 +30,13 @@ const struct attribute *list_base(const struct unit *unit, enum list_kind kind);
 bool attribute_is_list(const struct unit *unit, const struct attribute *attribute,
 		       enum list_kind *kind);
 
-/* Bytes of a list's section. */
+/* The bytes that a list occupies in its section. */
 struct list_extent {
 	const uint8_t *start;
 	size_t size;
 };
 
-/* Replaces @list with the one that @attribute names, which was read from @extent. */
+/* Replaces @list with the one that @attribute names, and sets @extent to its bytes. */
 MUST_CHECK struct error *list_read(dwarf_list *list, const struct unit *unit, enum list_kind kind,
 				   const struct attribute *attribute, struct list_extent *extent);
 /* Adds GCC's views, which are at @offset, to the locations in @list. */
@@ -47,5 +50,8 @@ MUST_CHECK struct error *die_ranges(dwarf_list *list, const struct unit *unit,
 void list_encode(const dwarf_list *list, const struct unit *unit, enum list_kind kind,
 		 byte_vec *out);
 void list_encode_views(const dwarf_list *list, byte_vec *out);
-/* Begins a table of DWARF 5, up to its @offset_count offsets. End it with record_end(). */
+/*
+ * Writes the header of a DWARF 5 list table. Add @offset_count offsets and the lists, then call
+ * record_end().
+ */
 size_t list_table_begin(byte_vec *out, uint32_t offset_count);

@@ -1,70 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/dwarf/reshape.h"
 
-struct draft {
+struct new_die {
 	VEC(struct abbrev_field) fields;
 	byte_vec values;
 };
 
-static void draft_deinit(struct draft *draft)
+static void new_die_deinit(struct new_die *new_die)
 {
-	vec_free(&draft->fields);
-	vec_free(&draft->values);
+	vec_free(&new_die->fields);
+	vec_free(&new_die->values);
 }
 
-static void compose(struct draft *draft, const struct die *die, const struct reshape *reshape)
+static void compose(struct new_die *new_die, const struct die *die, const struct reshape *reshape)
 {
 	vec_for_each(attribute, &die->attributes) {
 		uint64_t name = attribute->field.name;
 
 		if (name == reshape->drop[0] || name == reshape->drop[1] || name == DWARF_AT_FILLER)
 			continue;
-		vec_push(&draft->fields, attribute->field);
-		put_bytes(&draft->values, attribute->bytes, attribute->size);
+		vec_push(&new_die->fields, attribute->field);
+		put_bytes(&new_die->values, attribute->bytes, attribute->size);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(reshape->add); i++) {
 		const struct addition *added = &reshape->add[i];
 
 		if (!added->name)
 			continue;
-		vec_push(&draft->fields, (struct abbrev_field){ added->name, added->form, 0 });
-		put_number(&draft->values, added->value,
+		vec_push(&new_die->fields, (struct abbrev_field){ added->name, added->form, 0 });
+		put_number(&new_die->values, added->value,
 			   added->form == DW_FORM_addr ? DWARF_ADDRESS_SIZE : DWARF_OFFSET_SIZE);
 	}
 }
 
 bool die_reshape(struct unit *unit, const struct die *die, const struct reshape *reshape)
 {
-	CLEANUP(draft_deinit) struct draft draft = { 0 };
-	/* No other entry has the root's tag, so it can keep its code, which is short. */
+	CLEANUP(new_die_deinit) struct new_die new_die = { 0 };
+	/*
+	 * No other entry uses the root's abbreviation, so that is redefined, and keeps its short
+	 * code.
+	 */
 	bool is_root = die->offset == unit->root.offset;
 	uint64_t code = is_root ? die->code : abbrev_next_code(&unit->abbrevs);
 	size_t size = die->end - die->offset, code_size = uleb_size(code);
 
-	compose(&draft, die, reshape);
+	compose(&new_die, die, reshape);
 
-	/* A shortage wraps around. */
-	size_t spare = size - code_size - draft.values.len;
+	/* If the new entry is too large, this wraps around to a huge number. */
+	size_t spare = size - code_size - new_die.values.len;
 
 	if (spare > UINT8_MAX)
 		return false;
 	if (spare) {
-		vec_push(&draft.fields,
+		vec_push(&new_die.fields,
 			 (struct abbrev_field){ DWARF_AT_FILLER, DW_FORM_string, 0 });
 		while (spare--)
-			put_u8(&draft.values, spare ? ' ' : 0);
+			put_u8(&new_die.values, spare ? ' ' : 0);
 	}
 	if (is_root)
-		abbrev_redefine(&unit->abbrevs, code, draft.fields.at, draft.fields.len);
+		abbrev_redefine(&unit->abbrevs, code, new_die.fields.at, new_die.fields.len);
 	else
-		code = abbrev_derive(&unit->abbrevs, die->code, draft.fields.at, draft.fields.len);
+		code = abbrev_derive(&unit->abbrevs, die->code, new_die.fields.at,
+				     new_die.fields.len);
 
-	uint8_t *place = dwarf_patch(unit->dwarf, unit->id,
+	uint8_t *bytes = dwarf_patch(unit->dwarf, unit->id,
 				     unit->dwarf->sections[unit->id].data + die->offset);
 
-	store_uleb(place, code, code_size);
-	if (draft.values.len)
-		memcpy(place + code_size, draft.values.at, draft.values.len);
+	store_uleb(bytes, code, code_size);
+	if (new_die.values.len)
+		memcpy(bytes + code_size, new_die.values.at, new_die.values.len);
 	return true;
 }
 

@@ -4,7 +4,10 @@
 
 #include "lib/dwarf/unit.h"
 
-/* Blanks that take up the bytes left over. Readers skip them; dwz would refuse a block. */
+/*
+ * An attribute that pads an entry to its old size, and that readers ignore. It is a string of
+ * blanks, because dwz refuses an unknown attribute that is a block.
+ */
 #define DWARF_AT_FILLER DW_AT_hi_user
 
 struct reshape {
@@ -15,7 +18,7 @@ struct reshape {
 	} add[2];
 };
 
-/* False, with nothing changed, if there is no room. Otherwise @die must be read again. */
+/* False, with nothing changed, if the attributes do not fit. Otherwise @die must be read again. */
 bool die_reshape(struct unit *unit, const struct die *die, const struct reshape *reshape);
 /* Gives the unit a table of its own, if die_reshape() has changed its abbreviations. */
 void unit_store_abbrevs(struct unit *unit);

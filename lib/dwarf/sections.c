@@ -32,16 +32,16 @@ static struct error *decompress(struct dwarf *dwarf, enum dwarf_id id)
 	if (header.ch_size > UINT32_MAX)
 		return dwarf_error(dwarf, id, 0, "more than 4 GiB when decompressed");
 
-	const uint8_t *packed = part->section->data + sizeof(header);
-	size_t packed_size = part->section->size - sizeof(header);
+	const uint8_t *compressed = part->section->data + sizeof(header);
+	size_t compressed_size = part->section->size - sizeof(header);
 	uLongf size = header.ch_size;
 
 	part->compression = header;
 	part->size = size;
 	part->data = xcalloc(size + 1, 1);
 	if (header.ch_type == COMPRESS_ZSTD)
-		size = ZSTD_decompress(part->data, size, packed, packed_size);
-	else if (uncompress(part->data, &size, packed, packed_size) != Z_OK)
+		size = ZSTD_decompress(part->data, size, compressed, compressed_size);
+	else if (uncompress(part->data, &size, compressed, compressed_size) != Z_OK)
 		size = part->size + 1;
 	return size == part->size ? NULL : dwarf_error(dwarf, id, 0, "damaged compressed data");
 }
@@ -68,30 +68,36 @@ struct error *dwarf_open(struct dwarf *dwarf, struct editor *editor)
 	return NULL;
 }
 
-/* At the fastest level, as lld does: .debug_info has hundreds of megabytes. */
+/*
+ * Uses the fastest level, as lld does, since .debug_info has hundreds of megabytes. libelf's
+ * elf_compress() always uses the slowest, and has no zstd before elfutils 0.189.
+ */
 static bool compress_into(byte_vec *out, Elf64_Chdr header, const uint8_t *data, size_t size)
 {
-	uLongf room = MAX(compressBound(size), ZSTD_compressBound(size));
+	uLongf capacity = MAX(compressBound(size), ZSTD_compressBound(size));
 
 	header.ch_size = size;
 	put_bytes(out, &header, sizeof(header));
-	vec_reserve(out, room);
+	vec_reserve(out, capacity);
 	if (header.ch_type == COMPRESS_ZSTD) {
-		room = ZSTD_compress(out->at + out->len, room, data, size, 1);
-		if (ZSTD_isError(room))
+		capacity = ZSTD_compress(out->at + out->len, capacity, data, size, 1);
+		if (ZSTD_isError(capacity))
 			return false;
-	} else if (compress2(out->at + out->len, &room, data, size, Z_BEST_SPEED) != Z_OK) {
+	} else if (compress2(out->at + out->len, &capacity, data, size, Z_BEST_SPEED) != Z_OK) {
 		return false;
 	}
-	out->len += room;
+	out->len += capacity;
 	return true;
 }
 
-/* Leaves in the tail all that the file is to have for this section, or nothing if it has it. */
+/*
+ * Puts the section's complete new contents in its tail. Leaves that empty if the editor's copy is
+ * already right.
+ */
 static struct error *complete(struct dwarf *dwarf, enum dwarf_id id)
 {
 	struct dwarf_section *part = &dwarf->sections[id];
-	byte_vec *tail = &part->tail, packed = { 0 };
+	byte_vec *tail = &part->tail, compressed = { 0 };
 
 	if (dwarf_tail_offset(dwarf, id) > UINT32_MAX)
 		return dwarf_error(dwarf, id, 0, "would grow past 4 GiB");
@@ -104,11 +110,12 @@ static struct error *complete(struct dwarf *dwarf, enum dwarf_id id)
 	if (!part->compression.ch_type || (!tail->len && !part->patched))
 		return NULL;
 
-	bool done = tail->len ? compress_into(&packed, part->compression, tail->at, tail->len) :
-				compress_into(&packed, part->compression, part->data, part->size);
+	bool done = tail->len ?
+			    compress_into(&compressed, part->compression, tail->at, tail->len) :
+			    compress_into(&compressed, part->compression, part->data, part->size);
 
 	vec_free(tail);
-	*tail = packed;
+	*tail = compressed;
 	return done ? NULL : dwarf_error(dwarf, id, 0, "cannot be compressed again");
 }
 
@@ -147,12 +154,12 @@ struct cursor dwarf_cursor(const struct dwarf *dwarf, enum dwarf_id id, uint64_t
 	return cursor;
 }
 
-uint8_t *dwarf_patch(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *place)
+uint8_t *dwarf_patch(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *bytes)
 {
 	struct dwarf_section *part = &dwarf->sections[id];
 
 	part->patched = true;
-	return part->data + (place - part->data);
+	return part->data + (bytes - part->data);
 }
 
 uint64_t dwarf_tail_offset(const struct dwarf *dwarf, enum dwarf_id id)

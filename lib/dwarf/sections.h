@@ -28,7 +28,7 @@ struct dwarf_section {
 	size_t size;
 	bool patched;  /* @data has been changed in place */
 	byte_vec tail; /* new bytes, to follow @data */
-	bool rebuilt;  /* @tail takes the place of @data */
+	bool rebuilt;  /* @tail replaces @data */
 };
 
 struct dwarf {
@@ -44,8 +44,8 @@ void dwarf_close(struct dwarf *dwarf);
 
 /* A cursor from @offset to the section's end. It has overrun if @offset is past that. */
 struct cursor dwarf_cursor(const struct dwarf *dwarf, enum dwarf_id id, uint64_t offset);
-/* Makes writable a place that a cursor over this section has passed. */
-uint8_t *dwarf_patch(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *place);
+/* Marks the section as changed, and returns a writable pointer to @bytes, which are within it. */
+uint8_t *dwarf_patch(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *bytes);
 /* The offset that the next byte of a section's tail will have. */
 uint64_t dwarf_tail_offset(const struct dwarf *dwarf, enum dwarf_id id);
 /* "PATH: SECTION+OFFSET: @what". */

@@ -146,7 +146,7 @@ const struct attribute *die_attribute(const struct die *die, uint64_t name)
 	return NULL;
 }
 
-/* Leaves @body at the root, and returns the size of an address. */
+/* Leaves @body at the root entry, and returns the size of an address. */
 static uint8_t read_header(struct unit *unit, struct cursor *body)
 {
 	uint8_t type = unit->id == DWARF_TYPES ? DW_UT_type : DW_UT_compile, address_size = 0;
@@ -239,21 +239,21 @@ const uint8_t *unit_address_slot(const struct unit *unit, uint64_t index)
 
 bool unit_address(const struct unit *unit, const struct attribute *attribute, uint64_t *address)
 {
-	const uint8_t *place = attribute->field.form == DW_FORM_addr ? attribute->bytes : NULL;
+	const uint8_t *bytes = attribute->field.form == DW_FORM_addr ? attribute->bytes : NULL;
 
 	if (attribute_is_address_index(attribute))
-		place = unit_address_slot(unit, attribute->value);
-	if (place)
-		*address = load_u64(place);
-	return place;
+		bytes = unit_address_slot(unit, attribute->value);
+	if (bytes)
+		*address = load_u64(bytes);
+	return bytes;
 }
 
 void unit_set(struct unit *unit, const struct attribute *attribute, uint64_t value)
 {
-	uint8_t *place = dwarf_patch(unit->dwarf, unit->id, attribute->bytes);
+	uint8_t *bytes = dwarf_patch(unit->dwarf, unit->id, attribute->bytes);
 
 	if (fixed_size(unit, attribute->field.form))
-		memcpy(place, &value, attribute->size);
+		memcpy(bytes, &value, attribute->size);
 	else
-		store_uleb(place, value, attribute->size);
+		store_uleb(bytes, value, attribute->size);
 }

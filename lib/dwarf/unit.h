@@ -23,13 +23,13 @@ struct unit {
 	enum dwarf_id id;
 	uint64_t offset, end;
 	unsigned int version;
-	const uint8_t *abbrev_offset; /* that field of the header */
+	const uint8_t *abbrev_offset; /* the header's field that locates the abbreviations */
 	struct abbrev_table abbrevs;
 	struct die root;
 	uint64_t base_address, addr_base; /* as the root gave them when the unit was opened */
 };
 
-/* Reads the header, the abbreviations and the root. Close it also after an error. */
+/* Reads the header, the abbreviations and the root entry. Call unit_close() even after an error. */
 MUST_CHECK struct error *unit_open(struct unit *unit, struct dwarf *dwarf, enum dwarf_id id,
 				   uint64_t offset);
 void unit_close(struct unit *unit);

@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* libdw searches when a module is asked for what it lacks, and the callbacks note what it found. */
+/*
+ * libdw searches only when a module is asked for data that it lacks. So this asks, and the
+ * callbacks remember the file that was found.
+ */
 #include "lib/elf/debugfile.h"
 
 #include <elfutils/libdwfl.h>
 
-/* A download comes with no name. A later search is for the part that dwz has moved out. */
-static int note(char **found, int fd, const char *name)
+/*
+ * Keeps the first file only, since a later search is for the part that dwz has moved out. A
+ * download from debuginfod has no name, so its descriptor gives the path.
+ */
+static int remember_path(char **found, int fd, const char *name)
 {
 	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
 
@@ -19,7 +25,7 @@ static int find_binary(Dwfl_Module *module, void **found, const char *name, Dwar
 {
 	int fd = dwfl_build_id_find_elf(module, found, name, base, path, elf);
 
-	return note(*found, fd, *path);
+	return remember_path(*found, fd, *path);
 }
 
 static int find_debug_file(Dwfl_Module *module, void **found, const char *name, Dwarf_Addr base,
@@ -27,26 +33,26 @@ static int find_debug_file(Dwfl_Module *module, void **found, const char *name, 
 {
 	int fd = dwfl_standard_find_debuginfo(module, found, name, base, beside, link, crc, path);
 
-	return note(*found, fd, *path);
+	return remember_path(*found, fd, *path);
 }
 
-struct search {
-	char *folders, *found;
+struct debugfile_search {
+	char *directories, *found;
 	Dwfl_Callbacks callbacks;
 	Dwfl *session;
 };
 
-static bool search_begin(struct search *search, const char *folders)
+static bool search_begin(struct debugfile_search *search, const char *directories)
 {
-	*search =
-		(struct search){ .folders = xasprintf(":.debug:%s", folders),
-				 .callbacks = { find_binary, find_debug_file,
-						dwfl_offline_section_address, &search->folders } };
+	*search = (struct debugfile_search){ .directories = xasprintf(":.debug:%s", directories),
+					     .callbacks = { find_binary, find_debug_file,
+							    dwfl_offline_section_address,
+							    &search->directories } };
 	search->session = dwfl_begin(&search->callbacks);
 	return search->session != NULL;
 }
 
-static bool search_for(struct search *search, Dwfl_Module *module)
+static bool search_for(struct debugfile_search *search, Dwfl_Module *module)
 {
 	void **context;
 
@@ -57,24 +63,27 @@ static bool search_for(struct search *search, Dwfl_Module *module)
 	return true;
 }
 
-static char *search_end(struct search *search)
+static char *search_end(struct debugfile_search *search)
 {
 	dwfl_end(search->session);
-	free(search->folders);
+	free(search->directories);
 	return search->found;
 }
 
-char *debugfile_find(const struct image *image, const char *folders)
+char *debugfile_find(const struct image *image, const char *directories)
 {
 	AUTO_FREE char *path = realpath(image->path, NULL);
-	struct search search;
+	struct debugfile_search search;
 	Dwarf_Addr bias;
 
-	/* With neither, nothing could show that a file belongs to it. */
+	/*
+	 * Without a build-id or a debug link, nothing could show that a debug file belongs to the
+	 * image.
+	 */
 	if (!path || !(image->build_id || image_section(image, ".gnu_debuglink")))
 		return NULL;
 
-	Dwfl_Module *module = search_begin(&search, folders) ?
+	Dwfl_Module *module = search_begin(&search, directories) ?
 				      dwfl_report_offline(search.session, "", path, -1) :
 				      NULL;
 
@@ -87,11 +96,11 @@ char *debugfile_find(const struct image *image, const char *folders)
 	return search_end(&search);
 }
 
-char *debugfile_find_binary(const uint8_t *id, size_t size, const char *folders)
+char *debugfile_find_binary(const uint8_t *id, size_t size, const char *directories)
 {
-	struct search search;
+	struct debugfile_search search;
 	Dwarf_Addr bias;
-	Dwfl_Module *module = search_begin(&search, folders) ?
+	Dwfl_Module *module = search_begin(&search, directories) ?
 				      dwfl_report_module(search.session, "", 0, 0) :
 				      NULL;
 

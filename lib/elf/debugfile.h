@@ -8,9 +8,9 @@
 #include "lib/elf/image.h"
 
 /*
- * Each gives a path that the caller frees, or NULL. @folders are searched like /usr/lib/debug, and
- * are joined by colons.
+ * Both return a path that the caller frees, or NULL. @directories is a list joined by colons, and
+ * each of them is searched like /usr/lib/debug.
  */
-char *debugfile_find(const struct image *image, const char *folders);
-/* The program itself, with its code. */
-char *debugfile_find_binary(const uint8_t *id, size_t size, const char *folders);
+char *debugfile_find(const struct image *image, const char *directories);
+/* Finds the program itself, with its code, by its build-id. */
+char *debugfile_find_binary(const uint8_t *id, size_t size, const char *directories);

@@ -41,7 +41,10 @@ static uint64_t loaded_end(const struct image *image)
 	return end;
 }
 
-/* The relocations of DWARF are half of a distro's vmlinux, and are not read unless they stay. */
+/*
+ * DWARF's relocations are half of a distribution's vmlinux, and are usually dropped. So they are
+ * copied only at the end, if they are still there.
+ */
 static bool is_copied_last(const struct image *image, const struct section *section)
 {
 	return section->type == SHT_RELA && section->info < image->sections.len &&
@@ -112,14 +115,14 @@ void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
 		       const struct symbol *changed)
 {
 	const struct image *image = editor->image;
-	uint8_t *place = editor_contents(editor, image->symtab) +
+	uint8_t *entry = editor_contents(editor, image->symtab) +
 			 (symbol - image->symbols.at) * sizeof(Elf64_Sym);
 	Elf64_Sym raw;
 
-	memcpy(&raw, place, sizeof(raw));
+	memcpy(&raw, entry, sizeof(raw));
 	raw.st_size = changed->size;
 	raw.st_info = ELF64_ST_INFO(changed->bind, symbol->type);
-	memcpy(place, &raw, sizeof(raw));
+	memcpy(entry, &raw, sizeof(raw));
 }
 
 static uint32_t add_name(struct editor *editor, const char *name)
@@ -150,28 +153,30 @@ static const uint8_t *final_contents(const struct editor *editor, size_t index)
 	return (untouched ? image->file.data : editor->bytes.at) + offset;
 }
 
-/* Moves the unloaded sections down, over what has been replaced. */
+/* Moves the unloaded sections down, to reuse the space of contents that were replaced. */
 static void close_gaps(struct editor *editor)
 {
-	struct place {
+	struct section_position {
 		uint64_t offset;
 		size_t index;
 	};
-	AUTO_VEC VEC(struct place) places = { 0 };
+	AUTO_VEC VEC(struct section_position) positions = { 0 };
 	uint64_t end = loaded_end(editor->image);
 
 	vec_for_each(header, &editor->headers)
 		if (header->sh_type != SHT_NULL && header->sh_type != SHT_NOBITS &&
 		    !(header->sh_flags & SHF_ALLOC) && header->sh_offset + header->sh_size > end)
-			vec_push(&places,
-				 (struct place){ header->sh_offset, header - editor->headers.at });
-	vec_sort_by_key(&places);
-	vec_for_each(place, &places) {
-		Elf64_Shdr *header = &editor->headers.at[place->index];
+			vec_push(&positions,
+				 (struct section_position){ header->sh_offset,
+							    header - editor->headers.at });
+	vec_sort_by_key(&positions);
+	vec_for_each(position, &positions) {
+		Elf64_Shdr *header = &editor->headers.at[position->index];
 		uint64_t padding = -end % MAX(header->sh_addralign, 1);
-		uint64_t offset = place->offset < end ? place->offset :
-							end + MIN(padding, place->offset - end);
-		const uint8_t *contents = final_contents(editor, place->index);
+		uint64_t offset = position->offset < end ?
+					  position->offset :
+					  end + MIN(padding, position->offset - end);
+		const uint8_t *contents = final_contents(editor, position->index);
 
 		if (offset > end)
 			memset(editor->bytes.at + end, 0, offset - end);

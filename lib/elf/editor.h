@@ -17,11 +17,16 @@ struct editor {
 MUST_CHECK struct error *editor_init(struct editor *editor, const struct image *image);
 void editor_deinit(struct editor *editor);
 
-/* The copy of the bytes at an address of the image. Lasts until a section is added or replaced. */
+/*
+ * Where the copy has the bytes of this address. The pointer lasts until a section is added or
+ * replaced.
+ */
 uint8_t *editor_at(struct editor *editor, uint64_t addr);
-/* The copy of a section, other than DWARF's relocations. Lasts as long as editor_at()'s result. */
+/*
+ * The same for a section's contents. Not for DWARF's relocations, which have not been copied yet.
+ */
 uint8_t *editor_contents(struct editor *editor, const struct section *section);
-/* Gives an unloaded section new contents, which must not lie in the copy. */
+/* Gives an unloaded section new contents. @data must not point into the copy. */
 void editor_replace(struct editor *editor, const struct section *section, const void *data,
 		    size_t size);
 /* Writes the size and binding of @changed over the image's @symbol. */

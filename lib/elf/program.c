@@ -28,7 +28,7 @@ void program_end_function(struct program *program, const char *name, size_t star
 	vec_append(&program->names, name, strlen(name) + 1);
 }
 
-/* Returns its offset. */
+/* Appends aligned data, and returns its offset. */
 static size_t put(byte_vec *file, const void *data, size_t size, size_t alignment)
 {
 	while (file->len % alignment)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Writes the least x86-64 executable that tools take: one code section and its functions. */
+/* Writes a minimal x86-64 executable: one code section, and a symbol for each function. */
 #pragma once
 
 #include "lib/elf/image.h"
@@ -11,7 +11,7 @@ struct program {
 	byte_vec names;
 };
 
-/* The code from offset @start on is a global function. */
+/* Adds a global function symbol for the code from offset @start to its present end. */
 void program_end_function(struct program *program, const char *name, size_t start);
 MUST_CHECK struct error *program_write(const struct program *program, const char *path);
 void program_deinit(struct program *program);

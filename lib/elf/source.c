@@ -14,20 +14,21 @@
 #define NESTING_MAX 256
 
 /* One address range of a unit, a function or an inlined call. */
-struct extent {
+struct die_range {
 	uint64_t addr, end;
 	Dwarf_Die die;
 };
 
-typedef VEC(struct extent) extent_vec;
+typedef VEC(struct die_range) die_range_vec;
 
 struct source {
 	const struct image *image;
 	const char *path;
 	byte_vec copy; /* of a file that exists only in memory; libdw writes relocations into it */
 	Dwfl *session;
-	extent_vec units;  /* by address */
-	extent_vec scopes; /* of the last function: its own, then its inlined calls, outer first */
+	die_range_vec units; /* by address */
+	die_range_vec
+		scopes; /* of the last function: its own, then its inlined calls, outer first */
 };
 
 bool image_has_dwarf(const struct image *image)
@@ -63,13 +64,13 @@ static int section_address(Dwfl_Module *module, void **context, const char *name
 	return 0;
 }
 
-static void add_extents(extent_vec *extents, Dwarf_Die *die)
+static void add_ranges(die_range_vec *ranges, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start && start < end)
-			vec_push(extents, (struct extent){ start, end, *die });
+			vec_push(ranges, (struct die_range){ start, end, *die });
 }
 
 /* libdw reads zstd only from elfutils 0.189 on. An older one skips such sections in silence. */
@@ -94,7 +95,7 @@ static struct error *unreadable(const struct image *debug)
 struct error *source_open(struct source **result, const struct image *debug,
 			  const struct image *image)
 {
-	/* The search for debug files finds the part that dwz has moved out. */
+	/* libdw needs its search for debug files to find the part that dwz has moved out. */
 	static const Dwfl_Callbacks callbacks = { .find_elf = open_file,
 						  .find_debuginfo = dwfl_standard_find_debuginfo,
 						  .section_address = section_address };
@@ -118,7 +119,7 @@ struct error *source_open(struct source **result, const struct image *debug,
 	}
 	for (Dwarf_CU *unit = NULL;
 	     dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-		add_extents(&source->units, &die);
+		add_ranges(&source->units, &die);
 	if (!dwarf || (!source->units.len && has_zstd_dwarf(debug))) {
 		struct error *error = unreadable(debug);
 
@@ -130,7 +131,7 @@ struct error *source_open(struct source **result, const struct image *debug,
 	return NULL;
 }
 
-static void add_inlined_calls(extent_vec *scopes, Dwarf_Die *parent, int depth)
+static void add_inlined_calls(die_range_vec *scopes, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 
@@ -140,13 +141,13 @@ static void add_inlined_calls(extent_vec *scopes, Dwarf_Die *parent, int depth)
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_inlined_subroutine)
-			add_extents(scopes, &die);
+			add_ranges(scopes, &die);
 		if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block)
 			add_inlined_calls(scopes, &die, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static bool load_function(extent_vec *scopes, Dwarf_Die *parent, uint64_t addr, int depth)
+static bool load_function(die_range_vec *scopes, Dwarf_Die *parent, uint64_t addr, int depth)
 {
 	Dwarf_Die die;
 
@@ -156,7 +157,7 @@ static bool load_function(extent_vec *scopes, Dwarf_Die *parent, uint64_t addr, 
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram && dwarf_haspc(&die, addr) > 0) {
-			add_extents(scopes, &die);
+			add_ranges(scopes, &die);
 			add_inlined_calls(scopes, &die, 0);
 			return true;
 		}
@@ -166,12 +167,12 @@ static bool load_function(extent_vec *scopes, Dwarf_Die *parent, uint64_t addr, 
 	return false;
 }
 
-static bool holds(const struct extent *extent, uint64_t addr)
+static bool holds(const struct die_range *range, uint64_t addr)
 {
-	return addr >= extent->addr && addr < extent->end;
+	return addr >= range->addr && addr < range->end;
 }
 
-static bool is_loaded(const extent_vec *scopes, uint64_t addr)
+static bool is_loaded(const die_range_vec *scopes, uint64_t addr)
 {
 	vec_for_each(scope, scopes)
 		if (holds(scope, addr))
@@ -187,7 +188,7 @@ static uint64_t number_of(Dwarf_Die *die, unsigned int name, uint64_t otherwise)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
-/* A frame that is not the innermost stands at the line that calls the next. */
+/* The line of an outer frame is that of the inlined call, which is an attribute of the call. */
 static void note_call(struct frame *caller, Dwarf_Die *unit, Dwarf_Die *call)
 {
 	uint64_t file = number_of(call, DW_AT_call_file, UINT64_MAX);
@@ -201,7 +202,7 @@ static void note_call(struct frame *caller, Dwarf_Die *unit, Dwarf_Die *call)
 
 void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 {
-	struct extent *unit = vec_floor(&source->units, addr);
+	struct die_range *unit = vec_floor(&source->units, addr);
 	Dwarf_Attribute attribute;
 
 	frames->len = 0;
@@ -212,7 +213,8 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 		load_function(&source->scopes, &unit->die, addr, 0);
 	}
 
-	const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+	const char *directory =
+		dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
 
 	vec_for_each(scope, &source->scopes) {
 		if (!holds(scope, addr))
@@ -220,7 +222,7 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 		if (frames->len)
 			note_call(vec_last(frames), &unit->die, &scope->die);
 		vec_push(frames, (struct frame){ .function = dwarf_diename(&scope->die),
-						 .folder = folder });
+						 .directory = directory });
 	}
 
 	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, addr);
@@ -228,7 +230,7 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 	if (!line)
 		return;
 	if (!frames->len)
-		vec_push(frames, (struct frame){ .folder = folder });
+		vec_push(frames, (struct frame){ .directory = directory });
 	vec_last(frames)->file = dwarf_linesrc(line, NULL, NULL);
 	dwarf_lineno(line, &vec_last(frames)->line);
 }

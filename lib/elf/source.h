@@ -6,9 +6,9 @@
 
 /* The strings last as long as their source. */
 struct frame {
-	const char *function; /* or NULL */
-	const char *file;     /* or NULL */
-	const char *folder;   /* where the compiler ran, or NULL */
+	const char *function;  /* or NULL */
+	const char *file;      /* or NULL */
+	const char *directory; /* where the compiler ran, or NULL */
 	int line;
 };
 

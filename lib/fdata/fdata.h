@@ -52,8 +52,8 @@ struct fdata {
 
 void fdata_deinit(struct fdata *fdata);
 /*
- * Another tool may give a run-time kernel address for a place with no symbol. This makes it 0, so
- * that a profile made from this one does not give away the KASLR slide.
+ * Another tool may write a run-time kernel address for a location with no symbol. This sets those
+ * to 0, so that a profile made from this one does not reveal the KASLR slide.
  */
 void fdata_drop_kernel_addresses(struct fdata *fdata);
 
@@ -79,19 +79,22 @@ static inline bool fdata_record_add(struct fdata_record *sum, const struct fdata
 
 /* Sorts the records by name and offset and adds up equal ones. Fails if a sum is too large. */
 MUST_CHECK struct error *fdata_sort(struct fdata *fdata);
-/* Identifies the records and counts, however the lines are ordered or split. */
+/*
+ * A hash of the records and their counts that does not depend on how the lines are ordered or
+ * split.
+ */
 uint64_t fdata_digest(const struct fdata *fdata);
-/* Of the counts of the records. A file's lines can add up to more than 64 bits hold. */
+/* The sum of the counts, without data accesses. It can be more than 64 bits hold. */
 unsigned __int128 fdata_total(const struct fdata *fdata);
-/* Fails if the total is above FDATA_MAX_COUNT. Otherwise no sum of some of the lines overflows. */
+/* Fails if the total is above FDATA_MAX_COUNT. After that, no sum of counts can overflow. */
 MUST_CHECK struct error *fdata_check_total(const struct fdata *fdata, const char *path);
 
 /*
- * Replaces the records of @fdata with the file's, in its order, and keeps earlier names. A file
- * with no records is not an error.
+ * Replaces the records of @fdata with those of the file, in its order. Names from earlier files
+ * keep their indexes. A file with no records is not an error.
  */
 MUST_CHECK struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size,
 				     const char *path);
 
-/* Prints the records in their order. Errors are left in @stream. */
+/* Prints the records in their order. The caller checks @stream for errors. */
 void fdata_print(const struct fdata *fdata, FILE *stream);

@@ -35,7 +35,7 @@ struct meta_function *meta_add(struct meta *meta, const char *name, uint64_t siz
 	return &meta->functions.at[index];
 }
 
-static void keep_lesser(char **kept, const char *text)
+static void keep_first_sorted(char **kept, const char *text)
 {
 	if (text && (!*kept || strcmp(text, *kept) < 0)) {
 		free(*kept);
@@ -45,8 +45,8 @@ static void keep_lesser(char **kept, const char *text)
 
 void meta_describe(struct meta_function *function, const char *file, const char *blocks)
 {
-	keep_lesser(&function->file, file);
-	keep_lesser(&function->blocks, blocks);
+	keep_first_sorted(&function->file, file);
+	keep_first_sorted(&function->blocks, blocks);
 }
 
 const struct meta_function *meta_find(const struct meta *meta, const char *name)

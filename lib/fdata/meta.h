@@ -22,7 +22,7 @@ struct meta {
 	VEC(struct meta_function) functions;
 	struct strmap index;
 	size_t seen_functions; /* how many more the file had; see meta_parse() */
-	/* The weight that was recorded, of each function whose counts have been scaled since. */
+	/* For each function whose counts have been scaled, its weight before that. */
 	struct weights recorded;
 };
 
@@ -35,7 +35,10 @@ static inline bool meta_has_only_weights(const struct meta *meta)
 void meta_deinit(struct meta *meta);
 /* Copies @name. Replaces an earlier size and hash. The result lasts until the next addition. */
 struct meta_function *meta_add(struct meta *meta, const char *name, uint64_t size, uint64_t hash);
-/* Copies each that is not NULL. Of two texts the lesser stays, whichever came first. */
+/*
+ * Copies each string that is not NULL. If the function has one already, it keeps the one that sorts
+ * first, so that input order cannot change a merge.
+ */
 void meta_describe(struct meta_function *function, const char *file, const char *blocks);
 const struct meta_function *meta_find(const struct meta *meta, const char *name);
 
@@ -48,5 +51,5 @@ MUST_CHECK struct error *meta_parse(struct meta *meta, uint64_t *digest, const v
 				    size_t size, const char *path, struct seen_texts *seen);
 /* Spares later calls of meta_parse() the functions of @meta, which must have come from one. */
 void meta_add_to_seen(const struct meta *meta, struct seen_texts *seen);
-/* Leaves out functions whose names are not UTF-8. Errors are left in @stream. */
+/* Leaves out functions whose names are not UTF-8. The caller checks @stream for errors. */
 void meta_print(const struct meta *meta, uint64_t digest, FILE *stream);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Two files cannot be replaced by one rename. So the profile's rename is the step that counts, and
- * around it the meta file that is not at NAME.meta is at .NAME.meta.tmp, the spare. A reader takes
- * the one that has the profile's digest, and so finds a whole pair even if the writer was killed.
- * Writers take turns under a lock. Readers need none, and no right to write.
+ * A profile and its meta file cannot be replaced by one rename, so the profile's rename is the
+ * commit. Before it, the new meta file waits at .NAME.meta.tmp, the spare; when there is no new
+ * one, the old one is moved there. A reader takes whichever of NAME.meta and the spare has the
+ * profile's digest, so it finds a matching pair even if the writer was killed.
+ *
+ * Writers take turns under a lock. Readers take no lock, and need no permission to write.
  */
 #include "lib/fdata/profile.h"
 
@@ -33,7 +35,7 @@ struct snapshot {
 char *profile_meta_path(const char *path)
 {
 	AUTO_FREE char *resolved = path_resolve(path);
-	/* Standard input may be a file that has a meta file. */
+	/* Standard input may be redirected from a file that has a meta file. */
 	AUTO_FREE char *opened = path_is_in_proc(resolved) ? realpath(resolved, NULL) : NULL;
 
 	return xasprintf("%s.meta", opened ? opened : resolved);
@@ -107,7 +109,9 @@ static bool was_replaced(const struct snapshot *snapshot)
 		/* A stream cannot be read again. */
 		if (has_part(snapshot, part) && !S_ISREG(then->st_mode))
 			return false;
-		/* The time tells a new file from a removed one whose inode number it got. */
+		/*
+		 * A new file can reuse the inode number of a removed one, so compare the times too.
+		 */
 		replaced |= !same_inode(then, &now) || then->st_ctim.tv_sec != now.st_ctim.tv_sec ||
 			    then->st_ctim.tv_nsec != now.st_ctim.tv_nsec;
 	}
@@ -185,7 +189,10 @@ struct error *profile_read(struct profile *profile, const char *path)
 	return NULL;
 }
 
-/* A killed writer may have left the only copy of the present meta file as the spare. */
+/*
+ * A writer that was killed may have left the valid meta file as the spare. This moves it back, or
+ * removes a spare that is stale.
+ */
 static struct error *recover(const char *path, const char *meta_path, const char *spare)
 {
 	CLEANUP(profile_deinit) struct profile present = { 0 };
@@ -240,7 +247,7 @@ struct error *profile_write(const struct profile *profile, const char *path)
 	if (profile->meta_state != META_PRESENT && !meta_has_only_weights(&profile->meta))
 		return output_is_direct(meta_path) ? output_commit(&fdata) :
 						     commit_without_meta(&fdata, meta_path, spare);
-	/* A new meta file is as private as its profile. */
+	/* A new meta file gets the permissions of its profile. */
 	TRY(output_open(&meta, meta_path, status.st_mode & DEFFILEMODE));
 	meta_print(&profile->meta, fdata_digest(&profile->fdata), meta.stream);
 	TRY(meta.direct ? output_flush(&meta) : output_stage(&meta, spare));

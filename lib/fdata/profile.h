@@ -24,7 +24,7 @@ struct profile {
 	VEC(struct profile_loss) losses; /* not stored */
 };
 
-/* Where profile_write() puts the meta file. The caller frees the result, of the next too. */
+/* Where profile_write() puts the meta file. The caller frees the result of both functions. */
 char *profile_meta_path(const char *path);
 /*
  * Where profile_read() looks for it. That differs only for a name such as P.gz: compressing a
@@ -38,8 +38,8 @@ char *profile_find_meta(const char *path);
  */
 MUST_CHECK struct error *profile_read(struct profile *profile, const char *path);
 /*
- * Replaces both files, as one step for every profile_read(). With no meta to write it removes an
- * old one. A stream or a device gets the fdata alone.
+ * Replaces both files, atomically as far as profile_read() can tell. If there is no meta file to
+ * write, it removes the old one. A stream or a device gets the fdata alone.
  */
 MUST_CHECK struct error *profile_write(const struct profile *profile, const char *path);
 void profile_deinit(struct profile *profile);

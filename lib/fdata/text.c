@@ -17,27 +17,27 @@
 
 #define MEMORY_KINDS 3
 
-/* A name as it was written. */
-struct spelling {
+/* A name as it stands in the file, with its backslashes, and its index in fdata.names. */
+struct raw_name {
 	const char *text;
 	size_t length;
 	uint32_t index;
 };
 
-struct parser {
+struct fdata_parser {
 	struct fdata *fdata;
-	struct lines lines;
+	struct line_reader lines;
 	struct fdata_cache *cache; /* or NULL */
 	VEC(char) name;
-	struct spelling source; /* of the latest record: most places repeat its name */
+	struct raw_name source; /* the source of the last record; most locations repeat its name */
 };
 
-static void parser_deinit(struct parser *parser)
+static void parser_deinit(struct fdata_parser *parser)
 {
 	vec_free(&parser->name);
 }
 
-static bool take_new_name(struct parser *parser, struct spelling *name)
+static bool take_new_name(struct fdata_parser *parser, struct raw_name *name)
 {
 	const char *start = parser->lines.at, *at = start, *end = parser->lines.end;
 
@@ -53,14 +53,14 @@ static bool take_new_name(struct parser *parser, struct spelling *name)
 	if (at == start)
 		return false;
 	*copy = '\0';
-	*name = (struct spelling){ start, at - start,
+	*name = (struct raw_name){ start, at - start,
 				   fdata_place(parser->fdata, parser->name.at, 0).name };
 	return true;
 }
 
-static inline bool take_name(struct parser *parser, struct spelling *name)
+static inline bool take_name(struct fdata_parser *parser, struct raw_name *name)
 {
-	struct lines *lines = &parser->lines;
+	struct line_reader *lines = &parser->lines;
 
 	*name = parser->source;
 
@@ -74,10 +74,10 @@ static inline bool take_name(struct parser *parser, struct spelling *name)
 	return true;
 }
 
-static inline struct error *take_place(struct parser *parser, bool memory,
-				       struct fdata_place *place, struct spelling *name)
+static inline struct error *take_place(struct fdata_parser *parser, bool memory,
+				       struct fdata_place *place, struct raw_name *name)
 {
-	struct lines *lines = &parser->lines;
+	struct line_reader *lines = &parser->lines;
 	bool one_digit = lines->end - lines->at >= 2 && is_blank(lines->at[1]);
 	int kind = one_digit ? *lines->at - '0' - (memory ? MEMORY_KINDS : 0) : -1;
 
@@ -94,7 +94,7 @@ static inline struct error *take_place(struct parser *parser, bool memory,
 	return NULL;
 }
 
-static inline struct error *take_count(struct lines *lines, uint64_t *count)
+static inline struct error *take_count(struct line_reader *lines, uint64_t *count)
 {
 	const char *start = lines->at;
 
@@ -105,7 +105,7 @@ static inline struct error *take_count(struct lines *lines, uint64_t *count)
 }
 
 /* The length of the rest of the line without its last @fields fields. */
-static size_t length_before(const struct lines *lines, int fields)
+static size_t length_before(const struct line_reader *lines, int fields)
 {
 	const char *end = lines->end;
 
@@ -114,9 +114,10 @@ static size_t length_before(const struct lines *lines, int fields)
 	return end - lines->at;
 }
 
-static bool take_cached_places(struct parser *parser, size_t length, struct fdata_record *record)
+static bool take_cached_places(struct fdata_parser *parser, size_t length,
+			       struct fdata_record *record)
 {
-	struct lines *lines = &parser->lines;
+	struct line_reader *lines = &parser->lines;
 	size_t number;
 
 	if (!seen_find(&parser->cache->texts, lines->at, length, &number))
@@ -127,13 +128,13 @@ static bool take_cached_places(struct parser *parser, size_t length, struct fdat
 	return true;
 }
 
-static struct error *take_places(struct parser *parser, bool memory, bool branch,
+static struct error *take_places(struct fdata_parser *parser, bool memory, bool branch,
 				 struct fdata_record *record)
 {
 	struct fdata_cache *cache = parser->cache;
 	const char *start = parser->lines.at;
 	size_t length = cache ? length_before(&parser->lines, branch ? 2 : 1) : 0;
-	struct spelling name;
+	struct raw_name name;
 
 	if (length && take_cached_places(parser, length, record))
 		return NULL;
@@ -150,9 +151,9 @@ static struct error *take_places(struct parser *parser, bool memory, bool branch
 	return NULL;
 }
 
-static struct error *parse_record(struct parser *parser)
+static struct error *parse_record(struct fdata_parser *parser)
 {
-	struct lines *lines = &parser->lines;
+	struct line_reader *lines = &parser->lines;
 	bool memory = *lines->at >= '3' && *lines->at <= '5';
 	bool branch = !memory && parser->fdata->kind == FDATA_BRANCHES;
 	fdata_records *records = memory ? &parser->fdata->memory : &parser->fdata->records;
@@ -168,8 +169,11 @@ static struct error *parse_record(struct parser *parser)
 	return NULL;
 }
 
-/* Takes the two header lines in either order: perf2bolt writes the one that BOLT cannot read. */
-static bool parse_header(struct fdata *fdata, struct lines *lines)
+/*
+ * Takes the two header lines in either order, because perf2bolt writes them in an order that BOLT
+ * itself cannot read.
+ */
+static bool parse_header(struct fdata *fdata, struct line_reader *lines)
 {
 	if (fdata->kind == FDATA_BRANCHES && lines_keyword(lines, "no_lbr")) {
 		fdata->kind = FDATA_SAMPLES;
@@ -184,9 +188,9 @@ static bool parse_header(struct fdata *fdata, struct lines *lines)
 	return false;
 }
 
-static struct error *refuse_other_formats(const struct lines *first)
+static struct error *refuse_other_formats(const struct line_reader *first)
 {
-	struct lines lines = *first;
+	struct line_reader lines = *first;
 
 	if (lines_keyword(&lines, "---"))
 		return error_remedy(
@@ -200,8 +204,8 @@ static struct error *refuse_other_formats(const struct lines *first)
 
 struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size, const char *path)
 {
-	CLEANUP(parser_deinit) struct parser parser = { .fdata = fdata };
-	struct lines *lines = &parser.lines;
+	CLEANUP(parser_deinit) struct fdata_parser parser = { .fdata = fdata };
+	struct line_reader *lines = &parser.lines;
 
 	free(fdata->events);
 	fdata->events = NULL;

@@ -14,7 +14,7 @@ struct weights {
 	struct strmap index;
 };
 
-/* Copies @name. A sum stops at FDATA_MAX_COUNT, which no profile that kprof accepts exceeds. */
+/* Copies @name. A sum saturates at FDATA_MAX_COUNT, which no valid profile exceeds. */
 void weights_add(struct weights *weights, const char *name, uint64_t count);
 /* Adds each function's weight: the sum of the lines that start in it. */
 void weights_add_profile(struct weights *weights, const struct fdata *fdata);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/perfdata/events.h"
 
-/* Newer than some distributions' headers. */
+/* PERF_FORMAT_LOST and PERF_SAMPLE_BRANCH_HW_INDEX, which older kernel headers lack. */
 #define FORMAT_LOST (1U << 4)
 #define BRANCH_HW_INDEX (1U << 17)
 
@@ -24,7 +24,10 @@ static enum branch_content branch_content(const struct perf_event_attr *attr)
 	return BRANCHES_HISTORY;
 }
 
-/* For recordings that do not name their events. The top half of a hybrid's config is its PMU. */
+/*
+ * For recordings that do not name their events. On hybrid CPUs the top half of config selects the
+ * PMU, so it is ignored.
+ */
 static char *default_name(const struct perf_event_attr *attr)
 {
 	static const struct {
@@ -117,7 +120,10 @@ static unsigned int words(uint64_t type, uint64_t fields)
 	return count;
 }
 
-/* perf makes sure that all events keep the id in the same place, so the first one can tell. */
+/*
+ * perf requires all events to keep the id at the same position, so the first event's layout locates
+ * it.
+ */
 struct event *events_owner(struct events *events, struct cursor body)
 {
 	if (events->list.len <= 1)

@@ -44,9 +44,9 @@ struct events {
 MUST_CHECK struct error *events_add(struct events *events, struct cursor attr, struct cursor ids);
 void events_deinit(struct events *events);
 
-/* The event of the sample with this body, or NULL if that cannot be told. */
+/* The event that the sample with this body belongs to, or NULL if that cannot be determined. */
 struct event *events_owner(struct events *events, struct cursor body);
-/* The time at the end of any other record of the kernel's, or 0. */
+/* The time in the trailer of a kernel record other than a sample, or 0 if it has none. */
 uint64_t events_record_time(struct events *events, struct cursor body);
 
 #define BRANCH_ENTRY_SIZE 24

@@ -8,7 +8,7 @@
 #define RECORD_HEADER_SIZE 8
 #define RECORD_MAX_SIZE 65536
 
-/* The name of the kernel's image; its mmap record adds a symbol's. */
+/* perf's name for the kernel's image. In the mmap record, the name of a symbol follows it. */
 #define KERNEL_NAME "[kernel.kallsyms]"
 
 #define MISC_MMAP_BUILD_ID (1U << 14)

@@ -1,33 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/perfdata/framer.h"
 
-struct block *block_create(void)
+struct chunk *chunk_create(void)
 {
-	struct block *block = xcalloc(1, sizeof(*block));
+	struct chunk *chunk = xcalloc(1, sizeof(*chunk));
 
-	block->data = (uint8_t *)xreallocarray(NULL, RECORD_MAX_SIZE + INFLATED_BLOCK_SIZE, 1) +
+	chunk->data = (uint8_t *)xreallocarray(NULL, RECORD_MAX_SIZE + INFLATED_CHUNK_SIZE, 1) +
 		      RECORD_MAX_SIZE;
-	return block;
+	return chunk;
 }
 
-void block_destroy(struct block *block)
+void chunk_destroy(struct chunk *chunk)
 {
-	free(block->data - RECORD_MAX_SIZE);
-	vec_free(&block->samples);
-	free(block);
+	free(chunk->data - RECORD_MAX_SIZE);
+	vec_free(&chunk->samples);
+	free(chunk);
 }
 
-struct error *block_locate(struct error *error, const struct block *block, const uint8_t *record,
+struct error *chunk_locate(struct error *error, const struct chunk *chunk, const uint8_t *record,
 			   const char *path)
 {
 	error = error_prefix(error, "%s: offset %" PRIu64 "%s", path,
-			     block->offset + (record - block->data),
-			     block->inflated ? " of the decompressed data" : "");
+			     chunk->offset + (record - chunk->data),
+			     chunk->inflated ? " of the decompressed data" : "");
 	return error_remedy(
 		error, "if the file was damaged on its way here, copy it again; else record again");
 }
 
-static void take_sample(struct framer *framer, struct block *block, const uint8_t *record,
+static void take_sample(struct framer *framer, struct chunk *chunk, const uint8_t *record,
 			struct cursor body)
 {
 	struct recording *recording = framer->recording;
@@ -42,17 +42,17 @@ static void take_sample(struct framer *framer, struct block *block, const uint8_
 	framer->samples_left--;
 	event->samples += !framer->repeat;
 	recording->totals.samples += !framer->repeat;
-	vec_push(&block->samples, (struct framed_sample){ record, event });
+	vec_push(&chunk->samples, (struct framed_sample){ record, event });
 }
 
-/* COMPRESSED2 states its length, because padding follows. */
-static struct error *take_compressed(struct framer *framer, const struct block *block,
+/* A COMPRESSED2 record states the length of its data, because padding follows that. */
+static struct error *take_compressed(struct framer *framer, const struct chunk *chunk,
 				     uint32_t type, struct cursor body)
 {
 	uint64_t size = type == RECORD_COMPRESSED2 ? cursor_u64(&body) : cursor_left(&body);
 	const uint8_t *bytes = cursor_take(&body, size, 1);
 
-	if (block->inflated)
+	if (chunk->inflated)
 		return error_failed("a compressed record lies inside another");
 	if (body.overrun)
 		return error_failed("compressed data is larger than its record");
@@ -61,8 +61,8 @@ static struct error *take_compressed(struct framer *framer, const struct block *
 	return NULL;
 }
 
-static struct error *take_record(struct framer *framer, struct layer *layer, struct block *block,
-				 const uint8_t *record, size_t size)
+static struct error *take_record(struct framer *framer, struct record_layer *layer,
+				 struct chunk *chunk, const uint8_t *record, size_t size)
 {
 	struct cursor body = cursor_over(record + RECORD_HEADER_SIZE, size - RECORD_HEADER_SIZE);
 	struct recording_totals *totals = &framer->recording->totals;
@@ -71,11 +71,11 @@ static struct error *take_record(struct framer *framer, struct layer *layer, str
 	totals->records += !framer->repeat;
 	switch (type) {
 	case PERF_RECORD_SAMPLE:
-		take_sample(framer, block, record, body);
+		take_sample(framer, chunk, record, body);
 		return NULL;
 	case RECORD_COMPRESSED:
 	case RECORD_COMPRESSED2:
-		return take_compressed(framer, block, type, body);
+		return take_compressed(framer, chunk, type, body);
 	case RECORD_FINISHED_ROUND:
 		framer->rounds++;
 		return NULL;
@@ -93,17 +93,17 @@ static struct error *take_record(struct framer *framer, struct layer *layer, str
 	}
 }
 
-static struct error *cut(struct framer *framer, struct layer *layer, struct block *block)
+static struct error *cut(struct framer *framer, struct record_layer *layer, struct chunk *chunk)
 {
-	uint8_t *at = block->data - layer->partial.len, *end = block->data + block->size;
+	uint8_t *at = chunk->data - layer->partial.len, *end = chunk->data + chunk->size;
 
 	if (layer->partial.len)
 		memcpy(at, layer->partial.at, layer->partial.len);
 	layer->partial.len = 0;
-	block->inflated = layer == &framer->compressed;
-	block->offset = layer->offset;
-	block->number = framer->blocks++;
-	layer->offset += block->size;
+	chunk->inflated = layer == &framer->compressed;
+	chunk->offset = layer->offset;
+	chunk->number = framer->chunks++;
+	layer->offset += chunk->size;
 	for (;;) {
 		size_t skipped = MIN(layer->skip, (size_t)(end - at));
 
@@ -116,28 +116,28 @@ static struct error *cut(struct framer *framer, struct layer *layer, struct bloc
 		struct error *error =
 			size < RECORD_HEADER_SIZE ?
 				error_failed("a record claims a size of %zu bytes", size) :
-				take_record(framer, layer, block, at, size);
+				take_record(framer, layer, chunk, at, size);
 
 		if (error)
-			return block_locate(error, block, at, framer->path);
+			return chunk_locate(error, chunk, at, framer->path);
 		at += size;
 	}
 	vec_append(&layer->partial, at, (size_t)(end - at));
-	block->rounds = framer->rounds;
+	chunk->rounds = framer->rounds;
 	return NULL;
 }
 
-struct error *framer_cut(struct framer *framer, struct block *block)
+struct error *framer_cut(struct framer *framer, struct chunk *chunk)
 {
-	return cut(framer, &framer->plain, block);
+	return cut(framer, &framer->plain, chunk);
 }
 
-struct error *framer_inflate(struct framer *framer, struct block *block)
+struct error *framer_inflate(struct framer *framer, struct chunk *chunk)
 {
 	TRY(error_prefix(
-		inflater_read(&framer->inflater, block->data, INFLATED_BLOCK_SIZE, &block->size),
+		inflater_read(&framer->inflater, chunk->data, INFLATED_CHUNK_SIZE, &chunk->size),
 		"%s", framer->path));
-	return cut(framer, &framer->compressed, block);
+	return cut(framer, &framer->compressed, chunk);
 }
 
 bool framer_is_inside_record(const struct framer *framer)

@@ -7,10 +7,10 @@ void inflater_feed(struct inflater *inflater, const uint8_t *bytes, size_t size)
 {
 	byte_vec *input = &inflater->input;
 
-	if (inflater->taken) {
-		input->len -= inflater->taken;
-		memmove(input->at, input->at + inflater->taken, input->len);
-		inflater->taken = 0;
+	if (inflater->consumed) {
+		input->len -= inflater->consumed;
+		memmove(input->at, input->at + inflater->consumed, input->len);
+		inflater->consumed = 0;
 	}
 	vec_append(input, bytes, size);
 	inflater->pending = true;
@@ -19,7 +19,7 @@ void inflater_feed(struct inflater *inflater, const uint8_t *bytes, size_t size)
 /* zstd itself refuses a window above 128 MiB, which is what level 22 uses. */
 struct error *inflater_read(struct inflater *inflater, void *buffer, size_t size, size_t *got)
 {
-	ZSTD_inBuffer in = { inflater->input.at, inflater->input.len, inflater->taken };
+	ZSTD_inBuffer in = { inflater->input.at, inflater->input.len, inflater->consumed };
 	ZSTD_outBuffer out = { buffer, size, 0 };
 
 	if (!inflater->context)
@@ -34,9 +34,9 @@ struct error *inflater_read(struct inflater *inflater, void *buffer, size_t size
 	} while (in.pos < in.size && out.pos < out.size);
 	*got = out.pos;
 	inflater->pending = out.pos == out.size;
-	inflater->total_in += in.pos - inflater->taken;
+	inflater->total_in += in.pos - inflater->consumed;
 	inflater->total_out += out.pos;
-	inflater->taken = in.pos;
+	inflater->consumed = in.pos;
 	if (inflater->total_out > INFLATE_ALLOWANCE + inflater->total_in * INFLATE_MAX_RATIO)
 		return error_failed("the compressed data expands more than the limit of %d times",
 				    INFLATE_MAX_RATIO);

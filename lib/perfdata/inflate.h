@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The payloads of a file's compressed records, which form one zstd stream that never ends. */
+/*
+ * `perf record -z` writes one zstd stream in pieces, one in each compressed record, and never ends
+ * it. It is part of the format and not a compressed file, so libzstd reads it directly.
+ */
 #pragma once
 
 #include "lib/base/error.h"
 #include "lib/base/vec.h"
 
-/* Past the allowance, data that expands more than this many times is taken for a bomb. */
+/* Data that expands more than this many times, beyond the allowance, is refused as a bomb. */
 #define INFLATE_MAX_RATIO 4096
 #define INFLATE_ALLOWANCE ((uint64_t)64 << 20)
 
@@ -13,8 +16,8 @@
 struct inflater {
 	struct ZSTD_DCtx_s *context;
 	byte_vec input;
-	size_t taken; /* of @input */
-	bool pending; /* inflater_read() may have more to give */
+	size_t consumed; /* bytes of @input */
+	bool pending;	 /* inflater_read() may have more to give */
 	uint64_t total_in, total_out;
 };
 

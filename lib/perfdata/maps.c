@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Each process has a history in time order. A search goes back through it to the newest mapping
- * that covers the address, stops at an exec, and at a fork goes on in the parent.
+ * Each process has a history of changes, in the order of their times. A search goes back through it
+ * to the newest mapping that covers the address. It stops at an exec, and at a fork it continues in
+ * the parent.
  */
 #include "lib/perfdata/maps.h"
 
 #include <stdio.h>
 
 #define ANCESTORS_MAX 1024
-#define GROUP 128
+/* A group of the lowest level has 1 << GROUP_BITS changes, and each higher one as many groups. */
+#define GROUP_BITS 5
+#define GROUP_LEVELS 4
 
 enum change_kind {
 	CHANGE_MAP,
@@ -16,29 +19,36 @@ enum change_kind {
 	CHANGE_EXEC,
 };
 
-struct change {
+struct map_change {
 	uint64_t time;
 	struct mapping mapping;
-	const struct mapped_file *object;
+	const struct mapped_file *file;
 	enum change_kind kind;
 	uint32_t parent;
 };
 
-/* The addresses that a group of changes touches, so that a search can pass a JIT's many at once. */
-struct hull {
+/* Both ends are inclusive, so that it can reach the top of the address space. */
+struct bounds {
 	uint64_t first, last;
 };
 
-struct process {
+/*
+ * The addresses that a group of successive changes touches, sorted and disjoint. A JIT makes very
+ * many mappings, and a search skips each group that does not touch its address.
+ */
+typedef VEC(struct bounds) group_bounds;
+
+struct process_maps {
 	char key[12];
-	bool unsettled;
-	VEC(struct change) history;
-	VEC(struct hull) hulls; /* of each whole GROUP of the history */
+	bool changed; /* since maps_finalize() */
+	VEC(struct map_change) history;
+	size_t sorted; /* this many changes at the start of @history have their final position */
+	VEC(group_bounds) groups[GROUP_LEVELS]; /* of each complete group of the history */
 };
 
-struct known_object {
-	struct mapped_file object;
-	char *key; /* the kind, the build-id and then the name */
+struct known_file {
+	struct mapped_file file;
+	char *key; /* the kind, the build-id and the name, as one string */
 };
 
 bool recorded_id_matches(const struct recorded_id *id, const uint8_t *bytes, size_t size)
@@ -51,39 +61,40 @@ bool recorded_id_matches(const struct recorded_id *id, const uint8_t *bytes, siz
 	return memcmp(padded, id->bytes, sizeof(padded)) == 0;
 }
 
-static const struct mapped_file *intern(struct maps *maps, const struct mapped_file *object)
+/* Returns the one copy of @file that all its mappings share. */
+static const struct mapped_file *intern(struct maps *maps, const struct mapped_file *file)
 {
 	char prefix[2 * RECORDED_ID_MAX + 3], *end = prefix;
 
-	*end++ = '0' + object->kind;
-	for (size_t i = 0; i < object->id.size; i++) {
-		*end++ = 'a' + (object->id.bytes[i] >> 4);
-		*end++ = 'a' + (object->id.bytes[i] & 15);
+	*end++ = '0' + file->kind;
+	for (size_t i = 0; i < file->id.size; i++) {
+		*end++ = 'a' + (file->id.bytes[i] >> 4);
+		*end++ = 'a' + (file->id.bytes[i] & 15);
 	}
 	*end = '\0';
 
-	char *key = xasprintf("%s %s", prefix, object->name);
-	size_t *number = strmap_put(&maps->object_index, key);
+	char *key = xasprintf("%s %s", prefix, file->name);
+	size_t *number = strmap_put(&maps->file_index, key);
 
 	if (*number) {
 		free(key);
 	} else {
-		struct known_object known = { .object = *object, .key = key };
+		struct known_file known = { .file = *file, .key = key };
 
-		known.object.name = key + strlen(prefix) + 1;
-		vec_push(&maps->objects, xmemdup(&known, sizeof(known)));
-		*number = maps->objects.len;
+		known.file.name = key + strlen(prefix) + 1;
+		vec_push(&maps->files, xmemdup(&known, sizeof(known)));
+		*number = maps->files.len;
 		maps->bytes += strlen(key) + 2 * sizeof(known);
 	}
-	return &maps->objects.at[*number - 1]->object;
+	return &maps->files.at[*number - 1]->file;
 }
 
 const struct mapped_file *maps_file(const struct maps *maps, size_t index)
 {
-	return index < maps->objects.len ? &maps->objects.at[index]->object : NULL;
+	return index < maps->files.len ? &maps->files.at[index]->file : NULL;
 }
 
-static struct process *find_process(const struct maps *maps, uint32_t pid)
+static struct process_maps *find_process(const struct maps *maps, uint32_t pid)
 {
 	char key[12];
 
@@ -94,133 +105,210 @@ static struct process *find_process(const struct maps *maps, uint32_t pid)
 	return index ? maps->processes.at[*index] : NULL;
 }
 
-static size_t changes_until(const struct process *process, uint64_t time)
+/* How many of the sorted changes happened at or before @time. */
+static size_t changes_until(const struct process_maps *process, uint64_t time)
 {
-	const struct change *last = vec_floor(&process->history, time);
+	const struct map_change *first = process->history.at;
+	const struct map_change *last = keyed_floor(first, process->sorted, sizeof(*first), time);
 
-	return last ? (size_t)(last - process->history.at) + 1 : 0;
+	return last ? (size_t)(last - first) + 1 : 0;
 }
 
-static struct error *add_change(struct maps *maps, uint32_t pid, struct change change)
+static struct error *add_change(struct maps *maps, uint32_t pid, struct map_change change)
 {
-	struct process *process = find_process(maps, pid);
+	struct process_maps *process = find_process(maps, pid);
 
 	if (!process) {
 		process = xcalloc(1, sizeof(*process));
 		snprintf(process->key, sizeof(process->key), "%" PRIx32, pid);
 		*strmap_put(&maps->process_index, process->key) = maps->processes.len;
 		vec_push(&maps->processes, process);
-		maps->bytes += 10 * sizeof(change);
+		maps->bytes += sizeof(*process) + 8 * sizeof(change);
 	}
-	if (!process->unsettled)
-		vec_push(&maps->unsettled, process);
-	process->unsettled = true;
+	if (!process->changed)
+		vec_push(&maps->changed, process);
+	process->changed = true;
+	process->sorted = changes_until(process, change.time);
 	vec_push(&process->history, change);
-	maps->bytes += sizeof(change);
-	if (maps->bytes > SPACES_MAX_BYTES)
+	maps->bytes += sizeof(change) + GROUP_LEVELS * sizeof(struct bounds);
+	if (maps->bytes > MAPS_MAX_BYTES)
 		return error_failed("the processes' mappings take more than the limit of %zu MiB",
-				    SPACES_MAX_BYTES >> 20);
+				    MAPS_MAX_BYTES >> 20);
 	return NULL;
 }
 
 struct error *maps_map(struct maps *maps, uint32_t pid, uint64_t time, struct mapping mapping,
-		       const struct mapped_file *object)
+		       const struct mapped_file *file)
 {
 	if (!mapping.size)
 		return NULL;
 	if (mapping.size - 1 > UINT64_MAX - mapping.start)
 		mapping.size = -mapping.start;
 	return add_change(maps, pid,
-			  (struct change){ time, mapping, intern(maps, object), CHANGE_MAP, 0 });
+			  (struct map_change){ time, mapping, intern(maps, file), CHANGE_MAP, 0 });
 }
 
 struct error *maps_fork(struct maps *maps, uint32_t pid, uint64_t time, uint32_t parent)
 {
-	return add_change(maps, pid,
-			  (struct change){ .time = time, .kind = CHANGE_FORK, .parent = parent });
+	return add_change(
+		maps, pid,
+		(struct map_change){ .time = time, .kind = CHANGE_FORK, .parent = parent });
 }
 
 struct error *maps_exec(struct maps *maps, uint32_t pid, uint64_t time)
 {
-	return add_change(maps, pid, (struct change){ .time = time, .kind = CHANGE_EXEC });
+	return add_change(maps, pid, (struct map_change){ .time = time, .kind = CHANGE_EXEC });
 }
 
-static struct hull hull_of(const struct change *changes)
+static size_t group_size(int level)
 {
-	struct hull hull = { UINT64_MAX, 0 };
-
-	for (const struct change *change = changes; change < changes + GROUP; change++) {
-		if (change->kind != CHANGE_MAP)
-			return (struct hull){ 0, UINT64_MAX };
-		hull.first = MIN(hull.first, change->mapping.start);
-		hull.last = MAX(hull.last, change->mapping.start + change->mapping.size - 1);
-	}
-	return hull;
+	return (size_t)1 << GROUP_BITS * (level + 1);
 }
 
-void maps_settle(struct maps *maps)
+/* A fork or an exec touches every address. */
+static group_bounds bounds_of(const struct map_change *changes, size_t count)
 {
-	vec_for_each(listed, &maps->unsettled) {
-		struct process *process = *listed;
+	AUTO_VEC group_bounds all = { 0 };
+	group_bounds joined = { 0 };
 
-		vec_sort_by_key(&process->history);
-		process->hulls.len = 0;
-		for (size_t i = 0; i + GROUP <= process->history.len; i += GROUP)
-			vec_push(&process->hulls, hull_of(&process->history.at[i]));
-		process->unsettled = false;
+	for (const struct map_change *change = changes; change < changes + count; change++) {
+		const struct mapping *mapping = &change->mapping;
+		struct bounds bounds = { 0, UINT64_MAX };
+
+		if (change->kind == CHANGE_MAP)
+			bounds = (struct bounds){ mapping->start,
+						  mapping->start + mapping->size - 1 };
+		vec_push(&all, bounds);
 	}
-	maps->unsettled.len = 0;
+	vec_sort_by_key(&all);
+	vec_for_each(bounds, &all) {
+		if (joined.len && bounds->first <= vec_last(&joined)->last)
+			vec_last(&joined)->last = MAX(vec_last(&joined)->last, bounds->last);
+		else
+			vec_push(&joined, *bounds);
+	}
+	return joined;
+}
+
+/* Keeps only the groups that lie within the first @count changes. */
+static void truncate_groups(struct process_maps *process, size_t count)
+{
+	for (int level = 0; level < GROUP_LEVELS; level++) {
+		typeof(*process->groups) *groups = &process->groups[level];
+
+		while (groups->len > count / group_size(level))
+			free(groups->at[--groups->len].at);
+	}
+}
+
+static void finalize_process(struct process_maps *process)
+{
+	struct map_change *history = process->history.at;
+	size_t count = process->history.len;
+
+	truncate_groups(process, process->sorted);
+	keyed_sort(history + process->sorted, count - process->sorted, sizeof(*history));
+	for (int level = 0; level < GROUP_LEVELS; level++) {
+		size_t size = group_size(level);
+
+		for (size_t i = process->groups[level].len; i < count / size; i++)
+			vec_push(&process->groups[level], bounds_of(history + i * size, size));
+	}
+	process->sorted = count;
+	process->changed = false;
+}
+
+void maps_finalize(struct maps *maps)
+{
+	vec_for_each(process, &maps->changed)
+		finalize_process(*process);
+	maps->changed.len = 0;
 }
 
 void maps_deinit(struct maps *maps)
 {
-	vec_for_each(known, &maps->objects) {
+	vec_for_each(known, &maps->files) {
 		free((*known)->key);
 		free(*known);
 	}
 	vec_for_each(process, &maps->processes) {
 		vec_free(&(*process)->history);
-		vec_free(&(*process)->hulls);
+		truncate_groups(*process, 0);
+		for (int level = 0; level < GROUP_LEVELS; level++)
+			vec_free(&(*process)->groups[level]);
 		free(*process);
 	}
-	vec_free(&maps->objects);
+	vec_free(&maps->files);
 	vec_free(&maps->processes);
-	vec_free(&maps->unsettled);
-	strmap_deinit(&maps->object_index);
+	vec_free(&maps->changed);
+	strmap_deinit(&maps->file_index);
 	strmap_deinit(&maps->process_index);
 }
 
-/* Narrows @span to the range, or to the side of it that @addr is on. True if it is inside. */
-static bool narrow(struct mapped_range *span, uint64_t addr, uint64_t first, uint64_t last)
+/*
+ * Returns whether @addr is within @first to @last. Narrows @range to those bounds if it is, and
+ * else to the side of them on which @addr lies.
+ */
+static bool narrow(struct mapped_range *range, uint64_t addr, uint64_t first, uint64_t last)
 {
 	if (addr >= first)
-		span->first = MAX(span->first, addr > last ? last + 1 : first);
+		range->first = MAX(range->first, addr > last ? last + 1 : first);
 	if (addr <= last)
-		span->last = MIN(span->last, addr < first ? first - 1 : last);
+		range->last = MIN(range->last, addr < first ? first - 1 : last);
 	return addr >= first && addr <= last;
 }
 
-/* Narrows @span by the first @count changes. Returns the fork that it reached, if any. */
-static const struct change *search_back(const struct process *process, size_t count, uint64_t addr,
-					struct mapped_range *span)
+/* Whether @group touches @addr. If not, narrows @range to the gap that @addr is in. */
+static bool group_touches(const group_bounds *group, uint64_t addr, struct mapped_range *range)
+{
+	const struct bounds *below = vec_floor(group, addr), *above = below ? below + 1 : group->at;
+
+	if (below && addr <= below->last)
+		return true;
+	if (below)
+		narrow(range, addr, below->first, below->last);
+	if (above < group->at + group->len)
+		narrow(range, addr, above->first, above->last);
+	return false;
+}
+
+/* The size of the largest group that ends after @count changes and does not touch @addr, or 0. */
+static size_t skip_group(const struct process_maps *process, size_t count, uint64_t addr,
+			 struct mapped_range *range)
+{
+	for (int level = GROUP_LEVELS; level-- > 0;) {
+		size_t size = group_size(level);
+
+		if (count % size == 0 &&
+		    !group_touches(&process->groups[level].at[count / size - 1], addr, range))
+			return size;
+	}
+	return 0;
+}
+
+/*
+ * Searches the first @count changes, newest first, and fills in @range. Returns the fork at which
+ * the search has to continue in the parent, or NULL.
+ */
+static const struct map_change *search_back(const struct process_maps *process, size_t count,
+					    uint64_t addr, struct mapped_range *range)
 {
 	while (count) {
-		const struct hull *hull =
-			count % GROUP ? NULL : &process->hulls.at[count / GROUP - 1];
+		size_t skipped = skip_group(process, count, addr, range);
 
-		if (hull && !narrow(span, addr, hull->first, hull->last)) {
-			count -= GROUP;
+		if (skipped) {
+			count -= skipped;
 			continue;
 		}
 
-		const struct change *change = &process->history.at[--count];
+		const struct map_change *change = &process->history.at[--count];
 		const struct mapping *mapping = &change->mapping;
 
 		if (change->kind != CHANGE_MAP)
 			return change->kind == CHANGE_FORK ? change : NULL;
-		if (narrow(span, addr, mapping->start, mapping->start + mapping->size - 1)) {
-			span->object = change->object;
-			span->bias = mapping->offset - mapping->start;
+		if (narrow(range, addr, mapping->start, mapping->start + mapping->size - 1)) {
+			range->object = change->file;
+			range->bias = mapping->offset - mapping->start;
 			break;
 		}
 	}
@@ -230,41 +318,42 @@ static const struct change *search_back(const struct process *process, size_t co
 static struct mapped_range search(const struct maps *maps, uint32_t pid, uint64_t time,
 				  uint64_t addr)
 {
-	struct mapped_range span = {
+	struct mapped_range range = {
 		.last = UINT64_MAX, .until = UINT64_MAX, .pid = pid, .version = maps->bytes + 1
 	};
-	const struct process *process = find_process(maps, pid);
+	const struct process_maps *process = find_process(maps, pid);
 
 	for (int depth = 0; process && depth < ANCESTORS_MAX; depth++) {
 		size_t count = changes_until(process, time);
 
 		if (depth == 0 && count)
-			span.since = process->history.at[count - 1].time;
+			range.since = process->history.at[count - 1].time;
 		if (depth == 0 && count < process->history.len)
-			span.until = process->history.at[count].time - 1;
+			range.until = process->history.at[count].time - 1;
 
-		const struct change *fork = search_back(process, count, addr, &span);
+		const struct map_change *fork = search_back(process, count, addr, &range);
 
 		if (!fork)
 			break;
 		process = find_process(maps, fork->parent);
 		time = fork->time;
 	}
-	return span;
+	return range;
 }
 
-/* Keeps each set in order of use. */
+/* Keeps each set of the cache in order of use, the most recent first. */
 struct mapped_range *maps_search(const struct maps *maps, struct mapped_range *set, uint32_t pid,
 				 uint64_t time, uint64_t addr)
 {
 	size_t way = 1;
 
-	while (way < SPAN_WAYS && !mapped_range_holds(&set[way], maps, pid, time, addr))
+	while (way < MAPS_CACHE_WAYS && !mapped_range_holds(&set[way], maps, pid, time, addr))
 		way++;
 
-	struct mapped_range found = way < SPAN_WAYS ? set[way] : search(maps, pid, time, addr);
+	struct mapped_range found =
+		way < MAPS_CACHE_WAYS ? set[way] : search(maps, pid, time, addr);
 
-	memmove(set + 1, set, MIN(way, SPAN_WAYS - 1) * sizeof(*set));
+	memmove(set + 1, set, MIN(way, MAPS_CACHE_WAYS - 1) * sizeof(*set));
 	*set = found;
 	return set;
 }

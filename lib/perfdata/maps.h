@@ -6,8 +6,8 @@
 #include "lib/base/strmap.h"
 #include "lib/base/vec.h"
 
-#define SPACES_MAX_BYTES ((size_t)1 << 30)
-/* Owns the modules and the code that the kernel generates. */
+#define MAPS_MAX_BYTES ((size_t)1 << 30)
+/* The pid under which modules and the code that the kernel generates are mapped. */
 #define KERNEL_PID UINT32_MAX
 #define RECORDED_ID_MAX 20
 
@@ -34,64 +34,69 @@ struct mapped_file {
 
 struct mapping {
 	uint64_t start, size;
-	uint64_t offset; /* in the object, of @start */
+	uint64_t offset; /* the offset of @start in the file */
 };
 
 /* Zero-initialised means empty. */
 struct maps {
-	VEC(struct known_object *) objects;
-	struct strmap object_index;
-	VEC(struct process *) processes;
+	VEC(struct known_file *) files;
+	struct strmap file_index;
+	VEC(struct process_maps *) processes;
 	struct strmap process_index;
-	VEC(struct process *) unsettled;
-	size_t bytes; /* grows with every change */
+	VEC(struct process_maps *) changed;
+	size_t bytes; /* the memory in use; it grows with every change, so it also serves as a
+			 version */
 };
 
-/* @object is copied. */
+/* @file is copied. */
 MUST_CHECK struct error *maps_map(struct maps *maps, uint32_t pid, uint64_t time,
-				  struct mapping mapping, const struct mapped_file *object);
+				  struct mapping mapping, const struct mapped_file *file);
 MUST_CHECK struct error *maps_fork(struct maps *maps, uint32_t pid, uint64_t time, uint32_t parent);
 MUST_CHECK struct error *maps_exec(struct maps *maps, uint32_t pid, uint64_t time);
 /* Call this after changes and before maps_find(). */
-void maps_settle(struct maps *maps);
+void maps_finalize(struct maps *maps);
 void maps_deinit(struct maps *maps);
 
-/* Every object that was mapped, by @index from 0; then NULL. */
+/* The file with this @index, from 0, among all that were mapped. NULL after the last. */
 const struct mapped_file *maps_file(const struct maps *maps, size_t index);
 
-/* An answer, with the addresses and times, both inclusive, for which it holds. */
+/*
+ * The result of a lookup, with the addresses and the times for which it holds. All four bounds are
+ * inclusive.
+ */
 struct mapped_range {
 	uint64_t first, last, since, until;
 	const struct mapped_file *object; /* NULL if nothing is mapped there */
-	uint64_t bias;			  /* an address plus this is the offset in the object */
+	uint64_t bias;			  /* an address plus this is the offset in the file */
 	uint32_t pid;
-	uint32_t note; /* for the caller; 0 in a new answer */
+	uint32_t note; /* free for the caller to use; 0 in a new result */
 	size_t version;
 };
 
-#define SPAN_SETS 64
-#define SPAN_WAYS 8
+#define MAPS_CACHE_SETS 64
+#define MAPS_CACHE_WAYS 8
 
-/* Recent answers, for one thread. Zero-initialised means empty. */
+/* Recent results, for one thread. Zero-initialised means empty. */
 struct span_cache {
-	struct mapped_range sets[SPAN_SETS][SPAN_WAYS];
+	struct mapped_range sets[MAPS_CACHE_SETS][MAPS_CACHE_WAYS];
 };
 
+/* The slow path of maps_find(). */
 struct mapped_range *maps_search(const struct maps *maps, struct mapped_range *set, uint32_t pid,
 				 uint64_t time, uint64_t addr);
 
-static inline bool mapped_range_holds(const struct mapped_range *span, const struct maps *maps,
+static inline bool mapped_range_holds(const struct mapped_range *range, const struct maps *maps,
 				      uint32_t pid, uint64_t time, uint64_t addr)
 {
-	return addr >= span->first && addr <= span->last && span->pid == pid &&
-	       time >= span->since && time <= span->until && span->version == maps->bytes + 1;
+	return addr >= range->first && addr <= range->last && range->pid == pid &&
+	       time >= range->since && time <= range->until && range->version == maps->bytes + 1;
 }
 
-/* What @pid had at @addr at @time. The answer lasts until the next call with this @cache. */
+/* What @pid had mapped at @addr at @time. The result lasts until the next call with this @cache. */
 static inline struct mapped_range *maps_find(const struct maps *maps, struct span_cache *cache,
 					     uint32_t pid, uint64_t time, uint64_t addr)
 {
-	struct mapped_range *set = cache->sets[pid % SPAN_SETS];
+	struct mapped_range *set = cache->sets[pid % MAPS_CACHE_SETS];
 
 	return mapped_range_holds(set, maps, pid, time, addr) ?
 		       set :

@@ -12,7 +12,7 @@
 
 #define SECTION_MAX_BYTES ((size_t)64 << 20)
 
-struct extent {
+struct file_extent {
 	uint64_t offset, size;
 };
 
@@ -59,7 +59,7 @@ struct error *stream_read(const struct stream *stream, uint64_t offset, void *bu
 	return NULL;
 }
 
-/* Reads on in a pipe until @end is held, or as far as it goes. */
+/* Reads from a pipe until the offset @end is held, or the pipe ends. */
 static struct error *hold_until(struct container *container, uint64_t end)
 {
 	uint64_t wanted = MIN(end - container->held_start, SECTION_MAX_BYTES);
@@ -74,8 +74,8 @@ static struct error *hold_until(struct container *container, uint64_t end)
 	return NULL;
 }
 
-/* Replaces @bytes with a part of the header's file, which @what names. */
-static struct error *fetch(struct container *container, struct extent part, const char *what,
+/* Replaces @bytes with a part of the file that has the header. @what names that part in errors. */
+static struct error *fetch(struct container *container, struct file_extent part, const char *what,
 			   byte_vec *bytes)
 {
 	const struct stream *stream = container->streams.at;
@@ -104,31 +104,36 @@ static struct error *fetch(struct container *container, struct extent part, cons
 			    "the file is damaged or incomplete: copy or record it again");
 }
 
-static struct extent take_extent(struct cursor *cursor)
+static struct file_extent take_file_extent(struct cursor *cursor)
 {
 	uint64_t offset = cursor_u64(cursor);
 
-	return (struct extent){ offset, cursor_u64(cursor) };
+	return (struct file_extent){ offset, cursor_u64(cursor) };
 }
 
-/* Each entry is a perf_event_attr of the recording perf's size, then where its ids are. */
-static struct error *read_events(struct recording *recording, struct extent table, uint64_t stride)
+/*
+ * Each entry is a perf_event_attr, whose size depends on the version of perf, and then the extent
+ * of its ids.
+ */
+static struct error *read_events(struct recording *recording, struct file_extent table,
+				 uint64_t stride)
 {
 	AUTO_VEC byte_vec entries = { 0 };
 	AUTO_VEC byte_vec ids = { 0 };
 
-	if (stride < PERF_ATTR_SIZE_VER0 + sizeof(struct extent) || table.size % stride ||
+	if (stride < PERF_ATTR_SIZE_VER0 + sizeof(struct file_extent) || table.size % stride ||
 	    !table.size)
 		return error_failed("%s: damaged header: %" PRIu64
 				    " bytes of events, each of %" PRIu64,
 				    recording->path, table.size, stride);
 	TRY(fetch(recording->container, table, "the event table", &entries));
 	for (size_t at = 0; at < entries.len; at += stride) {
-		size_t attr_size = stride - sizeof(struct extent);
+		size_t attr_size = stride - sizeof(struct file_extent);
 		struct cursor tail =
-			cursor_over(entries.at + at + attr_size, sizeof(struct extent));
+			cursor_over(entries.at + at + attr_size, sizeof(struct file_extent));
 
-		TRY(fetch(recording->container, take_extent(&tail), "an event's id list", &ids));
+		TRY(fetch(recording->container, take_file_extent(&tail), "an event's id list",
+			  &ids));
 		TRY(error_prefix(events_add(&recording->events,
 					    cursor_over(entries.at + at, attr_size),
 					    cursor_over(ids.at, ids.len)),
@@ -146,17 +151,20 @@ static struct error *read_feature(struct recording *recording, unsigned int numb
 {
 	AUTO_VEC byte_vec bytes = { 0 };
 
-	TRY(fetch(recording->container, (struct extent){ slot, sizeof(struct extent) }, "the table",
-		  &bytes));
+	TRY(fetch(recording->container, (struct file_extent){ slot, sizeof(struct file_extent) },
+		  "the table", &bytes));
 
 	struct cursor entry = cursor_over(bytes.at, bytes.len);
 
-	TRY(fetch(recording->container, take_extent(&entry), "a feature", &bytes));
+	TRY(fetch(recording->container, take_file_extent(&entry), "a feature", &bytes));
 	feature_parse(recording, number, cursor_over(bytes.at, bytes.len));
 	return NULL;
 }
 
-/* After the records comes one extent for each feature present. Samples are good without them. */
+/*
+ * After the records comes one extent for each feature that is present. The samples can be used
+ * without them, so damage here is only a warning.
+ */
 static void read_features(struct recording *recording)
 {
 	const struct container *container = recording->container;
@@ -174,7 +182,7 @@ static void read_features(struct recording *recording)
 				recording,
 				"the build-ids or other details after the samples are missing or damaged");
 		error_free(error);
-		slot += sizeof(struct extent);
+		slot += sizeof(struct file_extent);
 	}
 }
 
@@ -190,7 +198,7 @@ struct error *container_finish(struct recording *recording)
 	container->held.len = 0;
 	container->held_start = stream->start + stream->size;
 	read_features(recording);
-	/* The writer would otherwise die of a broken pipe. */
+	/* Drain the pipe, or its writer would be killed by SIGPIPE. */
 	do
 		TRY(stream_read(stream, 0, rest, sizeof(rest), &got));
 	while (got);
@@ -204,14 +212,14 @@ static struct error *read_file_header(struct recording *recording)
 	AUTO_VEC byte_vec bytes = { 0 };
 
 	TRY(fetch(container,
-		  (struct extent){ PIPE_HEADER_SIZE, FILE_HEADER_SIZE - PIPE_HEADER_SIZE },
+		  (struct file_extent){ PIPE_HEADER_SIZE, FILE_HEADER_SIZE - PIPE_HEADER_SIZE },
 		  "the header", &bytes));
 
 	struct cursor header = cursor_over(bytes.at, bytes.len);
 	uint64_t stride = cursor_u64(&header);
-	struct extent events = take_extent(&header), data = take_extent(&header);
+	struct file_extent events = take_file_extent(&header), data = take_file_extent(&header);
 
-	take_extent(&header);
+	take_file_extent(&header);
 	for (size_t i = 0; i < ARRAY_SIZE(container->features); i++)
 		container->features[i] = cursor_u64(&header);
 	TRY(read_events(recording, events, stride));
@@ -262,7 +270,7 @@ static struct error *read_header(struct recording *recording)
 	if (container->file_size < PIPE_HEADER_SIZE)
 		return error_failed("%s: not a perf recording: it has only %" PRIu64 " bytes",
 				    recording->path, container->file_size);
-	TRY(fetch(container, (struct extent){ 0, PIPE_HEADER_SIZE }, "the header", &start));
+	TRY(fetch(container, (struct file_extent){ 0, PIPE_HEADER_SIZE }, "the header", &start));
 	TRY(check_magic(recording->path, &start));
 	return load_u64(start.at + 8) == PIPE_HEADER_SIZE ? NULL : read_file_header(recording);
 }
@@ -276,16 +284,16 @@ static int is_thread_file(const struct dirent *entry)
 }
 
 /* `perf record --threads` puts the header in "data", and each thread's records in "data.N". */
-static struct error *add_thread_files(struct recording *recording, const char *folder)
+static struct error *add_thread_files(struct recording *recording, const char *directory)
 {
 	struct container *container = recording->container;
 	struct dirent **entries;
-	int count = scandir(folder, &entries, is_thread_file, versionsort);
+	int count = scandir(directory, &entries, is_thread_file, versionsort);
 
 	if (count < 0)
-		return error_errno("%s: cannot read", folder);
+		return error_errno("%s: cannot read", directory);
 	for (int i = 0; i < count; i++) {
-		struct stream stream = { .path = xasprintf("%s/%s", folder, entries[i]->d_name),
+		struct stream stream = { .path = xasprintf("%s/%s", directory, entries[i]->d_name),
 					 .fd = -1,
 					 .seekable = true,
 					 .size = UINT64_MAX,
@@ -317,15 +325,16 @@ struct error *recording_open(struct recording *recording, const char *path)
 {
 	struct stat status;
 	bool is_stdin = strcmp(path, "-") == 0;
-	bool is_folder = !is_stdin && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	bool is_directory = !is_stdin && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 	struct container *container = xcalloc(1, sizeof(*container));
 
 	*recording = (struct recording){ .path = xstrdup(is_stdin ? "standard input" : path),
 					 .container = container };
-	vec_push(&container->streams, (struct stream){ .path = xasprintf("%s%s", recording->path,
-									 is_folder ? "/data" : ""),
-						       .start = PIPE_HEADER_SIZE,
-						       .size = UINT64_MAX });
+	vec_push(&container->streams,
+		 (struct stream){
+			 .path = xasprintf("%s%s", recording->path, is_directory ? "/data" : ""),
+			 .start = PIPE_HEADER_SIZE,
+			 .size = UINT64_MAX });
 
 	struct stream *stream = container->streams.at;
 
@@ -338,17 +347,17 @@ struct error *recording_open(struct recording *recording, const char *path)
 	if (stream->seekable)
 		TRY(decompress_file(container, is_stdin ? "/dev/stdin" : stream->path));
 	TRY(read_header(recording));
-	if (!is_folder && !has_feature(container, FEATURE_DIR_FORMAT))
+	if (!is_directory && !has_feature(container, FEATURE_DIR_FORMAT))
 		return NULL;
 	if (is_stdin)
 		return error_remedy(
-			error_failed("%s: this is one file of a `perf record --threads` folder",
+			error_failed("%s: this is one file of a `perf record --threads` directory",
 				     recording->path),
-			"give the folder's path instead");
+			"give the directory's path instead");
 
-	AUTO_FREE char *folder = xstrdup(stream->path);
+	AUTO_FREE char *directory = xstrdup(stream->path);
 
-	return add_thread_files(recording, dirname(folder));
+	return add_thread_files(recording, dirname(directory));
 }
 
 void recording_rename(struct recording *recording, const char *name)

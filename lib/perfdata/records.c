@@ -64,7 +64,7 @@ static bool parse_build_id(struct recording *recording, struct cursor *table)
 
 	if (!id.size || is_guest_mode(misc))
 		return true;
-	/* perf names the kernel by its vmlinux if it found one. */
+	/* If perf found the vmlinux, it lists the kernel under that path. */
 	if (strcmp(name, KERNEL_NAME) == 0 ||
 	    (is_kernel_mode(misc) && !is_module_name(name) && strchr(name, '/') &&
 	     !recording->kernel_id.size) ||
@@ -79,17 +79,20 @@ static bool parse_build_id(struct recording *recording, struct cursor *table)
 }
 
 const struct recorded_id *recording_file_id(const struct recording *recording,
-					    const struct mapped_file *object)
+					    const struct mapped_file *file)
 {
-	if (object->id.size)
-		return &object->id;
+	if (file->id.size)
+		return &file->id;
 
-	const size_t *index = strmap_get(&recording->id_index, object->name);
+	const size_t *index = strmap_get(&recording->id_index, file->name);
 
 	return index ? &recording->ids.at[*index].id : NULL;
 }
 
-/* A string with its padded length in front. Leaves @text alone if it is empty or damaged. */
+/*
+ * Takes a string that has its padded length in front. Leaves @text alone if the string is empty or
+ * damaged.
+ */
 static void take_text(struct cursor *cursor, char **text)
 {
 	uint32_t size = cursor_u32(cursor);
@@ -145,26 +148,26 @@ void feature_parse(struct recording *recording, uint64_t number, struct cursor b
 }
 
 /*
- * perf puts the address of the symbol that ends the name where the offset would be; its start is
- * not to be trusted. simpleperf fills in only the start.
+ * The name is "[kernel.kallsyms]" and a symbol, such as _text. perf stores that symbol's address in
+ * the offset field, and the start field is unreliable. simpleperf fills in only the start.
  */
 static void note_kernel_map(struct recording *recording, struct mapping mapping,
-			    const struct mapped_file *object)
+			    const struct mapped_file *file)
 {
 	struct kernel_map *map = &recording->kernel_map;
 
 	if (map->addr)
 		return;
 	free(map->symbol);
-	map->symbol = xstrdup(object->name + strlen(KERNEL_NAME));
+	map->symbol = xstrdup(file->name + strlen(KERNEL_NAME));
 	map->addr = mapping.offset ? mapping.offset : mapping.start;
 	if (__builtin_add_overflow(mapping.start, mapping.size - 1, &map->last))
 		map->last = UINT64_MAX;
-	if (object->id.size)
-		recording->kernel_id = object->id;
+	if (file->id.size)
+		recording->kernel_id = file->id;
 }
 
-static struct error *apply_mmap(struct recording *recording, bool second_form, unsigned int misc,
+static struct error *apply_mmap(struct recording *recording, bool is_mmap2, unsigned int misc,
 				struct cursor body, bool follow_processes)
 {
 	uint64_t time = events_record_time(&recording->events, body);
@@ -175,26 +178,25 @@ static struct error *apply_mmap(struct recording *recording, bool second_form, u
 	mapping.size = cursor_u64(&body);
 	mapping.offset = cursor_u64(&body);
 
-	const uint8_t *identity = second_form ? cursor_take(&body, 32, 1) : NULL;
-	struct mapped_file object = { .name = rest_as_text(&body) };
+	const uint8_t *identity = is_mmap2 ? cursor_take(&body, 32, 1) : NULL;
+	struct mapped_file file = { .name = rest_as_text(&body) };
 
-	if (!object.name)
+	if (!file.name)
 		return error_failed("an mmap record is too short");
 	if (identity && (misc & MISC_MMAP_BUILD_ID))
-		object.id = make_id(identity + 4, identity[0]);
+		file.id = make_id(identity + 4, identity[0]);
 	if (is_guest_mode(misc))
 		return NULL;
-	if (starts_with(object.name, KERNEL_NAME) && (is_kernel_mode(misc) || pid == KERNEL_PID)) {
-		note_kernel_map(recording, mapping, &object);
+	if (starts_with(file.name, KERNEL_NAME) && (is_kernel_mode(misc) || pid == KERNEL_PID)) {
+		note_kernel_map(recording, mapping, &file);
 		return NULL;
 	}
 	if (!is_kernel_mode(misc))
-		return follow_processes ? maps_map(&recording->maps, pid, time, mapping, &object) :
+		return follow_processes ? maps_map(&recording->maps, pid, time, mapping, &file) :
 					  NULL;
-	object.kind = is_module_name(object.name) ? MAPPED_MODULE : MAPPED_TRAMPOLINE;
+	file.kind = is_module_name(file.name) ? MAPPED_MODULE : MAPPED_TRAMPOLINE;
 	mapping.offset = 0;
-	return mapping.start ? maps_map(&recording->maps, KERNEL_PID, time, mapping, &object) :
-			       NULL;
+	return mapping.start ? maps_map(&recording->maps, KERNEL_PID, time, mapping, &file) : NULL;
 }
 
 static struct error *apply_ksymbol(struct recording *recording, struct cursor body)
@@ -206,17 +208,20 @@ static struct error *apply_ksymbol(struct recording *recording, struct cursor bo
 
 	bool is_bpf = cursor_u16(&body) == PERF_RECORD_KSYMBOL_TYPE_BPF;
 	bool gone = cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
-	struct mapped_file object = { .name = rest_as_text(&body),
-				      .kind = is_bpf ? MAPPED_BPF : MAPPED_TRAMPOLINE };
+	struct mapped_file file = { .name = rest_as_text(&body),
+				    .kind = is_bpf ? MAPPED_BPF : MAPPED_TRAMPOLINE };
 
-	if (!object.name)
+	if (!file.name)
 		return error_failed("a ksymbol record is too short");
 	return gone || !mapping.start ?
 		       NULL :
-		       maps_map(&recording->maps, KERNEL_PID, time, mapping, &object);
+		       maps_map(&recording->maps, KERNEL_PID, time, mapping, &file);
 }
 
-/* A new thread has its process's pid. perf marks the forks that it makes up for old processes. */
+/*
+ * A new thread has the pid of its process, and shares its mappings. For processes that were already
+ * running, perf makes up forks and flags them; their mappings follow in mmap records.
+ */
 static struct error *apply_fork(struct recording *recording, unsigned int misc, struct cursor body)
 {
 	uint64_t time = events_record_time(&recording->events, body);
@@ -246,7 +251,10 @@ static struct error *apply_attr(struct recording *recording, struct cursor body)
 	return events_add(&recording->events, cursor_over(attr, body.at - attr), body);
 }
 
-/* Only damage gives so large a sum. It stays at the limit, so that the loss is still reported. */
+/*
+ * Only a damaged file can overflow the sum. It saturates, so that the lost records are still
+ * reported.
+ */
 static void add_lost(uint64_t *sum, uint64_t count)
 {
 	*sum = range_fits(*sum, count, INT64_MAX) ? *sum + count : INT64_MAX;

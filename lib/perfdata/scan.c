@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Reading a recording on several threads in constant memory. Each thread reads a block, waits for
- * its turn to cut it into records, which must go in order, and then visits the samples by itself.
+ * Reading a recording on several threads in constant memory. Each thread reads a chunk and waits
+ * for its turn to split it into records, since that must be done in order. It then visits the
+ * samples without the lock.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -18,96 +19,98 @@ struct scan {
 	pthread_mutex_t lock; /* for all that follows */
 	pthread_cond_t turn_passed;
 	struct framer framer;
-	uint64_t tickets, turn; /* blocks of the file handed out, and cut */
+	uint64_t tickets, turn; /* how many chunks have been handed out, and how many split */
 	bool ended;
 	struct error *error; /* the earliest in the file, so that it does not depend on timing */
-	uint64_t error_block;
+	uint64_t error_chunk;
 };
 
-static void fail(struct scan *scan, uint64_t block_number, struct error *error)
+static void fail(struct scan *scan, uint64_t chunk_number, struct error *error)
 {
-	if (error && (!scan->error || block_number < scan->error_block)) {
+	if (error && (!scan->error || chunk_number < scan->error_chunk)) {
 		error_free(scan->error);
 		scan->error = error;
-		scan->error_block = block_number;
+		scan->error_chunk = chunk_number;
 	} else {
 		error_free(error);
 	}
 }
 
-static struct error *read_block(const struct stream *stream, uint64_t ticket, struct block *block)
+static struct error *read_chunk(const struct stream *stream, uint64_t ticket, struct chunk *chunk)
 {
-	uint64_t done = MIN(ticket * BLOCK_SIZE, stream->size);
+	uint64_t done = MIN(ticket * CHUNK_SIZE, stream->size);
 
-	return stream_read(stream, stream->start + done, block->data,
-			   MIN(BLOCK_SIZE, stream->size - done), &block->size);
+	return stream_read(stream, stream->start + done, chunk->data,
+			   MIN(CHUNK_SIZE, stream->size - done), &chunk->size);
 }
 
-/* A killed perf can leave anything after its last whole record. */
-static void cut_block(struct scan *scan, struct block *block)
+/*
+ * A perf that was killed can leave garbage after its last whole record, so that is only a warning.
+ */
+static void cut_chunk(struct scan *scan, struct chunk *chunk)
 {
-	struct error *error = framer_cut(&scan->framer, block);
+	struct error *error = framer_cut(&scan->framer, chunk);
 
-	scan->ended = error || block->size < BLOCK_SIZE;
+	scan->ended = error || chunk->size < CHUNK_SIZE;
 	if (error && scan->stream->unfinished) {
 		recording_warn(scan->framer.recording, "stopped reading at %s", error->message);
 		error_free(error);
 	} else {
-		fail(scan, block->number + 1, error);
+		fail(scan, chunk->number + 1, error);
 	}
 }
 
 /* Called with the lock held. */
-static void take_file_block(struct scan *scan, struct block *block)
+static void take_file_chunk(struct scan *scan, struct chunk *chunk)
 {
 	uint64_t ticket = scan->tickets++;
 	struct error *error;
 
 	if (scan->stream->seekable)
 		pthread_mutex_unlock(&scan->lock);
-	error = read_block(scan->stream, ticket, block);
+	error = read_chunk(scan->stream, ticket, chunk);
 	if (scan->stream->seekable)
 		pthread_mutex_lock(&scan->lock);
 	while (scan->turn != ticket)
 		pthread_cond_wait(&scan->turn_passed, &scan->lock);
-	fail(scan, scan->framer.blocks, error);
+	fail(scan, scan->framer.chunks, error);
 	if (!scan->ended && !scan->error)
-		cut_block(scan, block);
+		cut_chunk(scan, chunk);
 	scan->turn++;
 	pthread_cond_broadcast(&scan->turn_passed);
 }
 
 /* False when there is nothing more for this thread. */
-static bool take_block(struct scan *scan, struct block *block)
+static bool take_chunk(struct scan *scan, struct chunk *chunk)
 {
-	block->samples.len = 0;
+	chunk->samples.len = 0;
 	pthread_mutex_lock(&scan->lock);
 
 	bool more = !scan->error && (scan->framer.inflater.pending || !scan->ended);
 
 	if (more && scan->framer.inflater.pending) {
-		struct error *error = framer_inflate(&scan->framer, block);
+		struct error *error = framer_inflate(&scan->framer, chunk);
 
-		fail(scan, scan->framer.blocks, error);
+		fail(scan, scan->framer.chunks, error);
 	} else if (more) {
-		take_file_block(scan, block);
+		take_file_chunk(scan, chunk);
 	}
 	pthread_mutex_unlock(&scan->lock);
 	return more;
 }
 
-static void visit_block(struct scan *scan, unsigned int worker, const struct block *block)
+static void visit_chunk(struct scan *scan, unsigned int worker, const struct chunk *chunk)
 {
 	const struct scan_options *options = scan->options;
 	struct sample sample;
 
-	vec_for_each(framed, &block->samples) {
+	vec_for_each(framed, &chunk->samples) {
 		if (!sample_decode(&sample, framed->event, framed->record)) {
 			struct error *error = error_failed("a sample's fields run past its end");
 
 			pthread_mutex_lock(&scan->lock);
-			fail(scan, block->number,
-			     block_locate(error, block, framed->record, scan->stream->path));
+			fail(scan, chunk->number,
+			     chunk_locate(error, chunk, framed->record, scan->stream->path));
 			pthread_mutex_unlock(&scan->lock);
 			return;
 		}
@@ -116,28 +119,29 @@ static void visit_block(struct scan *scan, unsigned int worker, const struct blo
 	}
 }
 
-static void work(void *context, unsigned int worker)
+static void scan_chunks(void *context, unsigned int worker)
 {
-	struct block *block = block_create();
+	struct chunk *chunk = chunk_create();
 
-	while (take_block(context, block))
-		visit_block(context, worker, block);
-	block_destroy(block);
+	while (take_chunk(context, chunk))
+		visit_chunk(context, worker, chunk);
+	chunk_destroy(chunk);
 }
 
 /*
- * A mapping can come after a sample that needs it, when another CPU wrote it, though never later
- * than in the next round. A pipe cannot be read twice, so its samples wait that long.
+ * perf writes each CPU's buffer in turn, so an mmap record can come after a sample that needs it,
+ * but no later than in the next round. A pipe cannot be read twice, so its samples are held back
+ * until that round has ended.
  */
-static void work_looking_ahead(struct scan *scan)
+static void scan_looking_ahead(struct scan *scan)
 {
-	AUTO_VEC VEC(struct block *) held = { 0 };
+	AUTO_VEC VEC(struct chunk *) held = { 0 };
 	uint64_t rounds = 0, bytes = 0;
 
 	for (bool more = true; more;) {
-		vec_push(&held, block_create());
-		more = take_block(scan, *vec_last(&held));
-		bytes += MAX((*vec_last(&held))->size, BLOCK_SIZE);
+		vec_push(&held, chunk_create());
+		more = take_chunk(scan, *vec_last(&held));
+		bytes += MAX((*vec_last(&held))->size, CHUNK_SIZE);
 		if (!scan->framer.inflater.pending)
 			rounds = scan->framer.rounds;
 		if (bytes > HELD_BYTES_MAX)
@@ -146,10 +150,10 @@ static void work_looking_ahead(struct scan *scan)
 				"its rounds are too long for a pipe, so some samples may lack their mappings; save it to a file first");
 		while (held.len &&
 		       (!more || held.at[0]->rounds + 2 <= rounds || bytes > HELD_BYTES_MAX)) {
-			maps_settle(&scan->framer.recording->maps);
-			visit_block(scan, 0, held.at[0]);
-			bytes -= MAX(held.at[0]->size, BLOCK_SIZE);
-			block_destroy(held.at[0]);
+			maps_finalize(&scan->framer.recording->maps);
+			visit_chunk(scan, 0, held.at[0]);
+			bytes -= MAX(held.at[0]->size, CHUNK_SIZE);
+			chunk_destroy(held.at[0]);
 			memmove(held.at, held.at + 1, --held.len * sizeof(*held.at));
 		}
 	}
@@ -191,9 +195,9 @@ static struct error *scan_stream(struct recording *recording, const struct scan_
 	};
 
 	if (options->follow_processes && !stream->seekable)
-		work_looking_ahead(&scan);
+		scan_looking_ahead(&scan);
 	else
-		parallel_run(options->jobs, work, &scan);
+		parallel_run(options->jobs, scan_chunks, &scan);
 	if (!scan.error)
 		scan.error = check_end(recording, &scan);
 	*samples_left = scan.framer.samples_left;
@@ -219,13 +223,14 @@ static struct error *scan_streams(struct recording *recording, const struct scan
 			close(stream.fd);
 		TRY(error);
 	}
-	maps_settle(&recording->maps);
+	maps_finalize(&recording->maps);
 	return NULL;
 }
 
 struct error *recording_scan(struct recording *recording, const struct scan_options *options)
 {
 	const struct recording_totals *totals = &recording->totals;
+	/* A file is read twice: first for all the mappings, and then for the samples. */
 	bool twice = options->follow_processes && options->visit &&
 		     recording->container->streams.at->seekable;
 

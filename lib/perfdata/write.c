@@ -31,16 +31,16 @@ static void put_u32(byte_vec *bytes, uint32_t value)
 	vec_append(bytes, &value, sizeof(value));
 }
 
-static size_t padded_size(const char *text, size_t unit)
+static size_t padded_size(const char *text, size_t alignment)
 {
-	return (strlen(text) / unit + 1) * unit;
+	return (strlen(text) / alignment + 1) * alignment;
 }
 
-static void put_text(byte_vec *bytes, const char *text, size_t unit)
+static void put_text(byte_vec *bytes, const char *text, size_t alignment)
 {
 	size_t length = strlen(text);
 
-	for (size_t i = 0; i < padded_size(text, unit); i++)
+	for (size_t i = 0; i < padded_size(text, alignment); i++)
 		vec_push(bytes, i < length ? text[i] : 0);
 }
 
@@ -122,7 +122,10 @@ static void put_objects(byte_vec *records, byte_vec *build_ids,
 	/* For the kernel, pgoff is the run-time address of the symbol that ends the name. */
 	put_map(records, &recording->kernel, KERNEL_NAME "_text", recording->kernel.start);
 	put_build_id(build_ids, &recording->kernel, KERNEL_NAME);
-	/* A module's size includes its data, so its map can cover the next one, which must win. */
+	/*
+	 * A module's size includes its data, so its mapping can overlap the next module. perf lets
+	 * the later record win, so they go in the order of their addresses.
+	 */
 	qsort(modules, count, sizeof(*modules), compare_starts);
 	for (size_t i = 0; i < count; i++) {
 		AUTO_FREE char *name = xasprintf("[%s]", modules[i].name);
@@ -231,15 +234,15 @@ static uint64_t write_header(FILE *stream, uint64_t period, uint64_t data_size,
 	return FILE_HEADER_SIZE + event_size + data_size;
 }
 
-/* Writes the table of the sections in @map, which starts at @offset, then writes and frees them. */
+/* Writes, at @offset, the table of the features in @map and then their contents, which it frees. */
 static void write_features(FILE *stream, byte_vec *features, uint64_t map, uint64_t offset)
 {
 	offset += 16 * (uint64_t)__builtin_popcountll(map);
 	for (int bit = 0; bit < FEATURE_LIMIT; bit++) {
-		const uint64_t place[2] = { offset, features[bit].len };
+		const uint64_t extent[2] = { offset, features[bit].len };
 
 		if (map >> bit & 1)
-			fwrite(place, sizeof(place), 1, stream);
+			fwrite(extent, sizeof(extent), 1, stream);
 		offset += features[bit].len;
 	}
 	for (int bit = 0; bit < FEATURE_LIMIT; bit++) {

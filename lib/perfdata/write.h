@@ -29,8 +29,8 @@ struct recorded_object {
 
 struct kernel_recording {
 	const char *release;
-	const char *cpu;	       /* a description */
-	const char *task;	       /* the name of the one task that all samples are given to */
+	const char *cpu;  /* a description */
+	const char *task; /* the name of the one task to which all samples are attributed */
 	struct recorded_object kernel; /* starts at _text */
 	const struct recorded_object *modules;
 	size_t module_count;
@@ -39,5 +39,5 @@ struct kernel_recording {
 	size_t stack_count;
 };
 
-/* Never seeks. Write errors stay in @stream. */
+/* Never seeks, so @stream may be a pipe. The caller checks it for write errors. */
 void perfdata_write(FILE *stream, const struct kernel_recording *recording);

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash disable=SC2034
 # The input of the benchmarks: VMLINUX with PERF_DATA, or with BZIMAGE to record; else the demo's.
-# Takes the build folder in $1, and leaves the shell in a temporary folder.
+# Takes the build directory in $1, and leaves the shell in a temporary directory.
 
 export LC_ALL=C
 root=$(realpath "$(dirname "$0")/../..")
@@ -29,8 +29,8 @@ elif [ -e "$demo/perf.data" ]; then
 	VMLINUX=$demo/linked.vmlinux PERF_DATA=$demo/perf.data
 	BZIMAGE=$demo/baseline.bzImage KERNEL_BUILD=$demo/build
 else
-	folder=$("$root/scripts/demo-kernel")
-	VMLINUX=$folder/build/vmlinux BZIMAGE=$folder/build/arch/x86/boot/bzImage KERNEL_BUILD=$folder/build
+	directory=$("$root/scripts/demo-kernel")
+	VMLINUX=$directory/build/vmlinux BZIMAGE=$directory/build/arch/x86/boot/bzImage KERNEL_BUILD=$directory/build
 fi
 
 work=$(mktemp -d)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The cached, indexed history of mappings against a replay of the same changes page by page. */
+/* Compares the cached, indexed history of mappings with a simple model that tracks each page. */
 #include <setjmp.h>
 
 #include "lib/perfdata/maps.h"
@@ -8,7 +8,7 @@
 
 #define PIDS 3
 #define PAGES 64
-#define CHANGES 3000
+#define CHANGES 6000
 
 struct step {
 	uint32_t pid, parent;
@@ -17,7 +17,7 @@ struct step {
 	uint64_t offsets[PIDS][PAGES]; /* after it; 0 where nothing is mapped */
 };
 
-/* For long stretches the mappings keep to one half, as a JIT's do. */
+/* For a long time the mappings stay in one half of the pages, as a JIT's do. */
 static void make_step(struct step *step, size_t time, unsigned short *seed)
 {
 	long kind = nrand48(seed) % 600;
@@ -63,15 +63,18 @@ static void any_order_of_changes_gives_the_right_answers(void **state)
 		size_t time = i * 7 % CHANGES + 1;
 
 		assert_null(add_step(&maps, &steps[time], time));
+		/* A reader of a pipe finalizes many times, and later changes may be older. */
+		if (i % 500 == 0)
+			maps_finalize(&maps);
 	}
-	maps_settle(&maps);
-	for (size_t i = 0; i < (size_t)50 * CHANGES; i++) {
-		size_t time = i / 50 + nrand48(seed) % 2;
+	maps_finalize(&maps);
+	for (size_t i = 0; i < (size_t)25 * CHANGES; i++) {
+		size_t time = i / 25 + nrand48(seed) % 2;
 		uint32_t pid = nrand48(seed) % PIDS;
 		uint64_t page = nrand48(seed) % PAGES;
-		const struct mapped_range *span = maps_find(&maps, cache, pid, time, page);
+		const struct mapped_range *range = maps_find(&maps, cache, pid, time, page);
 
-		assert_int_equal(span->object ? page + span->bias : 0,
+		assert_int_equal(range->object ? page + range->bias : 0,
 				 steps[time].offsets[pid][page]);
 	}
 }

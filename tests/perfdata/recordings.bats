@@ -21,7 +21,7 @@ perf_reads_it() {
 	same 7 "$(perf script -i perf.data -F brstack | tr -s ' ' '\n' | grep / | sort | wc -l)"
 }
 
-@test "files, pipes and folders, plain and compressed" {
+@test "files, pipes and directories, plain and compressed" {
 	local container compress
 	for container in '' pipe threads; do
 		for compress in 0 81 83; do

@@ -52,7 +52,7 @@ profile_of() {
 	done
 }
 
-@test "a fleet reduces in any tree, from folders, with any number of threads" {
+@test "a fleet reduces in any tree, from directories, with any number of threads" {
 	mkdir -p fleet/east fleet/west/.hidden
 	echo junk | tee fleet/.DS_Store >fleet/west/.hidden/file
 	for host in 1 2 3 4 5; do

@@ -102,7 +102,8 @@ int main(int argc, char **argv)
 	if (argc != 3 || kernel_open(&kernel, argv[1]) || input_open(&input, "/dev/stdin", 1 << 24))
 		errx(2, "usage: simulate-code VMLINUX WALKS <NAMES");
 	function_names_init(&names, &kernel.functions);
-	for (struct lines lines = lines_over(input.data, input.size, ""); lines_next(&lines);) {
+	for (struct line_reader lines = lines_over(input.data, input.size, "");
+	     lines_next(&lines);) {
 		AUTO_FREE char *name = xstrndup(lines.at, lines.end - lines.at);
 		const struct function *function = function_named(&names, name);
 
