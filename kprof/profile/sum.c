@@ -35,30 +35,38 @@ static void grow(struct record_sum *sum)
 		*find_slot(sum, &sum->records.at[i]) = i + 1;
 }
 
-bool record_sum_add(struct record_sum *sum, const struct fdata_record *record)
+/* The index of the record with the locations of @record, plus 1. Adds one if there is none. */
+static uint32_t find_or_add(struct record_sum *sum, const struct fdata_record *record)
 {
-	/*
-	 * Profiles of one binary have mostly the same lines in the same order, so try the next one
-	 * first.
-	 */
-	if (sum->next < sum->records.len && same_edge(&sum->records.at[sum->next], record))
-		return fdata_record_add(&sum->records.at[sum->next++], record);
 	if (sum->records.len >= sum->mask / 2)
 		grow(sum);
 
 	uint32_t *slot = find_slot(sum, record);
 
-	sum->next = *slot;
-	if (*slot)
-		return fdata_record_add(&sum->records.at[*slot - 1], record);
-	vec_push(&sum->records, *record);
-	*slot = sum->records.len;
-	return true;
+	if (!*slot) {
+		vec_push(&sum->records,
+			 (struct fdata_record){ .from = record->from, .to = record->to });
+		*slot = sum->records.len;
+	}
+	return *slot;
+}
+
+bool record_sum_add(struct record_sum *sum, const struct fdata_record *record)
+{
+	while (sum->by_key.len <= record->key)
+		vec_push(&sum->by_key, 0);
+
+	uint32_t *found = &sum->by_key.at[record->key];
+
+	if (!*found || !record->key)
+		*found = find_or_add(sum, record);
+	return fdata_record_add(&sum->records.at[*found - 1], record);
 }
 
 void record_sum_deinit(struct record_sum *sum)
 {
 	vec_free(&sum->records);
+	vec_free(&sum->by_key);
 	free(sum->slots);
 	*sum = (struct record_sum){ 0 };
 }

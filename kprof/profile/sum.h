@@ -8,7 +8,7 @@ struct record_sum {
 	fdata_records records;
 	uint32_t *slots; /* indexes into @records, plus 1 */
 	size_t mask;
-	size_t next; /* one more than the index of the record that was added to last */
+	VEC(uint32_t) by_key; /* the same for each fdata_record.key, which saves the hashing */
 };
 
 /* False if a count would pass FDATA_MAX_COUNT. */

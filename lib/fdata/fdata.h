@@ -27,6 +27,8 @@ struct fdata_place {
 struct fdata_record {
 	struct fdata_place from, to;
 	uint64_t count, mispredicts;
+	/* Records with one nonzero key, parsed into one struct fdata, have the same locations. */
+	uint32_t key;
 };
 
 typedef VEC(struct fdata_record) fdata_records;

@@ -27,10 +27,9 @@ static uint64_t hash_bytes(const char *text, size_t length)
 
 static bool is_text(const struct seen_texts *seen, size_t number, const char *text, size_t length)
 {
-	const uint32_t *offset = &seen->offsets.at[number];
+	const struct seen_text *known = &seen->list.at[number];
 
-	return offset[1] - offset[0] == length &&
-	       memcmp(seen->bytes.at + offset[0], text, length) == 0;
+	return known->length == length && memcmp(seen->bytes.at + known->offset, text, length) == 0;
 }
 
 /* The slot that has the text, or else the empty one where it belongs. */
@@ -46,50 +45,49 @@ static uint32_t *find_slot(const struct seen_texts *seen, const char *text, size
 
 bool seen_find(struct seen_texts *seen, const char *text, size_t length, size_t *number)
 {
-	/* The files are sorted, so the text that was added after the last one often comes next. */
-	if (seen->next + 1 < seen->offsets.len && is_text(seen, seen->next, text, length)) {
-		*number = seen->next++;
-		return true;
-	}
-
-	uint32_t found = seen->slots ? *find_slot(seen, text, length) : 0;
-
-	if (!found)
+	if (!seen->list.len)
 		return false;
-	seen->next = found;
-	*number = found - 1;
+
+	/* The files are sorted, so a line is mostly followed by the same one as last time. */
+	uint32_t *follower = &seen->list.at[seen->last].follower;
+
+	if (!is_text(seen, *follower, text, length)) {
+		uint32_t found = *find_slot(seen, text, length);
+
+		if (!found)
+			return false;
+		*follower = found - 1;
+	}
+	*number = seen->last = *follower;
 	return true;
 }
 
 static void grow(struct seen_texts *seen)
 {
-	const uint32_t *offsets = seen->offsets.at;
-
 	free(seen->slots);
 	seen->mask = seen->mask * 2 | 1023;
 	seen->slots = xcalloc(seen->mask + 1, sizeof(*seen->slots));
-	for (size_t i = 1; i < seen->offsets.len; i++)
-		*find_slot(seen, seen->bytes.at + offsets[i - 1], offsets[i] - offsets[i - 1]) = i;
+	vec_for_each(known, &seen->list)
+		*find_slot(seen, seen->bytes.at + known->offset, known->length) =
+			known - seen->list.at + 1;
 }
 
 bool seen_add(struct seen_texts *seen, const char *text, size_t length)
 {
 	if (!range_fits(seen->bytes.len, length, SEEN_MAX_BYTES))
 		return false;
-	if (!seen->offsets.len)
-		vec_push(&seen->offsets, 0);
-	if (seen->offsets.len >= seen->mask / 2)
+	if (seen->list.len >= seen->mask / 2)
 		grow(seen);
-	*find_slot(seen, text, length) = seen->offsets.len;
+	*find_slot(seen, text, length) = seen->list.len + 1;
+	vec_push(&seen->list, (struct seen_text){ .offset = seen->bytes.len, .length = length });
 	vec_append(&seen->bytes, text, length);
-	vec_push(&seen->offsets, seen->bytes.len);
 	return true;
 }
 
 void seen_deinit(struct seen_texts *seen)
 {
 	vec_free(&seen->bytes);
-	vec_free(&seen->offsets);
+	vec_free(&seen->list);
 	free(seen->slots);
 	*seen = (struct seen_texts){ 0 };
 }

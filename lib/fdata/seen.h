@@ -7,13 +7,18 @@
 
 #include "lib/base/vec.h"
 
+struct seen_text {
+	uint32_t offset, length;
+	uint32_t follower; /* the text that was found after this one, the last time */
+};
+
 /* Zero-initialised means empty. */
 struct seen_texts {
-	VEC(char) bytes;       /* the texts, one after the other */
-	VEC(uint32_t) offsets; /* where each starts in @bytes, and where the last one ends */
-	uint32_t *slots;       /* a hash table of their numbers, plus 1 */
+	VEC(char) bytes; /* the texts, one after the other */
+	VEC(struct seen_text) list;
+	uint32_t *slots; /* a hash table of indexes into @list, plus 1 */
 	size_t mask;
-	size_t next; /* one more than the number that was found last */
+	size_t last; /* the index of the text that was found last */
 };
 
 /* Whether the set has the text. If so, @number says which it is. */

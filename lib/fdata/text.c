@@ -114,37 +114,28 @@ static size_t length_before(const struct line_reader *lines, int fields)
 	return end - lines->at;
 }
 
-static bool take_cached_places(struct fdata_parser *parser, size_t length,
-			       struct fdata_record *record)
-{
-	struct line_reader *lines = &parser->lines;
-	size_t number;
-
-	if (!seen_find(&parser->cache->texts, lines->at, length, &number))
-		return false;
-	record->from = parser->cache->places.at[2 * number];
-	record->to = parser->cache->places.at[2 * number + 1];
-	lines_resume(lines, lines->at + length + 1);
-	return true;
-}
-
 static struct error *take_places(struct fdata_parser *parser, bool memory, bool branch,
 				 struct fdata_record *record)
 {
 	struct fdata_cache *cache = parser->cache;
-	const char *start = parser->lines.at;
-	size_t length = cache ? length_before(&parser->lines, branch ? 2 : 1) : 0;
+	struct line_reader *lines = &parser->lines;
+	const char *start = lines->at;
+	size_t length = cache ? length_before(lines, branch ? 2 : 1) : 0, number;
 	struct raw_name name;
 
-	if (length && take_cached_places(parser, length, record))
+	if (length && seen_find(&cache->texts, start, length, &number)) {
+		record->from = cache->places.at[2 * number];
+		record->to = cache->places.at[2 * number + 1];
+		record->key = number + 1;
+		lines_resume(lines, start + length + 1);
 		return NULL;
+	}
 	TRY(take_place(parser, memory, &record->from, &name));
 	parser->source = name;
 	if (branch || memory)
 		TRY(take_place(parser, memory, &record->to, &name));
-	/* With unusual blanks, the guess at where the places end may have been wrong. */
-	if (length && parser->lines.at == start + length + 1 &&
-	    seen_add(&cache->texts, start, length)) {
+	/* With unusual blanks, the guess at where the locations end may have been wrong. */
+	if (length && lines->at == start + length + 1 && seen_add(&cache->texts, start, length)) {
 		vec_push(&cache->places, record->from);
 		vec_push(&cache->places, record->to);
 	}

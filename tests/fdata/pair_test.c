@@ -38,7 +38,8 @@ static bool write_version(const char *path, unsigned int version)
 	CLEANUP(profile_deinit) struct profile profile = { 0 };
 	struct fdata_place place = fdata_place(&profile.fdata, "f", 0);
 
-	vec_push(&profile.fdata.records, (struct fdata_record){ place, place, version, 0 });
+	vec_push(&profile.fdata.records,
+		 (struct fdata_record){ .from = place, .to = place, .count = version });
 	meta_add(&profile.meta, "f", version, 0);
 	profile.meta_state = version % 2 ? META_PRESENT : META_ABSENT;
 
