@@ -10,11 +10,21 @@
 #define SEE_ADDRESSES \
 	"as root or after `sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`"
 
-const char *evidence_name(enum evidence evidence)
+const char *matched_by_name(enum matched_by matched_by)
 {
 	static const char *const names[] = { "none", "name", "release", "build-id" };
 
-	return names[evidence];
+	return names[matched_by];
+}
+
+struct error *slide_require_kernel(const struct image *image)
+{
+	if (image->type != ET_REL &&
+	    (image_symbol(image, "_stext") || image_symbol(image, "_text")))
+		return NULL;
+	return error_remedy(error_failed("%s: not a kernel with symbols: it has no _text or _stext",
+					 image->path),
+			    VMLINUX_REMEDY);
 }
 
 static struct error *other_kernel(const struct image *image, const struct recording *recording,
@@ -27,29 +37,32 @@ static struct error *other_kernel(const struct image *image, const struct record
 }
 
 struct error *slide_check_kernel(const struct image *image, const struct recording *recording,
-				 enum evidence *evidence)
+				 enum matched_by *matched_by)
 {
 	const struct recorded_id *id = &recording->kernel_id;
 	AUTO_FREE char *release = image_kernel_release(image);
 
-	*evidence = EVIDENCE_NONE;
+	*matched_by = MATCHED_BY_NONE;
 	if (id->size && image->build_id) {
 		AUTO_FREE char *recorded = text_hex(id->bytes, id->size);
 		AUTO_FREE char *linked = text_hex(image->build_id, image->build_id_size);
 
 		if (!recorded_id_matches(id, image->build_id, image->build_id_size))
 			return other_kernel(image, recording, "build-id", recorded, linked);
-		*evidence = EVIDENCE_BUILD_ID;
+		*matched_by = MATCHED_BY_BUILD_ID;
 	} else if (release && recording->release) {
 		if (strcmp(release, recording->release) != 0)
 			return other_kernel(image, recording, "release", recording->release,
 					    release);
-		*evidence = EVIDENCE_RELEASE;
+		*matched_by = MATCHED_BY_RELEASE;
 	}
 	return NULL;
 }
 
-/* x86-64 moves up by whole 2 MiB pages within 1 GiB. Others move either way, by whole pages. */
+/*
+ * find_random_virt_addr() in arch/x86/boot/compressed/kaslr.c moves an x86-64 kernel up by a
+ * multiple of 2 MiB, within 1 GiB. Other architectures move either way, by whole pages.
+ */
 bool slide_is_possible(const struct image *image, uint64_t slide)
 {
 	if (image->machine == EM_X86_64)
@@ -88,6 +101,21 @@ struct error *slide_from_recording(const struct image *image, const struct recor
 			"%s: KASLR cannot move %s to its recorded address from 0x%" PRIx64 " in %s",
 			recording->path, names[0], image_address(image, names[0]), image->path),
 		"give the vmlinux of the kernel that was running");
+}
+
+struct error *slide_from_file(const struct image *image, struct recording *recording,
+			      const char *path, unsigned int jobs, uint64_t *slide,
+			      enum matched_by *matched_by)
+{
+	TRY(recording_open(recording, path));
+	TRY(recording_scan(recording, &(struct scan_options){ .jobs = jobs }));
+	TRY(slide_check_kernel(image, recording, matched_by));
+	TRY(slide_from_recording(image, recording, slide));
+	if (*matched_by != MATCHED_BY_BUILD_ID)
+		vec_push(&recording->warnings,
+			 xasprintf("%s: there is no build-id to confirm that it is of %s",
+				   recording->path, image->path));
+	return NULL;
 }
 
 struct votes {

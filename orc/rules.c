@@ -57,7 +57,7 @@ static int push_or_pop(const uint8_t *code, uint64_t left, size_t *length)
 }
 
 void check_orc_function(struct checker *checker, const struct orc_table *table,
-			enum orc_format format, const struct function *function)
+			enum orc_format format, const struct symbol *function)
 {
 	const uint8_t *code = image_bytes(checker->image, function->addr, function->size);
 	const uint8_t *marks = sweep_marks(&checker->sweep, function->addr);

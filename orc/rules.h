@@ -10,4 +10,4 @@ void check_orc_entries(struct checker *checker, const struct orc_table *table,
 		       enum orc_format format);
 /* That the states match the code of a function which a compiler made. The table must be sorted. */
 void check_orc_function(struct checker *checker, const struct orc_table *table,
-			enum orc_format format, const struct function *function);
+			enum orc_format format, const struct symbol *function);

@@ -1,25 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "sections/checker.h"
 
-void checker_init(struct checker *checker, const struct functions *functions,
-		  const table_vec *tables, findings *list)
+void checker_init(struct checker *checker, const struct symtab *symtab, const table_vec *tables,
+		  findings *list)
 {
 	const struct table *alternatives = &tables->at[TABLE_ALTERNATIVES];
 	uint64_t furthest = 0;
 
-	*checker = (struct checker){ .image = functions->image,
-				     .functions = functions,
-				     .findings = list };
+	*checker = (struct checker){ .image = symtab->image, .symtab = symtab, .findings = list };
 	for (size_t i = 0; i < alternatives->count; i++) {
 		uint64_t site = table_get(alternatives, i, FIELD_SITE);
 
 		vec_push(&checker->alternatives,
-			 (struct window){ site, site + alternative_site_length(alternatives, i) });
+			 (struct range){ site, site + alternative_site_length(alternatives, i) });
 	}
 	vec_sort_by_key(&checker->alternatives);
 	vec_for_each(window, &checker->alternatives)
 		window->end = furthest = MAX(furthest, window->end);
-	sweep_init(&checker->sweep, functions);
+	sweep_init(&checker->sweep, symtab);
 }
 
 void checker_deinit(struct checker *checker)
@@ -70,7 +68,7 @@ bool checker_decode(struct checker *checker, uint64_t addr, struct insn *insn)
 
 bool checker_in_alternative(const struct checker *checker, uint64_t addr)
 {
-	const struct window *window = vec_floor(&checker->alternatives, addr);
+	const struct range *window = vec_floor(&checker->alternatives, addr);
 
 	return window && addr < window->end;
 }
@@ -123,7 +121,7 @@ bool covering_insn(struct checker *checker, struct insn *insn)
 
 void check_span(struct checker *checker, uint64_t site, size_t length)
 {
-	const struct function *function = function_at(checker->functions, site);
+	const struct symbol *function = function_at(checker->symtab, site);
 
 	if (!check_boundary(checker, site, "site"))
 		return;
@@ -141,7 +139,7 @@ static bool goes_on(const struct checker *checker, const struct table *table)
 
 	if (!table->count || !image_bytes(checker->image, table->addr, table->size + table->stride))
 		return false;
-	vec_for_range(placed, &checker->functions->symbols, end, end + 1)
+	vec_for_range(ref, &checker->symtab->by_addr, end, end + 1)
 		symbols++;
 
 	uint64_t next = table_get(table, table->count, FIELD_SITE);

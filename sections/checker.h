@@ -2,19 +2,16 @@
 /* Applies each table's rules to its entries. */
 #pragma once
 
+#include "arch/x86/switch_table.h"
 #include "lib/base/findings.h"
 #include "sections/sites.h"
 #include "sections/sweep.h"
 
-struct window {
-	uint64_t addr, end;
-};
-
 struct checker {
 	const struct image *image;
-	const struct functions *functions;
+	const struct symtab *symtab;
 	struct sweep sweep;
-	VEC(struct window) alternatives; /* by address; each end is the furthest so far */
+	range_vec alternatives; /* by address; each end is the furthest so far */
 	findings *findings;
 
 	/* The entry that is being checked. */
@@ -25,25 +22,16 @@ struct checker {
 	size_t unchecked; /* entries of the table so far that could not be judged */
 };
 
-void checker_init(struct checker *checker, const struct functions *functions,
-		  const table_vec *tables, findings *list);
+void checker_init(struct checker *checker, const struct symtab *symtab, const table_vec *tables,
+		  findings *list);
 void checker_deinit(struct checker *checker);
 
 void check_table(struct checker *checker, const struct table *table);
 
-/* The compiler's jump tables for switch statements, which no table lists. */
-struct switch_table {
-	uint64_t addr;
-	uint64_t jump; /* the instruction that uses it */
-	size_t count;
-	bool bounded; /* the code says how many entries there are */
-};
-
 typedef VEC(struct switch_table) switch_table_vec;
 
+/* Finds the compiler's tables of absolute addresses, which no section lists. */
 void switch_tables_find(struct checker *checker, switch_table_vec *tables);
-uint64_t switch_table_case(const struct image *image, const struct switch_table *table,
-			   size_t index);
 void check_switch_tables(struct checker *checker, const switch_table_vec *tables);
 
 /* For the rules. */

@@ -7,7 +7,7 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 	struct insn insn;
 
 	(void)index;
-	if (site_insn(checker, &insn) && !belongs_in(table->id, checker->functions, &insn) &&
+	if (site_insn(checker, &insn) && !belongs_in(table->id, checker->symtab, &insn) &&
 	    (insn.kind != INSN_NOP || insn.len != 5))
 		entry_error(checker, "instruction",
 			    "neither a call to __fentry__ nor a five-byte NOP");

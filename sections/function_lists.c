@@ -4,7 +4,7 @@
 
 static void check(struct checker *checker, const struct table *table, size_t index)
 {
-	if (!vec_find(&checker->functions->symbols, table_get(table, index, FIELD_SITE)))
+	if (!vec_find(&checker->symtab->by_addr, table_get(table, index, FIELD_SITE)))
 		entry_error(checker, "target", "not the start of a function");
 }
 

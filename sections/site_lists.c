@@ -13,14 +13,14 @@ static void check_listed(struct checker *checker, const struct table *table, siz
 	struct insn insn;
 
 	(void)index;
-	if (site_insn(checker, &insn) && !belongs_in(table->id, checker->functions, &insn))
+	if (site_insn(checker, &insn) && !belongs_in(table->id, checker->symtab, &insn))
 		entry_error(checker, "instruction", "not %s", expected[table->id]);
 }
 
 static void check_cfi_site(struct checker *checker, const struct table *table, size_t index)
 {
-	const struct function *function =
-		vec_find(&checker->functions->list, table_get(table, index, FIELD_SITE));
+	const struct symbol *function =
+		vec_find(&checker->symtab->functions, table_get(table, index, FIELD_SITE));
 
 	if (!function || !function_is_prefix(function))
 		entry_error(checker, "target", "not the start of a function's __cfi_ preamble");

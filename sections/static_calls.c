@@ -18,7 +18,7 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 		entry_error(checker, "key", "its key is not a variable");
 	if (!site_insn(checker, &insn))
 		return;
-	if (!belongs_in(table->id, checker->functions, &insn))
+	if (!belongs_in(table->id, checker->symtab, &insn))
 		entry_error(checker, "instruction",
 			    "not a call or jump to a static call's trampoline");
 	else if ((insn.kind != INSN_CALL) != (key & 1))

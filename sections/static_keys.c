@@ -9,6 +9,20 @@ static uint64_t key_with_flags(const struct table *table, size_t index)
 	       load_u64(table_entry(table, index) + 8);
 }
 
+bool static_keys_have_short_sites(const struct table *table, const struct image *image)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		uint64_t site = table_get(table, i, FIELD_SITE);
+		const uint8_t *code = image_bytes(image, site, SHORT_BRANCH);
+		struct insn insn;
+
+		if (code && insn_decode(code, SHORT_BRANCH, site, &insn) &&
+		    is_static_key_form(&insn))
+			return true;
+	}
+	return false;
+}
+
 static void check(struct checker *checker, const struct table *table, size_t index)
 {
 	uint64_t target = table_get(table, index, FIELD_TARGET),

@@ -49,32 +49,30 @@ static void work_through(void *context, unsigned int worker)
 		sweep_stretch(work->sweep, &work->stretches.at[i]);
 }
 
-static void divide(struct work *work, const struct functions *functions,
-		   const struct section *section)
+static void divide(struct work *work, const struct symtab *symtab, const struct section *section)
 {
 	uint64_t from = 0;
 
-	vec_for_range(placed, &functions->symbols, section->addr + 1,
-		      section->addr + section->size) {
-		if (placed->addr - section->addr == from)
+	vec_for_range(ref, &symtab->by_addr, section->addr + 1, section->addr + section->size) {
+		if (ref->addr - section->addr == from)
 			continue;
 		vec_push(&work->stretches,
-			 (struct stretch){ section, from, placed->addr - section->addr });
-		from = placed->addr - section->addr;
+			 (struct stretch){ section, from, ref->addr - section->addr });
+		from = ref->addr - section->addr;
 	}
 	vec_push(&work->stretches, (struct stretch){ section, from, section->size });
 }
 
-void sweep_init(struct sweep *sweep, const struct functions *functions)
+void sweep_init(struct sweep *sweep, const struct symtab *symtab)
 {
-	const struct image *image = functions->image;
+	const struct image *image = symtab->image;
 	struct work work = { .sweep = sweep };
 
 	*sweep = (struct sweep){ image, xcalloc(image->sections.len, sizeof(*sweep->marks)) };
 	vec_for_each(section, &image->sections) {
 		if (section_is_code(section)) {
 			sweep->marks[section - image->sections.at] = xcalloc(section->size, 1);
-			divide(&work, functions, section);
+			divide(&work, symtab, section);
 		}
 	}
 	parallel_run(parallel_default_jobs(MAX_THREADS), work_through, &work);

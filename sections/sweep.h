@@ -16,7 +16,7 @@ struct sweep {
 	uint8_t **marks; /* for each section of code, an enum mark for each byte */
 };
 
-void sweep_init(struct sweep *sweep, const struct functions *functions);
+void sweep_init(struct sweep *sweep, const struct symtab *symtab);
 void sweep_deinit(struct sweep *sweep);
 
 /* The marks from @addr to the end of its section, or NULL outside the code. */

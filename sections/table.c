@@ -47,6 +47,13 @@ void table_set(const struct table *table, uint8_t *copy, size_t index, int field
 		store_u32(copy + (place - table->addr), (uint32_t)(addr - place));
 }
 
+size_t table_window_size(const struct table *table, size_t index)
+{
+	if (table->id == TABLE_ALTERNATIVES)
+		return alternative_site_length(table, index);
+	return table->id == TABLE_PARAVIRT ? paravirt_site_length(table, index) : 0;
+}
+
 /* An empty replacement may sit at the very end of its section. */
 bool table_entry_fits(const struct table *table, size_t index, const struct image *image)
 {
@@ -69,12 +76,12 @@ static void choose_stride(struct table *table, const struct image *image)
 		if (!trial.stride || table->size % trial.stride)
 			continue;
 		trial.count = table->size / trial.stride;
-		trial.misfits = 0;
+		trial.bad_entries = 0;
 		for (size_t index = 0; index < trial.count; index++)
-			trial.misfits += !table_entry_fits(&trial, index, image);
-		if (!table->stride || trial.misfits < table->misfits)
+			trial.bad_entries += !table_entry_fits(&trial, index, image);
+		if (!table->stride || trial.bad_entries < table->bad_entries)
 			*table = trial;
-		if (!table->misfits)
+		if (!table->bad_entries)
 			return;
 	}
 	if (!table->stride)
@@ -143,10 +150,10 @@ struct error *tables_require_sound(const table_vec *tables, const struct image *
 		if (table->problem)
 			return error_refused("%s: table %s: %s", image->path, table->name,
 					     table->problem);
-		if (table->misfits)
+		if (table->bad_entries)
 			return error_refused(
 				"%s: table %s: %zu of %zu entries point outside the code",
-				image->path, table->name, table->misfits, table->count);
+				image->path, table->name, table->bad_entries, table->count);
 	}
 	return NULL;
 }

@@ -29,6 +29,9 @@ enum table_id {
 	TABLE_RUNTIME_CONSTANTS, /* one table for each constant, so it comes last */
 };
 
+#define TABLE_BIT(id) (1U << (id))
+#define ALL_TABLES UINT32_MAX
+
 enum field_encoding {
 	FIELD_NONE,
 	FIELD_REL32, /* a signed offset from the field itself */
@@ -78,7 +81,7 @@ struct table {
 	const uint8_t *data;
 	size_t stride, count;
 	const char *problem; /* why the bounds make no sense; then @count is 0 */
-	size_t misfits;	     /* entries that point outside the code even with the best stride */
+	size_t bad_entries;  /* entries that point outside the code even with the best stride */
 };
 
 /* Indexed by enum table_id, absent tables too. Further runtime constants follow the first. */
@@ -88,6 +91,11 @@ typedef VEC(struct table) table_vec;
 void tables_find(table_vec *tables, const struct image *image);
 /* Fails for the first table that has a problem or misfits. */
 MUST_CHECK struct error *tables_require_sound(const table_vec *tables, const struct image *image);
+
+static inline bool table_is_sound(const struct table *table)
+{
+	return !table->problem && !table->bad_entries;
+}
 
 static inline const uint8_t *table_entry(const struct table *table, size_t index)
 {
@@ -108,10 +116,13 @@ void table_set(const struct table *table, uint8_t *copy, size_t index, int field
 /* Whether the addresses of an entry are in the code, where they have to be. */
 bool table_entry_fits(const struct table *table, size_t index, const struct image *image);
 
-/* For alternatives and paravirt sites: how many bytes the boot may overwrite at the site. */
+/* How many bytes the boot may replace at the site of an alternative or paravirt entry; else 0. */
+size_t table_window_size(const struct table *table, size_t index);
 size_t alternative_site_length(const struct table *table, size_t index);
 size_t alternative_replacement_length(const struct table *table, size_t index);
 size_t paravirt_site_length(const struct table *table, size_t index);
+/* Whether some site has two bytes, which shows that the kernel can patch such sites. */
+bool static_keys_have_short_sites(const struct table *table, const struct image *image);
 /* Whether the kernel goes on after the trap of this entry, as report_bug() in lib/bug.c decides. */
 bool bug_is_warning(const struct image *image, const struct table *table, size_t index);
 /* What an exception's third word names if it is read as up to Linux 5.15, as the handler. */

@@ -5,7 +5,11 @@
 #include "lib/base/vec.h"
 
 #define INSN_MAX_LENGTH 15
+#define OPCODE_NOP 0x90
+#define OPCODE_RETURN 0xc3
 #define OPCODE_INT3 0xcc
+#define OPCODE_JUMP 0xe9
+#define OPCODE_SHORT_JUMP 0xeb
 #define OPCODE_LOCK 0xf0
 
 enum insn_kind {
@@ -42,7 +46,10 @@ typedef VEC(struct insn) insn_vec;
 
 /* False if the bytes are no instruction, or it is longer than @size. */
 bool insn_decode(const uint8_t *bytes, size_t size, uint64_t addr, struct insn *insn);
-/* Replaces @insns with a linear sweep. False if it stopped before the end; the rest is kept. */
+/*
+ * Replaces @insns with a linear sweep. If some bytes do not decode, it keeps the instructions
+ * before them and returns false.
+ */
 bool insns_decode(const uint8_t *bytes, size_t size, uint64_t addr, insn_vec *insns);
 
 static inline uint64_t insn_end(const struct insn *insn)
@@ -60,6 +67,22 @@ static inline bool insn_is_branch(const struct insn *insn)
 	return insn->kind >= INSN_JUMP;
 }
 
+static inline bool insn_is_call(const struct insn *insn)
+{
+	return insn->kind == INSN_CALL || insn->kind == INSN_INDIRECT_CALL;
+}
+
+static inline bool insn_is_conditional(const struct insn *insn)
+{
+	return insn->kind == INSN_COND_JUMP || insn->kind == INSN_LOOP;
+}
+
+/* Where a direct branch other than a call leads; 0 for any other instruction. */
+static inline uint64_t insn_jump_target(const struct insn *insn)
+{
+	return insn_is_direct_branch(insn) && insn->kind != INSN_CALL ? insn->target : 0;
+}
+
 static inline bool insn_falls_through(const struct insn *insn)
 {
 	return insn->kind != INSN_JUMP && insn->kind != INSN_INDIRECT_JUMP &&
@@ -72,6 +95,27 @@ static inline bool insn_shadows_next(const struct insn *insn)
 	uint8_t opcode = insn->bytes[insn->opcode_at];
 
 	return opcode == 0xfb || (opcode == 0x8e && (insn->bytes[insn->modrm_at] >> 3 & 7) == 2);
+}
+
+/* hlt, a return to user space, and the 0f 01 group, which has mwait and the hypervisor calls. */
+static inline bool insn_waits_or_leaves(const struct insn *insn)
+{
+	const uint8_t *opcode = insn->bytes + insn->opcode_at;
+
+	return insn->kind == INSN_FAR || opcode[0] == 0xf4 ||
+	       (opcode[0] == 0x0f && opcode[1] == 0x01);
+}
+
+static inline bool insn_is_cli(const struct insn *insn)
+{
+	return insn->bytes[0] == 0xfa;
+}
+
+/* `lea 0(%rip)` is the kernel's _THIS_IP_. It stays right wherever the instruction moves. */
+static inline bool insn_takes_own_address(const struct insn *insn)
+{
+	return insn->rip_relative && insn->bytes[insn->opcode_at] == 0x8d &&
+	       insn->target == insn_end(insn);
 }
 
 /* The instruction that covers @addr, or NULL. vec_find() gives the one that starts there. */

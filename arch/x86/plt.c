@@ -3,6 +3,7 @@
 #include "arch/x86/plt.h"
 
 #include "lib/base/cursor.h"
+#include "lib/elf/relocs.h"
 
 #define JUMP_SIZE 6
 
@@ -25,17 +26,14 @@ static const char *import_name(const struct image *image, const struct section *
 		       NULL;
 }
 
-/* As stubs whose address is that of their slot. */
+/* Lists the GOT slots that have a dynamic relocation. Each result has the address of its slot. */
 static void find_slots(plt_stub_vec *slots, const struct image *image)
 {
 	vec_for_each(section, &image->sections) {
 		if (section->type != SHT_RELA || !(section->flags & SHF_ALLOC))
 			continue;
-		for (size_t i = 0; i < section->size / sizeof(Elf64_Rela); i++) {
-			Elf64_Rela rela;
-
-			memcpy(&rela, section->data + i * sizeof(rela), sizeof(rela));
-
+		for (size_t i = 0; i < rela_count(section); i++) {
+			Elf64_Rela rela = rela_get(section, i);
 			uint64_t symbol = ELF64_R_SYM(rela.r_info);
 			struct plt_stub slot = { .addr = rela.r_offset };
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Validates a kernel's special sections, and says what llvm-bolt will make of the file. */
+/* Validates a kernel's ORC table and its tables of code addresses, and prints them decoded. */
 #pragma once
 
-#include "kprof/object/object.h"
+#include "kprof/object/kernel.h"
 #include "lib/base/findings.h"
 
 enum table_status {
@@ -26,7 +26,7 @@ struct check {
 	VEC(struct table_report) tables;
 };
 
-void check_tables(struct check *check, const struct kernel *kernel);
+void check_tables(struct check *check, const struct object *kernel);
 void check_deinit(struct check *check);
 
 /* A table decoded. */
@@ -41,6 +41,6 @@ struct dump {
 };
 
 /* @name is as in a table_report. @dump starts zero-initialised. */
-MUST_CHECK struct error *dump_table(struct dump *dump, const struct kernel *kernel,
+MUST_CHECK struct error *dump_table(struct dump *dump, const struct object *kernel,
 				    const char *name);
 void dump_deinit(struct dump *dump);

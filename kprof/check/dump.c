@@ -3,7 +3,7 @@
 #include "orc/format.h"
 #include "sections/checker.h"
 
-static struct error *dump_orc(struct dump *dump, const struct kernel *kernel)
+static struct error *dump_orc(struct dump *dump, const struct object *kernel)
 {
 	bool unknown;
 	enum orc_format format = orc_detect(&kernel->orc, &kernel->image, &unknown);
@@ -19,26 +19,26 @@ static struct error *dump_orc(struct dump *dump, const struct kernel *kernel)
 	return NULL;
 }
 
-static struct error *dump_switch_tables(struct dump *dump, const struct kernel *kernel)
+static struct error *dump_switch_tables(struct dump *dump, const struct object *kernel)
 {
 	CLEANUP(checker_deinit) struct checker checker = { 0 };
 	AUTO_VEC switch_table_vec tables = { 0 };
 
-	checker_init(&checker, &kernel->functions, &kernel->tables, NULL);
+	checker_init(&checker, &kernel->symtab, &kernel->tables, NULL);
 	switch_tables_find(&checker, &tables);
 	dump->fields[0] = "jump";
 	dump->fields[1] = "case";
 	vec_for_each(table, &tables)
-		for (size_t i = 0; i < table->count; i++)
+		for (size_t i = 0; i < table->cases; i++)
 			vec_push(&dump->rows,
 				 (struct dump_row){ { table->jump,
-						      switch_table_case(&kernel->image, table, i) },
+						      switch_table_case(table, i, &kernel->image) },
 						    xasprintf("table=0x%" PRIx64 " index=%zu",
 							      table->addr, i) });
 	return NULL;
 }
 
-static struct error *dump_entries(struct dump *dump, const struct kernel *kernel,
+static struct error *dump_entries(struct dump *dump, const struct object *kernel,
 				  const struct table *table)
 {
 	if (table->problem)
@@ -56,7 +56,7 @@ static struct error *dump_entries(struct dump *dump, const struct kernel *kernel
 	return NULL;
 }
 
-struct error *dump_table(struct dump *dump, const struct kernel *kernel, const char *name)
+struct error *dump_table(struct dump *dump, const struct object *kernel, const char *name)
 {
 	AUTO_FREE char *names = xstrdup("orc, switch-tables");
 

@@ -4,7 +4,7 @@
 #define HANDLED "`kprof optimize` handles this"
 #define BOLT_BUG_ENTRY_SIZE 12
 
-static void forecast_program(findings *list, const struct kernel *kernel, const struct bolt *bolt)
+static void predict_program(findings *list, const struct object *kernel, const struct bolt *bolt)
 {
 	if (!bolt->path)
 		findings_warn(list, "bolt.missing", 0, "llvm-bolt is not installed")->remedy =
@@ -25,9 +25,10 @@ static void forecast_program(findings *list, const struct kernel *kernel, const 
 		->remedy = HANDLED "; by hand, use BOLT 19 or 22";
 }
 
-static void forecast_tables(findings *list, const struct kernel *kernel)
+static void predict_tables(findings *list, const struct object *kernel)
 {
 	const struct table *bugs = &kernel->tables.at[TABLE_BUGS];
+	const struct table *keys = &kernel->tables.at[TABLE_STATIC_KEYS];
 
 	if (bugs->count && bugs->stride != BOLT_BUG_ENTRY_SIZE)
 		findings_warn(
@@ -44,21 +45,21 @@ static void forecast_tables(findings *list, const struct kernel *kernel)
 			      image_section(&kernel->image, "__ksymtab") ? "__ksymtab_gpl" :
 									   "__ksymtab")
 			->remedy = HANDLED;
-	if (kernel->tables.at[TABLE_STATIC_KEYS].count && !kernel->short_static_keys)
+	if (keys->count && !static_keys_have_short_sites(keys, &kernel->image))
 		findings_warn(
 			list, "bolt.long-jump-labels", 0,
 			"every static key's site has five bytes; BOLT would shorten some, which this kernel may be unable to patch")
 			->remedy = HANDLED "; by hand, pass --long-jump-labels";
 }
 
-static bool has_cold_part(const struct kernel *kernel, const struct function *function)
+static bool has_cold_part(const struct object *kernel, const struct symbol *function)
 {
-	CLEANUP(body_deinit) struct body body;
+	CLEANUP(func_deinit) struct func func = { 0 };
 
-	body_init(&body, kernel, function);
-	vec_for_each(insn, &body.insns) {
-		const struct function *target =
-			function_at(&kernel->functions, body_target(&body, insn));
+	func_load(&func, kernel, function);
+	vec_for_each(insn, &func.insns) {
+		const struct symbol *target =
+			function_at(&kernel->symtab, func_jump_target(&func, insn));
 
 		if (target && function_is_fragment(target))
 			return true;
@@ -72,18 +73,18 @@ static char *weight_at_stake(const struct plan *plan)
 
 	if (!plan)
 		return xstrdup("--profile tells their weight");
-	vec_for_each(candidate, &plan->candidates) {
-		if (candidate->function && function_is_fragment(candidate->function))
-			parts += candidate->weight;
-		else if (candidate->function && has_cold_part(plan->kernel, candidate->function))
-			parents += candidate->weight;
+	vec_for_each(planned, &plan->funcs) {
+		if (planned->profile.symbol && function_is_fragment(planned->profile.symbol))
+			parts += planned->profile.weight;
+		else if (planned->profile.symbol &&
+			 has_cold_part(plan->safety.kernel, planned->profile.symbol))
+			parents += planned->profile.weight;
 	}
 	return xasprintf("they hold %.1f%% of the profile, and their functions %.1f%%",
 			 percent(parts, plan->weight), percent(parents, plan->weight));
 }
 
-static void forecast_cold_parts(findings *list, const struct kernel *kernel,
-				const struct plan *plan)
+static void predict_cold_parts(findings *list, const struct object *kernel, const struct plan *plan)
 {
 	const struct table *keys = &kernel->tables.at[TABLE_STATIC_KEYS];
 	size_t parts = 0;
@@ -91,15 +92,15 @@ static void forecast_cold_parts(findings *list, const struct kernel *kernel,
 	for (size_t i = 0; i < keys->count; i++) {
 		uint64_t site = table_get(keys, i, FIELD_SITE);
 
-		if (function_at(&kernel->functions, site) !=
-		    function_at(&kernel->functions, table_get(keys, i, FIELD_TARGET)))
+		if (function_at(&kernel->symtab, site) !=
+		    function_at(&kernel->symtab, table_get(keys, i, FIELD_TARGET)))
 			findings_warn(
 				list, "bolt.cold-static-key", site,
 				"this static key's target is outside its function; BOLT can stop with \"invalid target of static keys jump\"")
 				->remedy =
 				HANDLED "; by hand, pass the list from --skip-funcs-file";
 	}
-	vec_for_each(function, &kernel->functions.list)
+	vec_for_each(function, &kernel->symtab.functions)
 		parts += function_is_fragment(function) && !function_is_prefix(function);
 	if (!parts)
 		return;
@@ -113,7 +114,7 @@ static void forecast_cold_parts(findings *list, const struct kernel *kernel,
 		->remedy = "build with KCFLAGS=-fno-reorder-blocks-and-partition";
 }
 
-static const char *reserved_space_problem(const struct kernel *kernel, uint64_t start, uint64_t end)
+static const char *reserved_space_problem(const struct object *kernel, uint64_t start, uint64_t end)
 {
 	const struct section *text = kernel->text;
 
@@ -123,13 +124,13 @@ static const char *reserved_space_problem(const struct kernel *kernel, uint64_t 
 		return "it is empty or reversed, and BOLT stops";
 	if (!range_fits(start - text->addr, end - start, text->size))
 		return "it is outside .text, where the kernel does not expect code";
-	vec_for_range(function, &kernel->functions.list, start, text->addr + text->size)
+	vec_for_range(function, &kernel->symtab.functions, start, text->addr + text->size)
 		if (function->sized)
 			return "code lies in or after it; once BOLT uses the space, objcopy drops that code from the bzImage";
 	return NULL;
 }
 
-static void forecast_reserved_space(findings *list, const struct kernel *kernel)
+static void predict_reserved_space(findings *list, const struct object *kernel)
 {
 	uint64_t start = image_address(&kernel->image, "__bolt_reserved_start");
 	uint64_t end = image_address(&kernel->image, "__bolt_reserved_end");
@@ -139,15 +140,15 @@ static void forecast_reserved_space(findings *list, const struct kernel *kernel)
 		findings_note(list, "bolt.no-reserved-space", 0,
 			      "no space is reserved, so BOLT refuses --split-functions")
 			->remedy =
-			"kprof's patch series reserves it; to split by hand, put __bolt_reserved_start and _end around spare room at the end of .text";
+			"kprof's patch series reserves it; to split by hand, put __bolt_reserved_start and _end around spare bytes at the end of .text";
 	else if (problem)
 		findings_warn(list, "bolt.reserved-space", start ? start : end,
 			      "the reserved space is misplaced: %s", problem)
 			->remedy = HANDLED
-			"; by hand, put both symbols around spare room at the very end of .text";
+			"; by hand, put both symbols around spare bytes at the very end of .text";
 }
 
-static void forecast_metadata(findings *list, const struct kernel *kernel)
+static void predict_metadata(findings *list, const struct object *kernel)
 {
 	const struct table *tables = kernel->tables.at;
 	size_t constants = 0;
@@ -176,12 +177,12 @@ static void forecast_metadata(findings *list, const struct kernel *kernel)
 			->remedy = HANDLED;
 }
 
-void forecast(findings *list, const struct kernel *kernel, const struct bolt *bolt,
-	      const struct plan *plan)
+void predict_bolt(findings *list, const struct object *kernel, const struct bolt *bolt,
+		  const struct plan *plan)
 {
-	forecast_program(list, kernel, bolt);
-	forecast_tables(list, kernel);
-	forecast_cold_parts(list, kernel, plan);
-	forecast_reserved_space(list, kernel);
-	forecast_metadata(list, kernel);
+	predict_program(list, kernel, bolt);
+	predict_tables(list, kernel);
+	predict_cold_parts(list, kernel, plan);
+	predict_reserved_space(list, kernel);
+	predict_metadata(list, kernel);
 }

@@ -2,17 +2,18 @@
 /* What llvm-bolt will do with a kernel when it is run by hand. */
 #pragma once
 
-#include "kprof/layout/bolt.h"
+#include "kprof/check/bolt.h"
+#include "kprof/safety/plan.h"
 #include "lib/base/findings.h"
 
 /* Adds warnings and notes, never errors. @bolt has no path if none is installed. @plan may be NULL.
  */
-void forecast(findings *list, const struct kernel *kernel, const struct bolt *bolt,
-	      const struct plan *plan);
+void predict_bolt(findings *list, const struct object *kernel, const struct bolt *bolt,
+		  const struct plan *plan);
 
 /*
  * Writes patterns for llvm-bolt's --skip-funcs-file: the functions that would stop it, and those
  * that it would damage beyond their table entries. With a @plan, only the profiled ones.
  */
-MUST_CHECK struct error *skip_list_write(const struct kernel *kernel, const struct plan *plan,
+MUST_CHECK struct error *skip_list_write(const struct object *kernel, const struct plan *plan,
 					 const char *path, size_t *count);

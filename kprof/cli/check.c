@@ -1,32 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/check/check.h"
-
-#include "kprof/check/predict.h"
+#include "kprof/check/audit.h"
 #include "kprof/cli/findings.h"
 #include "kprof/cli/note.h"
 #include "kprof/cli/outputs.h"
 #include "kprof/cli/plan.h"
-#include "kprof/retarget/retarget.h"
 
-struct options {
-	const char *vmlinux, *profile, *llvm_bolt, *dump, *skip_list, *notes;
-	uint64_t min_fit;
-	bool strict, json;
-};
-
-struct job {
-	struct options options;
-	struct kernel kernel;
-	struct check check;
-	struct bolt bolt;
-	struct profile profile;
-	struct plan plan;
-	struct note note;
+struct check_request {
+	struct audit_options audit;
+	const char *dump, *notes;
+	bool json;
 };
 
 static const char *const status_names[] = { "ok", "absent", "failed", "not checked" };
 
-static struct error *parse(int argc, char **argv, struct options *options)
+static struct error *parse(int argc, char **argv, struct check_request *request)
 {
 	enum {
 		PROFILE = 256,
@@ -51,36 +38,38 @@ static struct error *parse(int argc, char **argv, struct options *options)
 		{ "json", no_argument, NULL, JSON },
 		{ 0 },
 	};
+	struct audit_options *options = &request->audit;
+	uint64_t min_match_rate = DEFAULT_MIN_MATCH_RATE;
 
-	options->min_fit = DEFAULT_MIN_FIT;
 	for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;) {
 		if (option == PROFILE)
 			options->profile = optarg;
 		else if (option == LLVM_BOLT)
 			options->llvm_bolt = optarg;
 		else if (option == DUMP)
-			options->dump = optarg;
+			request->dump = optarg;
 		else if (option == SKIP_LIST)
 			options->skip_list = optarg;
 		else if (option == MIN_FIT)
-			TRY(cli_number("--min-fit", optarg, 0, 100, &options->min_fit));
+			TRY(cli_number("--min-fit", optarg, 0, 100, &min_match_rate));
 		else if (option == STRICT)
 			options->strict = true;
 		else if (option == RUNNING || option == NOTES)
-			options->notes = option == NOTES ? optarg : RUNNING_KERNEL_NOTES;
+			request->notes = option == NOTES ? optarg : RUNNING_KERNEL_NOTES;
 		else if (option == JSON)
-			options->json = true;
+			request->json = true;
 		else
 			return cli_option_error(argv, option);
 	}
-	if (options->notes && (optind < argc || options->profile || options->dump ||
+	if (request->notes && (optind < argc || options->profile || request->dump ||
 			       options->skip_list || options->strict))
 		return cli_usage_error(argv, "--running and --notes go with --json alone");
-	if (options->notes)
+	if (request->notes)
 		return NULL;
 	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX"));
 	options->vmlinux = argv[optind];
-	if (options->dump && (options->profile || options->skip_list || options->strict))
+	options->min_match_rate = min_match_rate;
+	if (request->dump && (options->profile || options->skip_list || options->strict))
 		return cli_usage_error(argv,
 				       "--dump only prints a table, and goes with --json alone");
 
@@ -90,40 +79,39 @@ static struct error *parse(int argc, char **argv, struct options *options)
 	files_read_profile(&files, options->profile);
 	files_run_program(&files, options->llvm_bolt);
 	file_set_output(&files, options->skip_list);
-	return cli_check_outputs(argv, &files, options->json);
+	return cli_check_outputs(argv, &files, request->json);
 }
 
 static json_t *row_json(const struct dump *dump, const struct dump_row *row,
-			const struct functions *functions)
+			const struct symtab *symtab)
 {
 	json_t *object = json_object();
 
 	for (int field = 0; field < FIELD_COUNT && dump->fields[field]; field++)
 		json_object_set_new(object, dump->fields[field],
-				    place_json(functions, row->addresses[field]));
+				    place_json(symtab, row->addresses[field]));
 	json_object_set_new(object, "details", json_for_text(row->details));
 	return object;
 }
 
-static struct error *print_dump(const struct job *job)
+static struct error *print_dump(const struct audit *audit, const struct check_request *request)
 {
-	const struct functions *functions = &job->kernel.functions;
+	const struct symtab *symtab = &audit->kernel.symtab;
 	CLEANUP(dump_deinit) struct dump dump = { 0 };
 
-	TRY(dump_table(&dump, &job->kernel, job->options.dump));
-	if (job->options.json) {
+	TRY(dump_table(&dump, &audit->kernel, request->dump));
+	if (request->json) {
 		json_t *rows = json_array();
 
 		vec_for_each(row, &dump.rows)
-			json_array_append_new(rows, row_json(&dump, row, functions));
-		cli_print_json(json_pack("{so so}", "table", json_for_text(job->options.dump),
+			json_array_append_new(rows, row_json(&dump, row, symtab));
+		cli_print_json(json_pack("{so so}", "table", json_for_text(request->dump),
 					 "entries", rows));
 		return NULL;
 	}
 	vec_for_each(row, &dump.rows) {
-		AUTO_FREE char *site = functions_describe(functions, row->addresses[FIELD_SITE]);
-		AUTO_FREE char *target =
-			functions_describe(functions, row->addresses[FIELD_TARGET]);
+		AUTO_FREE char *site = symtab_describe(symtab, row->addresses[FIELD_SITE]);
+		AUTO_FREE char *target = symtab_describe(symtab, row->addresses[FIELD_TARGET]);
 		AUTO_FREE char *second =
 			dump.fields[FIELD_TARGET] ?
 				xasprintf(" %s=%s", dump.fields[FIELD_TARGET], target) :
@@ -135,62 +123,18 @@ static struct error *print_dump(const struct job *job)
 	return NULL;
 }
 
-static struct error *examine_profile(struct job *job)
+static void print_text(const struct audit *audit, const char *release)
 {
-	const struct options *options = &job->options;
+	const findings *list = &audit->check.findings;
 
-	TRY(profile_read(&job->profile, options->profile));
-	TRY(fdata_check_total(&job->profile.fdata, options->profile));
-	plan_warn_about_meta(&job->profile, options->profile);
-	TRY(retarget_if_needed(&job->profile, options->profile, &job->kernel.image));
-	plan_init(&job->plan, &job->kernel, &job->profile);
-
-	struct error *unfit = plan_require_fit(&job->plan, options->profile, options->min_fit);
-
-	if (unfit)
-		findings_error(&job->check.findings, "profile.fit", 0, "%s", unfit->message)
-			->remedy = "record a profile on this build";
-	error_free(unfit);
-	return NULL;
-}
-
-static struct error *examine(struct job *job)
-{
-	const struct options *options = &job->options;
-	struct error *no_bolt = bolt_find(&job->bolt, options->llvm_bolt);
-	size_t skipped;
-
-	if (no_bolt && options->llvm_bolt)
-		return no_bolt;
-	if (no_bolt)
-		bolt_deinit(&job->bolt);
-	error_free(no_bolt);
-	if (options->profile)
-		TRY(examine_profile(job));
-	TRY(note_from_image(&job->note, &job->kernel.image));
-	check_tables(&job->check, &job->kernel);
-	forecast(&job->check.findings, &job->kernel, &job->bolt,
-		 options->profile ? &job->plan : NULL);
-	if (options->skip_list) {
-		TRY(skip_list_write(&job->kernel, options->profile ? &job->plan : NULL,
-				    options->skip_list, &skipped));
-		cli_progress("wrote %zu functions to %s", skipped, options->skip_list);
-	}
-	return NULL;
-}
-
-static void print_text(const struct job *job, const char *release)
-{
-	const findings *list = &job->check.findings;
-
-	cli_print("%s: Linux %s; %s%s%s", job->options.vmlinux,
+	cli_print("%s: Linux %s; %s%s%s", audit->options.vmlinux,
 		  release ? release : "of unknown release",
-		  job->bolt.path ? job->bolt.path : "no llvm-bolt", job->bolt.path ? " " : "",
-		  job->bolt.path ? job->bolt.version : "");
-	note_print(&job->note);
+		  audit->bolt.path ? audit->bolt.path : "no llvm-bolt", audit->bolt.path ? " " : "",
+		  audit->bolt.path ? audit->bolt.version : "");
+	note_print(&audit->note);
 	putchar('\n');
 	cli_print("%-30s %-11s %9s", "table", "status", "entries");
-	vec_for_each(table, &job->check.tables) {
+	vec_for_each(table, &audit->check.tables) {
 		AUTO_FREE char *layout = table->format ?
 						 xasprintf("format of Linux %s", table->format) :
 						 xasprintf("%zu bytes each", table->entry_size);
@@ -205,24 +149,24 @@ static void print_text(const struct job *job, const char *release)
 			cli_print("%-30s %s", table->name, status_names[table->status]);
 	}
 	putchar('\n');
-	findings_print(list, &job->kernel.functions, cli_print);
-	if (job->plan.kernel) {
+	findings_print(list, &audit->kernel.symtab, cli_print);
+	if (audit->plan.profile) {
 		putchar('\n');
-		cli_print("%s: %.1f%% fits this kernel", job->options.profile,
-			  plan_fit(&job->plan));
-		plan_print(&job->plan, "eligible",
-			   "can be optimised, if BOLT's order fits its room");
+		cli_print("%s: %.1f%% fits this kernel", audit->options.profile,
+			  plan_match_rate(&audit->plan));
+		plan_print(&audit->plan, "eligible",
+			   "can be optimised, if a better order fits in its place");
 	}
 	putchar('\n');
 	cli_print("errors: %zu, warnings: %zu, notes: %zu", findings_count(list, SEVERITY_ERROR),
 		  findings_count(list, SEVERITY_WARNING), findings_count(list, SEVERITY_NOTE));
 }
 
-static void print_json(const struct job *job, const char *release, bool ok)
+static void print_json(const struct audit *audit, const char *release, bool ok)
 {
 	json_t *tables = json_array();
 
-	vec_for_each(table, &job->check.tables)
+	vec_for_each(table, &audit->check.tables)
 		json_array_append_new(tables, json_pack("{so ss sI sI sI so}", "name",
 							json_for_text(table->name), "status",
 							status_names[table->status], "entries",
@@ -232,64 +176,46 @@ static void print_json(const struct job *job, const char *release, bool ok)
 							json_for_text(table->format)));
 	cli_print_json(json_pack(
 		"{sb so so so so so so}", "ok", ok, "release", json_for_text(release), "note",
-		note_json(&job->note), "bolt", bolt_json(&job->bolt), "tables", tables, "findings",
-		findings_json(&job->check.findings, &job->kernel.functions), "profile",
-		job->plan.kernel ? plan_json(&job->plan, "eligible") : json_null()));
-}
-
-static struct error *verdict(const struct job *job)
-{
-	size_t errors = findings_count(&job->check.findings, SEVERITY_ERROR);
-
-	if (errors)
-		return error_refused("%s: %zu error%s", job->options.vmlinux, errors,
-				     errors == 1 ? "" : "s");
-	vec_for_each(table, &job->check.tables)
-		if (job->options.strict && table->status == STATUS_NOT_CHECKED)
-			return error_refused(
-				"%s: table %s could not be checked in full, which --strict requires",
-				job->options.vmlinux, table->name);
-	return NULL;
-}
-
-static void job_deinit(struct job *job)
-{
-	note_deinit(&job->note);
-	plan_deinit(&job->plan);
-	profile_deinit(&job->profile);
-	bolt_deinit(&job->bolt);
-	check_deinit(&job->check);
-	kernel_close(&job->kernel);
+		note_json(&audit->note), "bolt", bolt_json(&audit->bolt), "tables", tables,
+		"findings", findings_json(&audit->check.findings, &audit->kernel.symtab), "profile",
+		audit->plan.profile ? plan_json(&audit->plan, "eligible") : json_null()));
 }
 
 static struct error *run(int argc, char **argv)
 {
-	CLEANUP(job_deinit) struct job job = { 0 };
+	CLEANUP(audit_deinit) struct audit audit = { 0 };
+	struct check_request request = { 0 };
 
-	TRY(parse(argc, argv, &job.options));
-	if (job.options.notes)
-		return note_report_running(job.options.notes, job.options.json);
+	TRY(parse(argc, argv, &request));
+	audit.options = request.audit;
+	if (request.notes)
+		return note_report_running(request.notes, request.json);
 
-	struct error *error = kernel_open(&job.kernel, job.options.vmlinux);
+	struct error *error = kernel_open(&audit.kernel, audit.options.vmlinux);
 
 	/* The wrong kind of file is a finding too, so that a script can tell which kind. */
-	if (error && error->rule && job.options.json) {
-		findings_error(&job.check.findings, error->rule, 0, "%s", error->message)->remedy =
-			error->remedy;
-		print_json(&job, NULL, false);
+	if (error && error->rule && request.json) {
+		findings_error(&audit.check.findings, error->rule, 0, "%s", error->message)
+			->remedy = error->remedy;
+		print_json(&audit, NULL, false);
 	}
 	TRY(error);
-	if (job.options.dump)
-		return print_dump(&job);
-	TRY(examine(&job));
+	if (request.dump)
+		return print_dump(&audit, &request);
+	TRY(audit_run(&audit));
+	if (audit.options.profile)
+		plan_warn_about_meta(&audit.profile, audit.options.profile);
+	if (audit.options.skip_list)
+		cli_progress("wrote %zu functions to %s", audit.skip_list_length,
+			     audit.options.skip_list);
 
-	AUTO_FREE char *release = image_kernel_release(&job.kernel.image);
+	AUTO_FREE char *release = image_kernel_release(&audit.kernel.image);
 
-	error = verdict(&job);
-	if (job.options.json)
-		print_json(&job, release, !error);
+	error = audit_verdict(&audit);
+	if (request.json)
+		print_json(&audit, release, !error);
 	else
-		print_text(&job, release);
+		print_text(&audit, release);
 	return error;
 }
 

@@ -194,19 +194,20 @@ static struct error *check_outputs(const struct request *request, char **argv)
 
 void conversion_print(const struct conversion *conversion, const char *output)
 {
-	const struct accounts *accounts = &conversion->accounts;
-	uint64_t total = accounts_total(accounts);
+	const struct branch_stats *stats = &conversion->stats;
+	uint64_t total = branch_stats_total(stats);
 
 	/* This goes into build logs, so it leaves out the KASLR slide. */
 	vec_for_each(input, &conversion->inputs)
 		if (input->totals.samples)
 			cli_print("%s: %" PRIu64 " samples%s", input->path, input->totals.samples,
-				  input->evidence == EVIDENCE_BUILD_ID ? ", build-id matches" : "");
+				  input->matched_by == MATCHED_BY_BUILD_ID ? ", build-id matches" :
+									     "");
 	cli_print("%14" PRIu64 "          %s", total, cli_profile_kind(&conversion->profile.fdata));
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-		if (accounts->fates[fate])
-			cli_print("%14" PRIu64 " %6.2f%%  %s", accounts->fates[fate],
-				  percent(accounts->fates[fate], total), fate_label(fate));
+	for (int class = 0; class < CLASS_COUNT; class ++)
+		if (stats->classes[class])
+			cli_print("%14" PRIu64 " %6.2f%%  %s", stats->classes[class],
+				  percent(stats->classes[class], total), branch_class_label(class));
 	if (conversion->modules.len)
 		cli_print(
 			"BOLT cannot optimise modules. Build the hot ones into the kernel (=y) and record again:");
@@ -233,7 +234,7 @@ void conversion_print(const struct conversion *conversion, const char *output)
 static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
 {
 	return json_pack("{so ss so sI sI sI sb}", "path", json_for_text(input->path), "evidence",
-			 evidence_name(input->evidence), "slide",
+			 matched_by_name(input->matched_by), "slide",
 			 is_kernel ? json_for_address(input->slide) : json_null(), "samples",
 			 (json_int_t)input->totals.samples, "lost_samples",
 			 (json_int_t)input->totals.lost_samples, "lost_records",
@@ -242,14 +243,15 @@ static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
 
 json_t *conversion_json(const struct conversion *conversion, const char *output)
 {
-	const struct accounts *accounts = &conversion->accounts;
-	json_t *root = json_object(), *inputs = json_array(), *fates = json_object(),
+	const struct branch_stats *stats = &conversion->stats;
+	json_t *root = json_object(), *inputs = json_array(), *classes = json_object(),
 	       *modules = json_array();
 
 	vec_for_each(input, &conversion->inputs)
 		json_array_append_new(inputs, input_as_json(input, conversion->is_kernel));
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-		json_object_set_new(fates, fate_key(fate), json_integer(accounts->fates[fate]));
+	for (int class = 0; class < CLASS_COUNT; class ++)
+		json_object_set_new(classes, branch_class_key(class),
+				    json_integer(stats->classes[class]));
 	vec_for_each(module, &conversion->modules)
 		json_array_append_new(modules,
 				      json_pack("{so so sI}", "name", json_for_text(module->name),
@@ -263,10 +265,10 @@ json_t *conversion_json(const struct conversion *conversion, const char *output)
 			    json_integer(conversion->profile.meta.functions.len));
 	json_object_set_new(root, "restored_functions", json_integer(conversion->restored));
 	json_object_set_new(root, "inputs", inputs);
-	json_object_set_new(root, "total", json_integer(accounts_total(accounts)));
-	json_object_set_new(root, "counts", fates);
-	json_object_set_new(root, "runs", json_integer(accounts->runs));
-	json_object_set_new(root, "runs_used", json_integer(accounts->runs_used));
+	json_object_set_new(root, "total", json_integer(branch_stats_total(stats)));
+	json_object_set_new(root, "counts", classes);
+	json_object_set_new(root, "runs", json_integer(stats->ranges));
+	json_object_set_new(root, "runs_used", json_integer(stats->ranges_used));
 	json_object_set_new(root, "modules", modules);
 	json_object_set_new(root, "undecoded_functions", json_for_texts(&conversion->undecoded));
 	json_object_set_new(root, "warnings", json_for_texts(&conversion->warnings));

@@ -6,7 +6,7 @@
 typedef PRINTF(1, 2) void (*printer)(const char *format, ...);
 
 static void print_rule(const findings *list, const struct finding *first,
-		       const struct functions *functions, printer print)
+		       const struct symtab *symtab, printer print)
 {
 	const char *severity = severity_name(first->severity);
 	size_t count = 0;
@@ -17,7 +17,7 @@ static void print_rule(const findings *list, const struct finding *first,
 			continue;
 
 		AUTO_FREE char *place =
-			finding->addr ? functions_describe(functions, finding->addr) : NULL;
+			finding->addr ? symtab_describe(symtab, finding->addr) : NULL;
 
 		print("%s [%s] %s%s%s", severity, finding->rule, place ? place : "",
 		      place ? ": " : "", finding->message);
@@ -28,7 +28,7 @@ static void print_rule(const findings *list, const struct finding *first,
 		print("    remedy: %s", first->remedy);
 }
 
-void findings_print(const findings *list, const struct functions *functions, printer print)
+void findings_print(const findings *list, const struct symtab *symtab, printer print)
 {
 	for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--) {
 		CLEANUP(strmap_deinit) struct strmap seen = { 0 };
@@ -36,21 +36,21 @@ void findings_print(const findings *list, const struct functions *functions, pri
 		vec_for_each(finding, list)
 			if ((int)finding->severity == severity &&
 			    !(*strmap_put(&seen, finding->rule))++)
-				print_rule(list, finding, functions, print);
+				print_rule(list, finding, symtab, print);
 	}
 }
 
-json_t *place_json(const struct functions *functions, uint64_t addr)
+json_t *place_json(const struct symtab *symtab, uint64_t addr)
 {
-	const struct function *function = addr ? function_at(functions, addr) : NULL;
+	const struct symbol *function = addr ? function_at(symtab, addr) : NULL;
 
-	return json_pack(
-		"{so so so}", "address", addr ? json_for_address(addr) : json_null(), "symbol",
-		json_for_text(function ? function->symbol->name : NULL), "offset",
-		function ? json_integer((json_int_t)(addr - function->addr)) : json_null());
+	return json_pack("{so so so}", "address", addr ? json_for_address(addr) : json_null(),
+			 "symbol", json_for_text(function ? function->name : NULL), "offset",
+			 function ? json_integer((json_int_t)(addr - function->addr)) :
+				    json_null());
 }
 
-json_t *findings_json(const findings *list, const struct functions *functions)
+json_t *findings_json(const findings *list, const struct symtab *symtab)
 {
 	json_t *array = json_array();
 
@@ -60,7 +60,7 @@ json_t *findings_json(const findings *list, const struct functions *functions)
 					   json_for_text(finding->message), "remedy",
 					   json_for_text(finding->remedy));
 
-		json_object_update_new(object, place_json(functions, finding->addr));
+		json_object_update_new(object, place_json(symtab, finding->addr));
 		json_array_append_new(array, object);
 	}
 	return array;

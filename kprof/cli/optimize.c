@@ -30,7 +30,7 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		{ "json", no_argument, NULL, JSON },
 		{ 0 },
 	};
-	uint64_t min_fit = DEFAULT_MIN_FIT;
+	uint64_t min_match_rate = DEFAULT_MIN_MATCH_RATE;
 
 	for (int option; (option = getopt_long(argc, argv, ":o:", known, NULL)) != -1;) {
 		if (option == PROFILE)
@@ -48,7 +48,7 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		else if (option == PLAN_SPLIT)
 			options->split = options->plan_only = true;
 		else if (option == MIN_FIT)
-			TRY(cli_number("--min-fit", optarg, 0, 100, &min_fit));
+			TRY(cli_number("--min-fit", optarg, 0, 100, &min_match_rate));
 		else if (option == JSON)
 			*json = true;
 		else
@@ -59,7 +59,7 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		return cli_usage_error(argv, "missing %s",
 				       options->profile ? "-o OUT" : "--profile FILE");
 	options->vmlinux = argv[optind];
-	options->min_fit = min_fit;
+	options->min_match_rate = min_match_rate;
 	return NULL;
 }
 
@@ -79,97 +79,81 @@ static struct error *check_outputs(char **argv, const struct optimize_options *o
 	return cli_check_outputs(argv, &files, json);
 }
 
-struct split_totals {
-	json_int_t functions, bytes;
-};
-
-static struct split_totals split_totals(const struct optimization *job)
+static json_t *split_json(const struct optimization *opt)
 {
-	struct split_totals totals = { 0 };
+	struct split_totals totals = optimize_split_totals(opt);
 
-	for_each_open(rewrite, &job->rewrites) {
-		totals.functions += rewrite->cold.addr != 0;
-		totals.bytes += (json_int_t)(rewrite->cold.end - rewrite->cold.addr);
-	}
-	return totals;
-}
-
-static json_t *split_json(const struct optimization *job)
-{
-	struct split_totals totals = split_totals(job);
-
-	if (!job->options.split)
+	if (!opt->options.split)
 		return json_null();
-	return json_pack("{sI sI sI}", "functions", totals.functions, "bytes", totals.bytes,
-			 "reserved_bytes",
-			 (json_int_t)(job->reserve.text.end - job->reserve.text.addr));
+	return json_pack("{sI sI sI}", "functions", (json_int_t)totals.functions, "bytes",
+			 (json_int_t)totals.bytes, "reserved_bytes",
+			 (json_int_t)totals.reserved_bytes);
 }
 
-static void split_print(const struct optimization *job)
+static void split_print(const struct optimization *opt)
 {
-	struct split_totals totals = split_totals(job);
+	struct split_totals totals = optimize_split_totals(opt);
 
-	if (job->options.split)
-		cli_print("split %lld functions, whose cold parts take %lld of the %" PRIu64
-			  " bytes reserved",
-			  totals.functions, totals.bytes,
-			  job->reserve.text.end - job->reserve.text.addr);
+	if (opt->options.split)
+		cli_print(
+			"split %zu functions, whose cold parts take %zu of the %zu bytes reserved",
+			totals.functions, totals.bytes, totals.reserved_bytes);
 }
 
-static struct error *plan_split(struct optimization *job, bool json)
+static struct error *plan_split(struct optimization *opt, bool json)
 {
-	TRY(optimize_write_split_plan(job));
+	TRY(optimize_write_split_plan(opt));
 	if (json)
-		cli_print_json(json_pack("{so so}", "output", json_for_text(job->options.output),
-					 "split", split_json(job)));
+		cli_print_json(json_pack("{so so}", "output", json_for_text(opt->options.output),
+					 "split", split_json(opt)));
 	else
-		split_print(job);
+		split_print(opt);
 	return NULL;
 }
 
-static void report(const struct optimization *job, bool json)
+static void report(const struct optimization *opt, bool json)
 {
-	const struct image *output = &job->output.image;
-	const struct verification *verified = &job->verification;
+	const struct image *output = &opt->output.image;
+	const struct verification *verified = &opt->verification;
 	AUTO_FREE char *id =
 		output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
 
 	if (json) {
 		cli_print_json(
 			json_pack("{so so so so so so}", "output", json_for_text(output->path),
-				  "split", split_json(job), "build_id", json_for_text(id), "bolt",
-				  bolt_json(&job->bolt), "verified", verification_json(verified),
-				  "profile", plan_json(&job->plan, reason_id(REASON_NONE))));
+				  "split", split_json(opt), "build_id", json_for_text(id), "bolt",
+				  bolt_json(&opt->bolt), "verified", verification_json(verified),
+				  "profile", plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
 		return;
 	}
-	plan_print(&job->plan, reason_id(REASON_NONE), reason_text(REASON_NONE));
-	split_print(job);
+	plan_print(&opt->plan, skip_reason_id(SKIP_NONE), skip_reason_text(SKIP_NONE));
+	split_print(opt);
 	verification_print(verified);
 	cli_print("wrote %s%s%s", output->path, id ? ", build-id " : "", id ? id : "");
 }
 
 static struct error *run(int argc, char **argv)
 {
-	CLEANUP(optimize_deinit) struct optimization job = { 0 };
+	CLEANUP(optimize_deinit) struct optimization opt = { 0 };
 	bool json = false;
 
-	TRY(parse(argc, argv, &job.options, &json));
-	TRY(check_outputs(argv, &job.options, json));
-	TRY(optimize_prepare(&job));
-	plan_warn_about_meta(&job.profile, job.options.profile);
+	TRY(parse(argc, argv, &opt.options, &json));
+	TRY(check_outputs(argv, &opt.options, json));
+	TRY(optimize_prepare(&opt));
+	plan_warn_about_meta(&opt.profile, opt.options.profile);
 	cli_progress("ordering %zu functions with %s (%s)",
-		     plan_tally(&job.plan, REASON_NONE).functions, job.bolt.path, job.bolt.version);
-	TRY(optimize_lay_out(&job));
-	if (job.options.plan_only)
-		return plan_split(&job, json);
-	TRY(optimize_rewrite(&job));
-	findings_print(&job.warnings, &job.input.functions, cli_progress);
+		     plan_total(&opt.plan, SKIP_NONE).functions, opt.bolt.path, opt.bolt.version);
+	TRY(optimize_lay_out(&opt));
+	if (opt.options.plan_only)
+		return plan_split(&opt, json);
+	TRY(optimize_rewrite(&opt));
+	findings_print(&opt.warnings, &opt.input.symtab, cli_progress);
 
-	struct error *error = optimize_verify_and_write(&job);
+	struct error *error = optimize_verify_and_write(&opt);
 
-	findings_print(&job.verification.findings, &job.input.functions, cli_progress);
+	findings_print(&opt.verification.findings, &opt.input.symtab, cli_progress);
 	if (!error)
-		report(&job, json);
+		report(&opt, json);
 	return error;
 }
 

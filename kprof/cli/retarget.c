@@ -3,11 +3,11 @@
 
 #include "kprof/cli/profiles.h"
 
-#define LOSSES_LISTED 10
+#define DROPPED_LISTED 10
 
 static const char help[] =
 	"usage: kprof retarget VMLINUX --profile FILE -o PROFILE [OPTION...]\n\n"
-	"Carries a profile to another build: unchanged functions exactly, and changed ones block by\n"
+	"Remaps a profile to another build: unchanged functions exactly, and changed ones block by\n"
 	"block where they match. The build that was recorded is not needed.\n\n"
 	"  --profile FILE        the old profile, best with its meta file beside it\n"
 	"  -o, --output PROFILE  also writes PROFILE.meta; - is standard output\n"
@@ -16,7 +16,7 @@ static const char help[] =
 
 struct request {
 	const char *binary, *profile, *output;
-	uint64_t min_fit;
+	uint64_t min_match_rate;
 	bool json;
 };
 
@@ -41,7 +41,7 @@ static struct error *parse(struct request *request, int argc, char **argv)
 		else if (option == 'o')
 			request->output = optarg;
 		else if (option == 'M')
-			TRY(cli_number("--min-fit", optarg, 0, 100, &request->min_fit));
+			TRY(cli_number("--min-fit", optarg, 0, 100, &request->min_match_rate));
 		else if (option == 'J')
 			request->json = true;
 		else
@@ -77,25 +77,12 @@ static void warn_about_input(const struct profile *old, const char *path)
 		cli_warning("%s: its data accesses are left out", path);
 }
 
-static struct error *require_fit(const struct request *request, const struct retargeting *result)
-{
-	if (!result->weight)
-		return error_refused("%s: the profile is empty", request->profile);
-	if (result->kept && percent(result->kept, result->weight) >= (double)request->min_fit)
-		return NULL;
-	return error_remedy(error_refused("%s: only %.1f%% of the profile can be carried to %s",
-					  request->profile, percent(result->kept, result->weight),
-					  request->binary),
-			    "record a profile on this build%s",
-			    result->kept ? ", or lower --min-fit" : "");
-}
-
-static struct total total_of(const struct retargeting *result, enum carriage carriage)
+static struct total total_of(const struct retargeting *result, enum match_kind kind)
 {
 	struct total total = { 0 };
 
 	vec_for_each(function, &result->functions) {
-		if (function->carriage == carriage) {
+		if (function->kind == kind) {
 			total.functions++;
 			total.weight += function->weight;
 			total.kept += function->kept;
@@ -107,24 +94,24 @@ static struct total total_of(const struct retargeting *result, enum carriage car
 static void print_summary(const struct retargeting *result, const char *output)
 {
 	cli_print("%9s %7s %7s  %s", "functions", "weight", "kept", "outcome");
-	for (enum carriage carriage = 0; carriage < CARRIAGE_COUNT; carriage++) {
-		struct total total = total_of(result, carriage);
+	for (enum match_kind kind = 0; kind < MATCH_KIND_COUNT; kind++) {
+		struct total total = total_of(result, kind);
 
 		if (total.functions)
 			cli_print("%9zu %6.1f%% %6.1f%%  %-13s %s", total.functions,
 				  percent(total.weight, result->weight),
-				  percent(total.kept, result->weight), carriage_id(carriage),
-				  carriage_text(carriage));
+				  percent(total.kept, result->weight), match_kind_id(kind),
+				  match_kind_text(kind));
 	}
 	if (result->kept < result->weight)
 		cli_print("the hottest losses:");
-	for (size_t i = 0; i < MIN(result->functions.len, LOSSES_LISTED); i++) {
-		const struct carried_function *function = &result->functions.at[i];
+	for (size_t i = 0; i < MIN(result->functions.len, DROPPED_LISTED); i++) {
+		const struct remapped_func *function = &result->functions.at[i];
 
 		if (function->kept < function->weight)
 			cli_print("%16.2f%%  %s (%s)",
 				  percent(function->weight - function->kept, result->weight),
-				  function->old_name, carriage_id(function->carriage));
+				  function->old_name, match_kind_id(function->kind));
 	}
 	cli_print("wrote %s: %.1f%% of the weight kept", output,
 		  percent(result->kept, result->weight));
@@ -132,12 +119,12 @@ static void print_summary(const struct retargeting *result, const char *output)
 
 static void print_json(const struct retargeting *result, const char *output)
 {
-	json_t *outcomes = json_object(), *functions = json_array();
+	json_t *statuses = json_object(), *functions = json_array();
 
-	for (enum carriage carriage = 0; carriage < CARRIAGE_COUNT; carriage++) {
-		struct total total = total_of(result, carriage);
+	for (enum match_kind kind = 0; kind < MATCH_KIND_COUNT; kind++) {
+		struct total total = total_of(result, kind);
 
-		json_object_set_new(outcomes, carriage_id(carriage),
+		json_object_set_new(statuses, match_kind_id(kind),
 				    json_pack("{so so so}", "functions",
 					      json_for_count(total.functions), "weight",
 					      json_for_count(total.weight), "kept",
@@ -148,13 +135,13 @@ static void print_json(const struct retargeting *result, const char *output)
 				      json_pack("{so so ss so so}", "name",
 						json_for_text(function->old_name), "new_name",
 						json_for_text(function->new_name), "outcome",
-						carriage_id(function->carriage), "weight",
+						match_kind_id(function->kind), "weight",
 						json_for_count(function->weight), "kept",
 						json_for_count(function->kept)));
 	cli_print_json(json_pack("{so so so sf so so}", "output", json_for_text(output), "weight",
 				 json_for_count(result->weight), "kept",
 				 json_for_count(result->kept), "kept_percent",
-				 percent(result->kept, result->weight), "outcomes", outcomes,
+				 percent(result->kept, result->weight), "outcomes", statuses,
 				 "functions", functions));
 }
 
@@ -168,8 +155,8 @@ static struct error *run(int argc, char **argv)
 	TRY(profile_read(&old, request.profile));
 	fdata_drop_kernel_addresses(&old.fdata);
 	warn_about_input(&old, request.profile);
-	TRY(retarget(&result, &old, request.profile, request.binary));
-	TRY(require_fit(&request, &result));
+	TRY(retarget_to_file(&result, &old, request.profile, request.binary,
+			     request.min_match_rate));
 	TRY(profile_write(&result.profile, request.output));
 	if (request.json)
 		print_json(&result, request.output);
@@ -179,5 +166,5 @@ static struct error *run(int argc, char **argv)
 }
 
 const struct command retarget_command = { "retarget",
-					  "carry a profile to a rebuilt or newer kernel", help,
+					  "remap a profile to a rebuilt or newer kernel", help,
 					  run };

@@ -41,21 +41,16 @@ static struct error *parse(struct request *request, int argc, char **argv)
 }
 
 static struct error *from_recording(const struct image *image, const char *path, uint64_t *slide,
-				    const char **evidence_text)
+				    const char **matched_text)
 {
 	CLEANUP(recording_close) struct recording recording = { 0 };
-	enum evidence evidence;
+	enum matched_by matched_by = MATCHED_BY_NONE;
+	struct error *error =
+		slide_from_file(image, &recording, path, cli_default_jobs(), slide, &matched_by);
 
-	TRY(recording_open(&recording, path));
-	TRY(recording_scan(&recording, &(struct scan_options){ .jobs = cli_default_jobs() }));
 	cli_warnings(&recording.warnings);
-	TRY(slide_check_kernel(image, &recording, &evidence));
-	TRY(slide_from_recording(image, &recording, slide));
-	if (evidence != EVIDENCE_BUILD_ID)
-		cli_warning("%s: there is no build-id to confirm that it is of %s", recording.path,
-			    image->path);
-	*evidence_text = evidence_name(evidence);
-	return NULL;
+	*matched_text = matched_by_name(matched_by);
+	return error;
 }
 
 static struct error *run(int argc, char **argv)
@@ -63,26 +58,21 @@ static struct error *run(int argc, char **argv)
 	struct request request = { 0 };
 	CLEANUP(image_close) struct image image = { 0 };
 	struct kallsyms_slide found = { 0 };
-	const char *evidence = "symbols";
+	const char *matched_by = "symbols";
 
 	TRY(parse(&request, argc, argv));
 	TRY(image_open(&image, request.vmlinux));
-	if (image.type == ET_REL ||
-	    !(image_symbol(&image, "_stext") || image_symbol(&image, "_text")))
-		return error_remedy(
-			error_failed("%s: not a kernel with symbols: it has no _text or _stext",
-				     image.path),
-			"give the vmlinux from the kernel's build folder or debug package");
+	TRY(slide_require_kernel(&image));
 
 	const char *source = request.recording ? request.recording :
 			     request.kallsyms  ? request.kallsyms :
 						 "/proc/kallsyms";
 
-	TRY(request.recording ? from_recording(&image, source, &found.slide, &evidence) :
+	TRY(request.recording ? from_recording(&image, source, &found.slide, &matched_by) :
 				slide_from_kallsyms(&image, source, &found));
 	if (request.json)
 		cli_print_json(json_pack("{so so ss}", "slide", json_for_address(found.slide),
-					 "source", json_for_text(source), "evidence", evidence));
+					 "source", json_for_text(source), "evidence", matched_by));
 	else
 		cli_print("0x%" PRIx64, found.slide);
 	return NULL;

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/cli/findings.h"
+#include "kprof/object/kernel.h"
 
 static struct error *run(int argc, char **argv)
 {
 	static const struct option known[] = { { "json", no_argument, NULL, 256 }, { 0 } };
-	CLEANUP(kernel_close) struct kernel before = { 0 };
-	CLEANUP(kernel_close) struct kernel after = { 0 };
+	CLEANUP(object_close) struct object before = { 0 };
+	CLEANUP(object_close) struct object after = { 0 };
 	CLEANUP(verification_deinit) struct verification result = { 0 };
 	bool json = false;
 
@@ -22,9 +23,9 @@ static struct error *run(int argc, char **argv)
 	if (json) {
 		cli_print_json(json_pack("{sb so so}", "ok", !errors, "verified",
 					 verification_json(&result), "findings",
-					 findings_json(&result.findings, &before.functions)));
+					 findings_json(&result.findings, &before.symtab)));
 	} else {
-		findings_print(&result.findings, &before.functions, cli_print);
+		findings_print(&result.findings, &before.symtab, cli_print);
 		if (!errors)
 			verification_print(&result);
 	}

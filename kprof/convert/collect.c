@@ -1,21 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Counting a recording. Each thread tallies (source, target, end of the run) as three 31-bit
- * codes, and only the distinct triples are then looked at. A code is an address above the
- * binary's base, or one of the places that are no address. A kernel's codes are still slid.
+ * Counts a recording. Each thread counts triples of a branch's source, its target and the end of
+ * the range after it, and only the distinct triples are examined afterwards. Each part is a 31-bit
+ * code: an offset from the binary's base, or a location that is no address. A kernel's codes still
+ * include the KASLR slide.
  */
 #include "kprof/convert/steps.h"
 #include "kprof/object/module.h"
+#include "kprof/profile/events.h"
 #include "kprof/profile/histogram.h"
 
-#define CODE_MISPREDICTED (1U << 31)		/* with the source */
-#define CODE_NOT_TAKEN (1U << 31)		/* with the target */
-#define CODE_REPEATED (PLACE_FIRST_ADDRESS - 1) /* as the end; see struct taken */
+#define CODE_MISPREDICTED (1U << 31)		   /* with the source */
+#define CODE_NOT_TAKEN (1U << 31)		   /* with the target */
+#define CODE_REPEATED (LOCATION_FIRST_ADDRESS - 1) /* as the end; see struct branch */
 #define BATCH 64
 
-enum verdict {
-	VERDICT_PROGRAM = 1,
-	VERDICT_OTHER,
+enum file_class {
+	FILE_IS_PROGRAM = 1,
+	FILE_IS_OTHER,
 };
 
 struct counter {
@@ -27,7 +29,7 @@ struct counter {
 };
 
 struct collector {
-	struct job *job;
+	struct convert_ctx *ctx;
 	struct recording recording;
 	struct counter *counters;
 	struct strmap modules;
@@ -35,47 +37,48 @@ struct collector {
 
 static inline uint32_t kernel_code(uint64_t addr)
 {
-	uint32_t code = addr & (BINARY_MAX_SPAN - 1);
+	uint32_t code = addr & (CODE_SPAN_MAX - 1);
 
-	if (__builtin_expect(addr >= PLACE_FIRST_ADDRESS - BINARY_MAX_SPAN, 1))
+	if (__builtin_expect(addr >= LOCATION_FIRST_ADDRESS - CODE_SPAN_MAX, 1))
 		return code;
-	return (int64_t)addr < 0 ? PLACE_UNKNOWN : PLACE_USER;
+	return (int64_t)addr < 0 ? LOCATION_UNKNOWN : LOCATION_USER;
 }
 
-static enum verdict judge_object(const struct collector *collector, struct counter *counter,
-				 const struct mapped_file *object)
+static enum file_class classify_file(const struct collector *collector, struct counter *counter,
+				     const struct mapped_file *object)
 {
 	vec_for_each(known, &counter->accepted)
 		if (*known == object)
-			return VERDICT_PROGRAM;
-	if (!is_program(collector->job, &collector->recording, object))
-		return VERDICT_OTHER;
+			return FILE_IS_PROGRAM;
+	if (!is_program(collector->ctx, &collector->recording, object))
+		return FILE_IS_OTHER;
 	vec_push(&counter->accepted, object);
-	return VERDICT_PROGRAM;
+	return FILE_IS_PROGRAM;
 }
 
 static inline uint32_t program_code(const struct collector *collector, struct counter *counter,
 				    const struct sample *sample, uint64_t addr)
 {
-	const struct binary *binary = collector->job->binary;
+	const struct object *binary = collector->ctx->binary;
 
 	/* With only user branches recorded, the kernel hides its own end of one as zero. */
 	if ((int64_t)addr <= 0)
-		return PLACE_KERNEL;
+		return LOCATION_KERNEL;
 
 	struct mapped_range *span = maps_find(&collector->recording.maps, counter->spans,
 					      sample->pid, sample->time, addr);
 
 	if (!span->object)
-		return PLACE_UNKNOWN;
+		return LOCATION_UNKNOWN;
 	if (!span->note)
-		span->note = judge_object(collector, counter, span->object);
-	if (span->note == VERDICT_OTHER)
-		return PLACE_OTHER_OBJECT;
+		span->note = classify_file(collector, counter, span->object);
+	if (span->note == FILE_IS_OTHER)
+		return LOCATION_OTHER_OBJECT;
 
-	uint64_t code = binary_address(binary, addr + span->bias) - binary->base;
+	uint64_t code =
+		image_code_address(&binary->image, addr + span->bias) - collector->ctx->base;
 
-	return code >= PLACE_FIRST_ADDRESS && code < BINARY_MAX_SPAN ? code : PLACE_UNKNOWN;
+	return code >= LOCATION_FIRST_ADDRESS && code < CODE_SPAN_MAX ? code : LOCATION_UNKNOWN;
 }
 
 #define CODE(addr) (is_kernel ? kernel_code(addr) : program_code(collector, counter, sample, addr))
@@ -102,7 +105,7 @@ static inline __attribute__((always_inline)) void count_branches(const struct co
 								 const struct sample *sample,
 								 bool is_kernel)
 {
-	uint32_t end = starts_repeated(sample) ? CODE_REPEATED : PLACE_NONE;
+	uint32_t end = starts_repeated(sample) ? CODE_REPEATED : LOCATION_NONE;
 	struct histogram_key keys[BATCH];
 
 	for (size_t first = 0; first < sample->branch_count; first += BATCH) {
@@ -114,8 +117,9 @@ static inline __attribute__((always_inline)) void count_branches(const struct co
 			if (__builtin_expect(branch_is_empty(entry) || branch_is_wrong_path(entry),
 					     0)) {
 				counter->invalid++;
-				end = branch_is_empty(entry) || end == CODE_REPEATED ? PLACE_NONE :
-										       end;
+				end = branch_is_empty(entry) || end == CODE_REPEATED ?
+					      LOCATION_NONE :
+					      end;
 				continue;
 			}
 
@@ -125,7 +129,7 @@ static inline __attribute__((always_inline)) void count_branches(const struct co
 				make_key(from | branch_is_mispredicted(entry) * CODE_MISPREDICTED,
 					 to | branch_is_not_taken(entry) * CODE_NOT_TAKEN, end);
 			__builtin_prefetch(histogram_home(&counter->histogram, keys[count++]));
-			end = end == CODE_REPEATED ? PLACE_NONE : from;
+			end = end == CODE_REPEATED ? LOCATION_NONE : from;
 		}
 		for (size_t i = 0; i < count; i++)
 			histogram_increment(&counter->histogram, keys[i]);
@@ -136,17 +140,17 @@ static inline __attribute__((always_inline)) void count_branches(const struct co
 static void count_sample(void *context, unsigned int worker, const struct sample *sample)
 {
 	const struct collector *collector = context;
-	const struct convert_options *options = collector->job->options;
+	const struct convert_options *options = collector->ctx->options;
 	struct counter *counter = &collector->counters[worker];
-	bool is_kernel = collector->job->binary->is_kernel;
+	bool is_kernel = collector->ctx->binary->is_kernel;
 	bool plain = options->plain_samples || sample->event->branches != BRANCHES_HISTORY;
 
 	if (sample->guest || (options->has_pid && sample->pid != options->pid)) {
 		counter->filtered_samples++;
 		counter->filtered_branches += plain ? 0 : sample->branch_count;
 	} else if (plain) {
-		histogram_increment(&counter->histogram,
-				    make_key(CODE(sample->ip), PLACE_NONE, sample->event->index));
+		histogram_increment(&counter->histogram, make_key(CODE(sample->ip), LOCATION_NONE,
+								  sample->event->index));
 	} else if (is_kernel) {
 		count_branches(collector, counter, sample, true);
 	} else {
@@ -156,7 +160,7 @@ static void count_sample(void *context, unsigned int worker, const struct sample
 
 static struct hot_module *module_for(struct collector *collector, const struct mapped_file *object)
 {
-	struct conversion *conversion = collector->job->conversion;
+	struct conversion *conversion = collector->ctx->conversion;
 	size_t *number = strmap_put(&collector->modules, object->name);
 	AUTO_FREE char *name = *number ? NULL : module_name(object->name);
 
@@ -172,13 +176,13 @@ static struct hot_module *module_for(struct collector *collector, const struct m
 	return &conversion->modules.at[*number - 1];
 }
 
-/* Adds @count to the module that holds the place, if one does. */
-static uint64_t place_of(struct collector *collector, uint32_t code, uint64_t count)
+/* Turns a code into a location. If that is in a module, adds @count to the module. */
+static uint64_t location_of(struct collector *collector, uint32_t code, uint64_t count)
 {
-	const struct binary *binary = collector->job->binary;
-	uint64_t addr = binary->base + code, linked = addr - collector->job->summary->slide;
+	const struct object *binary = collector->ctx->binary;
+	uint64_t addr = collector->ctx->base + code, linked = addr - collector->ctx->summary->slide;
 
-	if (!place_is_code(code))
+	if (!location_is_code(code))
 		return code;
 	if (!binary->is_kernel || image_is_code(&binary->image, linked))
 		return linked;
@@ -189,58 +193,80 @@ static uint64_t place_of(struct collector *collector, uint32_t code, uint64_t co
 			->object;
 
 	if (!object)
-		return PLACE_UNKNOWN;
+		return LOCATION_UNKNOWN;
 	if (object->kind != MAPPED_MODULE)
-		return object->kind == MAPPED_BPF ? PLACE_BPF : PLACE_TRAMPOLINE;
+		return object->kind == MAPPED_BPF ? LOCATION_BPF : LOCATION_TRAMPOLINE;
 	if (count)
 		module_for(collector, object)->count += count;
-	return PLACE_MODULE;
+	return LOCATION_MODULE;
+}
+
+static void add_samples(struct collector *collector, const struct histogram_slot *slot,
+			const bool *wanted)
+{
+	struct convert_ctx *ctx = collector->ctx;
+
+	if (wanted[slot->narrow])
+		vec_push(&ctx->counts.samples,
+			 (struct sample_count){ location_of(collector, slot->wide, slot->count),
+						slot->count });
+	else
+		ctx->stats.classes[CLASS_FILTERED] += slot->count;
+}
+
+static void add_branches(struct collector *collector, const struct histogram_slot *slot)
+{
+	struct branch_counts *counts = &collector->ctx->counts;
+	uint32_t from = slot->wide & ~CODE_MISPREDICTED & UINT32_MAX;
+	uint32_t to = slot->wide >> 32 & ~CODE_NOT_TAKEN;
+	struct branch branch = { .count = slot->count,
+				 .not_taken = slot->wide >> 32 & CODE_NOT_TAKEN };
+
+	branch.from = location_of(collector, from, slot->count);
+	branch.to = location_of(collector, to, location_is_code(branch.from) ? slot->count : 0);
+	branch.mispredicts = slot->wide & CODE_MISPREDICTED ? slot->count : 0;
+	branch.repeated = slot->narrow == CODE_REPEATED;
+	vec_push(&counts->branches, branch);
+	/*
+	 * Processors differ in the target of a not-taken entry, so we use only one that lies ahead.
+	 */
+	if (location_is_code(branch.to) && !branch.repeated &&
+	    (!branch.not_taken || branch.to > branch.from))
+		vec_push(&counts->ranges,
+			 (struct exec_range){ branch.to, location_of(collector, slot->narrow, 0),
+					      branch.from, slot->count, false });
 }
 
 static void add_slot(struct collector *collector, const struct histogram_slot *slot,
 		     const bool *wanted)
 {
-	struct trace *trace = &collector->job->trace;
-	uint32_t from = slot->wide & ~CODE_MISPREDICTED & UINT32_MAX;
-	uint32_t to = slot->wide >> 32 & ~CODE_NOT_TAKEN;
-	struct taken taken = { .count = slot->count,
-			       .not_taken = slot->wide >> 32 & CODE_NOT_TAKEN };
+	bool is_sample = (slot->wide >> 32 & ~CODE_NOT_TAKEN) == LOCATION_NONE;
 
-	if (trace->plain_samples != (to == PLACE_NONE))
+	if (is_sample != collector->ctx->counts.plain_samples)
 		return;
-	if (trace->plain_samples && !wanted[slot->narrow]) {
-		collector->job->accounts.fates[FATE_FILTERED] += slot->count;
-		return;
-	}
-	taken.from = place_of(collector, from, slot->count);
-	taken.to = place_of(collector, to, place_is_code(taken.from) ? slot->count : 0);
-	taken.mispredicts = slot->wide & CODE_MISPREDICTED ? slot->count : 0;
-	taken.repeated = !trace->plain_samples && slot->narrow == CODE_REPEATED;
-	vec_push(&trace->taken, taken);
-	/* Whatever a not-taken entry gives as its target, execution went forwards. */
-	if (place_is_code(taken.to) && !taken.repeated &&
-	    (!taken.not_taken || taken.to > taken.from))
-		vec_push(&trace->runs, (struct run){ taken.to, place_of(collector, slot->narrow, 0),
-						     taken.from, slot->count, false });
+	if (is_sample)
+		add_samples(collector, slot, wanted);
+	else
+		add_branches(collector, slot);
 }
 
-static void make_trace(struct collector *collector, const bool *wanted)
+static void make_counts(struct collector *collector, const bool *wanted)
 {
-	struct job *job = collector->job;
+	struct convert_ctx *ctx = collector->ctx;
 	struct histogram *histogram = &collector->counters->histogram;
 
-	for (unsigned int i = 0; i < job->options->jobs; i++) {
+	for (unsigned int i = 0; i < ctx->options->jobs; i++) {
 		struct counter *counter = &collector->counters[i];
 
 		if (i > 0)
 			histogram_absorb(histogram, &counter->histogram);
-		job->accounts.fates[FATE_INVALID] += counter->invalid;
-		job->accounts.fates[FATE_FILTERED] += job->trace.plain_samples ?
+		ctx->stats.classes[CLASS_INVALID] += counter->invalid;
+		ctx->stats.classes[CLASS_FILTERED] += ctx->counts.plain_samples ?
 							      counter->filtered_samples :
 							      counter->filtered_branches;
 	}
-	vec_reserve(&job->trace.taken, histogram->used);
-	vec_reserve(&job->trace.runs, histogram->used);
+	vec_reserve(&ctx->counts.branches, histogram->used);
+	vec_reserve(&ctx->counts.ranges, histogram->used);
 	for (size_t i = 0; i <= histogram->mask; i++)
 		if (histogram->slots[i].count)
 			add_slot(collector, &histogram->slots[i], wanted);
@@ -251,49 +277,50 @@ static void make_trace(struct collector *collector, const bool *wanted)
 /* A file that comes through a pipe gives its build-ids after the samples that were counted. */
 static struct error *check_accepted(const struct collector *collector)
 {
-	const struct job *job = collector->job;
+	const struct convert_ctx *ctx = collector->ctx;
 
-	for (unsigned int i = 0; i < job->options->jobs; i++)
+	for (unsigned int i = 0; i < ctx->options->jobs; i++)
 		vec_for_each(object, &collector->counters[i].accepted)
-			if (!is_program(job, &collector->recording, *object))
+			if (!is_program(ctx, &collector->recording, *object))
 				return error_remedy(
 					error_refused(
 						"%s: %s turned out to be another build than %s",
 						collector->recording.path, (*object)->name,
-						job->binary->image.path),
+						ctx->binary->image.path),
 					"give the recording's path instead of a pipe");
 	return NULL;
 }
 
 static struct error *collect(struct collector *collector)
 {
-	struct job *job = collector->job;
+	struct convert_ctx *ctx = collector->ctx;
 	struct recording *recording = &collector->recording;
-	struct scan_options scan = { .jobs = job->options->jobs,
-				     .max_samples = job->samples_left,
-				     .follow_processes = !job->binary->is_kernel,
+	struct scan_options scan = { .jobs = ctx->options->jobs,
+				     .max_samples = ctx->samples_left,
+				     .follow_processes = !ctx->binary->is_kernel,
 				     .visit = count_sample,
 				     .context = collector };
 
 	TRY(recording_scan(recording, &scan));
 	vec_for_each(warning, &recording->warnings)
-		job_warn(job, "%s", *warning);
-	job->summary->totals = recording->totals;
-	job->summary->cut_short = recording->cut_short;
+		convert_warn(ctx, "%s", *warning);
+	ctx->summary->totals = recording->totals;
+	ctx->summary->cut_short = recording->cut_short;
 
 	AUTO_FREE bool *wanted = xcalloc(recording->events.list.len, sizeof(*wanted));
 
-	TRY(choose_events(job, recording, wanted));
-	TRY(job->binary->is_kernel ? identify_kernel(job, recording) :
-				     identify_program(job, recording));
+	TRY(choose_events(&ctx->counts, wanted, recording, ctx->options->plain_samples,
+			  &ctx->conversion->warnings));
+	TRY(ctx->binary->is_kernel ? identify_kernel(ctx, recording) :
+				     identify_program(ctx, recording));
 	TRY(check_accepted(collector));
-	make_trace(collector, wanted);
+	make_counts(collector, wanted);
 	return NULL;
 }
 
 static void collector_deinit(struct collector *collector)
 {
-	for (unsigned int i = 0; i < collector->job->options->jobs; i++) {
+	for (unsigned int i = 0; i < collector->ctx->options->jobs; i++) {
 		histogram_deinit(&collector->counters[i].histogram);
 		free(collector->counters[i].spans);
 		vec_free(&collector->counters[i].accepted);
@@ -303,19 +330,19 @@ static void collector_deinit(struct collector *collector)
 	recording_close(&collector->recording);
 }
 
-struct error *collect_recording(struct job *job, const char *path)
+struct error *collect_recording(struct convert_ctx *ctx, const char *path)
 {
 	CLEANUP(collector_deinit)
 	struct collector collector = {
-		.job = job,
-		.counters = xcalloc(job->options->jobs, sizeof(struct counter)),
+		.ctx = ctx,
+		.counters = xcalloc(ctx->options->jobs, sizeof(struct counter)),
 	};
 
-	for (unsigned int i = 0; i < job->options->jobs; i++) {
+	for (unsigned int i = 0; i < ctx->options->jobs; i++) {
 		histogram_init(&collector.counters[i].histogram);
 		collector.counters[i].spans = xcalloc(1, sizeof(struct span_cache));
 	}
 	TRY(recording_open(&collector.recording, path));
-	recording_rename(&collector.recording, job->summary->path);
+	recording_rename(&collector.recording, ctx->summary->path);
 	return collect(&collector);
 }

@@ -3,154 +3,174 @@
 #include <sys/stat.h>
 
 #include "kprof/convert/steps.h"
+#include "kprof/object/func.h"
 #include "kprof/object/module.h"
 #include "lib/base/parallel.h"
 #include "lib/base/text.h"
 
-/* Percentages of what falls in the binary and does not fit its code. */
-#define MISFIT_WARNING 1.0
-#define MISFIT_LIMIT 10.0
-#define MISFIT_LIMIT_IF_VOUCHED 50.0
+/* Percentages of the branches in the binary that do not match its code. */
+#define MISMATCH_WARNING 1.0
+#define MISMATCH_LIMIT 10.0
+#define MISMATCH_LIMIT_IF_IDENTIFIED 50.0
 
-static struct error *refuse_empty(const struct job *job)
+static struct error *refuse_empty(const struct convert_ctx *ctx)
 {
-	const uint64_t *fates = job->accounts.fates;
-	uint64_t total = accounts_total(&job->accounts);
-	const char *things = job->trace.plain_samples ? "samples" : "branches";
-	enum fate most = FATE_USED;
+	const uint64_t *classes = ctx->stats.classes;
+	uint64_t total = branch_stats_total(&ctx->stats);
+	const char *things = ctx->counts.plain_samples ? "samples" : "branches";
+	enum branch_class most = CLASS_USED;
 
 	if (!total)
 		return error_remedy(
-			error_refused("%s: holds no %s", job->summary->path, things),
-			job->options->preaggregated ?
+			error_refused("%s: holds no %s", ctx->summary->path, things),
+			ctx->options->preaggregated ?
 				"check the program that wrote it" :
 				"a virtual machine may record empty branch stacks; --no-lbr uses the sampled addresses");
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-		if (fates[fate] > fates[most])
-			most = fate;
+	for (int class = 0; class < CLASS_COUNT; class ++)
+		if (classes[class] > classes[most])
+			most = class;
 
 	struct error *error =
 		error_refused("%s: none of its %" PRIu64 " %s makes a profile for %s (%.0f%%: %s)",
-			      job->summary->path, total, things, job->binary->image.path,
-			      percent(fates[most], total), fate_label(most));
+			      ctx->summary->path, total, things, ctx->binary->image.path,
+			      percent(classes[most], total), branch_class_label(most));
 
-	if (most == FATE_USER_SPACE)
+	if (most == CLASS_USER_SPACE)
 		return error_remedy(error, "record the kernel, as root: `perf record -a -j any,k`");
 	return error_remedy(
 		error,
 		"check the binary and any --pid or --slide; `kprof dump -p RECORDING` shows what ran");
 }
 
-static struct error *check_fit(struct job *job)
+static struct error *check_match_rate(struct convert_ctx *ctx)
 {
-	const uint64_t *fates = job->accounts.fates;
-	double misfit = percent(fates[FATE_MISMATCHED], fates[FATE_MISMATCHED] + fates[FATE_USED]);
-	bool vouched = job->summary->evidence == EVIDENCE_BUILD_ID || job->options->ignore_build_id;
-	AUTO_FREE char *finding = xasprintf(
-		"%s: %.1f%% of its %s in %s do not fit the code there", job->summary->path, misfit,
-		job->trace.plain_samples ? "samples" : "branches", job->binary->image.path);
+	const uint64_t *classes = ctx->stats.classes;
+	double mismatched =
+		percent(classes[CLASS_MISMATCHED], classes[CLASS_MISMATCHED] + classes[CLASS_USED]);
+	bool identified =
+		ctx->summary->matched_by == MATCHED_BY_BUILD_ID || ctx->options->ignore_build_id;
+	AUTO_FREE char *finding = xasprintf("%s: %.1f%% of its %s in %s do not fit the code there",
+					    ctx->summary->path, mismatched,
+					    ctx->counts.plain_samples ? "samples" : "branches",
+					    ctx->binary->image.path);
 
-	if (misfit > (vouched ? MISFIT_LIMIT_IF_VOUCHED : MISFIT_LIMIT))
+	if (mismatched > (identified ? MISMATCH_LIMIT_IF_IDENTIFIED : MISMATCH_LIMIT))
 		return error_remedy(error_refused("%s", finding),
 				    "give the very binary that was running%s",
-				    job->binary->is_kernel ? ", and the slide of that boot" : "");
-	if (misfit > MISFIT_WARNING)
-		job_warn(job, "%s, and are left out", finding);
+				    ctx->binary->is_kernel ? ", and the slide of that boot" : "");
+	if (mismatched > MISMATCH_WARNING)
+		convert_warn(ctx, "%s, and are left out", finding);
 	return NULL;
 }
 
-static struct error *settle_kind(struct job *job)
+static struct error *set_profile_kind(struct convert_ctx *ctx)
 {
-	struct fdata *fdata = &job->conversion->profile.fdata;
-	const struct input_summary *first = job->conversion->inputs.at;
-	enum fdata_kind kind = job->trace.plain_samples ? FDATA_SAMPLES : FDATA_BRANCHES;
-	const char *event = kind == FDATA_SAMPLES ? job->trace.event : NULL;
+	struct fdata *fdata = &ctx->conversion->profile.fdata;
+	const struct input_summary *first = ctx->conversion->inputs.at;
+	enum fdata_kind kind = ctx->counts.plain_samples ? FDATA_SAMPLES : FDATA_BRANCHES;
+	const char *event = kind == FDATA_SAMPLES ? ctx->counts.event : NULL;
 
-	if (job->summary == first) {
+	if (ctx->summary == first) {
 		fdata->kind = kind;
 		fdata->events = event && *event ? xstrdup(event) : NULL;
 	} else if (fdata->kind != kind) {
 		return error_remedy(error_refused("%s and %s: only one of them has branch stacks",
-						  first->path, job->summary->path),
+						  first->path, ctx->summary->path),
 				    "convert them apart, or give --no-lbr");
 	} else if (strcmp(event ? event : "", fdata->events ? fdata->events : "") != 0) {
 		return error_remedy(
 			error_refused("%s and %s: their samples are of different events",
-				      first->path, job->summary->path),
+				      first->path, ctx->summary->path),
 			"convert them apart");
 	}
 	return NULL;
 }
 
 /* One input holds less than 2^62, so a check after each comes before any sum wraps. */
-static struct error *check_totals(const struct job *job)
+static struct error *check_totals(const struct convert_ctx *ctx)
 {
-	const struct conversion *conversion = job->conversion;
+	const struct conversion *conversion = ctx->conversion;
 
 	if (fdata_total(&conversion->profile.fdata) <= FDATA_MAX_COUNT &&
-	    accounts_total(&conversion->accounts) <= FDATA_MAX_COUNT &&
-	    conversion->accounts.runs <= FDATA_MAX_COUNT)
+	    branch_stats_total(&conversion->stats) <= FDATA_MAX_COUNT &&
+	    conversion->stats.ranges <= FDATA_MAX_COUNT)
 		return NULL;
 	return error_remedy(
 		error_failed("%s: with it, the counts add up to more than 2^63 - 1",
-			     job->summary->path),
+			     ctx->summary->path),
 		"divide the counts, or convert the inputs apart and use `kprof merge --normalize`");
 }
 
-static void job_deinit(struct job *job)
+static void ctx_deinit(struct convert_ctx *ctx)
 {
-	trace_deinit(&job->trace);
+	branch_counts_deinit(&ctx->counts);
 }
 
-struct start {
-	struct job *job;
+/* The binary, with what is loaded while the first input is read. */
+struct convert_binary {
+	struct object object;
+	struct prefixes prefixes;
+};
+
+static void load_binary(struct convert_binary *binary)
+{
+	object_load_symtab(&binary->object);
+	if (!binary->object.is_kernel)
+		return;
+	object_load_sites(&binary->object, PATCH_TABLES);
+	binary->prefixes = prefixes_measure(&binary->object.symtab);
+}
+
+struct first_pass {
+	struct convert_ctx *ctx;
 	const char *path;
-	struct binary *unanalysed; /* or NULL */
+	struct convert_binary *unloaded; /* or NULL */
 	struct error *error;
 };
 
-/* Collecting needs no functions yet, so they are found meanwhile. */
-static void collect_or_analyse(void *context, unsigned int worker)
+/* Collecting needs only the image, so a second thread loads the rest meanwhile. */
+static void collect_or_load(void *context, unsigned int worker)
 {
-	struct start *start = context;
+	struct first_pass *pass = context;
 
 	if (worker > 0)
-		binary_analyse(start->unanalysed);
-	else if (start->job->options->preaggregated)
-		start->error = collect_preaggregated(start->job, start->path);
+		load_binary(pass->unloaded);
+	else if (pass->ctx->options->preaggregated)
+		pass->error = collect_preaggregated(pass->ctx, pass->path);
 	else
-		start->error = collect_recording(start->job, start->path);
+		pass->error = collect_recording(pass->ctx, pass->path);
 }
 
-static struct error *convert_input(struct job *job, const char *path, struct binary *unanalysed)
+static struct error *convert_input(struct convert_ctx *ctx, const char *path,
+				   struct convert_binary *unloaded)
 {
-	struct conversion *conversion = job->conversion;
-	struct start start = { job, path, unanalysed, NULL };
-	const char *label = job->options->input_label;
+	struct conversion *conversion = ctx->conversion;
+	struct first_pass pass = { ctx, path, unloaded, NULL };
+	const char *label = ctx->options->input_label;
 
 	if (!label)
 		label = strcmp(path, "-") == 0 ? "standard input" : path;
 	vec_push(&conversion->inputs, (struct input_summary){ .path = xstrdup(label) });
-	job->summary = vec_last(&conversion->inputs);
-	if (unanalysed && job->options->jobs == 1)
-		binary_analyse(unanalysed);
-	parallel_run(unanalysed && job->options->jobs > 1 ? 2 : 1, collect_or_analyse, &start);
-	TRY(start.error);
-	TRY(settle_kind(job));
-	if (unanalysed && job->options->restore)
-		TRY(binary_restore(unanalysed));
-	if (job->binary->restoration.functions.len)
-		TRY(replay_trace(job));
+	ctx->summary = vec_last(&conversion->inputs);
+	if (unloaded && ctx->options->jobs == 1)
+		load_binary(unloaded);
+	parallel_run(unloaded && ctx->options->jobs > 1 ? 2 : 1, collect_or_load, &pass);
+	TRY(pass.error);
+	TRY(set_profile_kind(ctx));
+	if (unloaded && ctx->options->restore)
+		TRY(object_restore(&unloaded->object));
+	if (ctx->binary->is_restored)
+		translate_counts(ctx);
 
 	unsigned __int128 before = fdata_total(&conversion->profile.fdata);
 
-	TRY(resolve_trace(job));
-	TRY(check_fit(job));
+	TRY(resolve_counts(ctx));
+	TRY(check_match_rate(ctx));
 	if (fdata_total(&conversion->profile.fdata) == before ||
-	    !(job->accounts.fates[FATE_USED] + job->accounts.runs_used))
-		return refuse_empty(job);
-	accounts_add(&conversion->accounts, &job->accounts);
-	return check_totals(job);
+	    !(ctx->stats.classes[CLASS_USED] + ctx->stats.ranges_used))
+		return refuse_empty(ctx);
+	branch_stats_add(&conversion->stats, &ctx->stats);
+	return check_totals(ctx);
 }
 
 struct file_id {
@@ -161,7 +181,10 @@ struct file_id {
 
 typedef VEC(struct file_id) file_ids;
 
-/* The earlier name of this input, or NULL. A --threads folder is known by the file "data" in it. */
+/*
+ * The name under which this input was already given, or NULL. A --threads directory is recognised
+ * by the file "data" in it.
+ */
 static const char *seen_before(file_ids *seen, const char *path)
 {
 	AUTO_FREE char *header = xasprintf("%s/data", path);
@@ -177,7 +200,7 @@ static const char *seen_before(file_ids *seen, const char *path)
 	return NULL;
 }
 
-static struct error *check_options(const struct binary *binary,
+static struct error *check_options(const struct object *binary,
 				   const struct convert_options *options)
 {
 	if (!binary->is_kernel && (options->has_slide || options->kallsyms))
@@ -227,50 +250,60 @@ static void find_module_files(struct conversion *conversion, const char *root, c
 			&files, (struct module_query){ module->recorded, .release = release });
 }
 
-static void finish(struct conversion *conversion, const struct binary *binary, const char *root)
+static void finish(struct conversion *conversion, const struct object *binary, const char *root)
 {
 	const struct image *image = &binary->image;
 	struct meta *meta = &conversion->profile.meta;
 
 	conversion->is_kernel = binary->is_kernel;
-	conversion->restored = binary->restoration.functions.len;
-	binary_identify(binary, &conversion->profile);
+	conversion->restored = binary->map.funcs.len;
+	profile_set_target(&conversion->profile, binary);
 	if (meta->release && conversion->modules.len)
 		find_module_files(conversion, root, meta->release);
 	vec_sort(&conversion->modules, compare_modules);
 	sort_unique(&conversion->undecoded);
-	vec_for_each(table, &binary->unread_tables)
-		vec_push(
-			&conversion->warnings,
-			xasprintf("%s: cannot read its %s, so branches at those sites are left out",
-				  image->path, *table));
+	vec_for_each(table, &binary->tables)
+		if ((PATCH_TABLES & TABLE_BIT(table->id)) && !table_is_sound(table))
+			vec_push(
+				&conversion->warnings,
+				xasprintf(
+					"%s: cannot read its %s, so branches at those sites are left out",
+					image->path, table->name));
+}
+
+static void binary_deinit(struct convert_binary *binary)
+{
+	object_close(&binary->object);
 }
 
 struct error *convert(struct conversion *conversion, const struct convert_options *options)
 {
-	CLEANUP(binary_close) struct binary binary = { 0 };
+	CLEANUP(binary_deinit) struct convert_binary binary = { 0 };
 	uint64_t samples_left = options->max_samples;
 	AUTO_VEC file_ids seen = { 0 };
 
-	TRY(binary_open(&binary, options->binary));
-	TRY(check_options(&binary, options));
+	TRY(object_open(&binary.object, options->binary));
+	TRY(profile_require_target(&binary.object));
+	TRY(check_options(&binary.object, options));
 	for (size_t i = 0; i < options->inputs.len && samples_left; i++) {
-		CLEANUP(job_deinit)
-		struct job job = { .options = options,
-				   .binary = &binary,
-				   .conversion = conversion,
-				   .samples_left = samples_left };
+		CLEANUP(ctx_deinit)
+		struct convert_ctx ctx = { .options = options,
+					   .binary = &binary.object,
+					   .base = profile_code_base(&binary.object),
+					   .prefixes = &binary.prefixes,
+					   .conversion = conversion,
+					   .samples_left = samples_left };
 		const char *earlier = seen_before(&seen, options->inputs.at[i]);
 
 		if (earlier) {
-			job_warn(&job, "%s: is the same file as %s, and counts once",
-				 options->inputs.at[i], earlier);
+			convert_warn(&ctx, "%s: is the same file as %s, and counts once",
+				     options->inputs.at[i], earlier);
 			continue;
 		}
-		TRY(convert_input(&job, options->inputs.at[i], i == 0 ? &binary : NULL));
-		samples_left -= job.summary->totals.samples;
+		TRY(convert_input(&ctx, options->inputs.at[i], i == 0 ? &binary : NULL));
+		samples_left -= ctx.summary->totals.samples;
 	}
-	finish(conversion, &binary, options->root);
+	finish(conversion, &binary.object, options->root);
 	return NULL;
 }
 

@@ -26,7 +26,7 @@ struct convert_options {
 
 struct input_summary {
 	char *path;
-	enum evidence evidence;
+	enum matched_by matched_by;
 	uint64_t slide;
 	struct recording_totals totals;
 	bool cut_short;
@@ -44,7 +44,7 @@ struct conversion {
 	struct profile profile;
 	bool is_kernel;
 	size_t restored; /* functions */
-	struct accounts accounts;
+	struct branch_stats stats;
 	VEC(struct input_summary) inputs;
 	VEC(struct hot_module) modules; /* the hottest first */
 	text_vec undecoded;		/* names of functions, sorted */

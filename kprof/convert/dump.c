@@ -10,7 +10,7 @@ struct dumper {
 };
 
 /* No address bit tells kernel from user space on every machine, so the mappings decide. */
-static struct located locate(struct dumper *dumper, const struct sample *sample, uint64_t addr)
+static struct dso_offset locate(struct dumper *dumper, const struct sample *sample, uint64_t addr)
 {
 	const struct kernel_map *kernel = &dumper->recording->kernel_map;
 	const uint32_t owners[] = { sample->pid, KERNEL_PID };
@@ -20,11 +20,11 @@ static struct located locate(struct dumper *dumper, const struct sample *sample,
 							    owners[i], sample->time, addr);
 
 		if (span->object)
-			return (struct located){ span->object->name, addr + span->bias };
+			return (struct dso_offset){ span->object->name, addr + span->bias };
 	}
 	if (!sample->guest && kernel->addr && addr >= kernel->addr && addr <= kernel->last)
-		return (struct located){ "[kernel.kallsyms]", addr - kernel->addr };
-	return (struct located){ "[unknown]", addr };
+		return (struct dso_offset){ "[kernel.kallsyms]", addr - kernel->addr };
+	return (struct dso_offset){ "[unknown]", addr };
 }
 
 static void dump_sample(void *context, unsigned int worker, const struct sample *sample)

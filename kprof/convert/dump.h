@@ -5,15 +5,14 @@
 #include "lib/perfdata/recording.h"
 
 /* An offset in the object's file; from the start of a module; or from the kernel's first symbol. */
-struct located {
-	const char
-		*object; /* "[unknown]", with the address as offset, if nothing is mapped there */
+struct dso_offset {
+	const char *object; /* or "[unknown]", and then @offset is the address */
 	uint64_t offset;
 };
 
 struct dumped_branch {
 	uint64_t sample; /* counts from 0 */
-	struct located from, to;
+	struct dso_offset from, to;
 	bool mispredicted, not_taken, wrong_path;
 };
 

@@ -1,73 +1,111 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * BOLT drops a function's whole profile for one line that is not an edge of its CFG. So a line is
- * written only from an instruction that branches in the file, and within a function only to where
- * that instruction can go. Returns get no line: BOLT has no use for them.
+ * BOLT drops a function's whole profile if one edge is not in its control-flow graph. So an edge
+ * starts only at an instruction that branches in the file, and within a function it ends only where
+ * that instruction can go. Returns get no edge, because BOLT has no use for them.
  */
 #include "kprof/convert/edges.h"
 
-static void emit(struct edge_maker *maker, uint64_t from, uint64_t to, const struct taken *taken)
+#include "arch/x86/entry.h"
+#include "arch/x86/thunks.h"
+
+static void emit(struct edge_maker *maker, uint64_t from, uint64_t to, const struct branch *branch)
 {
-	vec_push(&maker->edges, (struct edge){ from, to, taken->count, taken->mispredicts });
+	vec_push(&maker->edges, (struct edge){ from, to, branch->count, branch->mispredicts });
 }
 
-static const struct function *function_of(const struct edge_maker *maker, uint64_t place)
+static const struct symbol *function_of(const struct edge_maker *maker, uint64_t location)
 {
-	return binary_function_at(maker->code.binary, place);
+	return function_at(&maker->binary->symtab, location);
 }
 
-static bool is_interrupt_vector(const struct edge_maker *maker, const struct function *function,
+/* Whether the processor goes to @addr, which is in @function or in none, on an interrupt. */
+static bool is_interrupt_vector(const struct edge_maker *maker, const struct symbol *function,
 				uint64_t addr)
 {
-	enum role role = binary_role(maker->code.binary, function);
+	enum entry_kind kind =
+		function && maker->binary->is_kernel ? entry_named(function->name) : ENTRY_NONE;
 
-	return role == ROLE_STUBS || (role == ROLE_HANDLER && function && addr == function->addr);
+	return kind == ENTRY_STUBS || (kind == ENTRY_HANDLER && addr == function->addr);
+}
+
+/* The instruction that ran at @addr: one that starts there, or a patched one that covers it. */
+static const struct insn *executed_insn(const struct func *func, uint64_t addr)
+{
+	const struct insn *insn = insn_covering(&func->insns, addr);
+
+	return insn && (insn->addr == addr || func_patches(func, insn) & ~PATCH_STATIC_KEY) ? insn :
+											      NULL;
+}
+
+/* The `je` over the trap, if @insn is part of a kCFI check up to there; or NULL. */
+static const struct insn *cfi_check_branch(const struct func *func, const struct insn *insn)
+{
+	for (; insn <= vec_last(&func->insns) && (func_patches(func, insn) & PATCH_CFI); insn++)
+		if (insn->kind == INSN_COND_JUMP)
+			return insn->target == insn_end(insn) + KCFI_TRAP_SIZE ? insn : NULL;
+	return NULL;
+}
+
+/*
+ * A jump that arrives elsewhere than the file or its site says was patched into a return, as
+ * apply_returns() in arch/x86/kernel/alternative.c does.
+ */
+bool returned_to(const struct object *binary, uint64_t source, uint64_t target)
+{
+	struct insn insn;
+
+	if (!object_insn_at(binary, source, &insn))
+		return false;
+	return insn.kind == INSN_RETURN || (insn.kind == INSN_JUMP && insn.target != target &&
+					    patched_jump_target(binary, &insn) != target);
 }
 
 /* A function's entry count includes the calls whose source cannot be named. */
-static void emit_entry(struct edge_maker *maker, const struct taken *taken)
+static void emit_entry(struct edge_maker *maker, const struct branch *branch)
 {
-	const struct function *target = function_of(maker, taken->to);
+	const struct symbol *target = function_of(maker, branch->to);
 
-	if (target && target->addr == taken->to && taken->from != PLACE_KERNEL &&
-	    !is_interrupt_vector(maker, target, taken->to))
-		emit(maker, PLACE_UNKNOWN, taken->to, taken);
+	if (target && target->addr == branch->to && branch->from != LOCATION_KERNEL &&
+	    !is_interrupt_vector(maker, target, branch->to))
+		emit(maker, LOCATION_UNKNOWN, branch->to, branch);
 }
 
-void edges_add_outsider(struct edge_maker *maker, const struct taken *taken)
+void edges_add_outsider(struct edge_maker *maker, const struct branch *branch)
 {
-	if (!taken->repeated && !taken->not_taken)
-		emit_entry(maker, taken);
-	maker->accounts.fates[fate_of_place(taken->from)] += taken->count;
+	if (!branch->repeated && !branch->not_taken)
+		emit_entry(maker, branch);
+	maker->stats.classes[class_of_location(branch->from)] += branch->count;
 }
 
-void edges_begin(struct edge_maker *maker, const struct function *function)
+void edges_begin(struct edge_maker *maker, const struct symbol *function)
 {
-	code_load(&maker->code, function);
+	func_load_blocks(&maker->func, maker->binary, function);
+	maker->in_prefix = maker->binary->is_kernel && function_is_prefix(function);
 	maker->fall_throughs.len = 0;
-	for (size_t i = 0; maker->code.decoded && i < maker->code.cfg.blocks.len; i++)
+	for (size_t i = 0; i < maker->func.blocks.len; i++)
 		vec_push(&maker->fall_throughs, 0);
 }
 
-static size_t block_index(const struct code *code, uint64_t addr)
+static size_t block_index(const struct func *func, uint64_t addr)
 {
-	return vec_floor(&code->cfg.blocks, addr) - code->cfg.blocks.at;
+	return vec_floor(&func->blocks, addr) - func->blocks.at;
 }
 
 /* Counts the fall-throughs from @start to @end, if the code can run straight through. */
 static bool walk(struct edge_maker *maker, uint64_t start, uint64_t end, uint64_t count)
 {
-	const struct code *code = &maker->code;
-	const struct cfg_block *blocks = code->cfg.blocks.at;
+	const struct func *func = &maker->func;
+	const struct basic_block *blocks = func->blocks.at;
 
-	if (start > end || !code_insn_at(code, start) || !code_insn_at(code, end))
+	if (start > end || !executed_insn(func, start) || !executed_insn(func, end))
 		return false;
 
-	size_t first = block_index(code, start), last = block_index(code, end);
+	size_t first = block_index(func, start), last = block_index(func, end);
 
 	for (size_t i = first; i < last; i++)
 		if (!blocks[i].falls_through &&
-		    !(code_patches(code, blocks[i].last) & PATCH_ANYTHING))
+		    !(func_patches(func, blocks[i].last) & PATCH_ANYTHING))
 			return false;
 	for (size_t i = first; i < last; i++)
 		if (blocks[i].falls_through)
@@ -75,46 +113,44 @@ static bool walk(struct edge_maker *maker, uint64_t start, uint64_t end, uint64_
 	return true;
 }
 
-static bool is_call(const struct insn *insn)
-{
-	return insn->kind == INSN_CALL || insn->kind == INSN_INDIRECT_CALL;
-}
-
 /* When a block ends with a call, the return to the next one stands for the edge between them. */
-static void continue_after_call(struct edge_maker *maker, const struct run *run)
+static void continue_after_call(struct edge_maker *maker, const struct exec_range *range)
 {
-	struct code *code = &maker->code;
-	const struct cfg_block *block = vec_find(&code->cfg.blocks, run->start);
+	const struct func *func = &maker->func;
+	const struct basic_block *block = vec_find(&func->blocks, range->start);
 
-	if (!block || block == code->cfg.blocks.at || !is_call(block[-1].last))
+	if (!block || block == func->blocks.at || !insn_is_call(block[-1].last))
 		return;
-	if (place_is_code(run->source) ?
-		    code_returns_to(code, run->source, run->start) :
-		    run->source != PLACE_KERNEL && run->source != PLACE_SAME_FUNCTION)
-		maker->fall_throughs.at[block - code->cfg.blocks.at - 1] += run->count;
+	if (location_is_code(range->source) ?
+		    returned_to(maker->binary, range->source, range->start) :
+		    range->source != LOCATION_KERNEL && range->source != LOCATION_SAME_FUNCTION)
+		maker->fall_throughs.at[block - func->blocks.at - 1] += range->count;
 }
 
-void edges_add_run(struct edge_maker *maker, const struct run *run)
+void edges_add_range(struct edge_maker *maker, const struct exec_range *range)
 {
-	uint64_t recorded = run->implied ? 0 : run->count;
+	uint64_t recorded = range->implied ? 0 : range->count;
 
-	if (run->end == PLACE_NONE)
+	if (range->end == LOCATION_NONE)
 		return;
-	maker->accounts.runs += recorded;
-	if (maker->code.decoded && walk(maker, run->start, run->end, run->count)) {
-		continue_after_call(maker, run);
-		maker->accounts.runs_used += recorded;
+	maker->stats.ranges += recorded;
+	if (maker->func.decoded && walk(maker, range->start, range->end, range->count)) {
+		continue_after_call(maker, range);
+		maker->stats.ranges_used += recorded;
 	}
 }
 
-/* FineIBT runs straight through where the file's kCFI check jumps over its trap. */
+/*
+ * cfi_rewrite_callers() in arch/x86/kernel/alternative.c makes FineIBT code that runs straight
+ * through where the file's kCFI check jumps over its trap.
+ */
 void edges_end(struct edge_maker *maker)
 {
-	const struct cfg_block *blocks = maker->code.cfg.blocks.at;
+	const struct basic_block *blocks = maker->func.blocks.at;
 
 	for (size_t i = 0; i + 1 < maker->fall_throughs.len; i++) {
 		const struct insn *last = blocks[i].last;
-		bool is_check = code_cfi_branch(&maker->code, last);
+		bool is_check = cfi_check_branch(&maker->func, last);
 
 		if (maker->fall_throughs.at[i])
 			vec_push(&maker->edges,
@@ -125,182 +161,202 @@ void edges_end(struct edge_maker *maker)
 	}
 }
 
-/* One branch that is being judged. */
-struct step {
-	const struct taken *taken;
+/* One branch that is being classified. */
+struct branch_step {
+	const struct branch *branch;
 	const struct insn *insn;
 	unsigned int patches;
-	const struct function *target; /* NULL outside every function */
+	const struct symbol *target; /* NULL outside every function */
 	bool to_entry;
 };
 
-static enum fate used(const struct step *step)
+static enum branch_class used(const struct branch_step *step)
 {
-	return place_is_code(step->taken->to) ? FATE_USED : fate_of_place(step->taken->to);
+	return location_is_code(step->branch->to) ? CLASS_USED :
+						    class_of_location(step->branch->to);
 }
 
-static enum fate follow(struct edge_maker *maker, const struct step *step)
+static enum branch_class follow(struct edge_maker *maker, const struct branch_step *step)
 {
-	const struct code *code = &maker->code;
-	uint64_t to = step->taken->to;
-	bool within = step->target && step->target == code->function && !step->to_entry;
+	const struct func *func = &maker->func;
+	uint64_t to = step->branch->to;
+	bool within = step->target && step->target == func->symbol && !step->to_entry;
 
-	if (within && code_holds(code, to) && !vec_find(&code->cfg.insns, to))
-		return FATE_MISMATCHED;
+	if (within && func_holds(func, to) && !vec_find(&func->insns, to))
+		return CLASS_MISMATCHED;
 	/* A call to a label, as in a retpoline, is no edge. Nor is a jump to the function's end. */
-	if (!within || (!is_call(step->insn) && code_holds(code, to)))
-		emit(maker, step->insn->addr, to, step->taken);
+	if (!within || (!insn_is_call(step->insn) && func_holds(func, to)))
+		emit(maker, step->insn->addr, to, step->branch);
 	return used(step);
 }
 
 /* A retpoline ends by returning to the function that was called. */
-static enum fate take_return(struct edge_maker *maker, const struct step *step)
+static enum branch_class take_return(struct edge_maker *maker, const struct branch_step *step)
 {
 	if (step->insn->kind == INSN_COND_JUMP)
-		emit(maker, step->insn->addr, step->insn->target, step->taken);
-	else if (step->to_entry && !ends_with(step->target->symbol->name, "return_thunk"))
-		emit(maker, step->insn->addr, step->taken->to, step->taken);
+		emit(maker, step->insn->addr, step->insn->target, step->branch);
+	else if (step->to_entry && thunk_named(step->target->name) != THUNK_RETURN)
+		emit(maker, step->insn->addr, step->branch->to, step->branch);
 	return used(step);
 }
 
 /* The file has a call or jump here, and the kernel has rewritten it. */
-static enum fate take_redirected(struct edge_maker *maker, const struct step *step)
+static enum branch_class take_redirected(struct edge_maker *maker, const struct branch_step *step)
 {
 	const struct insn *insn = step->insn;
-	uint64_t to = step->taken->to;
+	uint64_t to = step->branch->to;
 
-	/* A conditional retpoline becomes the opposite condition around an indirect jump. */
+	/*
+	 * patch_retpoline() in arch/x86/kernel/alternative.c turns a conditional retpoline into the
+	 * opposite condition around an indirect jump.
+	 */
 	if (insn->kind == INSN_COND_JUMP && to == insn_end(insn))
-		return walk(maker, insn->addr, to, step->taken->count) ? FATE_USED : FATE_PATCHED;
-	if (step->to_entry || !place_is_code(to))
+		return walk(maker, insn->addr, to, step->branch->count) ? CLASS_USED :
+									  CLASS_PATCHED;
+	if (step->to_entry || !location_is_code(to))
 		return follow(maker, step);
-	/* A static call with no function becomes a return, if it is a tail call. */
-	if (!is_call(insn) && (step->patches & PATCH_TARGET) &&
-	    step->target != maker->code.function)
+	/*
+	 * __static_call_transform() in arch/x86/kernel/static_call.c turns a tail call to no
+	 * function into a return.
+	 */
+	if (!insn_is_call(insn) && (step->patches & PATCH_TARGET) &&
+	    step->target != maker->func.symbol)
 		return take_return(maker, step);
-	return FATE_PATCHED;
+	return CLASS_PATCHED;
 }
 
-/* cfi=off jumps from the start of a kCFI check to its call. */
-static enum fate skip_cfi_check(struct edge_maker *maker, const struct step *step)
+/*
+ * With cfi=off, cfi_disable_callers() in arch/x86/kernel/alternative.c jumps from the start of a
+ * kCFI check to its call.
+ */
+static enum branch_class skip_cfi_check(struct edge_maker *maker, const struct branch_step *step)
 {
-	const struct insn *check = code_cfi_branch(&maker->code, step->insn);
+	const struct insn *check = cfi_check_branch(&maker->func, step->insn);
 
-	if (!check || check->target != step->taken->to)
-		return FATE_PATCHED;
-	emit(maker, check->addr, check->target, step->taken);
-	return FATE_USED;
+	if (!check || check->target != step->branch->to)
+		return CLASS_PATCHED;
+	emit(maker, check->addr, check->target, step->branch);
+	return CLASS_USED;
 }
 
-static bool goes_as_in_file(const struct step *step)
+static bool goes_as_in_file(const struct branch_step *step)
 {
 	const struct insn *insn = step->insn;
 
-	if (insn->addr != step->taken->from)
+	if (insn->addr != step->branch->from)
 		return false;
 	if (insn_is_direct_branch(insn))
-		return insn->target == step->taken->to;
+		return insn->target == step->branch->to;
 	return insn->kind == INSN_INDIRECT_CALL || insn->kind == INSN_INDIRECT_JUMP;
 }
 
-static enum fate judge_step(struct edge_maker *maker, const struct step *step)
+static enum branch_class classify_step(struct edge_maker *maker, const struct branch_step *step)
 {
 	const struct insn *insn = step->insn;
-	uint64_t to = step->taken->to;
+	uint64_t to = step->branch->to;
 
 	if (insn->kind == INSN_FAR)
-		return FATE_INTERRUPT;
+		return CLASS_INTERRUPT;
 	/* An emulator may show an instruction that it had to start again as a branch to itself. */
-	if (to == step->taken->from && !(insn_is_direct_branch(insn) && insn->target == to))
-		return FATE_INVALID;
+	if (to == step->branch->from && !(insn_is_direct_branch(insn) && insn->target == to))
+		return CLASS_INVALID;
 	if (insn->kind == INSN_RETURN ||
 	    (insn_is_direct_branch(insn) && (step->patches & PATCH_RETURN)))
 		return take_return(maker, step);
 	if (goes_as_in_file(step) || ((step->patches & (PATCH_STATIC_KEY | PATCH_FEATURE)) &&
-				      code_jump_target(&maker->code, insn) == to))
+				      patched_jump_target(maker->binary, insn) == to))
 		return follow(maker, step);
 	if (step->patches & PATCH_CFI)
 		return skip_cfi_check(maker, step);
 	if (!(step->patches & (PATCH_TARGET | PATCH_ANYTHING)))
-		return to == PLACE_TRAMPOLINE ? FATE_PATCHED : FATE_MISMATCHED;
+		return to == LOCATION_TRAMPOLINE ? CLASS_PATCHED : CLASS_MISMATCHED;
 	if (insn_is_branch(insn))
 		return take_redirected(maker, step);
-	emit_entry(maker, step->taken);
-	return FATE_PATCHED;
+	emit_entry(maker, step->branch);
+	return CLASS_PATCHED;
 }
 
-static enum fate judge_branch(struct edge_maker *maker, const struct taken *taken)
+static enum branch_class classify_branch(struct edge_maker *maker, const struct branch *branch)
 {
-	const struct code *code = &maker->code;
-	struct step step = { .taken = taken, .target = function_of(maker, taken->to) };
+	const struct func *func = &maker->func;
+	struct branch_step step = { .branch = branch, .target = function_of(maker, branch->to) };
 
-	if (taken->to == PLACE_USER || taken->to == PLACE_KERNEL)
-		return fate_of_place(taken->to);
-	if (binary_role(code->binary, code->function) == ROLE_PADDING)
-		return FATE_PATCHED;
-	if (taken->repeated &&
-	    !(code->decoded && walk(maker, taken->to, taken->from, taken->count)))
-		return FATE_INVALID;
-	step.insn = code->decoded ? code_insn_at(code, taken->from) : NULL;
-	if (is_interrupt_vector(maker, step.target, taken->to) &&
+	if (branch->to == LOCATION_USER || branch->to == LOCATION_KERNEL)
+		return class_of_location(branch->to);
+	if (maker->in_prefix)
+		return CLASS_PATCHED;
+	if (branch->repeated &&
+	    !(func->decoded && walk(maker, branch->to, branch->from, branch->count)))
+		return CLASS_INVALID;
+	step.insn = func->decoded ? executed_insn(func, branch->from) : NULL;
+	if (is_interrupt_vector(maker, step.target, branch->to) &&
 	    !(step.insn && insn_is_direct_branch(step.insn) && goes_as_in_file(&step)))
-		return FATE_INTERRUPT;
-	if (!code->decoded) {
-		emit_entry(maker, taken);
-		return FATE_UNDECODED;
+		return CLASS_INTERRUPT;
+	if (!func->decoded) {
+		emit_entry(maker, branch);
+		return CLASS_UNDECODED;
 	}
 	if (!step.insn)
-		return FATE_MISMATCHED;
-	step.patches = code_patches(code, step.insn);
-	step.to_entry = step.target && step.target->addr == taken->to;
-	return judge_step(maker, &step);
+		return CLASS_MISMATCHED;
+	step.patches = func_patches(func, step.insn);
+	step.to_entry = step.target && step.target->addr == branch->to;
+	return classify_step(maker, &step);
 }
 
 /* A sample needs no CFG, but one between two instructions shows that the code is not the same. */
-static enum fate judge_sample(struct edge_maker *maker, const struct taken *sample)
+static enum branch_class classify_sample(struct edge_maker *maker,
+					 const struct sample_count *sample)
 {
-	const struct code *code = &maker->code;
-	const struct insn *insn = code->decoded ? code_insn_at(code, sample->from) : NULL;
+	const struct func *func = &maker->func;
+	const struct insn *insn = func->decoded ? executed_insn(func, sample->addr) : NULL;
 
-	if (binary_role(code->binary, code->function) == ROLE_PADDING)
-		return FATE_PATCHED;
-	if (code->decoded ? !insn : !code_holds(code, sample->from))
-		return FATE_MISMATCHED;
-	emit(maker, insn ? insn->addr : sample->from, PLACE_NONE, sample);
-	return FATE_USED;
+	if (maker->in_prefix)
+		return CLASS_PATCHED;
+	if (func->decoded ? !insn : !func_holds(func, sample->addr))
+		return CLASS_MISMATCHED;
+	vec_push(&maker->edges,
+		 (struct edge){ .from = insn ? insn->addr : sample->addr, .count = sample->count });
+	return CLASS_USED;
 }
 
-/* The runs before and after it stop short of its fall-through edge, so that is counted here. */
-static enum fate judge_not_taken(struct edge_maker *maker, const struct taken *taken)
+/*
+ * The ranges before and after a not-taken entry both leave out its fall-through, so we count it
+ * here.
+ */
+static enum branch_class classify_not_taken(struct edge_maker *maker, const struct branch *branch)
 {
-	const struct code *code = &maker->code;
-	const struct insn *insn = code->decoded ? code_insn_at(code, taken->from) : NULL;
+	const struct func *func = &maker->func;
+	const struct insn *insn = func->decoded ? executed_insn(func, branch->from) : NULL;
 
-	if (taken->repeated)
-		return FATE_INVALID;
-	if (binary_role(code->binary, code->function) == ROLE_PADDING)
-		return FATE_PATCHED;
+	if (branch->repeated)
+		return CLASS_INVALID;
+	if (maker->in_prefix)
+		return CLASS_PATCHED;
 	if (!insn)
-		return code->decoded ? FATE_MISMATCHED : FATE_UNDECODED;
+		return func->decoded ? CLASS_MISMATCHED : CLASS_UNDECODED;
 	/* The kernel may have put another branch there, or the opposite condition. */
-	if (code_patches(code, insn) & (PATCH_TARGET | PATCH_ANYTHING | PATCH_CFI))
-		return FATE_PATCHED;
+	if (func_patches(func, insn) & (PATCH_TARGET | PATCH_ANYTHING | PATCH_CFI))
+		return CLASS_PATCHED;
 	if (insn->kind != INSN_COND_JUMP)
-		return FATE_MISMATCHED;
-	if (code_holds(code, insn_end(insn)))
-		emit(maker, insn->addr, insn_end(insn), taken);
-	return FATE_USED;
+		return CLASS_MISMATCHED;
+	if (func_holds(func, insn_end(insn)))
+		emit(maker, insn->addr, insn_end(insn), branch);
+	return CLASS_USED;
 }
 
-void edges_add_taken(struct edge_maker *maker, const struct taken *taken)
+void edges_add_sample(struct edge_maker *maker, const struct sample_count *sample)
 {
-	enum fate fate = taken->to == PLACE_NONE ? judge_sample(maker, taken) :
-			 taken->not_taken	 ? judge_not_taken(maker, taken) :
-						   judge_branch(maker, taken);
+	maker->stats.classes[classify_sample(maker, sample)] += sample->count;
+}
 
-	maker->accounts.fates[fate] += taken->implied ? 0 : taken->count;
-	if (taken->repeated && fate == FATE_USED) {
-		maker->accounts.runs += taken->count;
-		maker->accounts.runs_used += taken->count;
+void edges_add_branch(struct edge_maker *maker, const struct branch *branch)
+{
+	enum branch_class class = branch->not_taken ? classify_not_taken(maker, branch) :
+						      classify_branch(maker, branch);
+
+	maker->stats.classes[class] += branch->implied ? 0 : branch->count;
+	if (branch->repeated && class == CLASS_USED) {
+		maker->stats.ranges += branch->count;
+		maker->stats.ranges_used += branch->count;
 	}
 }

@@ -1,29 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Turning the branches and runs of one function into edges that BOLT accepts. */
+/* Turns the branches and ranges of one function into edges that BOLT accepts. */
 #pragma once
 
-#include "kprof/convert/code.h"
 #include "kprof/profile/branch_counts.h"
+#include "kprof/profile/edges.h"
 
-/* An end that is in no function is written as unknown. A plain sample has no @to. */
-struct edge {
-	uint64_t from, to;
-	uint64_t count, mispredicts;
-};
-
-/* One for each thread. */
+/* One for each thread. Zero-initialised but for @binary. */
 struct edge_maker {
-	struct code code;
-	u64_vec fall_throughs; /* out of each block of the current function */
-	VEC(struct edge) edges;
-	struct accounts accounts;
+	const struct object *binary;
+	edge_vec edges;
+	struct branch_stats stats;
+
+	/* The current function. */
+	struct func func;
+	bool in_prefix;	       /* it is a prefix, whose code exists only at run time */
+	u64_vec fall_throughs; /* the count out of each of its blocks */
 };
 
-/* For a branch or sample whose source is in no function. */
-void edges_add_outsider(struct edge_maker *maker, const struct taken *taken);
+/* For a branch whose source is in no function. */
+void edges_add_outsider(struct edge_maker *maker, const struct branch *branch);
 
-/* For each function: begin, add what starts in it, and end. */
-void edges_begin(struct edge_maker *maker, const struct function *function);
-void edges_add_taken(struct edge_maker *maker, const struct taken *taken);
-void edges_add_run(struct edge_maker *maker, const struct run *run);
+/* For each function: begin, add all that starts in it, and end. */
+void edges_begin(struct edge_maker *maker, const struct symbol *function);
+void edges_add_branch(struct edge_maker *maker, const struct branch *branch);
+void edges_add_range(struct edge_maker *maker, const struct exec_range *range);
+void edges_add_sample(struct edge_maker *maker, const struct sample_count *sample);
 void edges_end(struct edge_maker *maker);
+
+/* Whether the instruction at @source, anywhere in @binary, got to @target by returning. */
+bool returned_to(const struct object *binary, uint64_t source, uint64_t target);

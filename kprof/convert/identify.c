@@ -5,22 +5,22 @@
 
 #define OR_IGNORE ", or --ignore-build-id if it is the same code linked again"
 
-static struct error *check_machine(const struct job *job, const struct recording *recording)
+static struct error *check_machine(const struct convert_ctx *ctx, const struct recording *recording)
 {
 	const char *arch = recording->arch;
 
 	if (!arch || strcmp(arch, "x86_64") == 0 || strcmp(arch, "amd64") == 0)
 		return NULL;
 	return error_refused("%s: was recorded on %s, and %s is for x86-64", recording->path, arch,
-			     job->binary->image.path);
+			     ctx->binary->image.path);
 }
 
-static struct error *find_slide(struct job *job, const struct recording *recording)
+static struct error *find_slide(struct convert_ctx *ctx, const struct recording *recording)
 {
-	const struct convert_options *options = job->options;
-	const struct image *image = &job->binary->image;
+	const struct convert_options *options = ctx->options;
+	const struct image *image = &ctx->binary->image;
 	struct kallsyms_slide given = { .slide = options->slide };
-	uint64_t *slide = &job->summary->slide;
+	uint64_t *slide = &ctx->summary->slide;
 	struct error *error = slide_from_recording(image, recording, slide);
 	bool stated = !error;
 
@@ -39,26 +39,26 @@ static struct error *find_slide(struct job *job, const struct recording *recordi
 	return NULL;
 }
 
-struct error *identify_kernel(struct job *job, const struct recording *recording)
+struct error *identify_kernel(struct convert_ctx *ctx, const struct recording *recording)
 {
-	enum evidence *evidence = &job->summary->evidence;
+	enum matched_by *matched_by = &ctx->summary->matched_by;
 
-	TRY(check_machine(job, recording));
+	TRY(check_machine(ctx, recording));
 
-	struct error *error = slide_check_kernel(&job->binary->image, recording, evidence);
+	struct error *error = slide_check_kernel(&ctx->binary->image, recording, matched_by);
 
-	if (error && !job->options->ignore_build_id)
+	if (error && !ctx->options->ignore_build_id)
 		return error_remedy(error, "%s" OR_IGNORE, error->remedy);
 	if (error)
-		job_warn(job, "%s", error->message);
-	else if (*evidence != EVIDENCE_BUILD_ID)
-		job_warn(
-			job,
+		convert_warn(ctx, "%s", error->message);
+	else if (*matched_by != MATCHED_BY_BUILD_ID)
+		convert_warn(
+			ctx,
 			"%s: there is no build-id to compare; going by %show well it fits the code",
 			recording->path,
-			*evidence == EVIDENCE_RELEASE ? "the kernel release and " : "");
+			*matched_by == MATCHED_BY_RELEASE ? "the kernel release and " : "");
 	error_free(error);
-	return find_slide(job, recording);
+	return find_slide(ctx, recording);
 }
 
 /* A library is mapped under the name that its links lead to. */
@@ -73,30 +73,31 @@ static bool has_same_name(const struct image *image, const struct mapped_file *o
 	       (resolved && strcmp(name, basename(resolved)) == 0);
 }
 
-static enum evidence evidence_for(const struct job *job, const struct recording *recording,
+static enum matched_by match_file(const struct convert_ctx *ctx, const struct recording *recording,
 				  const struct mapped_file *object)
 {
-	const struct image *image = &job->binary->image;
+	const struct image *image = &ctx->binary->image;
 	const struct recorded_id *id = recording_file_id(recording, object);
 
 	if (object->kind != MAPPED_USER)
-		return EVIDENCE_NONE;
+		return MATCHED_BY_NONE;
 	if (id && recorded_id_matches(id, image->build_id, image->build_id_size))
-		return EVIDENCE_BUILD_ID;
-	if (id && !job->options->ignore_build_id)
-		return EVIDENCE_NONE;
-	return has_same_name(image, object) ? EVIDENCE_NAME : EVIDENCE_NONE;
+		return MATCHED_BY_BUILD_ID;
+	if (id && !ctx->options->ignore_build_id)
+		return MATCHED_BY_NONE;
+	return has_same_name(image, object) ? MATCHED_BY_NAME : MATCHED_BY_NONE;
 }
 
-bool is_program(const struct job *job, const struct recording *recording,
+bool is_program(const struct convert_ctx *ctx, const struct recording *recording,
 		const struct mapped_file *object)
 {
-	return evidence_for(job, recording, object) != EVIDENCE_NONE;
+	return match_file(ctx, recording, object) != MATCHED_BY_NONE;
 }
 
-static struct error *explain_absence(const struct job *job, const struct recording *recording)
+static struct error *explain_absence(const struct convert_ctx *ctx,
+				     const struct recording *recording)
 {
-	const struct image *image = &job->binary->image;
+	const struct image *image = &ctx->binary->image;
 	const struct mapped_file *object;
 
 	for (size_t i = 0; (object = maps_file(&recording->maps, i)); i++) {
@@ -121,23 +122,23 @@ static struct error *explain_absence(const struct job *job, const struct recordi
 		"`kprof dump -p RECORDING` shows what ran");
 }
 
-struct error *identify_program(struct job *job, const struct recording *recording)
+struct error *identify_program(struct convert_ctx *ctx, const struct recording *recording)
 {
-	enum evidence *best = &job->summary->evidence;
+	enum matched_by *best = &ctx->summary->matched_by;
 	const struct mapped_file *object;
 
-	TRY(check_machine(job, recording));
+	TRY(check_machine(ctx, recording));
 	for (size_t i = 0; (object = maps_file(&recording->maps, i)); i++) {
-		enum evidence evidence = evidence_for(job, recording, object);
+		enum matched_by matched_by = match_file(ctx, recording, object);
 
-		*best = MAX(*best, evidence);
+		*best = MAX(*best, matched_by);
 	}
-	if (*best == EVIDENCE_NONE)
-		return explain_absence(job, recording);
-	if (*best == EVIDENCE_NAME)
-		job_warn(
-			job,
+	if (*best == MATCHED_BY_NONE)
+		return explain_absence(ctx, recording);
+	if (*best == MATCHED_BY_NAME)
+		convert_warn(
+			ctx,
 			"%s: no build-id confirms %s; going by its name and how well it fits the code",
-			recording->path, job->binary->image.path);
+			recording->path, ctx->binary->image.path);
 	return NULL;
 }

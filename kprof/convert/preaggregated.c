@@ -3,9 +3,9 @@
  * BOLT's pre-aggregated text. Addresses are hexadecimal, perhaps with "BUILD-ID:" in front.
  *
  *   B FROM TO COUNT MISPREDICTS	a taken branch
- *   F START END COUNT			a run entered from the same function
+ *   F START END COUNT			a range entered from the same function
  *   f START END COUNT, or r		one entered from outside, or by a return
- *   T FROM TO END COUNT, or R		a branch and the run after it
+ *   T FROM TO END COUNT, or R		a branch and the range after it
  *   S ADDRESS COUNT			a plain sample
  *   E NAME				the event of the samples
  */
@@ -16,17 +16,17 @@
 
 #define NO_END UINT64_MAX
 
-struct parser {
-	struct job *job;
+struct preaggregated_parser {
+	struct convert_ctx *ctx;
 	struct line_reader lines;
 	char *build_id;
 	uint64_t total;
 	bool has_branches;
 };
 
-static struct error *take_place(struct parser *parser, uint64_t *place)
+static struct error *take_location(struct preaggregated_parser *parser, uint64_t *location)
 {
-	const struct binary *binary = parser->job->binary;
+	const struct object *binary = parser->ctx->binary;
 	struct line_reader *lines = &parser->lines, probe = *lines;
 	const char *word;
 	size_t length;
@@ -35,7 +35,7 @@ static struct error *take_place(struct parser *parser, uint64_t *place)
 	lines_word(&probe, &word, &length);
 
 	const char *colon = memchr(word, ':', length);
-	bool foreign = colon && !parser->job->options->ignore_build_id &&
+	bool foreign = colon && !parser->ctx->options->ignore_build_id &&
 		       strncasecmp(word, parser->build_id, colon - word) != 0;
 
 	lines->at = colon ? colon + 1 : word;
@@ -44,20 +44,20 @@ static struct error *take_place(struct parser *parser, uint64_t *place)
 	if (!lines_hex(lines, &addr))
 		return lines_expected(lines, "a hexadecimal address");
 	if (addr == NO_END)
-		*place = PLACE_NONE;
+		*location = LOCATION_NONE;
 	else if (foreign)
-		*place = PLACE_OTHER_OBJECT;
-	else if (image_is_code(&binary->image, addr - parser->job->summary->slide))
-		*place = addr - parser->job->summary->slide;
+		*location = LOCATION_OTHER_OBJECT;
+	else if (image_is_code(&binary->image, addr - parser->ctx->summary->slide))
+		*location = addr - parser->ctx->summary->slide;
 	else if (binary->is_kernel != ((int64_t)addr < 0) && addr)
-		*place = binary->is_kernel ? PLACE_USER : PLACE_KERNEL;
+		*location = binary->is_kernel ? LOCATION_USER : LOCATION_KERNEL;
 	else
-		*place = PLACE_UNKNOWN;
+		*location = LOCATION_UNKNOWN;
 	return NULL;
 }
 
 /* Keeping the sum of all counts in range keeps every later sum in range. */
-static struct error *take_count(struct parser *parser, uint64_t *count)
+static struct error *take_count(struct preaggregated_parser *parser, uint64_t *count)
 {
 	struct line_reader before = parser->lines;
 
@@ -69,37 +69,39 @@ static struct error *take_count(struct parser *parser, uint64_t *count)
 	return NULL;
 }
 
-static uint64_t known(uint64_t place)
+static uint64_t known(uint64_t location)
 {
-	return place == PLACE_NONE ? PLACE_UNKNOWN : place;
+	return location == LOCATION_NONE ? LOCATION_UNKNOWN : location;
 }
 
-static void add_record(struct trace *trace, char type, const uint64_t *places, uint64_t count,
-		       uint64_t mispredicts)
+static void add_record(struct branch_counts *counts, char type, const uint64_t *locations,
+		       uint64_t count, uint64_t mispredicts)
 {
-	uint64_t first = known(places[0]), second = known(places[1]);
+	uint64_t first = known(locations[0]), second = known(locations[1]);
 
 	if (type == 'S') {
-		vec_push(&trace->taken, (struct taken){ .from = first, .count = count });
+		vec_push(&counts->samples, (struct sample_count){ first, count });
 	} else if (strchr("BTR", type)) {
-		vec_push(&trace->taken, (struct taken){ .from = first,
-							.to = second,
-							.count = count,
-							.mispredicts = mispredicts });
-		vec_push(&trace->runs, (struct run){ second, places[2], first, count, false });
+		vec_push(&counts->branches, (struct branch){ .from = first,
+							     .to = second,
+							     .count = count,
+							     .mispredicts = mispredicts });
+		vec_push(&counts->ranges,
+			 (struct exec_range){ second, locations[2], first, count, false });
 	} else {
-		vec_push(&trace->runs,
-			 (struct run){ first, places[1],
-				       type == 'F' ? PLACE_SAME_FUNCTION : PLACE_UNKNOWN, count,
-				       false });
+		vec_push(&counts->ranges,
+			 (struct exec_range){ first, locations[1],
+					      type == 'F' ? LOCATION_SAME_FUNCTION :
+							    LOCATION_UNKNOWN,
+					      count, false });
 	}
 }
 
-static struct error *parse_record(struct parser *parser)
+static struct error *parse_record(struct preaggregated_parser *parser)
 {
-	struct trace *trace = &parser->job->trace;
+	struct branch_counts *counts = &parser->ctx->counts;
 	struct line_reader *lines = &parser->lines, before = *lines;
-	uint64_t places[3] = { PLACE_NONE }, count = 0, mispredicts = 0;
+	uint64_t locations[3] = { LOCATION_NONE }, count = 0, mispredicts = 0;
 	const char *type;
 	size_t length;
 
@@ -107,39 +109,39 @@ static struct error *parse_record(struct parser *parser)
 	    !strchr("BFfrTRSE", *type))
 		return lines_expected(&before, "one of B, F, f, r, T, R, S and E");
 	if (*type == 'E') {
-		if (!trace->event)
-			trace->event = xstrndup(lines->at, lines->end - lines->at);
+		if (!counts->event)
+			counts->event = xstrndup(lines->at, lines->end - lines->at);
 		return NULL;
 	}
 	for (int i = 0; i < (*type == 'S' ? 1 : strchr("TR", *type) ? 3 : 2); i++)
-		TRY(take_place(parser, &places[i]));
+		TRY(take_location(parser, &locations[i]));
 	TRY(take_count(parser, &count));
 	if (*type == 'B')
 		TRY(take_count(parser, &mispredicts));
 	if (!lines_at_end(lines))
 		return lines_expected(lines, "the end of the line");
-	*(*type == 'S' ? &trace->plain_samples : &parser->has_branches) = true;
-	if (trace->plain_samples && parser->has_branches)
+	*(*type == 'S' ? &counts->plain_samples : &parser->has_branches) = true;
+	if (counts->plain_samples && parser->has_branches)
 		return lines_expected(&before, "either samples or branches, not both");
 	if (count)
-		add_record(trace, *type, places, count, mispredicts);
+		add_record(counts, *type, locations, count, mispredicts);
 	return NULL;
 }
 
-struct error *collect_preaggregated(struct job *job, const char *path)
+struct error *collect_preaggregated(struct convert_ctx *ctx, const char *path)
 {
-	const struct image *image = &job->binary->image;
+	const struct image *image = &ctx->binary->image;
 	CLEANUP(input_close) struct input input = { 0 };
 	AUTO_FREE char *build_id = text_hex(image->build_id, image->build_id_size);
-	struct kallsyms_slide given = { .slide = job->options->slide };
-	struct parser parser = { .job = job, .build_id = build_id };
+	struct kallsyms_slide given = { .slide = ctx->options->slide };
+	struct preaggregated_parser parser = { .ctx = ctx, .build_id = build_id };
 
-	if (job->options->kallsyms)
-		TRY(slide_from_kallsyms(image, job->options->kallsyms, &given));
-	job->summary->slide = given.slide;
+	if (ctx->options->kallsyms)
+		TRY(slide_from_kallsyms(image, ctx->options->kallsyms, &given));
+	ctx->summary->slide = given.slide;
 	TRY(input_open_decompressed(&input, strcmp(path, "-") == 0 ? "/dev/stdin" : path,
 				    FDATA_MAX_BYTES));
-	parser.lines = lines_over(input.data, input.size, job->summary->path);
+	parser.lines = lines_over(input.data, input.size, ctx->summary->path);
 	while (lines_next(&parser.lines))
 		TRY(parse_record(&parser));
 	return NULL;

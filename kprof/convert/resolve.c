@@ -1,91 +1,100 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Shares the sampled functions among the threads, and names the edges that they make. */
+/* Divides the sampled functions among the threads, and adds their edges to the profile. */
 #include <stdatomic.h>
 
 #include "kprof/convert/edges.h"
 #include "kprof/convert/steps.h"
-#include "kprof/profile/block_hashes.h"
 #include "lib/base/parallel.h"
 
-struct sampled {
-	const struct function *function;
-	uint64_t hash;
-	char *blocks;
-	bool skipped;
-};
-
 struct resolver {
-	struct job *job;
-	struct edge_maker *makers;
-	VEC(struct sampled) sampled; /* by address */
+	struct convert_ctx *ctx;
+	struct edge_maker *makers; /* one for each thread */
+	func_hashes_vec sampled;   /* by address; the threads fill in the hashes */
+	bool *left_undecoded;	   /* for each of those, whether that cost it any branches */
 	atomic_size_t next;
-	bool *is_sampled; /* for each function of the binary */
 };
 
-/* With call depth tracking or FineIBT, a call goes to a prologue in the callee's padding. */
-static uint64_t skip_padding(const struct binary *binary, uint64_t place)
+/*
+ * With call depth tracking or FineIBT, a call goes to a thunk in the callee's prefix. See
+ * patch_call() in arch/x86/kernel/callthunks.c. We count it as a call to the entry.
+ */
+static uint64_t skip_prefix(const struct prefixes *prefixes, uint64_t location)
 {
-	const struct function *function = binary_function_at(binary, place);
+	const struct symbol *function = function_at(prefixes->symtab, location);
 
-	if (!function || (binary_role(binary, function) != ROLE_PADDING &&
-			  place - function->addr < function->size))
-		return place;
-	function = function_after_prefix(&binary->functions, place);
-	return function ? function->addr : place;
+	if (!function ||
+	    (location - function->addr < function->size && !function_is_prefix(function)))
+		return location;
+	function = function_after_prefix(prefixes, location);
+	return function ? function->addr : location;
 }
 
-static void mark_sampled(struct resolver *resolver, const struct function *function)
+static void sort_counts(struct convert_ctx *ctx)
 {
+	struct branch_counts *counts = &ctx->counts;
+
+	if (ctx->binary->is_kernel) {
+		vec_for_each(branch, &counts->branches)
+			branch->to = skip_prefix(ctx->prefixes, branch->to);
+		vec_for_each(range, &counts->ranges)
+			range->start = skip_prefix(ctx->prefixes, range->start);
+	}
+	vec_sort_by_key(&counts->branches);
+	vec_sort_by_key(&counts->ranges);
+	vec_sort_by_key(&counts->samples);
+}
+
+/* False if @location is in no function. */
+static bool mark_sampled(const struct symtab *symtab, bool *is_sampled, uint64_t location)
+{
+	const struct symbol *function = function_at(symtab, location);
+
 	if (function)
-		resolver->is_sampled[function - resolver->job->binary->functions.list.at] = true;
+		is_sampled[function - symtab->functions.at] = true;
+	return function;
 }
 
 static void list_functions(struct resolver *resolver)
 {
-	const struct binary *binary = resolver->job->binary;
-	const struct functions *functions = &binary->functions;
-	struct trace *trace = &resolver->job->trace;
+	struct convert_ctx *ctx = resolver->ctx;
+	const struct symtab *symtab = &ctx->binary->symtab;
+	AUTO_FREE bool *is_sampled = xcalloc(symtab->functions.len, sizeof(*is_sampled));
 
-	if (binary->is_kernel) {
-		vec_for_each(taken, &trace->taken)
-			taken->to = skip_padding(binary, taken->to);
-		vec_for_each(run, &trace->runs)
-			run->start = skip_padding(binary, run->start);
-	}
-	vec_sort_by_key(&trace->taken);
-	vec_sort_by_key(&trace->runs);
-	vec_for_each(taken, &trace->taken) {
-		const struct function *function = binary_function_at(binary, taken->from);
-
-		mark_sampled(resolver, function);
-		if (!function)
-			edges_add_outsider(resolver->makers, taken);
-	}
-	vec_for_each(run, &trace->runs)
-		mark_sampled(resolver, binary_function_at(binary, run->start));
-	for (size_t i = 0; i < functions->list.len; i++)
-		if (resolver->is_sampled[i])
+	vec_for_each(branch, &ctx->counts.branches)
+		if (!mark_sampled(symtab, is_sampled, branch->from))
+			edges_add_outsider(resolver->makers, branch);
+	vec_for_each(sample, &ctx->counts.samples)
+		if (!mark_sampled(symtab, is_sampled, sample->addr))
+			ctx->stats.classes[class_of_location(sample->addr)] += sample->count;
+	vec_for_each(range, &ctx->counts.ranges)
+		mark_sampled(symtab, is_sampled, range->start);
+	for (size_t i = 0; i < symtab->functions.len; i++)
+		if (is_sampled[i])
 			vec_push(&resolver->sampled,
-				 (struct sampled){ .function = &functions->list.at[i] });
+				 (struct func_hashes){ .addr = symtab->functions.at[i].addr });
+	resolver->left_undecoded = xcalloc(resolver->sampled.len, sizeof(bool));
 }
 
-static void resolve_function(const struct trace *trace, struct edge_maker *maker,
-			     struct sampled *sampled)
+static void resolve_function(struct resolver *resolver, struct edge_maker *maker, size_t index)
 {
-	uint64_t start = sampled->function->addr, end = start + sampled->function->max_size;
-	uint64_t undecoded = maker->accounts.fates[FATE_UNDECODED];
+	const struct branch_counts *counts = &resolver->ctx->counts;
+	uint64_t start = resolver->sampled.at[index].addr;
+	const struct symbol *function = function_at(&maker->binary->symtab, start);
+	uint64_t end = start + function->max_size;
+	uint64_t undecoded = maker->stats.classes[CLASS_UNDECODED];
 
-	edges_begin(maker, sampled->function);
-	for (size_t i = vec_lower_bound(&trace->taken, start);
-	     i < trace->taken.len && trace->taken.at[i].from < end; i++)
-		edges_add_taken(maker, &trace->taken.at[i]);
-	for (size_t i = vec_lower_bound(&trace->runs, start);
-	     i < trace->runs.len && trace->runs.at[i].start < end; i++)
-		edges_add_run(maker, &trace->runs.at[i]);
+	edges_begin(maker, function);
+	for (size_t i = vec_lower_bound(&counts->branches, start);
+	     i < counts->branches.len && counts->branches.at[i].from < end; i++)
+		edges_add_branch(maker, &counts->branches.at[i]);
+	for (size_t i = vec_lower_bound(&counts->ranges, start);
+	     i < counts->ranges.len && counts->ranges.at[i].start < end; i++)
+		edges_add_range(maker, &counts->ranges.at[i]);
+	vec_for_range(sample, &counts->samples, start, end)
+		edges_add_sample(maker, sample);
 	edges_end(maker);
-	sampled->hash = maker->code.hash;
-	sampled->blocks = shape_text(&maker->code);
-	sampled->skipped = maker->accounts.fates[FATE_UNDECODED] != undecoded;
+	resolver->sampled.at[index] = func_hashes_of(&maker->func);
+	resolver->left_undecoded[index] = maker->stats.classes[CLASS_UNDECODED] != undecoded;
 }
 
 static void resolve_functions(void *context, unsigned int worker)
@@ -93,110 +102,58 @@ static void resolve_functions(void *context, unsigned int worker)
 	struct resolver *resolver = context;
 
 	for (size_t i; (i = atomic_fetch_add(&resolver->next, 1)) < resolver->sampled.len;)
-		resolve_function(&resolver->job->trace, &resolver->makers[worker],
-				 &resolver->sampled.at[i]);
-}
-
-static int compare_sampled(const void *function, const void *sampled)
-{
-	return COMPARE((const struct function *)function,
-		       ((const struct sampled *)sampled)->function);
-}
-
-/* Only the target of a conditional return can be named without having been sampled. */
-static void add_to_meta(struct resolver *resolver, const struct function *function)
-{
-	struct meta *meta = &resolver->job->conversion->profile.meta;
-	struct code *code = &resolver->makers->code;
-	const struct sampled *sampled =
-		bsearch(function, resolver->sampled.at, resolver->sampled.len, sizeof(*sampled),
-			compare_sampled);
-
-	if (sampled) {
-		meta_add_function(meta, function, sampled->hash, sampled->blocks);
-	} else {
-		code_load(code, function);
-		meta_add_code(meta, code);
-	}
-}
-
-/* @names has, for each function, the index of its name plus 1. */
-static struct fdata_place name_place(struct resolver *resolver, uint32_t *names, uint64_t place)
-{
-	const struct binary *binary = resolver->job->binary;
-	const struct functions *functions = &binary->functions;
-	struct profile *profile = &resolver->job->conversion->profile;
-	const struct function *function = binary_function_at(binary, place);
-
-	if (!function)
-		return fdata_unknown(&profile->fdata);
-
-	uint32_t *number = &names[function - functions->list.at];
-
-	if (!*number) {
-		AUTO_FREE char *name = function_name(function);
-
-		*number = fdata_place(&profile->fdata, name, 0).name + 1;
-		add_to_meta(resolver, function);
-	}
-	return (struct fdata_place){ .name = *number - 1,
-				     .symbol = true,
-				     .offset = place - function->addr };
+		resolve_function(resolver, &resolver->makers[worker], i);
 }
 
 static void add_to_profile(struct resolver *resolver)
 {
-	struct job *job = resolver->job;
-	AUTO_FREE uint32_t *names = xcalloc(job->binary->functions.list.len, sizeof(*names));
+	struct convert_ctx *ctx = resolver->ctx;
+	CLEANUP(edge_writer_deinit)
+	struct edge_writer writer = { .profile = &ctx->conversion->profile,
+				      .binary = ctx->binary,
+				      .known = &resolver->sampled };
 
-	for (unsigned int i = 0; i < job->options->jobs; i++) {
-		vec_for_each(edge, &resolver->makers[i].edges) {
-			struct fdata_record record = { .count = edge->count };
+	for (unsigned int i = 0; i < ctx->options->jobs; i++) {
+		struct edge_maker *maker = &resolver->makers[i];
 
-			record.from = name_place(resolver, names, edge->from);
-			if (!job->trace.plain_samples) {
-				record.to = name_place(resolver, names, edge->to);
-				record.mispredicts = edge->mispredicts;
-			}
-			vec_push(&job->conversion->profile.fdata.records, record);
-		}
-		vec_free(&resolver->makers[i].edges);
-		accounts_add(&job->accounts, &resolver->makers[i].accounts);
+		edge_writer_add(&writer, &maker->edges);
+		vec_free(&maker->edges);
+		branch_stats_add(&ctx->stats, &maker->stats);
 	}
-	vec_for_each(sampled, &resolver->sampled)
-		if (sampled->skipped)
-			vec_push(&job->conversion->undecoded, function_name(sampled->function));
+	for (size_t i = 0; i < resolver->sampled.len; i++)
+		if (resolver->left_undecoded[i])
+			vec_push(&ctx->conversion->undecoded,
+				 bolt_name(function_at(&ctx->binary->symtab,
+						       resolver->sampled.at[i].addr)));
 }
 
 static void resolver_deinit(struct resolver *resolver)
 {
-	for (unsigned int i = 0; i < resolver->job->options->jobs; i++) {
-		code_deinit(&resolver->makers[i].code);
+	for (unsigned int i = 0; i < resolver->ctx->options->jobs; i++) {
+		func_deinit(&resolver->makers[i].func);
 		vec_free(&resolver->makers[i].fall_throughs);
-		vec_free(&resolver->makers[i].edges);
 	}
 	free(resolver->makers);
-	free(resolver->is_sampled);
-	vec_for_each(sampled, &resolver->sampled)
-		free(sampled->blocks);
+	free(resolver->left_undecoded);
+	vec_for_each(hashes, &resolver->sampled)
+		free(hashes->blocks);
 	vec_free(&resolver->sampled);
 }
 
-struct error *resolve_trace(struct job *job)
+struct error *resolve_counts(struct convert_ctx *ctx)
 {
 	CLEANUP(resolver_deinit)
 	struct resolver resolver = {
-		.job = job,
-		.makers = xcalloc(job->options->jobs, sizeof(struct edge_maker)),
-		.is_sampled = xcalloc(job->binary->functions.list.len, sizeof(bool)),
+		.ctx = ctx, .makers = xcalloc(ctx->options->jobs, sizeof(struct edge_maker))
 	};
 
-	for (unsigned int i = 0; i < job->options->jobs; i++)
-		code_init(&resolver.makers[i].code, job->binary);
+	for (unsigned int i = 0; i < ctx->options->jobs; i++)
+		resolver.makers[i].binary = ctx->binary;
+	sort_counts(ctx);
 	list_functions(&resolver);
-	parallel_run(job->options->jobs, resolve_functions, &resolver);
-	vec_free(&job->trace.taken);
-	vec_free(&job->trace.runs);
+	parallel_run(ctx->options->jobs, resolve_functions, &resolver);
+	vec_free(&ctx->counts.branches);
+	vec_free(&ctx->counts.ranges);
 	add_to_profile(&resolver);
-	return fdata_sort(&job->conversion->profile.fdata);
+	return fdata_sort(&ctx->conversion->profile.fdata);
 }

@@ -1,235 +1,236 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Turns the trace of a rewritten kernel into the one that its original would have left. An inverted
+ * Turns the counts of a rewritten kernel into those that its original would have given. An inverted
  * branch swaps taken for not taken, an added jump vanishes, and a removed jump is taken again.
  */
-#include "kprof/convert/code.h"
+#include "kprof/convert/edges.h"
 #include "kprof/convert/steps.h"
 
 #define REMOVALS_IN_A_ROW_MAX 256
 
-struct replay {
-	const struct restoration *restoration;
-	struct code code;
-	struct accounts *accounts;
-	struct trace result;
+struct translator {
+	const struct object *binary;
+	const struct addr_map *map;
+	struct branch_stats *stats;
+	struct branch_counts result;
 };
 
-/* A way through the old code, by @count executions. The result is cut back if it breaks off. */
-struct path {
-	struct run run; /* the straight stretch so far; its end is where the path is */
-	size_t taken_before, runs_before;
+/* A path through the old code. If it turns out to be impossible, what it added is taken back. */
+struct old_path {
+	struct exec_range range; /* since its last jump; the end is where the path is now */
+	size_t branches_before, ranges_before;
 };
 
-static uint64_t old_place(const struct replay *replay, uint64_t place)
+static uint64_t old_location(const struct translator *translator, uint64_t location)
 {
-	return restoration_address(replay->restoration, place);
+	return addr_map_to_old(translator->map, location);
 }
 
-static struct path path_from(const struct replay *replay, uint64_t start, uint64_t source,
-			     uint64_t count)
+static struct old_path path_from(const struct translator *translator, uint64_t start,
+				 uint64_t source, uint64_t count)
 {
-	return (struct path){ { start, start, source, count, .implied = true },
-			      replay->result.taken.len,
-			      replay->result.runs.len };
+	return (struct old_path){ { start, start, source, count, .implied = true },
+				  translator->result.branches.len,
+				  translator->result.ranges.len };
 }
 
-static bool path_abandon(struct replay *replay, const struct path *path)
+static bool path_abandon(struct translator *translator, const struct old_path *path)
 {
-	replay->result.taken.len = path->taken_before;
-	replay->result.runs.len = path->runs_before;
+	translator->result.branches.len = path->branches_before;
+	translator->result.ranges.len = path->ranges_before;
 	return false;
 }
 
-static void path_jump(struct replay *replay, struct path *path, uint64_t from, uint64_t to)
+static void path_jump(struct translator *translator, struct old_path *path, uint64_t from,
+		      uint64_t to)
 {
-	path->run.end = from;
-	vec_push(&replay->result.runs, path->run);
-	vec_push(&replay->result.taken,
-		 (struct taken){
-			 .from = from, .to = to, .count = path->run.count, .implied = true });
-	path->run.start = path->run.end = to;
-	path->run.source = PLACE_SAME_FUNCTION;
+	path->range.end = from;
+	vec_push(&translator->result.ranges, path->range);
+	vec_push(&translator->result.branches,
+		 (struct branch){
+			 .from = from, .to = to, .count = path->range.count, .implied = true });
+	path->range.start = path->range.end = to;
+	path->range.source = LOCATION_SAME_FUNCTION;
 }
 
-/* Between two instructions that now follow each other, the old code had only removed ones. */
-static bool path_reach(struct replay *replay, struct path *path, uint64_t goal)
+/* Goes on to @target. Two instructions that are now adjacent had only removed ones between them. */
+static bool path_reach(struct translator *translator, struct old_path *path, uint64_t target)
 {
-	for (int steps = 0; path->run.end != goal; steps++) {
-		const struct removal *removal =
-			vec_find(&replay->restoration->removals, path->run.end);
+	for (int steps = 0; path->range.end != target; steps++) {
+		const struct move_ref *ref = vec_find(&translator->map->by_old, path->range.end);
+		const struct move *move = ref ? ref->move : NULL;
 
-		if (!removal || steps == REMOVALS_IN_A_ROW_MAX)
-			return path_abandon(replay, path);
-		if (removal->jumps)
-			path_jump(replay, path, removal->addr, removal->next);
-		path->run.end = removal->next;
+		if (!move || move->kind != MOVE_REMOVED || steps == REMOVALS_IN_A_ROW_MAX)
+			return path_abandon(translator, path);
+		if (move->old_target)
+			path_jump(translator, path, move->old_addr, move->old_target);
+		else
+			path->range.end = move_old_end(move);
 	}
 	return true;
 }
 
-static bool is_followed(const struct replay *replay, const struct piece *piece)
+static bool falls_into_next(const struct translator *translator, const struct move_ref *ref)
 {
-	return piece != vec_last(&replay->restoration->pieces) &&
-	       piece[1].function == piece->function && piece[1].addr == piece_end(piece) &&
-	       piece->move->kind != MOVE_ADDED;
+	return ref != vec_last(&translator->map->by_new) && ref[1].func == ref->func &&
+	       ref[1].addr == move_new_end(ref->move) && ref->move->kind != MOVE_ADDED;
 }
 
-/* Runs off the end of @piece into the next. */
-static bool path_fall(struct replay *replay, struct path *path, const struct piece *piece)
+/* Falls through from the end of the move @ref into the next one. */
+static bool path_fall(struct translator *translator, struct old_path *path,
+		      const struct move_ref *ref)
 {
-	if (!is_followed(replay, piece))
-		return path_abandon(replay, path);
-	if (piece->move->kind == MOVE_INVERTED)
-		path_jump(replay, path, piece_old_addr(piece), piece_old_target(piece));
+	if (!falls_into_next(translator, ref))
+		return path_abandon(translator, path);
+	if (ref->move->kind == MOVE_INVERTED)
+		path_jump(translator, path, ref->move->old_addr, ref->move->old_target);
 	else
-		path->run.end = piece_old_end(piece);
-	return path_reach(replay, path, piece_old_addr(piece + 1));
+		path->range.end = move_old_end(ref->move);
+	return path_reach(translator, path, ref[1].move->old_addr);
 }
 
 /* A return lands after its call, where the old code may have had a jump. */
-static bool returns_after_piece(struct replay *replay, const struct run *run,
-				const struct piece *piece)
+static bool returns_after_move(struct translator *translator, const struct exec_range *range,
+			       const struct move_ref *ref)
 {
-	const struct piece *source = restoration_piece(replay->restoration, run->source);
+	const struct move_ref *source = addr_map_find_new(translator->map, range->source);
 
-	if (run->start != piece->addr || piece == replay->restoration->pieces.at ||
-	    !is_followed(replay, piece - 1) || piece[-1].move->kind != MOVE_COPY)
+	if (range->start != ref->addr || ref == translator->map->by_new.at ||
+	    !falls_into_next(translator, ref - 1) || ref[-1].move->kind != MOVE_COPY)
 		return false;
-	if (!place_is_code(run->source))
-		return run->source != PLACE_SAME_FUNCTION;
-	if (source && (source->move->kind == MOVE_ADDED || piece_old_target(source)))
+	if (!location_is_code(range->source))
+		return range->source != LOCATION_SAME_FUNCTION;
+	if (source && (source->move->kind == MOVE_ADDED || source->move->old_target))
 		return false;
-	return code_returns_to(&replay->code, old_place(replay, run->source),
-			       old_place(replay, run->start));
+	return returned_to(translator->binary, old_location(translator, range->source),
+			   old_location(translator, range->start));
 }
 
-static bool replay_moved_run(struct replay *replay, const struct run *run,
-			     const struct piece *piece)
+static bool translate_moved_range(struct translator *translator, const struct exec_range *range,
+				  const struct move_ref *ref)
 {
-	bool returned = returns_after_piece(replay, run, piece);
-	uint64_t start = old_place(replay, run->start);
-	struct path path =
-		path_from(replay, returned ? piece_old_end(piece - 1) : start,
-			  returned || piece->addr != run->start ? old_place(replay, run->source) :
-								  PLACE_SAME_FUNCTION,
-			  run->count);
+	bool returned = returns_after_move(translator, range, ref);
+	uint64_t start = old_location(translator, range->start);
+	struct old_path path = path_from(translator, returned ? move_old_end(ref[-1].move) : start,
+					 returned || ref->addr != range->start ?
+						 old_location(translator, range->source) :
+						 LOCATION_SAME_FUNCTION,
+					 range->count);
 
-	if (run->end < run->start || !path_reach(replay, &path, start))
+	if (range->end < range->start || !path_reach(translator, &path, start))
 		return false;
-	for (; run->end >= piece_end(piece); piece++)
-		if (!path_fall(replay, &path, piece))
+	for (; range->end >= move_new_end(ref->move); ref++)
+		if (!path_fall(translator, &path, ref))
 			return false;
-	path.run.end = old_place(replay, run->end);
-	path.run.implied = false;
-	vec_push(&replay->result.runs, path.run);
+	path.range.end = old_location(translator, range->end);
+	path.range.implied = false;
+	vec_push(&translator->result.ranges, path.range);
 	return true;
 }
 
-static void replay_run(struct replay *replay, const struct run *run)
+static void translate_range(struct translator *translator, const struct exec_range *range)
 {
-	const struct piece *piece = restoration_piece(replay->restoration, run->start);
-	struct run old = { old_place(replay, run->start), old_place(replay, run->end),
-			   old_place(replay, run->source), run->count, false };
+	const struct move_ref *ref = addr_map_find_new(translator->map, range->start);
+	struct exec_range old = { old_location(translator, range->start),
+				  old_location(translator, range->end),
+				  old_location(translator, range->source), range->count, false };
 
-	if (!piece || run->end == PLACE_NONE)
-		vec_push(&replay->result.runs, old);
-	else if (!replay_moved_run(replay, run, piece))
-		replay->accounts->runs += run->count;
+	if (!ref || range->end == LOCATION_NONE)
+		vec_push(&translator->result.ranges, old);
+	else if (!translate_moved_range(translator, range, ref))
+		translator->stats->ranges += range->count;
 }
 
-/* False unless @taken is what the branch in @piece does within its function. */
-static bool replay_branch(struct replay *replay, const struct taken *taken,
-			  const struct piece *piece)
+/* Returns false unless @branch is the branch in the move @ref, taken within its function. */
+static bool translate_internal_branch(struct translator *translator, const struct branch *branch,
+				      const struct move_ref *ref)
 {
-	enum move_kind kind = piece->move->kind;
-	uint64_t from = piece_old_addr(piece), target = piece_old_target(piece);
-	struct path path = path_from(replay, kind == MOVE_BRANCH ? target : from,
-				     PLACE_SAME_FUNCTION, taken->count);
+	enum move_kind kind = ref->move->kind;
+	uint64_t from = ref->move->old_addr, target = ref->move->old_target;
+	struct old_path path = path_from(translator, kind == MOVE_BRANCH ? target : from,
+					 LOCATION_SAME_FUNCTION, branch->count);
 
-	if (taken->from != piece->addr || !restoration_piece(replay->restoration, taken->to) ||
+	if (branch->from != ref->addr || !addr_map_find_new(translator->map, branch->to) ||
 	    (kind != MOVE_ADDED && !target))
 		return false;
 	if (kind == MOVE_INVERTED)
-		path.run.end = piece_old_end(piece);
-	if (!path_reach(replay, &path, old_place(replay, taken->to)))
+		path.range.end = move_old_end(ref->move);
+	if (!path_reach(translator, &path, old_location(translator, branch->to)))
 		return false;
-	vec_push(&replay->result.runs, path.run);
+	vec_push(&translator->result.ranges, path.range);
 	if (kind == MOVE_BRANCH)
-		vec_push(&replay->result.taken,
-			 (struct taken){ .from = from,
-					 .to = target,
-					 .count = taken->count,
-					 .mispredicts = taken->mispredicts });
+		vec_push(&translator->result.branches,
+			 (struct branch){ .from = from,
+					  .to = target,
+					  .count = branch->count,
+					  .mispredicts = branch->mispredicts });
 	else
-		replay->accounts->fates[FATE_USED] += taken->count;
+		translator->stats->classes[CLASS_USED] += branch->count;
 	return true;
 }
 
-/* If the branch in @piece was inverted, the original was taken. */
-static enum fate replay_not_taken(struct replay *replay, const struct taken *taken,
-				  const struct piece *piece)
+/* If the branch in @ref was inverted, the original was taken. */
+static enum branch_class translate_not_taken(struct translator *translator,
+					     const struct branch *branch,
+					     const struct move_ref *ref)
 {
-	struct path path =
-		path_from(replay, piece_old_addr(piece), PLACE_SAME_FUNCTION, taken->count);
+	struct old_path path =
+		path_from(translator, ref->move->old_addr, LOCATION_SAME_FUNCTION, branch->count);
 
-	if (taken->from != piece->addr || !path_fall(replay, &path, piece))
-		return FATE_MISMATCHED;
-	vec_push(&replay->result.runs, path.run);
-	return FATE_USED;
+	if (branch->from != ref->addr || !path_fall(translator, &path, ref))
+		return CLASS_MISMATCHED;
+	vec_push(&translator->result.ranges, path.range);
+	return CLASS_USED;
 }
 
-static void replay_taken(struct replay *replay, struct taken taken)
+static void translate_branch(struct translator *translator, struct branch branch)
 {
-	const struct piece *piece = restoration_piece(replay->restoration, taken.from);
+	const struct move_ref *ref = addr_map_find_new(translator->map, branch.from);
 
-	if (piece && taken.repeated) {
-		struct run loop = { taken.to, taken.from, taken.from, taken.count, false };
-		const struct piece *start = restoration_piece(replay->restoration, taken.to);
+	if (ref && branch.repeated) {
+		struct exec_range loop = { branch.to, branch.from, branch.from, branch.count,
+					   false };
+		const struct move_ref *start = addr_map_find_new(translator->map, branch.to);
 
-		if (!start || !replay_moved_run(replay, &loop, start)) {
-			replay->accounts->fates[FATE_INVALID] += taken.count;
+		if (!start || !translate_moved_range(translator, &loop, start)) {
+			translator->stats->classes[CLASS_INVALID] += branch.count;
 			return;
 		}
-		taken.repeated = false;
+		branch.repeated = false;
 	}
-	if (piece && piece->move->kind != MOVE_COPY && taken.not_taken) {
-		replay->accounts->fates[replay_not_taken(replay, &taken, piece)] += taken.count;
+	if (ref && ref->move->kind != MOVE_COPY && branch.not_taken) {
+		translator->stats->classes[translate_not_taken(translator, &branch, ref)] +=
+			branch.count;
 		return;
 	}
-	if (piece && piece->move->kind != MOVE_COPY && replay_branch(replay, &taken, piece))
+	if (ref && ref->move->kind != MOVE_COPY &&
+	    translate_internal_branch(translator, &branch, ref))
 		return;
 	/* Patched code may jump to its own end. */
-	if (piece && piece->move->kind == MOVE_COPY && taken.to == piece_end(piece) &&
-	    is_followed(replay, piece))
-		taken.to = piece_old_end(piece);
+	if (ref && ref->move->kind == MOVE_COPY && branch.to == move_new_end(ref->move) &&
+	    falls_into_next(translator, ref))
+		branch.to = move_old_end(ref->move);
 	else
-		taken.to = old_place(replay, taken.to);
-	taken.from = old_place(replay, taken.from);
-	vec_push(&replay->result.taken, taken);
+		branch.to = old_location(translator, branch.to);
+	branch.from = old_location(translator, branch.from);
+	vec_push(&translator->result.branches, branch);
 }
 
-static void replay_deinit(struct replay *replay)
+void translate_counts(struct convert_ctx *ctx)
 {
-	code_deinit(&replay->code);
-	trace_deinit(&replay->result);
-}
+	struct branch_counts *counts = &ctx->counts;
+	struct translator translator = { .binary = ctx->binary,
+					 .map = &ctx->binary->map,
+					 .stats = &ctx->stats };
 
-struct error *replay_trace(struct job *job)
-{
-	CLEANUP(replay_deinit)
-	struct replay replay = { .restoration = &job->binary->restoration,
-				 .accounts = &job->accounts };
-	struct trace recorded = job->trace;
-
-	code_init(&replay.code, job->binary);
-	vec_for_each(taken, &recorded.taken)
-		replay_taken(&replay, *taken);
-	vec_for_each(run, &recorded.runs)
-		replay_run(&replay, run);
-	job->trace.taken = replay.result.taken;
-	job->trace.runs = replay.result.runs;
-	replay.result.taken = recorded.taken;
-	replay.result.runs = recorded.runs;
-	return NULL;
+	vec_for_each(branch, &counts->branches)
+		translate_branch(&translator, *branch);
+	vec_for_each(range, &counts->ranges)
+		translate_range(&translator, range);
+	vec_for_each(sample, &counts->samples)
+		sample->addr = old_location(&translator, sample->addr);
+	vec_free(&counts->branches);
+	vec_free(&counts->ranges);
+	counts->branches = translator.result.branches;
+	counts->ranges = translator.result.ranges;
 }

@@ -30,7 +30,7 @@ static void put_range(byte_vec *out, uint64_t begin, uint64_t end)
 	put_number(out, end - begin, DWARF_ADDRESS_SIZE);
 }
 
-struct error *update_aranges(struct update *update)
+struct error *update_aranges(struct dwarf_update *update)
 {
 	struct dwarf_section *section = &update->dwarf.sections[DWARF_ARANGES];
 	struct cursor cursor = dwarf_cursor(&update->dwarf, DWARF_ARANGES, 0);
@@ -47,9 +47,9 @@ struct error *update_aranges(struct update *update)
 		if (!read_set(&old, set))
 			return dwarf_error(&update->dwarf, DWARF_ARANGES, offset,
 					   "damaged or unsupported address ranges");
-		if (list_touches(&update->motion, &old)) {
+		if (list_touches(update->map, &old)) {
 			put_bytes(out, set.at, HEADER_SIZE);
-			ranges_translate(&update->motion, &old, &new);
+			ranges_translate(update->map, &old, &new);
 			vec_for_each(range, &new)
 				if (range->begin != range->end)
 					put_range(out, range->begin, range->end);

@@ -18,27 +18,27 @@ struct line_reference {
 };
 
 /* What the units' roots say. */
-struct survey {
+struct unit_scan {
 	u64_vec units, line_tables; /* the offsets of those that have moved code */
 	VEC(struct line_reference) line_references;
 	size_t split_units; /* with moved code */
 };
 
-static void survey_deinit(struct survey *survey)
+static void scan_deinit(struct unit_scan *scan)
 {
-	vec_free(&survey->units);
-	vec_free(&survey->line_tables);
-	vec_free(&survey->line_references);
+	vec_free(&scan->units);
+	vec_free(&scan->line_tables);
+	vec_free(&scan->line_references);
 }
 
-static void add_line_reference(struct survey *survey, enum dwarf_id id, const uint8_t *place)
+static void add_line_reference(struct unit_scan *scan, enum dwarf_id id, const uint8_t *place)
 {
 	if (place)
-		vec_push(&survey->line_references,
+		vec_push(&scan->line_references,
 			 (struct line_reference){ id, place, load_u32(place) });
 }
 
-static void survey_macros(struct survey *survey, const struct unit *unit, uint64_t name)
+static void scan_macros(struct unit_scan *scan, const struct unit *unit, uint64_t name)
 {
 	const struct attribute *macros = die_attribute(&unit->root, name);
 
@@ -49,11 +49,11 @@ static void survey_macros(struct survey *survey, const struct unit *unit, uint64
 
 	cursor_u16(&header);
 	if (cursor_u8(&header) & MACRO_HAS_LINE_OFFSET)
-		add_line_reference(survey, DWARF_MACRO, cursor_take(&header, 1, DWARF_OFFSET_SIZE));
+		add_line_reference(scan, DWARF_MACRO, cursor_take(&header, 1, DWARF_OFFSET_SIZE));
 }
 
-static struct error *survey_unit(struct survey *survey, const struct motion *motion,
-				 const struct unit *unit)
+static struct error *scan_unit(struct unit_scan *scan, const struct addr_map *map,
+			       const struct unit *unit)
 {
 	const struct die *root = &unit->root;
 	const struct attribute *lines = die_attribute(root, DW_AT_stmt_list);
@@ -62,39 +62,40 @@ static struct error *survey_unit(struct survey *survey, const struct motion *mot
 	if (lines && !attribute_is_offset(unit, lines))
 		return dwarf_error(unit->dwarf, unit->id, root->offset,
 				   "invalid line table offset");
-	add_line_reference(survey, unit->id, lines ? lines->bytes : NULL);
-	survey_macros(survey, unit, DW_AT_macros);
-	survey_macros(survey, unit, DW_AT_GNU_macros);
+	add_line_reference(scan, unit->id, lines ? lines->bytes : NULL);
+	scan_macros(scan, unit, DW_AT_macros);
+	scan_macros(scan, unit, DW_AT_GNU_macros);
 	TRY(die_ranges(&ranges, unit, root));
-	if (unit->id != DWARF_INFO || !list_touches(motion, &ranges))
+	if (unit->id != DWARF_INFO || !list_touches(map, &ranges))
 		return NULL;
-	vec_push(&survey->units, unit->offset);
+	vec_push(&scan->units, unit->offset);
 	if (lines)
-		vec_push(&survey->line_tables, lines->value);
-	survey->split_units +=
+		vec_push(&scan->line_tables, lines->value);
+	scan->split_units +=
 		die_attribute(root, DW_AT_dwo_name) || die_attribute(root, DW_AT_GNU_dwo_name);
 	return NULL;
 }
 
-static struct error *survey_section(struct survey *survey, struct update *update, enum dwarf_id id)
+static struct error *scan_section(struct unit_scan *scan, struct dwarf_update *update,
+				  enum dwarf_id id)
 {
 	for (uint64_t offset = 0; offset < update->dwarf.sections[id].size;) {
 		CLEANUP(unit_close) struct unit unit = { 0 };
 
 		TRY(unit_open(&unit, &update->dwarf, id, offset));
-		TRY(survey_unit(survey, &update->motion, &unit));
+		TRY(scan_unit(scan, update->map, &unit));
 		offset = unit.end;
 	}
 	return NULL;
 }
 
-static struct error *move_line_tables(struct update *update, struct survey *survey)
+static struct error *move_line_tables(struct dwarf_update *update, struct unit_scan *scan)
 {
 	AUTO_VEC offset_vec tables = { 0 };
 
-	vec_sort_by_key(&survey->line_tables);
-	TRY(update_lines(update, &survey->line_tables, &tables));
-	vec_for_each(reference, &survey->line_references) {
+	vec_sort_by_key(&scan->line_tables);
+	TRY(update_lines(update, &scan->line_tables, &tables));
+	vec_for_each(reference, &scan->line_references) {
 		const struct new_offset *table = vec_find(&tables, reference->offset);
 
 		if (!table)
@@ -105,7 +106,7 @@ static struct error *move_line_tables(struct update *update, struct survey *surv
 	return NULL;
 }
 
-static struct error *update_units(struct update *update, const u64_vec *offsets)
+static struct error *update_units(struct dwarf_update *update, const u64_vec *offsets)
 {
 	struct dwarf_section *slots = &update->dwarf.sections[DWARF_ADDR];
 
@@ -132,9 +133,9 @@ static void drop_relocations(struct editor *editor)
 			editor_replace(editor, section, NULL, 0);
 }
 
-static void warn_of_stale(findings *stale, const struct image *image, const struct survey *survey)
+static void warn_of_stale(findings *stale, const struct image *image, const struct unit_scan *scan)
 {
-	if (survey->split_units)
+	if (scan->split_units)
 		findings_warn(
 			stale, "debug.split", 0,
 			"split DWARF: the .dwo files are not updated, so inline stacks and variables "
@@ -146,10 +147,9 @@ static void warn_of_stale(findings *stale, const struct image *image, const stru
 			->remedy = "run gdb-add-index after optimising, not before";
 }
 
-static void update_deinit(struct update *update)
+static void update_deinit(struct dwarf_update *update)
 {
 	dwarf_close(&update->dwarf);
-	motion_deinit(&update->motion);
 	vec_free(&update->slots);
 	free(update->slot_used);
 }
@@ -163,26 +163,25 @@ static bool has_zdebug(const struct image *image)
 	return false;
 }
 
-static struct error *run_steps(struct editor *editor, const struct code_map *map, findings *stale)
+static struct error *run_steps(struct editor *editor, const struct addr_map *map, findings *stale)
 {
-	CLEANUP(update_deinit) struct update update = { 0 };
-	CLEANUP(survey_deinit) struct survey survey = { 0 };
+	CLEANUP(update_deinit) struct dwarf_update update = { .map = map };
+	CLEANUP(scan_deinit) struct unit_scan scan = { 0 };
 
-	motion_init(&update.motion, map);
 	TRY(dwarf_open(&update.dwarf, editor));
-	TRY(survey_section(&survey, &update, DWARF_INFO));
-	TRY(survey_section(&survey, &update, DWARF_TYPES));
-	TRY(move_line_tables(&update, &survey));
-	TRY(update_units(&update, &survey.units));
+	TRY(scan_section(&scan, &update, DWARF_INFO));
+	TRY(scan_section(&scan, &update, DWARF_TYPES));
+	TRY(move_line_tables(&update, &scan));
+	TRY(update_units(&update, &scan.units));
 	TRY(update_aranges(&update));
 	TRY(update_frames(&update));
 	TRY(dwarf_store(&update.dwarf));
 	drop_relocations(editor);
-	warn_of_stale(stale, editor->image, &survey);
+	warn_of_stale(stale, editor->image, &scan);
 	return NULL;
 }
 
-struct error *debug_update(struct editor *editor, const struct code_map *map, findings *stale)
+struct error *debug_update(struct editor *editor, const struct addr_map *map, findings *stale)
 {
 	if (has_zdebug(editor->image))
 		return error_remedy(

@@ -11,5 +11,5 @@
  * to @stale for each kind of debug information that stays as it was. Pointers into the copy do not
  * last over this call.
  */
-MUST_CHECK struct error *debug_update(struct editor *editor, const struct code_map *map,
+MUST_CHECK struct error *debug_update(struct editor *editor, const struct addr_map *map,
 				      findings *stale);

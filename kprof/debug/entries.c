@@ -9,8 +9,8 @@ struct indexed_point {
 	uint64_t die, name, index, addr;
 };
 
-struct walk {
-	struct update *update;
+struct die_walk {
+	struct dwarf_update *update;
 	struct unit *unit;
 	struct die die;
 	dwarf_list old, new;
@@ -19,7 +19,7 @@ struct walk {
 	bool base_may_go; /* the root is scattered, and may have no room to keep DW_AT_low_pc */
 };
 
-static void walk_deinit(struct walk *walk)
+static void walk_deinit(struct die_walk *walk)
 {
 	die_deinit(&walk->die);
 	vec_free(&walk->old);
@@ -30,17 +30,17 @@ static void walk_deinit(struct walk *walk)
 	vec_free(&walk->points);
 }
 
-static struct error *entry_error(const struct walk *walk, const char *what)
+static struct error *entry_error(const struct die_walk *walk, const char *what)
 {
 	return dwarf_error(walk->unit->dwarf, walk->unit->id, walk->die.offset, what);
 }
 
-static bool is_root(const struct walk *walk)
+static bool is_root(const struct die_walk *walk)
 {
 	return walk->die.offset == walk->unit->root.offset;
 }
 
-static void add_indexed(struct walk *walk, const struct attribute *attribute, uint64_t addr,
+static void add_indexed(struct die_walk *walk, const struct attribute *attribute, uint64_t addr,
 			uint64_t rank)
 {
 	vec_push(&walk->points,
@@ -49,7 +49,8 @@ static void add_indexed(struct walk *walk, const struct attribute *attribute, ui
 }
 
 /* Rewrites the pair if it can describe the one new range. */
-static bool keep_pair(struct walk *walk, const struct attribute *low, const struct attribute *high)
+static bool keep_pair(struct die_walk *walk, const struct attribute *low,
+		      const struct attribute *high)
 {
 	const struct list_entry *range = walk->new.at;
 	uint64_t length = range->end - range->begin;
@@ -73,13 +74,13 @@ static bool keep_pair(struct walk *walk, const struct attribute *low, const stru
 	return true;
 }
 
-static struct error *visit_pair(struct walk *walk, const struct attribute *low,
+static struct error *visit_pair(struct die_walk *walk, const struct attribute *low,
 				const struct attribute *high)
 {
 	TRY(die_ranges(&walk->old, walk->unit, &walk->die));
-	if (!list_touches(&walk->update->motion, &walk->old))
+	if (!list_touches(walk->update->map, &walk->old))
 		return NULL;
-	ranges_translate(&walk->update->motion, &walk->old, &walk->new);
+	ranges_translate(walk->update->map, &walk->old, &walk->new);
 	if (keep_pair(walk, low, high))
 		return NULL;
 	vec_push(&walk->ranges.scopes, (struct scattered_scope){ .die = walk->die.offset });
@@ -87,16 +88,16 @@ static struct error *visit_pair(struct walk *walk, const struct attribute *low,
 	return NULL;
 }
 
-static struct error *visit_point(struct walk *walk, const struct attribute *attribute)
+static struct error *visit_point(struct die_walk *walk, const struct attribute *attribute)
 {
-	const struct motion *motion = &walk->update->motion;
+	const struct addr_map *map = walk->update->map;
 	uint64_t name = attribute->field.name, addr;
 	bool is_return = name == DW_AT_call_return_pc ||
 			 (name == DW_AT_low_pc && walk->die.tag == DW_TAG_GNU_call_site);
 
 	if (!unit_address(walk->unit, attribute, &addr))
 		return entry_error(walk, "an address is invalid, or in an unsupported form");
-	addr = is_return ? motion_end(motion, addr) : motion_start(motion, addr);
+	addr = is_return ? addr_map_end_to_new(map, addr) : addr_map_to_new(map, addr);
 	if (attribute_is_address_index(attribute))
 		add_indexed(walk, attribute, addr, !is_return);
 	else
@@ -104,7 +105,8 @@ static struct error *visit_point(struct walk *walk, const struct attribute *attr
 	return NULL;
 }
 
-static void visit_list(struct walk *walk, const struct attribute *attribute, enum list_kind kind)
+static void visit_list(struct die_walk *walk, const struct attribute *attribute,
+		       enum list_kind kind)
 {
 	const struct attribute *views = attribute->field.name == DW_AT_location ?
 						die_attribute(&walk->die, DW_AT_GNU_locviews) :
@@ -116,7 +118,7 @@ static void visit_list(struct walk *walk, const struct attribute *attribute, enu
 	vec_push(kind == LIST_RANGES ? &walk->ranges.uses : &walk->locations.uses, use);
 }
 
-static struct error *visit(struct walk *walk)
+static struct error *visit(struct die_walk *walk)
 {
 	vec_for_each(attribute, &walk->die.attributes) {
 		uint64_t name = attribute->field.name;
@@ -138,7 +140,7 @@ static struct error *visit(struct walk *walk)
 }
 
 /* Puts the new list in the place of the pair. The entry point is stated too, where it fits. */
-static struct error *scatter(struct walk *walk, const struct scattered_scope *scope)
+static struct error *scatter(struct die_walk *walk, const struct scattered_scope *scope)
 {
 	struct unit *unit = walk->unit;
 	struct die *die = &walk->die;
@@ -154,8 +156,8 @@ static struct error *scatter(struct walk *walk, const struct scattered_scope *sc
 		better.drop[0] = 0;
 	else if (die->tag != DW_TAG_lexical_block && !die_attribute(die, DW_AT_entry_pc))
 		better.add[1] = (struct addition){ DW_AT_entry_pc, DW_FORM_addr,
-						   motion_start(&walk->update->motion,
-								walk->old.at->begin) };
+						   addr_map_to_new(walk->update->map,
+								   walk->old.at->begin) };
 	if (die_reshape(unit, die, &better) || die_reshape(unit, die, &plain))
 		return NULL;
 	return entry_error(walk, "no room for a range list");
@@ -165,9 +167,9 @@ static struct error *scatter(struct walk *walk, const struct scattered_scope *sc
  * Clang gives one slot to a call's return address and to a label after that call. If the two have
  * parted, there is no room for another index, and the label loses its address.
  */
-static struct error *settle_points(struct walk *walk)
+static struct error *finalize_points(struct die_walk *walk)
 {
-	struct update *update = walk->update;
+	struct dwarf_update *update = walk->update;
 	const uint8_t *old_slots = update->dwarf.sections[DWARF_ADDR].data;
 
 	vec_sort_by_key(&walk->points);
@@ -187,9 +189,9 @@ static struct error *settle_points(struct walk *walk)
 	return NULL;
 }
 
-struct error *update_entries(struct update *update, struct unit *unit)
+struct error *update_entries(struct dwarf_update *update, struct unit *unit)
 {
-	CLEANUP(walk_deinit) struct walk walk = { .update = update, .unit = unit };
+	CLEANUP(walk_deinit) struct die_walk walk = { .update = update, .unit = unit };
 
 	for (uint64_t at = unit->root.offset; at < unit->end; at = walk.die.end) {
 		TRY(die_read(&walk.die, unit, at));
@@ -200,7 +202,7 @@ struct error *update_entries(struct update *update, struct unit *unit)
 	/* From here on, attributes move within their entries. */
 	vec_for_each(scope, &walk.ranges.scopes)
 		TRY(scatter(&walk, scope));
-	TRY(settle_points(&walk));
+	TRY(finalize_points(&walk));
 	unit_store_abbrevs(unit);
 	return NULL;
 }

@@ -3,31 +3,31 @@
 #include "kprof/debug/update.h"
 #include "lib/dwarf/frame.h"
 
-struct rewriter {
-	struct update *update;
+struct frame_rewriter {
+	struct dwarf_update *update;
 	byte_vec *out;
 	struct frame_cie cie;
 	uint32_t cie_offset;
 	frame_rows old, new;
-	span_vec spans;
+	moved_range_vec parts;
 	offset_vec cies;
 };
 
-static void rewriter_deinit(struct rewriter *rewriter)
+static void rewriter_deinit(struct frame_rewriter *rewriter)
 {
 	vec_free(&rewriter->old);
 	vec_free(&rewriter->new);
-	vec_free(&rewriter->spans);
+	vec_free(&rewriter->parts);
 	vec_free(&rewriter->cies);
 }
 
-static void add_row(struct rewriter *rewriter, const struct frame_row *row, uint64_t addr)
+static void add_row(struct frame_rewriter *rewriter, const struct frame_row *row, uint64_t addr)
 {
 	vec_push(&rewriter->new, *row);
 	vec_last(&rewriter->new)->addr = addr;
 }
 
-static void write_fde(struct rewriter *rewriter, uint64_t end)
+static void write_fde(struct frame_rewriter *rewriter, uint64_t end)
 {
 	byte_vec *out = rewriter->out;
 	size_t start = record_begin(out);
@@ -43,7 +43,7 @@ static void write_fde(struct rewriter *rewriter, uint64_t end)
 	rewriter->new.len = 0;
 }
 
-static bool rewrite_fde(struct rewriter *rewriter, uint64_t begin, uint64_t end,
+static bool rewrite_fde(struct frame_rewriter *rewriter, uint64_t begin, uint64_t end,
 			struct cursor program)
 {
 	struct cursor cie =
@@ -52,20 +52,20 @@ static bool rewrite_fde(struct rewriter *rewriter, uint64_t begin, uint64_t end,
 	if (!frame_cie_read(&rewriter->cie, cursor_record(&cie)) ||
 	    !frame_rows_read(&rewriter->old, &rewriter->cie, begin, program))
 		return false;
-	motion_spans(&rewriter->update->motion, begin, end, &rewriter->spans);
-	vec_for_each(span, &rewriter->spans) {
-		add_row(rewriter, vec_floor(&rewriter->old, span->old), span->addr);
-		if (span->kind == SPAN_BYTES)
-			vec_for_range(row, &rewriter->old, span->old + 1,
-				      span->old + (span->end - span->addr))
-				add_row(rewriter, row, span->addr + (row->addr - span->old));
-		if (span == vec_last(&rewriter->spans) || span[1].addr != span->end)
-			write_fde(rewriter, span->end);
+	addr_map_ranges(rewriter->update->map, begin, end, &rewriter->parts);
+	vec_for_each(part, &rewriter->parts) {
+		add_row(rewriter, vec_floor(&rewriter->old, part->old), part->addr);
+		if (part->kind == MOVED_BYTES)
+			vec_for_range(row, &rewriter->old, part->old + 1,
+				      part->old + (part->end - part->addr))
+				add_row(rewriter, row, part->addr + (row->addr - part->old));
+		if (part == vec_last(&rewriter->parts) || part[1].addr != part->end)
+			write_fde(rewriter, part->end);
 	}
 	return true;
 }
 
-static bool carry_entry(struct rewriter *rewriter, uint64_t offset, struct cursor entry)
+static bool copy_entry(struct frame_rewriter *rewriter, uint64_t offset, struct cursor entry)
 {
 	struct cursor fde = entry;
 
@@ -75,7 +75,7 @@ static bool carry_entry(struct rewriter *rewriter, uint64_t offset, struct curso
 
 	if (rewriter->cie_offset == FRAME_CIE_ID)
 		vec_push(&rewriter->cies, (struct new_offset){ offset, rewriter->out->len });
-	else if (!fde.overrun && motion_touches(&rewriter->update->motion, begin, end))
+	else if (!fde.overrun && addr_map_touches(rewriter->update->map, begin, end))
 		return rewrite_fde(rewriter, begin, end, fde);
 	put_number(rewriter->out, cursor_left(&entry), DWARF_OFFSET_SIZE);
 	put_bytes(rewriter->out, entry.at, cursor_left(&entry));
@@ -83,7 +83,7 @@ static bool carry_entry(struct rewriter *rewriter, uint64_t offset, struct curso
 }
 
 /* An FDE may come before its CIE, so the pointers are set when all are placed. */
-static struct error *point_to_cies(struct rewriter *rewriter)
+static struct error *point_to_cies(struct frame_rewriter *rewriter)
 {
 	byte_vec *out = rewriter->out;
 
@@ -103,18 +103,18 @@ static struct error *point_to_cies(struct rewriter *rewriter)
 	return NULL;
 }
 
-struct error *update_frames(struct update *update)
+struct error *update_frames(struct dwarf_update *update)
 {
 	struct dwarf_section *section = &update->dwarf.sections[DWARF_FRAME];
 	CLEANUP(rewriter_deinit)
-	struct rewriter rewriter = { .update = update, .out = &section->tail };
+	struct frame_rewriter rewriter = { .update = update, .out = &section->tail };
 	struct cursor cursor = dwarf_cursor(&update->dwarf, DWARF_FRAME, 0);
 
 	section->rebuilt = true;
 	while (cursor_left(&cursor)) {
 		uint64_t offset = cursor.at - section->data;
 
-		if (!carry_entry(&rewriter, offset, cursor_record(&cursor)))
+		if (!copy_entry(&rewriter, offset, cursor_record(&cursor)))
 			return dwarf_error(&update->dwarf, DWARF_FRAME, offset,
 					   "damaged or unsupported frame description");
 	}

@@ -3,23 +3,23 @@
 #include "kprof/debug/update.h"
 #include "lib/dwarf/line.h"
 
-struct rewriter {
-	const struct motion *motion;
+struct line_rewriter {
+	const struct addr_map *map;
 	struct line_format format;
 	struct line_sequence old, new;
 	const struct line_row *latest; /* the old row that the last new one came from */
-	span_vec spans;
+	moved_range_vec parts;
 	byte_vec *out;
 };
 
-static void rewriter_deinit(struct rewriter *rewriter)
+static void rewriter_deinit(struct line_rewriter *rewriter)
 {
 	vec_free(&rewriter->old.rows);
 	vec_free(&rewriter->new.rows);
-	vec_free(&rewriter->spans);
+	vec_free(&rewriter->parts);
 }
 
-static struct line_row *add_row(struct rewriter *rewriter, const struct line_row *row,
+static struct line_row *add_row(struct line_rewriter *rewriter, const struct line_row *row,
 				uint64_t addr)
 {
 	vec_push(&rewriter->new.rows, *row);
@@ -28,26 +28,27 @@ static struct line_row *add_row(struct rewriter *rewriter, const struct line_row
 	return vec_last(&rewriter->new.rows);
 }
 
-static void add_span(struct rewriter *rewriter, const struct span *span)
+static void add_part(struct line_rewriter *rewriter, const struct moved_range *part)
 {
-	const struct line_row *ruling = vec_floor(&rewriter->old.rows, span->old);
-	uint64_t length = span->kind == SPAN_BYTES ? span->end - span->addr : 1;
+	const struct line_row *current = vec_floor(&rewriter->old.rows, part->old);
+	uint64_t length = part->kind == MOVED_BYTES ? part->end - part->addr : 1;
 
-	if (!ruling || span->kind == SPAN_PADDING)
+	if (!current || part->kind == MOVED_PADDING)
 		return;
-	if ((span->kind == SPAN_JUMP || ruling->addr < span->old) && ruling != rewriter->latest) {
+	if ((part->kind == MOVED_JUMP || current->addr < part->old) &&
+	    current != rewriter->latest) {
 		/* The line only goes on here, so this is no further place for its breakpoints. */
-		struct line_row *row = add_row(rewriter, ruling, span->addr);
+		struct line_row *row = add_row(rewriter, current, part->addr);
 
 		row->is_stmt = false;
 		row->marks = 0;
 	}
-	if (span->kind != SPAN_JUMP)
-		vec_for_range(row, &rewriter->old.rows, span->old, span->old + length)
-			add_row(rewriter, row, span->addr + (row->addr - span->old));
+	if (part->kind != MOVED_JUMP)
+		vec_for_range(row, &rewriter->old.rows, part->old, part->old + length)
+			add_row(rewriter, row, part->addr + (row->addr - part->old));
 }
 
-static void end_sequence(struct rewriter *rewriter)
+static void end_sequence(struct line_rewriter *rewriter)
 {
 	if (rewriter->new.rows.len)
 		line_sequence_encode(&rewriter->new, &rewriter->format, rewriter->out);
@@ -55,25 +56,25 @@ static void end_sequence(struct rewriter *rewriter)
 	rewriter->latest = NULL;
 }
 
-static bool rewrite_sequence(struct rewriter *rewriter)
+static bool rewrite_sequence(struct line_rewriter *rewriter)
 {
 	const struct line_sequence *old = &rewriter->old;
 
 	for (size_t i = 1; i < old->rows.len; i++)
 		if (old->rows.at[i].addr < old->rows.at[i - 1].addr)
 			return false;
-	motion_spans(rewriter->motion, old->rows.at->addr, old->end, &rewriter->spans);
-	vec_for_each(span, &rewriter->spans) {
-		if (span->addr != rewriter->new.end)
+	addr_map_ranges(rewriter->map, old->rows.at->addr, old->end, &rewriter->parts);
+	vec_for_each(part, &rewriter->parts) {
+		if (part->addr != rewriter->new.end)
 			end_sequence(rewriter);
-		add_span(rewriter, span);
-		rewriter->new.end = span->end;
+		add_part(rewriter, part);
+		rewriter->new.end = part->end;
 	}
 	end_sequence(rewriter);
 	return true;
 }
 
-static bool rewrite_table(struct rewriter *rewriter, struct cursor table)
+static bool rewrite_table(struct line_rewriter *rewriter, struct cursor table)
 {
 	const struct line_sequence *old = &rewriter->old;
 	const uint8_t *start = table.at;
@@ -86,7 +87,7 @@ static bool rewrite_table(struct rewriter *rewriter, struct cursor table)
 		if (!line_sequence_read(&rewriter->old, &rewriter->format, &table))
 			return false;
 		if (!old->rows.len ||
-		    !motion_touches(rewriter->motion, old->rows.at->addr, old->end))
+		    !addr_map_touches(rewriter->map, old->rows.at->addr, old->end))
 			put_bytes(rewriter->out, start, table.at - start);
 		else if (!rewrite_sequence(rewriter))
 			return false;
@@ -94,12 +95,12 @@ static bool rewrite_table(struct rewriter *rewriter, struct cursor table)
 	return true;
 }
 
-struct error *update_lines(struct update *update, const u64_vec *touched, offset_vec *tables)
+struct error *update_lines(struct dwarf_update *update, const u64_vec *touched, offset_vec *tables)
 {
 	struct dwarf_section *section = &update->dwarf.sections[DWARF_LINE];
 	byte_vec *out = &section->tail;
 	CLEANUP(rewriter_deinit)
-	struct rewriter rewriter = { .motion = &update->motion, .out = out };
+	struct line_rewriter rewriter = { .map = update->map, .out = out };
 	struct cursor cursor = dwarf_cursor(&update->dwarf, DWARF_LINE, 0);
 
 	section->rebuilt = true;

@@ -2,53 +2,53 @@
 /* Range and location lists. The new ones go at the end, so that other units' stay in place. */
 #include "kprof/debug/update.h"
 
-bool list_touches(const struct motion *motion, const dwarf_list *list)
+bool list_touches(const struct addr_map *map, const dwarf_list *list)
 {
 	vec_for_each(entry, list)
-		if (motion_touches(motion, entry->begin, entry->end))
+		if (addr_map_touches(map, entry->begin, entry->end))
 			return true;
 	return false;
 }
 
 /* Appends the parts of @old, by address. An empty entry marks a place, and stays empty. */
-static void add_translated(dwarf_list *list, const struct motion *motion,
+static void add_translated(dwarf_list *list, const struct addr_map *map,
 			   const struct list_entry *old)
 {
-	AUTO_VEC span_vec spans = { 0 };
-	struct list_entry part = *old;
+	AUTO_VEC moved_range_vec parts = { 0 };
+	struct list_entry entry = *old;
 	size_t first = list->len;
 
-	if (!motion_touches(motion, old->begin, old->end)) {
-		vec_push(list, part);
+	if (!addr_map_touches(map, old->begin, old->end)) {
+		vec_push(list, entry);
 		return;
 	}
 	if (old->begin == old->end) {
-		part.begin = part.end = motion_start(motion, old->begin);
-		vec_push(list, part);
+		entry.begin = entry.end = addr_map_to_new(map, old->begin);
+		vec_push(list, entry);
 		return;
 	}
-	motion_spans(motion, old->begin, old->end, &spans);
+	addr_map_ranges(map, old->begin, old->end, &parts);
 
 	/* Line rows move with their instruction, so a view holds where its address went. */
-	uint64_t begin = old->begin_view ? motion_start(motion, old->begin) : 0;
-	uint64_t end = old->end_view ? motion_start(motion, old->end) : 0;
+	uint64_t begin = old->begin_view ? addr_map_to_new(map, old->begin) : 0;
+	uint64_t end = old->end_view ? addr_map_to_new(map, old->end) : 0;
 
-	vec_for_each(span, &spans) {
-		if (list->len == first || vec_last(list)->end != span->addr) {
-			part.begin = span->addr;
-			part.begin_view = span->addr == begin ? old->begin_view : 0;
-			vec_push(list, part);
+	vec_for_each(part, &parts) {
+		if (list->len == first || vec_last(list)->end != part->addr) {
+			entry.begin = part->addr;
+			entry.begin_view = part->addr == begin ? old->begin_view : 0;
+			vec_push(list, entry);
 		}
-		vec_last(list)->end = span->end;
-		vec_last(list)->end_view = span->end == end ? old->end_view : 0;
+		vec_last(list)->end = part->end;
+		vec_last(list)->end_view = part->end == end ? old->end_view : 0;
 	}
 }
 
-void locations_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new)
+void locations_translate(const struct addr_map *map, const dwarf_list *old, dwarf_list *new)
 {
 	new->len = 0;
 	vec_for_each(entry, old)
-		add_translated(new, motion, entry);
+		add_translated(new, map, entry);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -92,16 +92,16 @@ static void start_with(dwarf_list *list, uint64_t entry)
 	list->at[0] = first;
 }
 
-void ranges_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new)
+void ranges_translate(const struct addr_map *map, const dwarf_list *old, dwarf_list *new)
 {
-	locations_translate(motion, old, new);
+	locations_translate(map, old, new);
 	join_ranges(new);
 	if (old->len)
-		start_with(new, motion_start(motion, old->at->begin));
+		start_with(new, addr_map_to_new(map, old->at->begin));
 }
 
-struct writer {
-	const struct motion *motion;
+struct list_writer {
+	const struct addr_map *map;
 	struct unit *unit;
 	enum list_kind kind;
 	enum dwarf_id id;
@@ -110,25 +110,25 @@ struct writer {
 	VEC(struct list_extent) replaced;
 };
 
-static void writer_deinit(struct writer *writer)
+static void writer_deinit(struct list_writer *writer)
 {
 	vec_free(&writer->old);
 	vec_free(&writer->new);
 	vec_free(&writer->replaced);
 }
 
-static uint64_t next_offset(const struct writer *writer)
+static uint64_t next_offset(const struct list_writer *writer)
 {
 	return dwarf_tail_offset(writer->unit->dwarf, writer->id);
 }
 
 /* Writes the translation of @writer->old, after its views if it has any. Returns its offset. */
-static uint64_t write_list(struct writer *writer, bool has_views)
+static uint64_t write_list(struct list_writer *writer, bool has_views)
 {
-	if (writer->kind == LIST_RANGES && list_touches(writer->motion, &writer->old))
-		ranges_translate(writer->motion, &writer->old, &writer->new);
+	if (writer->kind == LIST_RANGES && list_touches(writer->map, &writer->old))
+		ranges_translate(writer->map, &writer->old, &writer->new);
 	else
-		locations_translate(writer->motion, &writer->old, &writer->new);
+		locations_translate(writer->map, &writer->old, &writer->new);
 	if (has_views)
 		list_encode_views(&writer->new, writer->out);
 
@@ -159,18 +159,18 @@ static uint32_t sort_uses(const struct unit *unit, struct unit_lists *lists)
 }
 
 /* What the attributes that name one list are to hold. */
-struct placement {
+struct list_offsets {
 	bool is_new;
 	uint64_t list, views;
 };
 
-static struct error *place_list(struct writer *writer, const struct list_use *use, bool always,
-				struct placement *placement)
+static struct error *place_list(struct list_writer *writer, const struct list_use *use, bool always,
+				struct list_offsets *placement)
 {
 	struct list_extent extent;
 
 	TRY(list_read(&writer->old, writer->unit, writer->kind, &use->list, &extent));
-	placement->is_new = always || list_touches(writer->motion, &writer->old);
+	placement->is_new = always || list_touches(writer->map, &writer->old);
 	if (!placement->is_new)
 		return NULL;
 	vec_push(&writer->replaced, extent);
@@ -184,12 +184,12 @@ static struct error *place_list(struct writer *writer, const struct list_use *us
 }
 
 /* @table is where the offsets of the indexed lists go, within the section's tail. */
-static struct error *write_used(struct writer *writer, const struct unit_lists *lists, size_t table,
-				bool all)
+static struct error *write_used(struct list_writer *writer, const struct unit_lists *lists,
+				size_t table, bool all)
 {
 	struct unit *unit = writer->unit;
 	uint64_t base = next_offset(writer) - writer->out->len + table;
-	struct placement placement = { 0 };
+	struct list_offsets placement = { 0 };
 	size_t index = 0;
 
 	vec_for_each(use, &lists->uses) {
@@ -216,7 +216,7 @@ static struct error *write_used(struct writer *writer, const struct unit_lists *
  * A dump of the section would take views that no entry names for a damaged list; zeros read as
  * empty lists. Range lists stay, since GCC lets one scope use the end of another's.
  */
-static void erase_replaced(struct writer *writer)
+static void erase_replaced(struct list_writer *writer)
 {
 	if (writer->kind == LIST_LOCATIONS)
 		vec_for_each(extent, &writer->replaced)
@@ -224,7 +224,7 @@ static void erase_replaced(struct writer *writer)
 			       extent->size);
 }
 
-static struct error *write_scopes(struct writer *writer, struct unit_lists *lists)
+static struct error *write_scopes(struct list_writer *writer, struct unit_lists *lists)
 {
 	CLEANUP(die_deinit) struct die die = { 0 };
 
@@ -236,14 +236,14 @@ static struct error *write_scopes(struct writer *writer, struct unit_lists *list
 	return NULL;
 }
 
-struct error *update_lists(struct update *update, struct unit *unit, enum list_kind kind,
+struct error *update_lists(struct dwarf_update *update, struct unit *unit, enum list_kind kind,
 			   struct unit_lists *lists, bool all)
 {
 	enum dwarf_id id = list_section(unit, kind);
 	byte_vec *out = &update->dwarf.sections[id].tail;
 	CLEANUP(writer_deinit)
-	struct writer writer = {
-		.motion = &update->motion, .unit = unit, .kind = kind, .id = id, .out = out
+	struct list_writer writer = {
+		.map = update->map, .unit = unit, .kind = kind, .id = id, .out = out
 	};
 	const struct attribute *base = list_base(unit, kind);
 	uint32_t indexes = sort_uses(unit, lists);

@@ -2,7 +2,7 @@
 /* The steps of debug_update(). */
 #pragma once
 
-#include "kprof/object/addr_ranges.h"
+#include "kprof/object/addr_map.h"
 #include "lib/dwarf/lists.h"
 
 /* Where a line table or a CIE is in the rebuilt section. */
@@ -12,20 +12,20 @@ struct new_offset {
 
 typedef VEC(struct new_offset) offset_vec;
 
-struct update {
+struct dwarf_update {
 	struct dwarf dwarf;
-	struct motion motion;
+	const struct addr_map *map;
 	byte_vec slots;	 /* the new .debug_addr, while the old one is still read */
 	bool *slot_used; /* by offset: an attribute depends on the new value */
 };
 
 /* Rebuilds .debug_line, decoding only the tables at the sorted offsets in @touched. */
-MUST_CHECK struct error *update_lines(struct update *update, const u64_vec *touched,
+MUST_CHECK struct error *update_lines(struct dwarf_update *update, const u64_vec *touched,
 				      offset_vec *tables);
-MUST_CHECK struct error *update_frames(struct update *update);
-MUST_CHECK struct error *update_aranges(struct update *update);
+MUST_CHECK struct error *update_frames(struct dwarf_update *update);
+MUST_CHECK struct error *update_aranges(struct dwarf_update *update);
 /* The entries of a unit that has moved code, and their lists. */
-MUST_CHECK struct error *update_entries(struct update *update, struct unit *unit);
+MUST_CHECK struct error *update_entries(struct dwarf_update *update, struct unit *unit);
 
 /* An attribute that names a list. */
 struct list_use {
@@ -46,12 +46,12 @@ struct unit_lists {
 };
 
 /* Writes a unit's new lists of one kind, and with @all those too that do not change. */
-MUST_CHECK struct error *update_lists(struct update *update, struct unit *unit, enum list_kind kind,
-				      struct unit_lists *lists, bool all);
+MUST_CHECK struct error *update_lists(struct dwarf_update *update, struct unit *unit,
+				      enum list_kind kind, struct unit_lists *lists, bool all);
 
-bool list_touches(const struct motion *motion, const dwarf_list *list);
+bool list_touches(const struct addr_map *map, const dwarf_list *list);
 /* Replaces @new with the parts of each entry in turn. */
-void locations_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new);
+void locations_translate(const struct addr_map *map, const dwarf_list *old, dwarf_list *new);
 /* The same, but joined. What was first stays first, since debuggers take that for the entry point.
  */
-void ranges_translate(const struct motion *motion, const dwarf_list *old, dwarf_list *new);
+void ranges_translate(const struct addr_map *map, const dwarf_list *old, dwarf_list *new);

@@ -2,13 +2,13 @@
 #include "kprof/layout/layout.h"
 
 #define CACHE_LINE 64
-/* For a fault that no number of bytes describes. */
+/* The excess, in bytes, that we charge for a block or a branch that is in a forbidden place. */
 #define MISPLACED 64
 
-void layout_init(struct layout *layout, const struct graph *graph, uint32_t room)
+void layout_init(struct layout *layout, const struct graph *graph, uint32_t capacity)
 {
 	*layout = (struct layout){ .graph = graph,
-				   .room = room,
+				   .capacity = capacity,
 				   .placed = xcalloc(graph->blocks.len, sizeof(*layout->placed)) };
 	for (uint32_t i = 0; i < graph->blocks.len; i++)
 		vec_push(&layout->order, i);
@@ -23,7 +23,7 @@ void layout_deinit(struct layout *layout)
 
 uint64_t layout_branch_cost(const struct graph *graph, uint32_t index, uint32_t following)
 {
-	if (index == CUT)
+	if (index == COLD_START)
 		return 0;
 
 	const struct block *block = &graph->blocks.at[index];
@@ -43,9 +43,9 @@ static void choose_branches(struct layout *layout)
 
 	for (size_t at = 0; at < order->len; at++) {
 		uint32_t index = order->at[at];
-		uint32_t following = at + 1 < order->len ? order->at[at + 1] : CUT;
+		uint32_t following = at + 1 < order->len ? order->at[at + 1] : COLD_START;
 
-		if (index == CUT)
+		if (index == COLD_START)
 			continue;
 
 		const struct block *block = &layout->graph->blocks.at[index];
@@ -54,13 +54,13 @@ static void choose_branches(struct layout *layout)
 		placed->inverted =
 			block->invertible && block->next != following &&
 			(block->taken == following || block->next_count > block->taken_count);
-		placed->goal = placed->inverted ? block->next : block->taken;
-		placed->onward = placed->inverted ? block->taken : block->next;
-		if (placed->onward == following)
-			placed->onward = NO_BLOCK;
+		placed->target = placed->inverted ? block->next : block->taken;
+		placed->fallthrough = placed->inverted ? block->taken : block->next;
+		if (placed->fallthrough == following)
+			placed->fallthrough = NO_BLOCK;
 		placed->branch_length = block->shortest;
-		placed->jump_length = placed->onward == NO_BLOCK ? 0 : SHORT_BRANCH;
-		placed->witnessed = false;
+		placed->jump_length = placed->fallthrough == NO_BLOCK ? 0 : SHORT_BRANCH;
+		placed->has_kprobe_guard = false;
 		layout->cost += layout_branch_cost(layout->graph, index, following);
 	}
 }
@@ -72,15 +72,15 @@ static uint32_t length_of(const struct layout *layout, uint32_t index)
 	return layout->graph->blocks.at[index].size + placed->branch_length + placed->jump_length;
 }
 
-static void assign_offsets(struct layout *layout, uint32_t cold_witnesses)
+static void assign_offsets(struct layout *layout, uint32_t cold_guards)
 {
 	uint32_t offset = 0;
 
 	layout->size = layout->cold_size = 0;
 	vec_for_each(index, &layout->order) {
-		if (*index == CUT) {
+		if (*index == COLD_START) {
 			layout->size = offset;
-			offset = COLD_BASE + cold_witnesses;
+			offset = COLD_BASE + cold_guards;
 		} else {
 			layout->placed[*index].offset = offset;
 			offset += length_of(layout, *index);
@@ -103,9 +103,9 @@ static bool branch_reaches(const struct layout *layout, uint32_t index)
 	const struct placed_block *placed = &layout->placed[index];
 	uint32_t end = placed->offset + block->branch_at + SHORT_BRANCH;
 
-	if (placed->goal != NO_BLOCK)
-		return reaches(end, layout->placed[placed->goal].offset);
-	return reaches(end, (int64_t)(block->branch->target - layout->graph->body->addr));
+	if (placed->target != NO_BLOCK)
+		return reaches(end, layout->placed[placed->target].offset);
+	return reaches(end, (int64_t)(block->branch->target - layout->graph->func->addr));
 }
 
 /* Lengthens what does not reach. @stuck counts the branches that cannot grow. */
@@ -119,7 +119,7 @@ static bool grow_branches(struct layout *layout, uint32_t *stuck)
 
 		if (placed->jump_length == SHORT_BRANCH &&
 		    !reaches(placed->offset + length_of(layout, i),
-			     layout->placed[placed->onward].offset)) {
+			     layout->placed[placed->fallthrough].offset)) {
 			placed->jump_length = NEAR_JUMP;
 			grew = true;
 		}
@@ -139,64 +139,72 @@ static bool is_cold(const struct layout *layout, uint32_t index)
 	return layout->placed[index].offset >= COLD_BASE;
 }
 
-/* Sets or clears the flag of the blocks that the other part, or their own, jumps to. */
+/*
+ * Sets the flag of the blocks that the other part jumps to, or clears that of the blocks that their
+ * own part jumps to.
+ */
 static void mark_entered(struct layout *layout, bool from_other_part)
 {
 	for (uint32_t i = 0; i < layout->graph->blocks.len; i++) {
 		const struct placed_block *placed = &layout->placed[i];
 		bool lasting = from_other_part || layout->graph->blocks.at[i].invertible;
-		uint32_t targets[] = { placed->onward, lasting ? placed->goal : NO_BLOCK };
+		uint32_t targets[] = { placed->fallthrough, lasting ? placed->target : NO_BLOCK };
 
 		for (size_t j = 0; j < ARRAY_SIZE(targets); j++)
 			if (targets[j] != NO_BLOCK &&
 			    (is_cold(layout, i) != is_cold(layout, targets[j])) == from_other_part)
-				layout->placed[targets[j]].witnessed = from_other_part;
+				layout->placed[targets[j]].has_kprobe_guard = from_other_part;
 	}
 }
 
 /*
- * An optimised kprobe overwrites five bytes, unless a jump within the same symbol leads into them.
- * It does not see the jumps of the other part. So a block that those enter gets a witness: a jump
- * to it that never runs, after the hot part or before the cold one. It needs none if it is the
- * first of its part, or comes after a five-byte jump.
+ * An optimised kprobe overwrites five bytes, unless a jump leads into them. can_optimize() in
+ * arch/x86/kernel/kprobes/opt.c sees jumps within one symbol only, and so misses those of a
+ * function's other part. A block that the other part enters therefore gets a guard: a jump to it
+ * that never runs, placed after the hot part or before the cold one. It needs none if it is the
+ * first of its part, or if it follows a five-byte jump.
  */
-static void find_witnesses(struct layout *layout, uint32_t bytes[2])
+static void find_kprobe_guards(struct layout *layout, uint32_t bytes[2])
 {
-	uint32_t previous = CUT;
+	uint32_t previous = COLD_START;
 
 	mark_entered(layout, true);
 	mark_entered(layout, false);
 	vec_for_each(index, &layout->order) {
-		if (*index != CUT) {
+		if (*index != COLD_START) {
 			struct placed_block *placed = &layout->placed[*index];
-			uint32_t onward =
-				previous == CUT ? NO_BLOCK : layout->placed[previous].onward;
+			uint32_t fallthrough = previous == COLD_START ?
+						       NO_BLOCK :
+						       layout->placed[previous].fallthrough;
 
-			if (previous == CUT ||
-			    (onward != NO_BLOCK &&
-			     is_cold(layout, onward) != is_cold(layout, previous)))
-				placed->witnessed = false;
-			bytes[is_cold(layout, *index)] += placed->witnessed ? NEAR_JUMP : 0;
-			if (is_cold(layout, *index) && layout->graph->blocks.at[*index].pinned)
+			if (previous == COLD_START ||
+			    (fallthrough != NO_BLOCK &&
+			     is_cold(layout, fallthrough) != is_cold(layout, previous)))
+				placed->has_kprobe_guard = false;
+			bytes[is_cold(layout, *index)] += placed->has_kprobe_guard ? NEAR_JUMP : 0;
+			if (is_cold(layout, *index) && layout->graph->blocks.at[*index].stays_hot)
 				layout->excess += MISPLACED;
 		}
 		previous = *index;
 	}
 }
 
-/* Kernel code is rarely still in the cache: a line is fetched once in each call that needs it. */
+/*
+ * Kernel code is rarely still in the cache, so we count each cache line once for each call that
+ * needs it.
+ */
 static uint64_t line_cost(const struct layout *layout)
 {
 	const struct graph *graph = layout->graph;
 	uint64_t calls = MAX(graph->blocks.at[0].count, 1), cost = 0, line = 0, heat = 0;
 
 	vec_for_each(index, &layout->order) {
-		if (*index == CUT || !graph->blocks.at[*index].count)
+		if (*index == COLD_START || !graph->blocks.at[*index].count)
 			continue;
 
 		const struct placed_block *placed = &layout->placed[*index];
 		uint64_t count = MIN(graph->blocks.at[*index].count, calls);
-		uint64_t start = graph->body->addr % CACHE_LINE + placed->offset;
+		uint64_t start = graph->func->addr % CACHE_LINE + placed->offset;
 		uint64_t last = (start + length_of(layout, *index) - 1) / CACHE_LINE;
 
 		if (start / CACHE_LINE != line)
@@ -210,18 +218,18 @@ static uint64_t line_cost(const struct layout *layout)
 
 void layout_measure(struct layout *layout)
 {
-	uint32_t witnesses[2] = { 0 }, stuck;
+	uint32_t guards[2] = { 0 }, stuck;
 
 	layout->cost = layout->excess = 0;
 	choose_branches(layout);
 	if (layout->order.len > layout->graph->blocks.len) {
 		assign_offsets(layout, 0);
-		find_witnesses(layout, witnesses);
+		find_kprobe_guards(layout, guards);
 	}
 	do
-		assign_offsets(layout, witnesses[1]);
+		assign_offsets(layout, guards[1]);
 	while (grow_branches(layout, &stuck));
-	layout->size += witnesses[0];
-	layout->excess += layout->size - MIN(layout->size, layout->room) + stuck * MISPLACED;
+	layout->size += guards[0];
+	layout->excess += layout->size - MIN(layout->size, layout->capacity) + stuck * MISPLACED;
 	layout->cost += line_cost(layout);
 }

@@ -5,8 +5,8 @@
 #include "kprof/layout/graph.h"
 
 /* In an order, it stands between the hot and the cold part. */
-#define CUT (NO_BLOCK - 1)
-/* The offset of a cold part until it has a place. No short branch gets there. */
+#define COLD_START (NO_BLOCK - 1)
+/* The offset of a cold part until it has an address. It is out of reach of every short branch. */
 #define COLD_BASE (1U << 28)
 /* The cost of one count of the profile. Keeping a fall-through that the compiler chose gains 1. */
 #define COST_UNIT 32
@@ -15,34 +15,36 @@ typedef VEC(uint32_t) order_vec;
 
 struct placed_block {
 	uint32_t offset;
-	uint32_t goal;	 /* of its branch */
-	uint32_t onward; /* of the jump that is added after it, or NO_BLOCK */
+	uint32_t target;      /* the block that its branch leads to */
+	uint32_t fallthrough; /* the block that an added jump leads to, or NO_BLOCK */
 	uint8_t branch_length, jump_length;
 	bool inverted;
-	bool witnessed; /* it needs a jump that never runs; see layout.c */
+	bool has_kprobe_guard; /* see find_kprobe_guards() */
 };
 
 struct layout {
 	const struct graph *graph;
-	uint32_t room;
-	order_vec order; /* the entry first, and a dead end last */
+	uint32_t capacity;
+	order_vec order; /* the entry first, and last a block that ends in a noreturn call */
 
 	/* Set by layout_measure(). */
 	struct placed_block *placed; /* for each block */
 	uint32_t size, cold_size;
-	uint32_t excess; /* the bytes by which it fails to fit; 0 if it can be used */
+	uint32_t excess; /* the bytes by which it is too large; 0 if it can be used */
 	uint64_t cost;	 /* taken branches and cache lines, as often as the profile has them */
 };
 
+typedef VEC(struct layout *) layout_vec;
+
 /* Starts with the original order. */
-void layout_init(struct layout *layout, const struct graph *graph, uint32_t room);
+void layout_init(struct layout *layout, const struct graph *graph, uint32_t capacity);
 void layout_deinit(struct layout *layout);
 void layout_measure(struct layout *layout);
 /* The part of the cost that depends on the block that follows block @index. */
 uint64_t layout_branch_cost(const struct graph *graph, uint32_t index, uint32_t following);
 
 /*
- * Turns BOLT's order, which may not fit, into the best one that it finds within the room. Returns
- * REASON_NONE, or why the original is no worse.
+ * Turns BOLT's order, which may be too large, into the best one that it finds within the capacity.
+ * Returns SKIP_NONE, or why the function keeps its original order.
  */
-enum reason layout_fit(struct layout *layout, bool may_split);
+enum skip_reason layout_shrink(struct layout *layout, bool may_split);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Makes an order fit its room, by moving runs of blocks. Bytes get a price that starts low and
- * rises, so code that never ran is packed first, and the lightest hot edges are given up last.
- * It uses integers and a fixed seed, so the result depends on the function and its profile alone.
+ * Shrinks an order to the function's capacity, by moving runs of blocks. Each excess byte has a
+ * price that starts low and rises, so code that never ran is packed first, and hot fall-throughs
+ * are given up last. The search uses integers and a fixed seed, so its result depends only on the
+ * function and its profile.
  */
 #include "kprof/layout/layout.h"
 
@@ -15,12 +16,12 @@
 /* About the most that one move saves. */
 #define MOVE_BYTES 12
 
-struct search {
+struct order_search {
 	struct layout *layout;
 	const struct graph *graph;
-	uint32_t *place; /* of each block in the order */
-	order_vec hot;	 /* the blocks that ran */
-	uint32_t end;	 /* of the part of the order that may change, which starts at 1 */
+	uint32_t *position; /* of each block in the order */
+	order_vec hot;	    /* the blocks that ran */
+	uint32_t end;	    /* of the part of the order that may change, which starts at 1 */
 	uint64_t random;
 	uint64_t cost;
 	uint32_t excess;
@@ -31,15 +32,15 @@ struct swap {
 	uint32_t from, middle, to;
 };
 
-static uint32_t pick(struct search *search, size_t count)
+static uint32_t pick(struct order_search *search, size_t count)
 {
 	search->random = search->random * 6364136223846793005ULL + 1442695040888963407ULL;
 	return (uint32_t)((search->random >> 33) * count >> 31);
 }
 
-static uint32_t block_in(const struct search *search, uint32_t at)
+static uint32_t block_in(const struct order_search *search, uint32_t at)
 {
-	return at < search->layout->order.len ? search->layout->order.at[at] : CUT;
+	return at < search->layout->order.len ? search->layout->order.at[at] : COLD_START;
 }
 
 static void reverse(uint32_t *order, uint32_t from, uint32_t to)
@@ -52,7 +53,7 @@ static void reverse(uint32_t *order, uint32_t from, uint32_t to)
 	}
 }
 
-static void apply(struct search *search, struct swap swap)
+static void apply(struct order_search *search, struct swap swap)
 {
 	uint32_t *order = search->layout->order.at;
 
@@ -61,23 +62,23 @@ static void apply(struct search *search, struct swap swap)
 	reverse(order, swap.from, swap.to);
 }
 
-static void settle(struct search *search)
+static void accept_order(struct order_search *search)
 {
 	const struct layout *layout = search->layout;
 
 	search->cost = layout->cost;
 	search->excess = layout->excess;
 	for (uint32_t at = 0; at < layout->order.len; at++)
-		if (layout->order.at[at] != CUT)
-			search->place[layout->order.at[at]] = at;
+		if (layout->order.at[at] != COLD_START)
+			search->position[layout->order.at[at]] = at;
 }
 
 /* Whether the block before @at falls into the one there. */
-static bool is_linked(const struct search *search, uint32_t at)
+static bool is_linked(const struct order_search *search, uint32_t at)
 {
 	uint32_t before = block_in(search, at - 1), after = block_in(search, at);
 
-	if (before == CUT)
+	if (before == COLD_START)
 		return false;
 
 	const struct block *block = &search->graph->blocks.at[before];
@@ -86,7 +87,7 @@ static bool is_linked(const struct search *search, uint32_t at)
 }
 
 /* The end of the linked run that goes through @at; with @partial, it may stop early. */
-static uint32_t run_end(struct search *search, uint32_t at, bool partial)
+static uint32_t run_end(struct order_search *search, uint32_t at, bool partial)
 {
 	for (at++; at < search->end && is_linked(search, at); at++)
 		if (partial && !pick(search, 3))
@@ -94,7 +95,7 @@ static uint32_t run_end(struct search *search, uint32_t at, bool partial)
 	return at;
 }
 
-static uint32_t run_start(struct search *search, uint32_t at, bool partial)
+static uint32_t run_start(struct order_search *search, uint32_t at, bool partial)
 {
 	for (; at > 1 && is_linked(search, at); at--)
 		if (partial && !pick(search, 3))
@@ -102,13 +103,14 @@ static uint32_t run_start(struct search *search, uint32_t at, bool partial)
 	return at;
 }
 
-static struct swap move_run(uint32_t from, uint32_t to, uint32_t place)
+static struct swap move_run(uint32_t from, uint32_t to, uint32_t position)
 {
-	return place < from ? (struct swap){ place, from, to } : (struct swap){ from, to, place };
+	return position < from ? (struct swap){ position, from, to } :
+				 (struct swap){ from, to, position };
 }
 
 /* Takes an edge, and makes it a fall-through or brings its ends closer. */
-static struct swap propose(struct search *search)
+static struct swap propose(struct order_search *search)
 {
 	uint32_t index = search->hot.len && pick(search, 2) ?
 				 search->hot.at[pick(search, search->hot.len)] :
@@ -116,9 +118,9 @@ static struct swap propose(struct search *search)
 	const struct block *block = &search->graph->blocks.at[index];
 	uint32_t successor =
 		block->taken != NO_BLOCK && pick(search, 2) ? block->taken : block->next;
-	uint32_t source = search->place[index];
+	uint32_t source = search->position[index];
 	uint32_t target =
-		successor == NO_BLOCK ? pick(search, search->end) : search->place[successor];
+		successor == NO_BLOCK ? pick(search, search->end) : search->position[successor];
 	uint32_t kind = pick(search, 8);
 	bool partial = pick(search, 2);
 
@@ -134,14 +136,14 @@ static struct swap propose(struct search *search)
 			partial ? run_start(search, near, false) : run_end(search, near, false));
 }
 
-static int64_t cost_between(const struct search *search, uint32_t before, uint32_t after)
+static int64_t cost_between(const struct order_search *search, uint32_t before, uint32_t after)
 {
 	return (int64_t)layout_branch_cost(search->graph, block_in(search, before),
 					   block_in(search, after));
 }
 
 /* Rules out, in constant time, a move that costs more branches than it could save otherwise. */
-static bool is_promising(const struct search *search, struct swap swap, uint64_t price)
+static bool is_promising(const struct order_search *search, struct swap swap, uint64_t price)
 {
 	if (!swap.from || swap.from >= swap.middle || swap.middle >= swap.to ||
 	    swap.to > search->end)
@@ -157,14 +159,15 @@ static bool is_promising(const struct search *search, struct swap swap, uint64_t
 	return extra <= COST_UNIT / 8 + (int64_t)(MIN(search->excess, MOVE_BYTES) * price);
 }
 
-/* Keeps each move that is no worse at @price a byte. With @until_fit, stops once the order fits. */
-static void descend(struct search *search, uint64_t price, bool until_fit)
+/* Keeps each move that is no worse at @price a byte. With @until_small, stops once the order fits.
+ */
+static void descend(struct order_search *search, uint64_t price, bool until_small)
 {
 	struct layout *layout = search->layout;
 	size_t blocks = search->graph->blocks.len;
 
 	for (size_t left = MIN(TRIES_PER_BLOCK * blocks, MOST_VISITS / blocks);
-	     left && (search->excess || !until_fit); left--) {
+	     left && (search->excess || !until_small); left--) {
 		struct swap swap = propose(search);
 
 		if (!is_promising(search, swap, price))
@@ -173,31 +176,32 @@ static void descend(struct search *search, uint64_t price, bool until_fit)
 		layout_measure(layout);
 		if (layout->cost + MIN(layout->excess, UINT16_MAX) * price <=
 		    search->cost + MIN(search->excess, UINT16_MAX) * price)
-			settle(search);
+			accept_order(search);
 		else
 			apply(search, (struct swap){ swap.from, swap.from + swap.to - swap.middle,
 						     swap.to });
 	}
 }
 
-static void start_from(struct search *search, const order_vec *order)
+static void start_from(struct order_search *search, const order_vec *order)
 {
 	struct layout *layout = search->layout;
 
 	layout->order.len = 0;
 	vec_append(&layout->order, order->at, order->len);
-	search->end = order->len - search->graph->dead_end;
+	search->end = order->len - search->graph->ends_in_noreturn;
 	layout_measure(layout);
-	settle(search);
+	accept_order(search);
 }
 
 /* An order that fits, and its cost. */
-struct best {
+struct best_order {
 	order_vec order;
 	uint64_t cost;
 };
 
-static void squeeze(struct search *search, const order_vec *start, struct best *best)
+static void shrink_from(struct order_search *search, const order_vec *start,
+			struct best_order *best)
 {
 	start_from(search, start);
 	for (uint64_t price = 1;
@@ -214,19 +218,19 @@ static void squeeze(struct search *search, const order_vec *start, struct best *
 	}
 }
 
-/* The blocks that never ran go after the cut. */
+/* The blocks that never ran go to the cold part. */
 static void split_order(const struct graph *graph, const order_vec *order, order_vec *split)
 {
 	for (int cold = 0; cold < 2; cold++) {
 		vec_for_each(index, order) {
 			const struct block *block = &graph->blocks.at[*index];
-			bool last = graph->dead_end && index == vec_last(order);
+			bool last = graph->ends_in_noreturn && index == vec_last(order);
 
-			if (cold == (last || (!block->count && !block->pinned)))
+			if (cold == (last || (!block->count && !block->stays_hot)))
 				vec_push(split, *index);
 		}
 		if (!cold)
-			vec_push(split, CUT);
+			vec_push(split, COLD_START);
 	}
 }
 
@@ -236,14 +240,15 @@ static bool falls_short(uint64_t cost, uint64_t ideal)
 	return cost > ideal + ideal / 256 + COST_UNIT;
 }
 
-static enum reason fit(struct search *search, struct best *best, bool may_split)
+static enum skip_reason find_best(struct order_search *search, struct best_order *best,
+				  bool may_split)
 {
 	struct layout *layout = search->layout;
 	CLEANUP(layout_deinit) struct layout original;
 	AUTO_VEC order_vec ideal = { 0 };
 	AUTO_VEC order_vec split = { 0 };
 
-	layout_init(&original, search->graph, layout->room);
+	layout_init(&original, search->graph, layout->capacity);
 	layout_measure(&original);
 	vec_append(&ideal, layout->order.at, layout->order.len);
 	start_from(search, &ideal);
@@ -255,33 +260,33 @@ static enum reason fit(struct search *search, struct best *best, bool may_split)
 	/* A rewrite has to gain at least one count. */
 	best->cost = original.cost - MIN(original.cost, COST_UNIT - 1);
 	if (ideal_cost >= best->cost)
-		return REASON_UNCHANGED;
-	squeeze(search, &ideal, best);
+		return SKIP_UNCHANGED;
+	shrink_from(search, &ideal, best);
 	if (falls_short(best->cost, ideal_cost))
-		squeeze(search, &original.order, best);
+		shrink_from(search, &original.order, best);
 	if (may_split && (!best->order.len || falls_short(best->cost, ideal_cost))) {
 		split_order(search->graph, &ideal, &split);
-		squeeze(search, &split, best);
+		shrink_from(search, &split, best);
 	}
 	if (!best->order.len)
-		return REASON_TOO_LARGE;
-	best->order.len -= *vec_last(&best->order) == CUT;
+		return SKIP_TOO_LARGE;
+	best->order.len -= *vec_last(&best->order) == COLD_START;
 	start_from(search, &best->order);
-	return REASON_NONE;
+	return SKIP_NONE;
 }
 
-enum reason layout_fit(struct layout *layout, bool may_split)
+enum skip_reason layout_shrink(struct layout *layout, bool may_split)
 {
 	const struct graph *graph = layout->graph;
-	AUTO_FREE uint32_t *place = xcalloc(graph->blocks.len, sizeof(*place));
-	struct search search = { .layout = layout, .graph = graph, .place = place };
-	struct best best = { 0 };
+	AUTO_FREE uint32_t *position = xcalloc(graph->blocks.len, sizeof(*position));
+	struct order_search search = { .layout = layout, .graph = graph, .position = position };
+	struct best_order best = { 0 };
 
 	vec_for_each(block, &graph->blocks)
 		if (block->count)
 			vec_push(&search.hot, (uint32_t)(block - graph->blocks.at));
 
-	enum reason reason = fit(&search, &best, may_split);
+	enum skip_reason reason = find_best(&search, &best, may_split);
 
 	vec_free(&search.hot);
 	vec_free(&best.order);

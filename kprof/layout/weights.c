@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Lays a function's profile over its blocks, and infers the edges that no line can describe. */
+/* Gives a function's blocks their counts, and infers the edges that a profile cannot state. */
 #include "kprof/layout/graph.h"
 
 #define COUNT_BITS 28
@@ -13,31 +13,31 @@ static struct block *block_at(const struct graph *graph, uint64_t addr)
 	return block && addr < graph_block_end(graph, block) ? block : NULL;
 }
 
-static bool is_entered_by_jump(const struct body *body, uint64_t addr)
+static bool is_entered_by_jump(const struct func *func, uint64_t addr)
 {
-	vec_for_each(insn, &body->insns)
+	vec_for_each(insn, &func->insns)
 		if (insn->target == addr)
 			return true;
 	return false;
 }
 
-static void add_line(struct graph *graph, uint64_t from, uint64_t to, uint64_t count)
+static void add_edge(struct graph *graph, uint64_t from, uint64_t to, uint64_t count)
 {
-	const struct body *body = graph->body;
+	const struct func *func = graph->func;
 	struct block *block = block_at(graph, from);
 
 	if (!block) {
-		/* `jcc; jmp` has no line into the jump, so the jump's own line stands for it. */
+		/* A profile has no edge into the jump of `jcc; jmp`, so we use the jump's count. */
 		block = vec_floor(&graph->blocks, from);
 		if (block && block->branch && graph_block_end(graph, block) == from &&
-		    !is_entered_by_jump(body, from))
+		    !is_entered_by_jump(func, from))
 			block->next_count = MAX(block->next_count, count);
 		return;
 	}
 	block->count = MAX(block->count, count);
 	if (to == graph_block_end(graph, block))
 		block->next_count += block->next == NO_BLOCK ? 0 : count;
-	else if (body_holds(body, to) && block->taken != NO_BLOCK &&
+	else if (func_is_internal(func, to) && block->taken != NO_BLOCK &&
 		 graph_block_from(graph, to) == block->taken)
 		block->taken_count += count;
 }
@@ -58,11 +58,11 @@ static void count_blocks(struct graph *graph)
 	}
 }
 
-/* An alternative or a conditional tail call may take control elsewhere, with no line to say so. */
+/* An alternative or a conditional tail call may leave the block without an edge in the profile. */
 static bool may_leave_unseen(const struct graph *graph, const struct block *block)
 {
 	for (uint32_t i = block->first; i < block->end; i++)
-		if (body_target(graph->body, &graph->body->insns.at[i]))
+		if (func_jump_target(graph->func, &graph->func->insns.at[i]))
 			return true;
 	return false;
 }
@@ -83,7 +83,10 @@ static void infer_fall_throughs(struct graph *graph)
 	count_blocks(graph);
 }
 
-/* Samples give blocks only. A block's count is shared among its successors as theirs are. */
+/*
+ * Samples give counts for blocks only. We divide each among the block's edges in proportion to the
+ * counts of its successors.
+ */
 static void share_samples(struct graph *graph)
 {
 	vec_for_each(block, &graph->blocks)
@@ -100,19 +103,22 @@ static void share_samples(struct graph *graph)
 	}
 }
 
-void graph_weigh(struct graph *graph, const struct candidate *candidate, enum fdata_kind kind)
+void graph_weigh(struct graph *graph, const struct plan *plan, const struct func_profile *profile)
 {
-	uint64_t addr = graph->body->addr;
+	enum fdata_kind kind = plan->profile->fdata.kind;
+	uint64_t addr = graph->func->addr;
 	int shift = 0;
 
-	while (candidate->weight >> shift >> COUNT_BITS)
+	while (profile->weight >> shift >> COUNT_BITS)
 		shift++;
-	vec_for_each(line, &candidate->lines) {
-		uint64_t count = line->count >> shift;
-		struct block *block = block_at(graph, addr + line->from);
+	vec_for_each(each, &profile->edges) {
+		const struct fdata_record *edge = *each;
+		uint64_t from = addr + edge->from.offset, count = edge->count >> shift;
+		struct block *block = block_at(graph, from);
 
 		if (kind == FDATA_BRANCHES)
-			add_line(graph, addr + line->from, addr + line->to, count);
+			add_edge(graph, from, addr + edge_internal_target(&plan->bound, edge),
+				 count);
 		else if (block)
 			block->count += count;
 	}

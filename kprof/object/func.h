@@ -1,80 +1,103 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One function's instructions, and where control goes from each. */
+/* One function of an object, decoded: its instructions, the patching in it, and its blocks. */
 #pragma once
 
 #include "kprof/object/object.h"
 
-struct span {
-	uint64_t addr, end;
+/* What the running kernel may do to an instruction. */
+enum patch_kind {
+	PATCH_STATIC_KEY = 1,
+	PATCH_RETURN = 2,   /* a jump to the return thunk, which may become a return */
+	PATCH_TARGET = 4,   /* a call or jump that may go elsewhere, or become a NOP or a return */
+	PATCH_ANYTHING = 8, /* an alternative or a paravirt site */
+	PATCH_FEATURE = 16, /* static_cpu_has(): a jump to a test, which becomes a NOP or a jump */
+	PATCH_CFI = 32,	    /* a kCFI check, which FineIBT or cfi=off replace */
 };
 
-struct body {
-	const struct kernel *kernel;
-	uint64_t addr, end;
-	struct span cold; /* the part that a rewrite moved to the reserved text, or empty */
-	insn_vec insns;
-	VEC(struct span) patched; /* alternatives and paravirt sites, merged where they overlap */
-	bool whole;		  /* every byte decoded */
-};
+/* The tables whose sites func_load_blocks() reads. */
+#define PATCH_TABLES                                                        \
+	(TABLE_BIT(TABLE_ALTERNATIVES) | TABLE_BIT(TABLE_PARAVIRT) |        \
+	 TABLE_BIT(TABLE_STATIC_KEYS) | TABLE_BIT(TABLE_STATIC_CALLS) |     \
+	 TABLE_BIT(TABLE_RETPOLINE_SITES) | TABLE_BIT(TABLE_RETURN_SITES) | \
+	 TABLE_BIT(TABLE_FTRACE_SITES) | TABLE_BIT(TABLE_CFI_TRAPS) | TABLE_BIT(TABLE_EXCEPTIONS))
 
-/* Where control arrives once any jumps within the function have been followed. */
-struct destination {
-	enum {
-		GOES_TO_INSN,
-		GOES_OUTSIDE, /* to @addr, as a tail call; the function's own entry counts */
-		GOES_OFF_END, /* after a last instruction that never returns */
-		GOES_ASTRAY,  /* into an instruction, or round a loop of jumps */
-	} kind;
-	size_t index; /* of the instruction */
+/* A kCFI check is a mov, an add and a je of this length, and then the ud2 that its table names. */
+#define KCFI_BEFORE_TRAP 12
+#define KCFI_TRAP_SIZE 2
+
+/* In place of the index of a block. */
+#define NO_BLOCK UINT32_MAX
+
+/* A block as BOLT cuts it. Calls and traps do not end one. */
+struct basic_block {
 	uint64_t addr;
+	const struct insn *last;
+	bool falls_through; /* into the next block */
 };
 
-void body_init(struct body *body, const struct kernel *kernel, const struct function *function);
-/* @part must lie after the function. */
-void body_add_cold_part(struct body *body, struct span part);
-void body_deinit(struct body *body);
+/* Zero-initialised means empty. Loading another function reuses its memory. */
+struct func {
+	const struct object *object;
+	const struct symbol *symbol;
+	uint64_t addr, end; /* of the range that holds its entry */
+	range_vec ranges;   /* that one, then any others; by address */
+	insn_vec insns;
+	bool decoded;	   /* if not, @insns stops at the first bytes that are no instruction */
+	range_vec windows; /* the bytes that the boot may replace with any other code */
 
-static inline bool span_holds(struct span span, uint64_t addr)
+	/* From func_load_blocks(). */
+	uint64_t hash;
+	VEC(struct basic_block) blocks; /* empty unless @decoded */
+	byte_vec patches;		/* for each instruction, the patch_kinds that apply */
+};
+
+void func_load(struct func *func, const struct object *object, const struct symbol *symbol);
+/* Adds a further part, such as a cold one, which must lie after those that it has. */
+void func_add_range(struct func *func, struct range range);
+/*
+ * func_load(), and then the blocks that BOLT will see. As in LLVM, a lock prefix becomes an
+ * instruction of its own, because code may jump over it.
+ */
+void func_load_blocks(struct func *func, const struct object *object, const struct symbol *symbol);
+void func_deinit(struct func *func);
+
+/* The code_hash() of a function from func_load(). */
+uint64_t func_hash(const struct func *func);
+
+static inline bool func_holds(const struct func *func, uint64_t addr)
 {
-	return addr >= span.addr && addr < span.end;
+	vec_for_each(range, &func->ranges)
+		if (range_holds(*range, addr))
+			return true;
+	return false;
 }
 
-/* Whether a branch to @addr stays within the function. */
-static inline bool body_holds(const struct body *body, uint64_t addr)
+/* Whether a branch to @target stays within the function. One to its entry is a new call. */
+static inline bool func_is_internal(const struct func *func, uint64_t target)
 {
-	return (addr > body->addr && addr < body->end) || span_holds(body->cold, addr);
+	return target != func->addr && func_holds(func, target);
 }
 
 /* The instruction that starts where @insn ends, or NULL. */
-const struct insn *body_next(const struct body *body, const struct insn *insn);
-/* The bytes around @addr that the boot may replace with any other code, or NULL. */
-const struct span *body_patch_at(const struct body *body, uint64_t addr);
+const struct insn *func_next(const struct func *func, const struct insn *insn);
+/* The window that holds @addr, or NULL. */
+const struct range *func_window_at(const struct func *func, uint64_t addr);
 /* Where a static key's site jumps when it does, or 0 if @insn is not such a site. */
-uint64_t body_key_target(const struct body *body, const struct insn *insn);
-/* Where a static key's site or a direct jump of any kind leads; 0 for the rest, calls too. */
-uint64_t body_target(const struct body *body, const struct insn *insn);
-/* A jump that only joins two blocks, so that another order may not need it. */
-bool body_is_glue(const struct body *body, const struct insn *insn);
-/* Whether control can reach the next instruction; a jump that is patched can become a NOP. */
-bool body_continues(const struct body *body, const struct insn *insn);
-/* Whether it has `ud2; .ascii "xen"` or "kvm", which a hypervisor reads and which is no code. */
-bool body_has_emulate_prefix(const struct body *body);
-/* The number of int3 that stop speculation past instruction @index. */
-size_t body_guards(const struct body *body, size_t index);
-/* Whether @insn holds interrupts off for the sake of the next, so that no jump may come between. */
-bool body_needs_shadow(const struct body *body, const struct insn *insn);
-/* The check before the kCFI trap at @trap and the call after it, which the boot patches as one. */
-struct span body_kcfi_window(const struct body *body, uint64_t trap);
-/* Whether an exception's fixup follows at once. Some handlers take the distance for a length. */
-bool body_fixup_is_adjacent(const struct body *body, uint64_t site, uint64_t fixup);
+uint64_t func_key_target(const struct func *func, const struct insn *insn);
+/* Where a static key's site or a direct jump of any kind leads. 0 for the rest, calls too. */
+uint64_t func_jump_target(const struct func *func, const struct insn *insn);
+/* Whether control can reach the next instruction. A jump that is patched can become a NOP. */
+bool func_continues(const struct func *func, const struct insn *insn);
 
-/* `lea 0(%rip)` is the kernel's _THIS_IP_. It means "here", wherever that is. */
-static inline bool insn_takes_own_address(const struct insn *insn)
+/* These need func_load_blocks(). */
+
+static inline unsigned int func_patches(const struct func *func, const struct insn *insn)
 {
-	return insn->rip_relative && insn->bytes[insn->opcode_at] == 0x8d &&
-	       insn->target == insn_end(insn);
+	return func->patches.at[insn - func->insns.at];
 }
 
-/* Both set the flags of the jumps that they follow in @followed, unless that is NULL. */
-struct destination body_fall(const struct body *body, uint64_t addr, bool *followed);
-struct destination body_jump(const struct body *body, uint64_t target, bool *followed);
+/*
+ * Where any instruction of @object jumps once the kernel is running, if it does. This is
+ * func_jump_target(), except that a feature test leads straight to its "no" side.
+ */
+uint64_t patched_jump_target(const struct object *object, const struct insn *insn);

@@ -4,21 +4,14 @@
 #include <jansson.h>
 #include <sha2.h>
 
-#include "lib/base/cursor.h"
 #include "lib/base/text.h"
+#include "lib/elf/notes.h"
 
 /* kbuild/reserve.S has the same name and type. */
 #define NOTE_OWNER "kprof"
 #define NOTE_TYPE 1
 #define NOTE_SECTION ".note.kprof"
 #define NOTES_MAX_BYTES ((size_t)1 << 20)
-
-/* A note's descriptor. @bytes is NULL if there is no such note. */
-struct payload {
-	const uint8_t *bytes;
-	size_t size;
-	bool loaded;
-};
 
 void note_deinit(struct note *note)
 {
@@ -28,38 +21,31 @@ void note_deinit(struct note *note)
 	*note = (struct note){ 0 };
 }
 
-static struct payload find_in_list(struct cursor *list, const char *owner, uint32_t type)
-{
-	while (cursor_left(list)) {
-		uint64_t name_size = cursor_u32(list), size = cursor_u32(list);
-		uint32_t its_type = cursor_u32(list);
-		const uint8_t *name = cursor_take(list, (name_size + 3) / 4, 4);
-		const uint8_t *bytes = cursor_take(list, (size + 3) / 4, 4);
-
-		if (!list->overrun && its_type == type && name_size == strlen(owner) + 1 &&
-		    !memcmp(name, owner, name_size))
-			return (struct payload){ .bytes = bytes, .size = size };
-	}
-	return (struct payload){ 0 };
-}
-
-static struct payload find_in_image(const struct image *image)
+static struct elf_note find_in_image(const struct image *image)
 {
 	vec_for_each(section, &image->sections) {
 		if (section->type != SHT_NOTE || !section->data)
 			continue;
 
 		struct cursor list = cursor_over(section->data, section->size);
-		struct payload payload = find_in_list(&list, NOTE_OWNER, NOTE_TYPE);
+		struct elf_note payload = elf_note_find(&list, NOTE_OWNER, NOTE_TYPE);
 
-		payload.loaded = section->flags & SHF_ALLOC;
 		if (payload.bytes)
 			return payload;
 	}
-	return (struct payload){ 0 };
+	return (struct elf_note){ 0 };
 }
 
-static bool is_blank(struct payload payload)
+static bool is_loaded(const struct image *image, struct elf_note payload)
+{
+	vec_for_each(section, &image->sections)
+		if (section->type == SHT_NOTE && payload.bytes >= section->data &&
+		    payload.bytes <= section->data + section->size)
+			return section->flags & SHF_ALLOC;
+	return false;
+}
+
+static bool is_blank(struct elf_note payload)
 {
 	for (size_t i = 0; i < payload.size; i++)
 		if (payload.bytes[i])
@@ -69,17 +55,18 @@ static bool is_blank(struct payload payload)
 
 bool note_may_fill(const struct image *image, const uint8_t *byte)
 {
-	struct payload payload = find_in_image(image);
+	struct elf_note payload = find_in_image(image);
 
 	return payload.bytes && byte >= payload.bytes && byte < payload.bytes + payload.size &&
 	       is_blank(payload);
 }
 
-static struct error *decode(struct note *note, struct payload payload, const char *path)
+static struct error *decode(struct note *note, struct elf_note payload, bool loaded,
+			    const char *path)
 {
 	if (!payload.bytes)
 		return NULL;
-	note->loaded = payload.loaded;
+	note->loaded = loaded;
 	if (is_blank(payload)) {
 		note->state = NOTE_BLANK;
 		return NULL;
@@ -108,7 +95,9 @@ static struct error *decode(struct note *note, struct payload payload, const cha
 
 struct error *note_from_image(struct note *note, const struct image *image)
 {
-	return decode(note, find_in_image(image), image->path);
+	struct elf_note payload = find_in_image(image);
+
+	return decode(note, payload, is_loaded(image, payload), image->path);
 }
 
 struct error *note_from_list(struct note *note, char **build_id, const char *path)
@@ -118,15 +107,14 @@ struct error *note_from_list(struct note *note, char **build_id, const char *pat
 	TRY(input_open(&input, path, NOTES_MAX_BYTES));
 
 	struct cursor list = cursor_over(input.data, input.size), again = list;
-	struct payload payload = find_in_list(&list, NOTE_OWNER, NOTE_TYPE);
-	struct payload id = find_in_list(&again, "GNU", NT_GNU_BUILD_ID);
+	struct elf_note payload = elf_note_find(&list, NOTE_OWNER, NOTE_TYPE);
+	struct elf_note id = elf_note_find(&again, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
 
 	if (list.overrun || !input.size)
 		return error_remedy(error_failed("%s: not a list of ELF notes", path),
 				    "copy it with `cat " RUNNING_KERNEL_NOTES " >FILE`");
 	*build_id = id.bytes ? text_hex(id.bytes, id.size) : NULL;
-	payload.loaded = true;
-	return decode(note, payload, path);
+	return decode(note, payload, true, path);
 }
 
 static ssize_t hash_more(void *context, const char *bytes, size_t size)
@@ -136,24 +124,24 @@ static ssize_t hash_more(void *context, const char *bytes, size_t size)
 }
 
 /*
- * The hash is that of the profile as kprof writes it, with "name/N" for "name/file/M". So it is
- * what sha256sum gives for kprof's own files, and how a copy was saved does not change the kernel.
+ * We hash the profile in the form that kprof writes, with "name/N" in place of "name/file/M". The
+ * result equals sha256sum of a profile from kprof, and the line ends or compression of a copy do
+ * not change the kernel.
  */
-void note_set_profile(struct note *note, const struct fdata *fdata,
-		      const struct functions *functions)
+void note_set_profile(struct note *note, const struct fdata *fdata, const struct symtab *symtab)
 {
-	CLEANUP(function_names_deinit) struct function_names known;
+	CLEANUP(bolt_names_deinit) struct bolt_names known;
 	CLEANUP(texts_free) text_vec names = { 0 };
 	struct fdata plain = *fdata;
 	uint8_t digest[SHA256_DIGEST_LENGTH];
 	SHA2_CTX context;
 
-	function_names_init(&known, functions);
+	bolt_names_init(&known, symtab);
 	vec_for_each(name, &fdata->names) {
 		bool by_file = strchr(*name, '/') != strrchr(*name, '/');
-		const struct function *function = by_file ? function_named(&known, *name) : NULL;
+		const struct symbol *function = by_file ? bolt_names_find(&known, *name) : NULL;
 
-		vec_push(&names, function ? function_name(function) : xstrdup(*name));
+		vec_push(&names, function ? bolt_name(function) : xstrdup(*name));
 	}
 	plain.names.at = names.at;
 	SHA256Init(&context);
@@ -189,10 +177,10 @@ struct error *note_store(struct note *note, struct editor *editor, const char *b
 			 size_t functions)
 {
 	const struct image *image = editor->image;
-	struct payload room = find_in_image(image);
+	struct elf_note placeholder = find_in_image(image);
 
 	note->state = NOTE_FILLED;
-	note->loaded = room.loaded;
+	note->loaded = is_loaded(image, placeholder);
 	note->kprof_version = xstrdup(KPROF_VERSION);
 	note->bolt_version = text_printable(bolt_version);
 	note->functions = functions;
@@ -205,16 +193,16 @@ struct error *note_store(struct note *note, struct editor *editor, const char *b
 	json_decref(object);
 	if (!text)
 		return error_failed("%s: out of memory for its note", image->path);
-	if (!room.bytes) {
+	if (!placeholder.bytes) {
 		add_section(editor, text);
 		return NULL;
 	}
-	if (!is_blank(room) || strlen(text) >= room.size)
+	if (!is_blank(placeholder) || strlen(text) >= placeholder.size)
 		return error_remedy(
 			error_refused(
-				"%s: its kprof note is not blank, or has no room for %zu bytes",
+				"%s: its kprof note is not blank, or is too small for %zu bytes",
 				image->path, strlen(text) + 1),
 			"link the kernel again, with the patches of this release of kprof");
-	memcpy(editor->bytes.at + (room.bytes - image->file.data), text, strlen(text) + 1);
+	memcpy(editor->bytes.at + (placeholder.bytes - image->file.data), text, strlen(text) + 1);
 	return NULL;
 }

@@ -26,8 +26,7 @@ struct note {
 void note_deinit(struct note *note);
 
 /* Call it with the profile as it was read, before anything is retargeted. */
-void note_set_profile(struct note *note, const struct fdata *fdata,
-		      const struct functions *functions);
+void note_set_profile(struct note *note, const struct fdata *fdata, const struct symtab *symtab);
 /* Fills the image's placeholder, or adds an unloaded note if it has none. */
 MUST_CHECK struct error *note_store(struct note *note, struct editor *editor,
 				    const char *bolt_version, size_t functions);

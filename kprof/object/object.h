@@ -1,88 +1,93 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A linked x86-64 kernel, with everything in it that names a code address. */
+/*
+ * An ELF file with code in it: a kernel, a module or a program. Opening one reads only its image,
+ * and each command then loads the parts that it needs.
+ */
 #pragma once
 
 #include "arch/x86/insn.h"
-#include "lib/elf/relocs.h"
-#include "lib/elf/source.h"
+#include "arch/x86/relocs.h"
+#include "kprof/object/addr_map.h"
 #include "lib/elf/symtab.h"
 #include "orc/orc.h"
 #include "sections/table.h"
 
-/* One address field of one table entry. */
+/* The kernel, its modules and the code that it generates all run in the top 2 GiB. */
+#define KERNEL_BASE 0xffffffff80000000
+
+/* One address field of one entry of the kernel's tables. */
 struct site {
-	uint64_t addr; /* that it names */
-	uint32_t index;
-	uint16_t table; /* an index into kernel.tables */
-	uint8_t field;
+	uint64_t addr;	/* that the field names */
+	uint64_t other; /* that the entry's other field names, or 0 if it has only one */
+	uint32_t index; /* of the entry */
+	uint16_t table; /* an index into object.tables */
+	uint8_t field;	/* FIELD_SITE or FIELD_TARGET */
+	uint8_t window; /* how many bytes an alternative or a paravirt patch replaces at @addr */
 };
 
-/* static_cpu_has() tests its feature here until the alternatives are applied. */
-#define FEATURE_TESTS_SECTION ".altinstr_aux"
-
-/* A jump into the middle of a function, from its .cold part or from one of its alternatives. */
-struct inroad {
-	uint64_t addr;	/* that it leads to */
-	uint64_t field; /* of its 32-bit displacement */
-};
-
-/* Most kernels never need their DWARF read, so it is opened on first use. */
-struct lazy_source {
-	bool tried;
-	struct source *source; /* or NULL */
-};
-
-/* It points into itself, so it cannot be copied. */
-struct kernel {
+/* Zero-initialised means closed. It points into itself, so it cannot be copied. */
+struct object {
 	struct image image;
-	struct functions functions;
+	bool is_kernel; /* its code is at a kernel's addresses */
+
+	/* From object_load_symtab(). */
+	struct symtab symtab;
+
+	/* From object_load_sites(). */
 	table_vec tables;
-	VEC(struct site) sites;	    /* by address */
-	VEC(struct inroad) inroads; /* by address */
-	struct orc_table orc;
-	struct error *orc_error; /* why @orc is empty though the kernel has the sections */
-	reloc_vec relocs;
+	VEC(struct site) sites; /* by address */
+
+	/* From addr_map_read() or object_restore(). */
+	struct addr_map map;
+	bool is_restored; /* the functions, code and sites are those from before the rewrite */
+
+	/* From kernel_load(), which also loads the symtab and all sites. */
 	const struct section *text;
-	bool short_static_keys; /* some site has two bytes, so the kernel can patch such sites */
-	bool marks_assembly; /* the linker gave assembly objects file symbols, which not all do */
-	struct lazy_source *debug;
+	reloc_vec relocs;
+	struct orc_table orc;
+	struct error *orc_error; /* why @orc is empty although the kernel has its sections */
 };
 
-/* Fails for any other kind of file, and says what it is. Needs kernel_close() either way. */
-MUST_CHECK struct error *kernel_open(struct kernel *kernel, const char *path);
-/* The same for a zeroed @kernel whose image the caller has opened. */
-MUST_CHECK struct error *kernel_load(struct kernel *kernel);
-void kernel_close(struct kernel *kernel);
+/* Call object_close() even after an error. */
+MUST_CHECK struct error *object_open(struct object *object, const char *path);
+/* The same for a zeroed @object whose image the caller has opened. */
+void object_init(struct object *object);
+void object_close(struct object *object);
 
-/* Fails unless every table could be read and ORC is in order. */
-MUST_CHECK struct error *kernel_require_sound(const struct kernel *kernel);
+void object_load_symtab(struct object *object);
+/* Finds all tables, and lists the sites of the kinds in the set, which is made of TABLE_BIT()s. */
+void object_load_sites(struct object *object, uint32_t table_set);
+/*
+ * If kprof rewrote the object, makes it read like the original, which is rebuilt from the code
+ * map. Load the symtab and the sites first. Padding and RIP-relative operands may differ.
+ */
+MUST_CHECK struct error *object_restore(struct object *object);
 
-#define RELOCATIONS_REMEDY                                                                         \
-	"`make kernel-bolt KERNEL=DIR` gets them by itself. By hand: from Linux 6.15 use "         \
-	"vmlinux.unstripped; before that, `rm .vmlinux.cmd && make cmd_strip_relocs= vmlinux` in " \
-	"the build folder. The kernel needs CONFIG_RANDOMIZE_BASE to have them at all"
-
-bool kernel_has_relocs(const struct kernel *kernel);
-/* Whether kprof or BOLT has rewritten it. */
-bool kernel_is_rewritten(const struct kernel *kernel);
-/* Whether a relocation at @addr is stale because the build sorted the table that holds it. */
-bool kernel_sorted_at(const struct kernel *kernel, uint64_t addr);
-/* Whether @addr is where some table stores an address field. */
-bool kernel_field_at(const struct kernel *kernel, uint64_t addr);
+/* The bytes of [addr, addr + size), or NULL. Unlike image_bytes(), it gives restored code. */
+const uint8_t *object_code(const struct object *object, uint64_t addr, uint64_t size);
+/* Decodes the one instruction at @addr. False if there is none. */
+bool object_insn_at(const struct object *object, uint64_t addr, struct insn *insn);
+/* Replaces @insns with those of @range, as insns_decode() does. */
+bool object_decode(const struct object *object, struct range range, insn_vec *insns);
 
 /* The entry of table @id whose site is @addr, or NULL. */
-const struct site *kernel_site(const struct kernel *kernel, enum table_id id, uint64_t addr);
+const struct site *object_site(const struct object *object, enum table_id id, uint64_t addr);
 
-/* Fills in @kernel->inroads, as part of loading. */
-void kernel_find_inroads(struct kernel *kernel);
-/* Where the jump leads whose 32-bit displacement is stored at @field, or 0. */
-uint64_t kernel_jump_target(const struct kernel *kernel, uint64_t field);
-/* Whether an inroad's displacement is stored at @field. */
-bool kernel_inroad_at(const struct kernel *kernel, uint64_t field);
-/* Whether @site is that of an alternative whose whole replacement is a jump. */
-bool kernel_replaces_with_jump(const struct kernel *kernel, const struct site *site);
-
-static inline const struct table *site_table(const struct kernel *kernel, const struct site *site)
+static inline const struct table *site_table(const struct object *object, const struct site *site)
 {
-	return &kernel->tables.at[site->table];
+	return &object->tables.at[site->table];
 }
+
+/* An entry's two addresses, whichever of them @site stands for. */
+static inline uint64_t site_source(const struct site *site)
+{
+	return site->field == FIELD_SITE ? site->addr : site->other;
+}
+
+static inline uint64_t site_target(const struct site *site)
+{
+	return site->field == FIELD_SITE ? site->other : site->addr;
+}
+
+/* Where the replacement is, for a site of the table of alternatives. */
+struct range site_replacement(const struct object *object, const struct site *site);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/object/placement.h"
 
-#include "lib/base/cursor.h"
+#include "arch/x86/relocs.h"
 
 #define MODULE_MAX_BYTES ((uint64_t)768 << 20)
 #define IMPORT_SIZE 16
 
-/* The loader puts these first, in the file's order; init code goes elsewhere. */
-static bool is_lasting_text(const struct section *section)
+/* layout_sections() in kernel/module/main.c puts these first, in the file's order. */
+static bool is_core_text(const struct section *section)
 {
 	return section_is_executable(section) && !starts_with(section->name, ".init");
 }
@@ -17,7 +17,7 @@ static bool place_sections(struct image *image, bool text, uint64_t *size)
 	vec_for_each(section, &image->sections) {
 		uint64_t align = MAX(section->align, 1);
 
-		if (!(section->flags & SHF_ALLOC) || is_lasting_text(section) != text)
+		if (!(section->flags & SHF_ALLOC) || is_core_text(section) != text)
 			continue;
 		if (align > MODULE_MAX_BYTES)
 			return false;
@@ -45,23 +45,23 @@ static void place_symbols(struct image *image, uint64_t next_import)
 
 static void relocate(const struct image *image, const struct section *section, Elf64_Rela rela)
 {
-	uint32_t type = ELF64_R_TYPE(rela.r_info);
-	bool relative = type == R_X86_64_PC32 || type == R_X86_64_PLT32 || type == R_X86_64_PC64;
-	size_t width = type == R_X86_64_64 || type == R_X86_64_PC64	       ? 8 :
-		       relative || type == R_X86_64_32 || type == R_X86_64_32S ? 4 :
-										 0;
+	struct reloc reloc = { .type = ELF64_R_TYPE(rela.r_info) };
+	size_t width = reloc_width(&reloc);
 
 	if (ELF64_R_SYM(rela.r_info) >= image->symbols.len ||
 	    !range_fits(rela.r_offset, width, section->size))
 		return;
 
 	uint64_t value = image->symbols.at[ELF64_R_SYM(rela.r_info)].addr + rela.r_addend -
-			 (relative ? section->addr + rela.r_offset : 0);
+			 (reloc_is_relative(&reloc) ? section->addr + rela.r_offset : 0);
 
 	memcpy((uint8_t *)section->data + rela.r_offset, &value, width);
 }
 
-/* Names point into the file, so a section that shares bytes with them must stay as it is. */
+/*
+ * Names point into the file's string tables, so a damaged section that overlaps one is not
+ * relocated.
+ */
 static bool may_change(const struct image *image, const struct section *section)
 {
 	if (!section->data || !(section->flags & SHF_ALLOC))
@@ -79,12 +79,8 @@ static void relocate_all(const struct image *image)
 		if (table->type != SHT_RELA || table->info >= image->sections.len ||
 		    !may_change(image, &image->sections.at[table->info]))
 			continue;
-		for (size_t i = 0; i < table->size / sizeof(Elf64_Rela); i++) {
-			Elf64_Rela rela;
-
-			memcpy(&rela, table->data + i * sizeof(rela), sizeof(rela));
-			relocate(image, &image->sections.at[table->info], rela);
-		}
+		for (size_t i = 0; i < rela_count(table); i++)
+			relocate(image, &image->sections.at[table->info], rela_get(table, i));
 	}
 }
 

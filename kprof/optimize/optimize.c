@@ -5,7 +5,7 @@
 #include "kprof/retarget/retarget.h"
 #include "lib/base/output.h"
 
-/* These sections name places within functions by offsets, which nothing here can carry along. */
+/* These sections hold offsets into functions, which kprof cannot update. */
 static struct error *require_no_offset_maps(const struct image *image)
 {
 	static const struct {
@@ -28,7 +28,7 @@ static struct error *require_no_offset_maps(const struct image *image)
 	return NULL;
 }
 
-static struct error *require_rewritable(const struct kernel *kernel)
+static struct error *require_rewritable(const struct object *kernel)
 {
 	const char *path = kernel->image.path;
 
@@ -45,28 +45,28 @@ static struct error *require_rewritable(const struct kernel *kernel)
 	return kernel_require_sound(kernel);
 }
 
-static struct error *require_valid_tables(struct optimization *job)
+static struct error *require_valid_tables(struct optimization *opt)
 {
-	check_tables(&job->check, &job->input);
+	check_tables(&opt->check, &opt->input);
 
-	size_t errors = findings_count(&job->check.findings, SEVERITY_ERROR);
+	size_t errors = findings_count(&opt->check.findings, SEVERITY_ERROR);
 
 	if (!errors)
 		return NULL;
 	return error_remedy(
 		error_refused("%s: its tables have %zu error%s before any rewriting",
-			      job->options.vmlinux, errors, errors == 1 ? "" : "s"),
+			      opt->options.vmlinux, errors, errors == 1 ? "" : "s"),
 		"`kprof check` lists them; give the vmlinux exactly as the kernel's build linked it");
 }
 
-static struct error *require_splittable(const struct reserve *reserve)
+static struct error *require_splittable(const struct cold_text *cold_text)
 {
-	const char *path = reserve->kernel->image.path;
+	const char *path = cold_text->kernel->image.path;
 
-	if (!reserve->text.addr)
+	if (!cold_text->text.addr)
 		return error_remedy(error_refused("%s: no text is reserved for cold parts", path),
 				    "apply kprof's patch series, and switch on CONFIG_KPROF_SPLIT");
-	if (reserve->livepatch)
+	if (cold_text->livepatch)
 		return error_remedy(
 			error_refused("%s: livepatch would not see a task asleep in a cold part",
 				      path),
@@ -74,124 +74,135 @@ static struct error *require_splittable(const struct reserve *reserve)
 	return NULL;
 }
 
-struct error *optimize_prepare(struct optimization *job)
+struct error *optimize_prepare(struct optimization *opt)
 {
-	const struct optimize_options *options = &job->options;
+	const struct optimize_options *options = &opt->options;
 
-	TRY(kernel_open(&job->input, options->vmlinux));
-	TRY(require_rewritable(&job->input));
-	reserve_init(&job->reserve, &job->input);
+	TRY(kernel_open(&opt->input, options->vmlinux));
+	TRY(require_rewritable(&opt->input));
+	cold_text_init(&opt->cold_text, &opt->input);
 	if (options->split)
-		TRY(require_splittable(&job->reserve));
-	TRY(profile_read(&job->profile, options->profile));
-	TRY(fdata_check_total(&job->profile.fdata, options->profile));
-	note_set_profile(&job->note, &job->profile.fdata, &job->input.functions);
-	TRY(bolt_find(&job->bolt, options->llvm_bolt));
-	TRY(bolt_require_recent(&job->bolt));
-	TRY(require_valid_tables(job));
-	TRY(retarget_if_needed(&job->profile, options->profile, &job->input.image));
-	plan_init(&job->plan, &job->input, &job->profile);
-	return plan_require_fit(&job->plan, options->profile, options->min_fit);
+		TRY(require_splittable(&opt->cold_text));
+	TRY(profile_read(&opt->profile, options->profile));
+	TRY(fdata_check_total(&opt->profile.fdata, options->profile));
+	note_set_profile(&opt->note, &opt->profile.fdata, &opt->input.symtab);
+	TRY(bolt_find(&opt->bolt, options->llvm_bolt));
+	TRY(bolt_require_recent(&opt->bolt));
+	TRY(require_valid_tables(opt));
+	TRY(retarget_if_needed(&opt->profile, options->profile, &opt->input));
+	plan_init(&opt->plan, &opt->input, &opt->profile);
+	return plan_require_match(&opt->plan, options->profile, options->min_match_rate);
 }
 
-static struct error *require_gain(const struct optimization *job)
+static struct error *require_gain(const struct optimization *opt)
 {
-	enum reason most = REASON_NOT_FOUND;
+	AUTO_VEC plan_total_vec totals = { 0 };
 
-	if (plan_tally(&job->plan, REASON_NONE).functions)
+	plan_totals(&opt->plan, &totals);
+	if (totals.at[0].functions)
 		return NULL;
-	for (enum reason reason = most; reason < REASON_COUNT; reason++)
-		if (plan_tally(&job->plan, reason).weight > plan_tally(&job->plan, most).weight)
-			most = reason;
 	return error_remedy(
-		error_refused("%s: no function that %s weighs can be improved; the main reason: %s",
-			      job->options.vmlinux, job->options.profile, reason_text(most)),
+		error_refused(
+			"%s: none of the functions in %s can be improved; the main reason: %s",
+			opt->options.vmlinux, opt->options.profile,
+			skip_reason_text(totals.at[1].reason)),
 		"record a longer or wider workload; `kprof check --profile` lists the reasons");
 }
 
-struct error *optimize_lay_out(struct optimization *job)
+struct error *optimize_lay_out(struct optimization *opt)
 {
-	rewrites_init(&job->rewrites, &job->plan);
-	TRY(require_gain(job));
-	TRY(bolt_reorder(&job->bolt, &job->options.bolt, &job->rewrites));
-	rewrites_fit(&job->rewrites, job->options.split ? &job->reserve : NULL);
-	cold_parts_allot(&job->rewrites, &job->reserve);
-	if (!job->options.plan_only)
-		TRY(cold_parts_take_symbols(&job->rewrites, &job->reserve));
-	for_each_open(rewrite, &job->rewrites)
-		rewrite->candidate->reason = rewrite_emit(rewrite);
-	unwind_fit(&job->input.orc, &job->rewrites);
-	return require_gain(job);
+	rewrites_init(&opt->rewrites, &opt->plan);
+	TRY(require_gain(opt));
+	TRY(rewrites_reorder(&opt->rewrites, &opt->bolt, &opt->options.bolt));
+	rewrites_shrink(&opt->rewrites, opt->options.split ? &opt->cold_text : NULL);
+	cold_parts_allocate(&opt->rewrites, &opt->cold_text);
+	if (!opt->options.plan_only)
+		TRY(cold_parts_take_symbols(&opt->rewrites, &opt->cold_text));
+	for_each_kept(rewrite, &opt->rewrites)
+		rewrite->planned->reason = rewrite_emit(rewrite);
+	unwind_limit_entries(&opt->input.orc, &opt->rewrites);
+	return require_gain(opt);
 }
 
-struct error *optimize_write_split_plan(struct optimization *job)
+struct split_totals optimize_split_totals(const struct optimization *opt)
+{
+	struct split_totals totals = { .reserved_bytes = range_size(opt->cold_text.text) };
+
+	for_each_kept(rewrite, &opt->rewrites) {
+		totals.functions += rewrite->cold.addr != 0;
+		totals.bytes += range_size(rewrite->cold);
+	}
+	return totals;
+}
+
+struct error *optimize_write_split_plan(struct optimization *opt)
 {
 	CLEANUP(output_close) struct output output = { 0 };
 
-	TRY(output_open(&output, job->options.output, 0666));
-	cold_parts_print(&job->rewrites, &job->reserve, output.stream);
+	TRY(output_open(&output, opt->options.output, 0666));
+	cold_parts_print(&opt->rewrites, &opt->cold_text, output.stream);
 	return output_commit(&output);
 }
 
-struct error *optimize_rewrite(struct optimization *job)
+struct error *optimize_rewrite(struct optimization *opt)
 {
 	CLEANUP(editor_deinit) struct editor editor = { 0 };
 
-	TRY(editor_init(&editor, &job->input.image));
-	TRY(note_store(&job->note, &editor, job->bolt.version,
-		       plan_tally(&job->plan, REASON_NONE).functions));
-	repair_apply(&editor, &job->input, &job->rewrites);
-	repair_store_code_map(&editor, &job->rewrites, &job->map);
-	TRY(debug_update(&editor, &job->map, &job->warnings));
+	TRY(editor_init(&editor, &opt->input.image));
+	TRY(note_store(&opt->note, &editor, opt->bolt.version,
+		       plan_total(&opt->plan, SKIP_NONE).functions));
+	repair_store_map(&editor, &opt->rewrites, &opt->map);
+	repair_apply(&editor, &opt->plan.safety, &opt->rewrites, &opt->map);
+	TRY(debug_update(&editor, &opt->map, &opt->warnings));
 	editor_finish(&editor);
 
 	uint8_t *bytes = editor.bytes.at;
 
 	editor.bytes.at = NULL;
-	TRY(image_adopt(&job->output.image, job->options.output, bytes, editor.bytes.len));
-	return kernel_load(&job->output);
+	TRY(image_adopt(&opt->output.image, opt->options.output, bytes, editor.bytes.len));
+	return kernel_load(&opt->output);
 }
 
 /* The input passed `check`, so any error in the output's tables comes from the rewrite. */
-static void check_output(struct optimization *job)
+static void check_output(struct optimization *opt)
 {
 	CLEANUP(check_deinit) struct check check = { 0 };
 
-	check_tables(&check, &job->output);
+	check_tables(&check, &opt->output);
 	vec_for_each(finding, &check.findings)
 		if (finding->severity == SEVERITY_ERROR)
-			findings_error(&job->verification.findings, finding->rule, finding->addr,
+			findings_error(&opt->verification.findings, finding->rule, finding->addr,
 				       "%s", finding->message);
 }
 
-struct error *optimize_verify_and_write(struct optimization *job)
+struct error *optimize_verify_and_write(struct optimization *opt)
 {
-	const struct input *file = &job->output.image.file;
+	const struct input *file = &opt->output.image.file;
 
-	TRY(verify_kernels(&job->verification, &job->input, &job->output));
-	check_output(job);
-	if (findings_count(&job->verification.findings, SEVERITY_ERROR))
+	TRY(verify_kernels(&opt->verification, &opt->input, &opt->output));
+	check_output(opt);
+	if (findings_count(&opt->verification.findings, SEVERITY_ERROR))
 		return error_remedy(
 			error_refused(
 				"%s: not written, because the rewritten kernel does not verify",
-				job->options.output),
+				opt->options.output),
 			"this is a fault in kprof; use the unoptimised kernel, and report the findings");
-	return file_write(job->options.output, 0777, file->data, file->size);
+	return file_write(opt->options.output, 0777, file->data, file->size);
 }
 
-void optimize_deinit(struct optimization *job)
+void optimize_deinit(struct optimization *opt)
 {
-	verification_deinit(&job->verification);
-	findings_deinit(&job->warnings);
-	check_deinit(&job->check);
-	code_map_deinit(&job->map);
-	rewrites_deinit(&job->rewrites);
-	reserve_deinit(&job->reserve);
-	vec_free(&job->options.bolt.flags);
-	note_deinit(&job->note);
-	plan_deinit(&job->plan);
-	bolt_deinit(&job->bolt);
-	profile_deinit(&job->profile);
-	kernel_close(&job->output);
-	kernel_close(&job->input);
+	verification_deinit(&opt->verification);
+	findings_deinit(&opt->warnings);
+	check_deinit(&opt->check);
+	addr_map_deinit(&opt->map);
+	rewrites_deinit(&opt->rewrites);
+	cold_text_deinit(&opt->cold_text);
+	vec_free(&opt->options.bolt.flags);
+	note_deinit(&opt->note);
+	plan_deinit(&opt->plan);
+	bolt_deinit(&opt->bolt);
+	profile_deinit(&opt->profile);
+	object_close(&opt->output);
+	object_close(&opt->input);
 }

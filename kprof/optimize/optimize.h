@@ -1,43 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The whole rewrite: check, plan, llvm-bolt, fit, repair, verify. */
+/* Runs the steps of `kprof optimize`: check, plan, reorder, shrink, rewrite and verify. */
 #pragma once
 
 #include "kprof/check/check.h"
-#include "kprof/layout/bolt.h"
 #include "kprof/object/note.h"
+#include "kprof/rewrite/rewrite.h"
 #include "kprof/verify/verify.h"
 
 struct optimize_options {
 	const char *vmlinux, *profile, *output;
 	const char *llvm_bolt; /* or NULL */
 	struct bolt_options bolt;
-	unsigned int min_fit;
+	unsigned int min_match_rate;
 	bool split, plan_only;
 };
 
 /* Zero-initialised, then taken through the steps in order. */
 struct optimization {
 	struct optimize_options options;
-	struct kernel input, output;
+	struct object input, output;
 	struct profile profile;
 	struct bolt bolt;
 	struct check check;
 	struct plan plan;
 	struct note note;
-	struct reserve reserve;
+	struct cold_text cold_text;
 	rewrite_vec rewrites;
-	struct code_map map;
+	struct addr_map map;
 	findings warnings; /* of debug information that stays stale */
 	struct verification verification;
 };
 
-MUST_CHECK struct error *optimize_prepare(struct optimization *job);
-/* Decides the order of every function, and the places of the cold parts. */
-MUST_CHECK struct error *optimize_lay_out(struct optimization *job);
+MUST_CHECK struct error *optimize_prepare(struct optimization *opt);
+/* Decides the order of every function, and the addresses of the cold parts. */
+MUST_CHECK struct error *optimize_lay_out(struct optimization *opt);
 /* Instead of the steps below: writes the symbols that the next link must give the cold parts. */
-MUST_CHECK struct error *optimize_write_split_plan(struct optimization *job);
-/* Makes @job->output in memory. */
-MUST_CHECK struct error *optimize_rewrite(struct optimization *job);
+MUST_CHECK struct error *optimize_write_split_plan(struct optimization *opt);
+/* Makes @opt->output in memory. */
+MUST_CHECK struct error *optimize_rewrite(struct optimization *opt);
 /* Writes the output only if it verifies and passes `check`. */
-MUST_CHECK struct error *optimize_verify_and_write(struct optimization *job);
-void optimize_deinit(struct optimization *job);
+MUST_CHECK struct error *optimize_verify_and_write(struct optimization *opt);
+void optimize_deinit(struct optimization *opt);
+
+struct split_totals {
+	size_t functions, bytes, reserved_bytes;
+};
+
+struct split_totals optimize_split_totals(const struct optimization *opt);

@@ -5,53 +5,42 @@
  */
 #pragma once
 
-#include "kprof/convert/code.h"
-#include "lib/fdata/meta.h"
+#include "kprof/object/func.h"
 
-#define NO_BLOCK UINT32_MAX
-
-struct shape_block {
+struct hashed_block {
 	uint64_t offset;
-	/* Both are 0 for glue: a block of nothing but NOPs and a jump within the function. */
+	/* Both are 0 for an empty block: one with nothing but NOPs and an internal jump. */
 	uint16_t strict; /* of the operations, callees and small constants, in any order */
 	uint16_t loose;	 /* of the callees and the operations other than moves */
 	/*
-	 * Where it goes, or NO_BLOCK for out of the function. A branch has its two ways in an order
-	 * that stays when the compiler inverts it.
+	 * Its @ways successors, with NO_BLOCK for leaving the function. The order of a branch's two
+	 * stays the same when the compiler inverts it.
 	 */
 	uint32_t next[2];
 	uint8_t ways;
-	/* Only in a shape from shape_of(): */
+	/* These come from block_hashes_of(), and are not stored. */
 	bool traps, calls, switches;
 	uint64_t source[2]; /* the offset of the instruction that each way starts from */
 };
 
 /* Zero-initialised means empty. */
-struct shape {
-	VEC(struct shape_block) blocks;
+struct block_hashes {
+	VEC(struct hashed_block) blocks;
 	uint64_t size;
 };
 
-/* Replaces @shape. @code must have decoded. */
-void shape_of(struct shape *shape, const struct code *code);
-/* Replaces @shape. False unless @text describes a function of @size bytes. */
-bool shape_parse(struct shape *shape, const char *text, uint64_t size);
-/* The text form of the function in @code, or NULL if it did not decode. The caller frees it. */
-char *shape_text(const struct code *code);
-void shape_deinit(struct shape *shape);
+/* Replaces @hashes. @func is from func_load_blocks(), and must have decoded. */
+void block_hashes_of(struct block_hashes *hashes, const struct func *func);
+/* Replaces @hashes. False unless @text describes a function of @size bytes. */
+bool block_hashes_parse(struct block_hashes *hashes, const char *text, uint64_t size);
+/* The text form of the function in @func, or NULL if it did not decode. The caller frees it. */
+char *block_hashes_text(const struct func *func);
+void block_hashes_deinit(struct block_hashes *hashes);
 
 /* The index of the block that holds @offset, or NO_BLOCK. */
-uint32_t shape_block_at(const struct shape *shape, uint64_t offset);
+uint32_t block_hashes_find(const struct block_hashes *hashes, uint64_t offset);
 
-static inline bool block_is_glue(const struct shape_block *block)
+static inline bool block_is_empty(const struct hashed_block *block)
 {
 	return !block->strict && block->ways == 1 && block->next[0] != NO_BLOCK;
 }
-
-/* The name of the source file of a local symbol, or NULL. */
-const char *symbol_source(const struct symbol *symbol);
-/* Adds @function to @meta under its name in a profile. @blocks is from shape_text(). */
-void meta_add_function(struct meta *meta, const struct function *function, uint64_t hash,
-		       const char *blocks);
-/* The same for the function in @code. */
-void meta_add_code(struct meta *meta, const struct code *code);

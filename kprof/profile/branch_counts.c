@@ -3,65 +3,73 @@
 
 static const struct {
 	const char *key, *label;
-} fates[FATE_COUNT] = {
-	[FATE_USED] = { "used", "used" },
-	[FATE_USER_SPACE] = { "user_space", "user space" },
-	[FATE_KERNEL] = { "kernel", "kernel" },
-	[FATE_OTHER_OBJECT] = { "other_object", "other programs and libraries" },
-	[FATE_MODULE] = { "module", "modules" },
-	[FATE_BPF] = { "bpf", "BPF" },
-	[FATE_INTERRUPT] = { "interrupt", "interrupts and exceptions" },
-	[FATE_PATCHED] = { "patched", "code that exists only at run time" },
-	[FATE_UNDECODED] = { "undecoded", "functions that do not decode" },
-	[FATE_MISMATCHED] = { "mismatched", "not fitting the binary's code" },
-	[FATE_INVALID] = { "invalid", "empty, duplicated or speculative" },
-	[FATE_FILTERED] = { "filtered", "other processes, events or guests" },
-	[FATE_UNKNOWN] = { "unknown", "unknown addresses" },
+} class_names[CLASS_COUNT] = {
+	[CLASS_USED] = { "used", "used" },
+	[CLASS_USER_SPACE] = { "user_space", "user space" },
+	[CLASS_KERNEL] = { "kernel", "kernel" },
+	[CLASS_OTHER_OBJECT] = { "other_object", "other programs and libraries" },
+	[CLASS_MODULE] = { "module", "modules" },
+	[CLASS_BPF] = { "bpf", "BPF" },
+	[CLASS_INTERRUPT] = { "interrupt", "interrupts and exceptions" },
+	[CLASS_PATCHED] = { "patched", "code that exists only at run time" },
+	[CLASS_UNDECODED] = { "undecoded", "functions that do not decode" },
+	[CLASS_MISMATCHED] = { "mismatched", "not fitting the binary's code" },
+	[CLASS_INVALID] = { "invalid", "empty, duplicated or speculative" },
+	[CLASS_FILTERED] = { "filtered", "other processes, events or guests" },
+	[CLASS_UNKNOWN] = { "unknown", "unknown addresses" },
 };
 
-void accounts_add(struct accounts *sum, const struct accounts *part)
+void branch_counts_deinit(struct branch_counts *counts)
 {
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-		sum->fates[fate] += part->fates[fate];
-	sum->runs += part->runs;
-	sum->runs_used += part->runs_used;
+	vec_free(&counts->branches);
+	vec_free(&counts->ranges);
+	vec_free(&counts->samples);
+	free(counts->event);
 }
 
-uint64_t accounts_total(const struct accounts *accounts)
+void branch_stats_add(struct branch_stats *sum, const struct branch_stats *part)
+{
+	for (int class = 0; class < CLASS_COUNT; class ++)
+		sum->classes[class] += part->classes[class];
+	sum->ranges += part->ranges;
+	sum->ranges_used += part->ranges_used;
+}
+
+uint64_t branch_stats_total(const struct branch_stats *stats)
 {
 	uint64_t total = 0;
 
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-		total += accounts->fates[fate];
+	for (int class = 0; class < CLASS_COUNT; class ++)
+		total += stats->classes[class];
 	return total;
 }
 
-const char *fate_key(enum fate fate)
+const char *branch_class_key(enum branch_class class)
 {
-	return fates[fate].key;
+	return class_names[class].key;
 }
 
-const char *fate_label(enum fate fate)
+const char *branch_class_label(enum branch_class class)
 {
-	return fates[fate].label;
+	return class_names[class].label;
 }
 
-enum fate fate_of_place(uint64_t place)
+enum branch_class class_of_location(uint64_t location)
 {
-	switch (place) {
-	case PLACE_USER:
-		return FATE_USER_SPACE;
-	case PLACE_KERNEL:
-		return FATE_KERNEL;
-	case PLACE_OTHER_OBJECT:
-		return FATE_OTHER_OBJECT;
-	case PLACE_MODULE:
-		return FATE_MODULE;
-	case PLACE_BPF:
-		return FATE_BPF;
-	case PLACE_TRAMPOLINE:
-		return FATE_PATCHED;
+	switch (location) {
+	case LOCATION_USER:
+		return CLASS_USER_SPACE;
+	case LOCATION_KERNEL:
+		return CLASS_KERNEL;
+	case LOCATION_OTHER_OBJECT:
+		return CLASS_OTHER_OBJECT;
+	case LOCATION_MODULE:
+		return CLASS_MODULE;
+	case LOCATION_BPF:
+		return CLASS_BPF;
+	case LOCATION_TRAMPOLINE:
+		return CLASS_PATCHED;
 	default:
-		return FATE_UNKNOWN;
+		return CLASS_UNKNOWN;
 	}
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which of a recording's events make the profile. */
-#include "kprof/convert/steps.h"
+#include "kprof/profile/events.h"
 
 #define RECORD_BRANCHES "record with `perf record -j any,k` (`any,u` for a program)"
 
@@ -23,10 +22,14 @@ static bool measures_time(const char *name)
 	return strstr(name, "cycles") || ends_with(name, "-clock");
 }
 
-/* Counts of unlike events cannot be added, so the first that measures time wins, or the first. */
-static void choose_plain_event(struct job *job, const struct recording *recording, bool *wanted)
+/*
+ * Counts of different events cannot be added. We take the first event that measures time, or else
+ * the first of all.
+ */
+static void choose_plain_event(struct branch_counts *counts, bool *wanted,
+			       const struct recording *recording, text_vec *warnings)
 {
-	char **chosen = &job->trace.event;
+	char **chosen = &counts->event;
 
 	vec_for_each(event, &recording->events.list) {
 		AUTO_FREE char *name = plain_name(*event);
@@ -42,10 +45,12 @@ static void choose_plain_event(struct job *job, const struct recording *recordin
 
 		wanted[(*event)->index] = *chosen && strcmp(name, *chosen) == 0;
 		if ((*event)->samples && !wanted[(*event)->index])
-			job_warn(job, "%s: using the samples of %s and leaving out those of %s",
-				 recording->path, *chosen, (*event)->name);
+			vec_push(
+				warnings,
+				xasprintf("%s: using the samples of %s and leaving out those of %s",
+					  recording->path, *chosen, (*event)->name));
 	}
-	job->trace.plain_samples = true;
+	counts->plain_samples = true;
 }
 
 static bool has_samples_with(const struct recording *recording, enum branch_content content)
@@ -64,7 +69,9 @@ static struct error *refuse_stacks(const struct recording *recording, const char
 		RECORD_BRANCHES ", or give --no-lbr to use only the sampled addresses");
 }
 
-struct error *choose_events(struct job *job, const struct recording *recording, bool *wanted)
+struct error *choose_events(struct branch_counts *counts, bool *wanted,
+			    const struct recording *recording, bool plain_samples,
+			    text_vec *warnings)
 {
 	if (!recording->totals.samples && recording->totals.trace_bytes)
 		return error_remedy(
@@ -73,18 +80,19 @@ struct error *choose_events(struct job *job, const struct recording *recording, 
 	if (!recording->totals.samples)
 		return error_remedy(error_refused("%s: holds no samples", recording->path),
 				    "record for longer, while the workload runs");
-	if (!job->options->plain_samples) {
+	if (!plain_samples) {
 		if (has_samples_with(recording, BRANCHES_HISTORY))
 			return NULL;
 		if (has_samples_with(recording, BRANCHES_CALL_STACK))
 			return refuse_stacks(recording, "call stacks (--call-graph lbr)");
 		if (has_samples_with(recording, BRANCHES_FILTERED))
 			return refuse_stacks(recording, "only some kinds of branch");
-		job_warn(
-			job,
-			"%s: has no branch stacks, so this is a no_lbr profile, which BOLT gains less from; where the processor can, " RECORD_BRANCHES,
-			recording->path);
+		vec_push(
+			warnings,
+			xasprintf(
+				"%s: has no branch stacks, so this is a no_lbr profile, which BOLT gains less from; where the processor can, " RECORD_BRANCHES,
+				recording->path));
 	}
-	choose_plain_event(job, recording, wanted);
+	choose_plain_event(counts, wanted, recording, warnings);
 	return NULL;
 }

@@ -60,7 +60,10 @@ void histogram_add(struct histogram *histogram, struct histogram_key key, uint32
 		slot->count = 0;
 	}
 	slot->count += count;
-	/* The hotter key takes the home slot. The other is still found, as no gap lies between. */
+	/*
+	 * The hotter key takes the home slot. Probing still finds the other, because no empty slot
+	 * lies between the two.
+	 */
 	if (slot->count > home->count) {
 		struct histogram_slot colder = *home;
 

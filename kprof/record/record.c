@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "kaslr/kallsyms.h"
-#include "kprof/convert/binary.h"
 #include "kprof/object/note.h"
+#include "kprof/profile/target.h"
 #include "lib/base/output.h"
 #include "lib/base/process.h"
 
@@ -19,14 +19,15 @@
 
 static struct error *require_running(const struct host *host, const char *vmlinux)
 {
-	CLEANUP(binary_close) struct binary binary = { 0 };
+	CLEANUP(object_close) struct object binary = { 0 };
 	CLEANUP(note_deinit) struct note note = { 0 };
 	AUTO_FREE char *notes = host_path(host, RUNNING_KERNEL_NOTES);
 	AUTO_FREE char *kallsyms = host_path(host, "/proc/kallsyms");
 	AUTO_FREE char *running = NULL;
 	struct kallsyms_slide slide;
 
-	TRY(binary_open(&binary, vmlinux));
+	TRY(object_open(&binary, vmlinux));
+	TRY(profile_require_target(&binary));
 	error_free(note_from_list(&note, &running, notes));
 
 	AUTO_FREE char *given = text_hex(binary.image.build_id, binary.image.build_id_size);

@@ -180,7 +180,7 @@ static void merge_aliases(struct dso *dso)
 static void add_thunk(struct dso *dso, const struct hist_entry *entry)
 {
 	if (!dso->thunks.len || vec_last(&dso->thunks)->end != entry->addr)
-		vec_push(&dso->thunks, (struct address_range){ .addr = entry->addr });
+		vec_push(&dso->thunks, (struct range){ .addr = entry->addr });
 	vec_last(&dso->thunks)->end = entry->addr + entry->max_size;
 }
 
@@ -242,5 +242,5 @@ const uint8_t *hist_entry_code(const struct hist_entry *entry)
 
 size_t hist_entry_hot_length(const struct hist_entry *entry)
 {
-	return suffixes_of(entry->name).hot_length;
+	return name_suffixes(entry->name).hot_length;
 }

@@ -68,10 +68,6 @@ struct named_addr {
 	const struct symbol *symbol;
 };
 
-struct address_range {
-	uint64_t addr, end;
-};
-
 /*
  * Its addresses are those of its file or a placed module's. Without a file they are offsets from
  * its start. They are never those at run time, which would give away the KASLR slide.
@@ -93,7 +89,7 @@ struct dso {
 
 	VEC(struct hist_entry) entries; /* by address */
 	VEC(struct hist_entry) aliases; /* their other names */
-	VEC(struct address_range) thunks;
+	VEC(struct range) thunks;
 	text_vec names;
 	table_vec tables;
 	VEC(struct table_site) sites;

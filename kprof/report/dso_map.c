@@ -303,7 +303,7 @@ uint64_t dso_map_find_late_module(struct dso_map *map, uint64_t dso_addr)
 static struct error *check_kernel(struct dso_map *map)
 {
 	struct profile_view *view = map->view;
-	enum evidence evidence;
+	enum matched_by evidence;
 	struct error *error = slide_check_kernel(&view->main->image, map->recording, &evidence);
 
 	if (error && !map->options->loader.ignore_build_id)

@@ -9,18 +9,18 @@
 
 struct profile_binding {
 	struct profile_view *view;
-	struct functions functions;
+	struct symtab symtab;
 	struct dso *outside, *not_found, *differs;
 	u64_vec starts; /* for each of the profile's names, the spot of its offset 0 */
 	u64_vec sizes;
 	VEC(struct addr_count) arrivals;
 };
 
-static bool code_differs(struct profile_binding *binding, const struct function *function,
+static bool code_differs(struct profile_binding *binding, const struct symbol *function,
 			 const char *name)
 {
 	const struct meta_function *profiled = meta_find(&binding->view->profile.meta, name);
-	const uint8_t *code = image_bytes(binding->functions.image, function->addr, function->size);
+	const uint8_t *code = image_bytes(binding->symtab.image, function->addr, function->size);
 	AUTO_VEC insn_vec insns = { 0 };
 
 	if (!profiled || !code)
@@ -32,12 +32,12 @@ static bool code_differs(struct profile_binding *binding, const struct function 
 
 static void find_functions(struct profile_binding *binding)
 {
-	CLEANUP(function_names_deinit) struct function_names names;
+	CLEANUP(bolt_names_deinit) struct bolt_names names;
 
-	functions_init(&binding->functions, &binding->view->main->image);
-	function_names_init(&names, &binding->functions);
+	symtab_init(&binding->symtab, &binding->view->main->image);
+	bolt_names_init(&names, &binding->symtab);
 	vec_for_each(name, &binding->view->profile.fdata.names) {
-		const struct function *function = function_named(&names, *name);
+		const struct symbol *function = bolt_names_find(&names, *name);
 		bool matches = function && !code_differs(binding, function, *name);
 
 		vec_push(&binding->starts,
@@ -209,7 +209,7 @@ static void add_ranges(struct profile_binding *binding)
 
 static void profile_binding_deinit(struct profile_binding *binding)
 {
-	functions_deinit(&binding->functions);
+	symtab_deinit(&binding->symtab);
 	vec_free(&binding->starts);
 	vec_free(&binding->sizes);
 	vec_free(&binding->arrivals);

@@ -3,7 +3,7 @@
  * Builds a profile_view from a recording. Each thread counts pairs of dso_addrs in histograms of
  * its own, and those are added up after the scan.
  */
-#include "kprof/convert/steps.h"
+#include "kprof/profile/events.h"
 #include "kprof/profile/histogram.h"
 #include "kprof/report/dso_map.h"
 
@@ -206,9 +206,8 @@ static struct error *choose_count_kind(struct recording_reader *reader)
 {
 	const struct recording *recording = &reader->recording;
 	struct profile_view *view = reader->view;
-	CLEANUP(conversion_deinit) struct conversion conversion = { 0 };
-	struct convert_options options = { .plain_samples = true };
-	struct job job = { .options = &options, .conversion = &conversion };
+	CLEANUP(texts_free) text_vec warnings = { 0 };
+	struct branch_counts counts = { 0 };
 
 	reader->wanted = xcalloc(recording->events.list.len, sizeof(bool));
 	if (reader->threads->has_taken) {
@@ -217,9 +216,9 @@ static struct error *choose_count_kind(struct recording_reader *reader)
 			reader->wanted[(*event)->index] = has_branches(reader->options, *event);
 		return NULL;
 	}
-	TRY(choose_events(&job, recording, reader->wanted));
-	view->event = job.trace.event;
-	vec_for_each(warning, &conversion.warnings)
+	TRY(choose_events(&counts, reader->wanted, recording, true, &warnings));
+	view->event = counts.event;
+	vec_for_each(warning, &warnings)
 		profile_view_warn(view, NULL, "%s", *warning);
 	return NULL;
 }

@@ -184,7 +184,7 @@ static json_t *side_json(const struct translation *translation, int side)
 static json_t *translation_json(const struct translation *translation)
 {
 	return json_pack("{so so so so}", "path", json_for_printable(translation->image.path),
-			 "functions", json_for_count(translation->map.functions.len), "before",
+			 "functions", json_for_count(translation->map.funcs.len), "before",
 			 side_json(translation, 0), "after", side_json(translation, 1));
 }
 

@@ -57,13 +57,13 @@ static bool shows_code(const struct page_writer *page, const struct dso *dso)
  * The addresses that the heat map covers: a kernel's text without its init code, or all the code of
  * any other dso.
  */
-static struct address_range heat_map_range(const struct dso *dso)
+static struct range heat_map_range(const struct dso *dso)
 {
 	const struct section *text = image_section(&dso->image, ".text");
-	struct address_range range = { dso->base, dso->base };
+	struct range range = { dso->base, dso->base };
 
 	if (dso->kind == DSO_KERNEL && text)
-		return (struct address_range){ text->addr, text->addr + text->size };
+		return (struct range){ text->addr, text->addr + text->size };
 	vec_for_each(entry, &dso->entries) {
 		if (entry == dso->entries.at)
 			range.addr = entry->addr;
@@ -81,8 +81,7 @@ static void add_pair(json_t *list, uint64_t first, uint64_t second)
 }
 
 /* A flat list of pairs: a cache line's number within @range, and its weight. */
-static json_t *heat_json(const struct profile_view *view, const heat *lines,
-			 struct address_range range)
+static json_t *heat_json(const struct profile_view *view, const heat *lines, struct range range)
 {
 	json_t *list = json_array();
 
@@ -94,7 +93,7 @@ static json_t *heat_json(const struct profile_view *view, const heat *lines,
 }
 
 /* The functions' names, and a flat list of pairs: each one's offset within @range, and its size. */
-static json_t *symbols_json(const struct page_writer *page, struct address_range range)
+static json_t *symbols_json(const struct page_writer *page, struct range range)
 {
 	const struct dso *dso = page->report->view.main;
 	json_t *names = json_array(), *bounds = json_array();
@@ -113,15 +112,16 @@ static json_t *symbols_json(const struct page_writer *page, struct address_range
  * For each rewritten function: its offset within @range, its new size, and its cold part's offset
  * from the function and size.
  */
-static json_t *rewritten_json(const struct code_map *map, struct address_range range)
+static json_t *rewritten_json(const struct addr_map *map, struct range range)
 {
 	json_t *list = json_array();
 
-	vec_for_range(function, &map->functions, range.addr, range.end) {
+	vec_for_range(function, &map->funcs, range.addr, range.end) {
 		json_t *row = json_array();
 
-		add_pair(row, function->addr - range.addr, function->new_size);
-		add_pair(row, function->cold_offset, function->cold_size);
+		add_pair(row, function->addr - range.addr, range_size(function->hot));
+		add_pair(row, function->cold.addr ? function->cold.addr - function->addr : 0,
+			 range_size(function->cold));
 		json_array_append_new(list, row);
 	}
 	return list;
@@ -131,7 +131,7 @@ static json_t *map_json(const struct page_writer *page)
 {
 	struct report *report = page->report;
 	const struct profile_view *view = &report->view;
-	struct address_range range = heat_map_range(view->main);
+	struct range range = heat_map_range(view->main);
 	AUTO_VEC hist_entry_vec ran = { 0 };
 	AUTO_VEC heat lines = { 0 };
 
@@ -231,7 +231,7 @@ static void put_code(struct page_writer *page)
 
 	for (size_t i = 0; i < MIN(page->top, report->summary.functions.len); i++) {
 		const struct hist_entry *entry = report->summary.functions.at[i];
-		const struct moved_function *moved =
+		const struct moved_func *moved =
 			translation_find(&report->translation, &report->view, entry);
 		json_t *sides = json_array();
 
@@ -245,8 +245,11 @@ static void put_code(struct page_writer *page)
 			sides, disasm_json(page, entry, (struct code_extent){ .size = entry->size },
 					   &before));
 		if (moved) {
-			struct code_extent extent = { moved->new_size, moved->cold_offset,
-						      moved->cold_size };
+			struct code_extent extent = { range_size(moved->hot),
+						      moved->cold.addr ?
+							      moved->cold.addr - moved->addr :
+							      0,
+						      range_size(moved->cold) };
 
 			translation_disasm(&report->translation, &report->view, moved, &before,
 					   &after);

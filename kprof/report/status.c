@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "kprof/object/kernel.h"
 #include "kprof/safety/plan.h"
 
 #define SUMMARY_MAX_BYTES ((size_t)256 << 20)
@@ -11,16 +12,16 @@
 
 /* Beside the reasons: nothing stands in its way, and nothing is known to have. */
 enum {
-	STATUS_ELIGIBLE = REASON_COUNT,
+	STATUS_ELIGIBLE = SKIP_COUNT,
 	STATUS_KEPT,
 	STATUS_COUNT
 };
 
 struct status_classifier {
-	struct kernel kernel;
+	struct object kernel;
 	struct profile profile; /* made of a recording's counts */
 	struct plan plan;
-	struct code_map own_map;
+	struct addr_map own_map;
 	json_t *summary;
 	struct strmap reported; /* each function's reason in @summary */
 };
@@ -29,8 +30,8 @@ static void classifier_deinit(struct status_classifier *classifier)
 {
 	plan_deinit(&classifier->plan);
 	profile_deinit(&classifier->profile);
-	kernel_close(&classifier->kernel);
-	code_map_deinit(&classifier->own_map);
+	object_close(&classifier->kernel);
+	addr_map_deinit(&classifier->own_map);
 	strmap_deinit(&classifier->reported);
 	json_decref(classifier->summary);
 }
@@ -41,8 +42,8 @@ static struct error *note_reported(struct status_classifier *classifier, const j
 	const char *name = json_string_value(json_object_get(function, "name"));
 	const char *id = json_string_value(json_object_get(function, "outcome"));
 
-	for (enum reason reason = 0; name && id && reason < REASON_COUNT; reason++) {
-		if (strcmp(id, reason_id(reason)) == 0) {
+	for (enum skip_reason reason = 0; name && id && reason < SKIP_COUNT; reason++) {
+		if (strcmp(id, skip_reason_id(reason)) == 0) {
 			*strmap_put(&classifier->reported, name) = reason;
 			return NULL;
 		}
@@ -86,9 +87,9 @@ static const struct profile *profile_of(struct status_classifier *classifier,
 		return &view->profile;
 	fdata->kind = FDATA_SAMPLES;
 	vec_for_each(entry, &view->main->entries) {
-		const struct function *function =
-			function_at(&classifier->kernel.functions, entry->addr);
-		AUTO_FREE char *name = function && entry->count ? function_name(function) : NULL;
+		const struct symbol *function =
+			function_at(&classifier->kernel.symtab, entry->addr);
+		AUTO_FREE char *name = function && entry->count ? bolt_name(function) : NULL;
 
 		if (name)
 			vec_push(&fdata->records,
@@ -98,21 +99,21 @@ static const struct profile *profile_of(struct status_classifier *classifier,
 	return &classifier->profile;
 }
 
-static bool is_rewritten(const struct code_map *map, uint64_t addr)
+static bool is_rewritten(const struct addr_map *map, uint64_t addr)
 {
-	vec_for_each(function, &map->functions)
-		if (function->addr == addr || function->addr + function->cold_offset == addr)
+	vec_for_each(function, &map->funcs)
+		if (function->addr == addr || function->cold.addr == addr)
 			return true;
 	return false;
 }
 
-static int classify(const struct status_classifier *classifier, const struct code_map *map,
-		    const struct candidate *candidate)
+static int classify(const struct status_classifier *classifier, const struct addr_map *map,
+		    const struct planned_func *candidate)
 {
 	const size_t *reported = strmap_get(&classifier->reported, candidate->name);
 
 	if (map && is_rewritten(map, candidate->addr))
-		return REASON_NONE;
+		return SKIP_NONE;
 	if (reported && (*reported || !map))
 		return (int)*reported;
 	if (candidate->reason)
@@ -129,30 +130,32 @@ static struct status_row status_row(int number)
 		return (struct status_row){
 			.id = "kept", .text = "no better order was found, or it had no profile"
 		};
-	return (struct status_row){ .id = reason_id(number), .text = reason_text(number) };
+	return (struct status_row){ .id = skip_reason_id(number),
+				    .text = skip_reason_text(number) };
 }
 
 static void add_up(struct status_table *statuses, const struct status_classifier *classifier,
-		   const struct code_map *map)
+		   const struct addr_map *map)
 {
 	struct status_row rows[STATUS_COUNT];
 
 	for (int i = 0; i < STATUS_COUNT; i++)
 		rows[i] = status_row(i);
-	vec_for_each(candidate, &classifier->plan.candidates) {
+	vec_for_each(candidate, &classifier->plan.funcs) {
 		struct status_row *row = &rows[classify(classifier, map, candidate)];
 
 		row->functions++;
-		row->weight += candidate->weight;
-		statuses->weight += candidate->weight;
-		if (candidate->function)
+		row->weight += candidate->profile.weight;
+		statuses->weight += candidate->profile.weight;
+		if (candidate->profile.symbol)
 			vec_push(&statuses->functions,
 				 (struct func_status){ candidate->addr,
-						       candidate->addr + candidate->function->size,
+						       candidate->addr +
+							       candidate->profile.symbol->size,
 						       row->id });
 	}
 	for (int i = 0; i < STATUS_COUNT; i++) {
-		rows[i].rank = i == REASON_NONE || i == STATUS_ELIGIBLE ? 0 : ~rows[i].weight;
+		rows[i].rank = i == SKIP_NONE || i == STATUS_ELIGIBLE ? 0 : ~rows[i].weight;
 		if (rows[i].functions)
 			vec_push(&statuses->rows, rows[i]);
 	}
@@ -161,7 +164,7 @@ static void add_up(struct status_table *statuses, const struct status_classifier
 }
 
 struct error *status_table_init(struct status_table *statuses, const struct profile_view *view,
-				const struct code_map *map, const char *summary)
+				const struct addr_map *map, const char *summary)
 {
 	CLEANUP(classifier_deinit) struct status_classifier classifier = { 0 };
 	const struct dso *dso = view->main;
@@ -184,7 +187,7 @@ struct error *status_table_init(struct status_table *statuses, const struct prof
 	const struct section *own = image_section(&classifier.kernel.image, CODE_MAP_SECTION);
 
 	if (!map && own && own->data) {
-		TRY(error_prefix(code_map_decode(&classifier.own_map, own->data, own->size), "%s",
+		TRY(error_prefix(addr_map_decode(&classifier.own_map, own->data, own->size), "%s",
 				 classifier.kernel.image.path));
 		map = &classifier.own_map;
 	}

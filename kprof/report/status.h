@@ -32,7 +32,7 @@ struct status_table {
  */
 MUST_CHECK struct error *status_table_init(struct status_table *statuses,
 					   const struct profile_view *view,
-					   const struct code_map *map, const char *summary);
+					   const struct addr_map *map, const char *summary);
 void status_table_deinit(struct status_table *statuses);
 /* The id for the function that holds @addr, or NULL. */
 const char *status_at(const struct status_table *statuses, uint64_t addr);

@@ -4,7 +4,7 @@
 #include "arch/x86/hash.h"
 
 /* Every link has another build-id, so the code decides. */
-static bool was_made_from(const struct moved_function *function, const struct dso *dso)
+static bool was_made_from(const struct moved_func *function, const struct dso *dso)
 {
 	const uint8_t *code = image_bytes(&dso->image, function->addr, function->old_size);
 	AUTO_VEC insn_vec insns = { 0 };
@@ -27,9 +27,9 @@ static struct error *read_map(struct translation *translation, const struct prof
 	if (!section || !section->data)
 		return error_remedy(error_refused("%s: has no code map", path),
 				    "give the vmlinux that `kprof optimize` wrote");
-	TRY(error_prefix(code_map_decode(&translation->map, section->data, section->size), "%s",
+	TRY(error_prefix(addr_map_decode(&translation->map, section->data, section->size), "%s",
 			 path));
-	vec_for_each(function, &translation->map.functions)
+	vec_for_each(function, &translation->map.funcs)
 		if (!was_made_from(function, dso))
 			return error_remedy(
 				error_refused("%s: was not made from %s", path,
@@ -39,15 +39,15 @@ static struct error *read_map(struct translation *translation, const struct prof
 	return NULL;
 }
 
-const struct moved_function *translation_find(const struct translation *translation,
-					      const struct profile_view *view,
-					      const struct hist_entry *entry)
+const struct moved_func *translation_find(const struct translation *translation,
+					  const struct profile_view *view,
+					  const struct hist_entry *entry)
 {
-	return entry->dso == view->main ? vec_find(&translation->map.functions, entry->addr) : NULL;
+	return entry->dso == view->main ? vec_find(&translation->map.funcs, entry->addr) : NULL;
 }
 
 static void translate_line(struct disasm_line *line, const struct disasm_line *old,
-			   const struct moved_function *function, bool inverted)
+			   const struct addr_map *map, bool inverted)
 {
 	struct insn insn = line->insn;
 
@@ -57,21 +57,7 @@ static void translate_line(struct disasm_line *line, const struct disasm_line *o
 		line->taken = old->fell_through;
 		line->fell_through = old->taken;
 	}
-	if (old->key_target - function->addr >= function->old_size)
-		return;
-
-	/* The site may have led to a jump that is gone, and then it goes where that went. */
-	uint64_t target = old->key_target;
-
-	for (size_t hops = 0; hops < function->moves.len; hops++) {
-		const struct move *move = moved_function_find(function, target);
-
-		if (!move || move->kind != MOVE_REMOVED || !move->old_target)
-			break;
-		target = function->addr + move->old_target;
-	}
-	if (moved_function_translate(function, target))
-		line->key_target = moved_function_translate(function, target);
+	line->key_target = addr_map_to_new(map, old->key_target);
 }
 
 /* An added jump is taken by all that falls out of the line before it. */
@@ -93,11 +79,11 @@ static void count_added_jump(const struct profile_view *view, const disasm *befo
 }
 
 void translation_disasm(const struct translation *translation, const struct profile_view *view,
-			const struct moved_function *function, const disasm *before, disasm *after)
+			const struct moved_func *function, const disasm *before, disasm *after)
 {
 	after->len = 0;
 	vec_for_each(move, &function->moves) {
-		uint64_t start = function->addr + move->new_offset;
+		uint64_t start = move->new_addr;
 		const uint8_t *code = image_bytes(&translation->image, start, move->new_length);
 		size_t first = after->len;
 
@@ -106,13 +92,13 @@ void translation_disasm(const struct translation *translation, const struct prof
 		for (size_t i = first; i < after->len; i++) {
 			struct disasm_line *line = &after->at[i];
 			const struct disasm_line *old =
-				disasm_line_at(before, function->addr + move->old_offset +
-							       (line->insn.addr - start));
+				disasm_line_at(before, move->old_addr + (line->insn.addr - start));
 
 			if (move->kind == MOVE_ADDED || !old)
 				count_added_jump(view, before, after, line);
 			else
-				translate_line(line, old, function, move->kind == MOVE_INVERTED);
+				translate_line(line, old, &translation->map,
+					       move->kind == MOVE_INVERTED);
 		}
 	}
 }
@@ -136,7 +122,7 @@ struct error *translation_init(struct translation *translation, const struct pro
 	TRY(read_map(translation, view, path));
 	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
 	vec_for_each(entry, &ran) {
-		const struct moved_function *function = translation_find(translation, view, *entry);
+		const struct moved_func *function = translation_find(translation, view, *entry);
 		const disasm *sides[] = { &before, function ? &after : &before };
 
 		if ((*entry)->dso != view->main)
@@ -159,7 +145,7 @@ struct error *translation_init(struct translation *translation, const struct pro
 void translation_deinit(struct translation *translation)
 {
 	image_close(&translation->image);
-	code_map_deinit(&translation->map);
+	addr_map_deinit(&translation->map);
 	vec_free(&translation->lines[0]);
 	vec_free(&translation->lines[1]);
 }

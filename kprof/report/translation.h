@@ -8,7 +8,7 @@
 /* Zero-initialised means empty. Each pair is before and after. */
 struct translation {
 	struct image image;
-	struct code_map map;
+	struct addr_map map;
 	heat lines[2];
 	struct footprint footprints[2];
 	uint64_t taken[2]; /* branches that start in the kernel */
@@ -20,10 +20,10 @@ MUST_CHECK struct error *translation_init(struct translation *translation,
 void translation_deinit(struct translation *translation);
 
 /* NULL unless @entry was rewritten. */
-const struct moved_function *translation_find(const struct translation *translation,
-					      const struct profile_view *view,
-					      const struct hist_entry *entry);
+const struct moved_func *translation_find(const struct translation *translation,
+					  const struct profile_view *view,
+					  const struct hist_entry *entry);
 /* Replaces @after with the new code of @function, counted as @before is. */
 void translation_disasm(const struct translation *translation, const struct profile_view *view,
-			const struct moved_function *function, const disasm *before, disasm *after);
+			const struct moved_func *function, const disasm *before, disasm *after);
 uint64_t disasm_taken(const disasm *lines);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Turning one function's old lines into new ones. */
+/* Turns one function's old edges into new ones. */
 #include "kprof/retarget/context.h"
 #include "kprof/retarget/flow.h"
 
@@ -7,173 +7,174 @@
 #define KEPT_BY_BLOCKS_MIN 50
 #define KEPT_BY_OFFSETS_MIN 90
 
-static bool has_branches(const struct carrier *carrier)
+static bool has_branches(const struct retarget_ctx *ctx)
 {
-	return carrier->old->fdata.kind == FDATA_BRANCHES;
+	return ctx->old->fdata.kind == FDATA_BRANCHES;
 }
 
-static bool is_internal(const struct fdata_record *line)
+static bool is_internal(const struct fdata_record *record)
 {
-	return line->to.symbol && line->to.name == line->from.name && line->to.offset;
+	return record->to.symbol && record->to.name == record->from.name && record->to.offset;
 }
 
-static const struct function *new_function(const struct carrier *carrier, struct fdata_place place)
+static const struct symbol *new_function(const struct retarget_ctx *ctx,
+					 struct fdata_place location)
 {
-	return place.symbol ? carrier->subjects[place.name].function : NULL;
+	return location.symbol ? ctx->funcs.at[location.name].symbol : NULL;
 }
 
-static uint64_t new_entry(const struct carrier *carrier, struct fdata_place place)
+static uint64_t new_entry(const struct retarget_ctx *ctx, struct fdata_place location)
 {
-	const struct function *function = new_function(carrier, place);
+	const struct symbol *function = new_function(ctx, location);
 
-	return function && !place.offset ? function->addr : 0;
+	return function && !location.offset ? function->addr : 0;
 }
 
 /* Where @insn goes in the file, or 0 if that is decided at run time. */
-static uint64_t fixed_target(const struct code *code, const struct insn *insn)
+static uint64_t fixed_target(const struct func *func, const struct insn *insn)
 {
-	unsigned int patches = code_patches(code, insn);
+	unsigned int patches = func_patches(func, insn);
 
 	if (patches & (PATCH_STATIC_KEY | PATCH_FEATURE))
-		return code_jump_target(code, insn);
+		return patched_jump_target(func->object, insn);
 	if ((patches & (PATCH_TARGET | PATCH_ANYTHING)) ||
 	    ((patches & PATCH_RETURN) && insn->kind == INSN_JUMP))
 		return 0;
 	return insn_is_direct_branch(insn) ? insn->target : 0;
 }
 
-/* Where a line out of the function ends, now that it starts at @insn, which may be NULL. */
-static uint64_t new_target(const struct carrier *carrier, const struct insn *insn,
+/* Where an edge out of the function ends, now that it starts at @insn, which may be NULL. */
+static uint64_t new_target(const struct retarget_ctx *ctx, const struct insn *insn,
 			   struct fdata_place to)
 {
-	const struct function *function = new_function(carrier, to);
-	uint64_t fixed = insn ? fixed_target(&carrier->code, insn) : 0;
+	const struct symbol *function = new_function(ctx, to);
+	uint64_t fixed = insn ? fixed_target(&ctx->func, insn) : 0;
 
 	if (fixed)
 		return fixed;
-	if (function && carrier->subjects[to.name].same_code && to.offset < function->max_size)
+	if (function && ctx->funcs.at[to.name].match == CODE_SAME && to.offset < function->max_size)
 		return function->addr + to.offset;
-	return new_entry(carrier, to);
+	return new_entry(ctx, to);
 }
 
-static const struct insn *insn_at(const struct code *code, uint64_t offset)
+static const struct insn *insn_at(const struct func *func, uint64_t offset)
 {
-	return code->decoded ? vec_find(&code->cfg.insns, code->function->addr + offset) : NULL;
+	return func->decoded ? vec_find(&func->insns, func->addr + offset) : NULL;
 }
 
-static void add_line(new_lines *lines, uint64_t from, uint64_t to, const struct fdata_record *line)
+static void add_edge(edge_vec *edges, uint64_t from, uint64_t to, const struct fdata_record *record)
 {
-	vec_push(lines, (struct new_line){ from, to, line->count, line->mispredicts });
+	vec_push(edges, (struct edge){ from, to, record->count, record->mispredicts });
 }
 
-static void copy_line(const struct carrier *carrier, const struct fdata_record *line,
-		      new_lines *lines)
+static void copy_edge(const struct retarget_ctx *ctx, const struct fdata_record *record,
+		      edge_vec *edges)
 {
-	const struct code *code = &carrier->code;
-	uint64_t start = code->function->addr, to = 0;
+	const struct func *func = &ctx->func;
+	uint64_t start = func->addr, to = 0;
 
-	if (has_branches(carrier))
-		to = is_internal(line) ?
-			     start + line->to.offset :
-			     new_target(carrier, insn_at(code, line->from.offset), line->to);
-	add_line(lines, start + line->from.offset, to, line);
+	if (has_branches(ctx))
+		to = is_internal(record) ?
+			     start + record->to.offset :
+			     new_target(ctx, insn_at(func, record->from.offset), record->to);
+	add_edge(edges, start + record->from.offset, to, record);
 }
 
-void carry_entry(const struct carrier *carrier, const struct fdata_record *line, new_lines *lines)
+void remap_entry(const struct retarget_ctx *ctx, const struct fdata_record *record, edge_vec *edges)
 {
-	if (has_branches(carrier) && new_entry(carrier, line->to))
-		add_line(lines, 0, new_entry(carrier, line->to), line);
+	if (has_branches(ctx) && new_entry(ctx, record->to))
+		add_edge(edges, 0, new_entry(ctx, record->to), record);
 }
 
-uint64_t carry_exactly(const struct carrier *carrier, const struct subject *subject,
-		       new_lines *lines)
+uint64_t remap_exactly(const struct retarget_ctx *ctx, const struct func_profile *old_func,
+		       edge_vec *edges)
 {
-	uint64_t room = carrier->code.function->max_size, kept = 0;
+	uint64_t limit = ctx->func.symbol->max_size, kept = 0;
 
-	vec_for_each(line, &subject->lines) {
-		if ((*line)->from.offset >= room ||
-		    (is_internal(*line) && (*line)->to.offset >= room))
+	vec_for_each(record, &old_func->edges) {
+		if ((*record)->from.offset >= limit ||
+		    (is_internal(*record) && (*record)->to.offset >= limit))
 			continue;
-		copy_line(carrier, *line, lines);
-		kept += (*line)->count;
+		copy_edge(ctx, *record, edges);
+		kept += (*record)->count;
 	}
 	return kept;
 }
 
 /* Whether @insn leaves the function directly for the one that @to names. */
-static bool leads_to(const struct carrier *carrier, const struct insn *insn, struct fdata_place to)
+static bool leads_to(const struct retarget_ctx *ctx, const struct insn *insn, struct fdata_place to)
 {
-	const struct code *code = &carrier->code;
-	uint64_t target = fixed_target(code, insn);
-	const struct function *callee = binary_function_at(code->binary, target);
+	const struct func *func = &ctx->func;
+	uint64_t target = fixed_target(func, insn);
+	const struct symbol *callee = function_at(&func->object->symtab, target);
 
-	if (!target || (callee == code->function && target != callee->addr))
+	if (!target || (callee == func->symbol && target != callee->addr))
 		return false;
 	if (!callee || !to.symbol)
 		return !callee && !to.symbol;
-	if (callee == new_function(carrier, to))
+	if (callee == new_function(ctx, to))
 		return true;
 
-	AUTO_FREE char *is = name_stem(callee->symbol->name);
+	AUTO_FREE char *is = base_name(callee->name);
 
-	return strcmp(carrier->subjects[to.name].stem, is) == 0;
+	return strcmp(ctx->names[to.name].base, is) == 0;
 }
 
-static bool is_indirect(const struct code *code, const struct insn *insn)
+static bool is_indirect(const struct func *func, const struct insn *insn)
 {
-	return insn_is_branch(insn) && !fixed_target(code, insn);
+	return insn_is_branch(insn) && !fixed_target(func, insn);
 }
 
-static bool is_edge(const struct carrier *carrier, const struct insn *insn, uint64_t to)
+static bool is_edge(const struct retarget_ctx *ctx, const struct insn *insn, uint64_t to)
 {
-	const struct shape *shape = &carrier->shape;
-	uint64_t from = insn->addr - carrier->code.function->addr;
-	const struct shape_block *block = &shape->blocks.at[shape_block_at(shape, from)];
+	const struct block_hashes *hashes = &ctx->hashes;
+	uint64_t from = insn->addr - ctx->func.addr;
+	const struct hashed_block *block = &hashes->blocks.at[block_hashes_find(hashes, from)];
 
 	for (int way = 0; way < block->ways; way++)
 		if (block->source[way] == from && block->next[way] != NO_BLOCK &&
-		    shape->blocks.at[block->next[way]].offset == to)
+		    hashes->blocks.at[block->next[way]].offset == to)
 			return true;
-	return insn->kind == INSN_INDIRECT_JUMP && vec_find(&shape->blocks, to);
+	return insn->kind == INSN_INDIRECT_JUMP && vec_find(&hashes->blocks, to);
 }
 
-static bool line_fits(const struct carrier *carrier, const struct fdata_record *line)
+static bool edge_matches(const struct retarget_ctx *ctx, const struct fdata_record *record)
 {
-	const struct insn *insn = insn_at(&carrier->code, line->from.offset);
+	const struct insn *insn = insn_at(&ctx->func, record->from.offset);
 
-	if (!insn || !has_branches(carrier))
+	if (!insn || !has_branches(ctx))
 		return insn;
-	if (is_internal(line))
-		return is_edge(carrier, insn, line->to.offset);
-	return is_indirect(&carrier->code, insn) || leads_to(carrier, insn, line->to);
+	if (is_internal(record))
+		return is_edge(ctx, insn, record->to.offset);
+	return is_indirect(&ctx->func, insn) || leads_to(ctx, insn, record->to);
 }
 
-static uint64_t keep_if_enough(const struct subject *subject, uint64_t kept, unsigned int least,
-			       new_lines *lines, size_t before)
+static uint64_t keep_if_enough(const struct func_profile *old_func, uint64_t kept,
+			       unsigned int least, edge_vec *edges, size_t before)
 {
-	if (percent(kept, subject->weight) >= least)
+	if (percent(kept, old_func->weight) >= least)
 		return kept;
-	lines->len = before;
+	edges->len = before;
 	return 0;
 }
 
-/* A plain sample lands on some instruction often enough by chance, so all of them must. */
-uint64_t carry_by_offsets(const struct carrier *carrier, const struct subject *subject,
-			  new_lines *lines)
+/* A plain sample often lands on some instruction by chance, so we require that all of them do. */
+uint64_t remap_by_offsets(const struct retarget_ctx *ctx, const struct func_profile *old_func,
+			  edge_vec *edges)
 {
-	size_t before = lines->len;
+	size_t before = edges->len;
 	uint64_t kept = 0;
 
-	vec_for_each(line, &subject->lines) {
-		if (line_fits(carrier, *line)) {
-			copy_line(carrier, *line, lines);
-			kept += (*line)->count;
+	vec_for_each(record, &old_func->edges) {
+		if (edge_matches(ctx, *record)) {
+			copy_edge(ctx, *record, edges);
+			kept += (*record)->count;
 		} else {
-			carry_entry(carrier, *line, lines);
+			remap_entry(ctx, *record, edges);
 		}
 	}
-	return keep_if_enough(subject, kept, has_branches(carrier) ? KEPT_BY_OFFSETS_MIN : 100,
-			      lines, before);
+	return keep_if_enough(old_func, kept, has_branches(ctx) ? KEPT_BY_OFFSETS_MIN : 100, edges,
+			      before);
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -182,38 +183,40 @@ static uint64_t distance(uint64_t a, uint64_t b)
 }
 
 /*
- * The instruction that an old call, tail call or sample now is: the fitting one nearest to its old
- * place in the partner block. A call that is the only one to its callee may be in any block.
+ * The new instruction for an old call, tail call or sample. It is the matching one that is nearest
+ * to its old offset in the paired block. A call that is the only one to its callee may be in any
+ * block.
  */
-static const struct insn *find_source(const struct carrier *carrier, const struct match *match,
-				      const struct fdata_record *line, uint32_t block)
+static const struct insn *find_source(const struct retarget_ctx *ctx,
+				      const struct block_match *match,
+				      const struct fdata_record *record, uint32_t block)
 {
-	const struct code *code = &carrier->code;
-	const struct shape_block *old = &match->old->blocks.at[block];
+	const struct func *func = &ctx->func;
+	const struct hashed_block *old = &match->old->blocks.at[block];
 	uint32_t partner = match->new_of[block];
 	const struct insn *best = NULL;
 
 	if (partner != NO_BLOCK) {
-		const struct cfg_block *new = &code->cfg.blocks.at[partner];
-		uint64_t expected = new->addr + line->from.offset - old->offset;
+		const struct basic_block *new = &func->blocks.at[partner];
+		uint64_t expected = new->addr + record->from.offset - old->offset;
 		bool alike = old->loose == match->new->blocks.at[partner].loose;
 		uint64_t least = UINT64_MAX;
 
-		for (const struct insn *insn = vec_find(&code->cfg.insns, new->addr);
-		     insn <= new->last; insn++) {
-			bool direct = !has_branches(carrier) || leads_to(carrier, insn, line->to);
+		for (const struct insn *insn = vec_find(&func->insns, new->addr); insn <= new->last;
+		     insn++) {
+			bool direct = !has_branches(ctx) || leads_to(ctx, insn, record->to);
 			uint64_t rank = distance(insn->addr, expected) + (direct ? 0 : UINT32_MAX);
 
-			if ((direct || (alike && is_indirect(code, insn))) && rank < least) {
+			if ((direct || (alike && is_indirect(func, insn))) && rank < least) {
 				best = insn;
 				least = rank;
 			}
 		}
 	}
-	if (best || !has_branches(carrier))
+	if (best || !has_branches(ctx))
 		return best;
-	vec_for_each(insn, &code->cfg.insns) {
-		if (!leads_to(carrier, insn, line->to))
+	vec_for_each(insn, &func->insns) {
+		if (!leads_to(ctx, insn, record->to))
 			continue;
 		if (best)
 			return NULL;
@@ -222,57 +225,56 @@ static const struct insn *find_source(const struct carrier *carrier, const struc
 	return best;
 }
 
-static void add_edges(const struct carrier *carrier, const flow_edges *edges, new_lines *lines)
+static void add_flow(const struct retarget_ctx *ctx, const flow_edges *flow, edge_vec *edges)
 {
-	const struct cfg_block *cuts = carrier->code.cfg.blocks.at;
+	const struct basic_block *blocks = ctx->func.blocks.at;
 
-	vec_for_each(edge, edges) {
-		uint64_t from = cuts[edge->addr].last->addr;
+	vec_for_each(edge, flow) {
+		uint64_t from = blocks[edge->addr].last->addr;
 
 		if (edge->way != WAY_SWITCH)
-			from = cuts->addr + carrier->shape.blocks.at[edge->addr].source[edge->way];
-		vec_push(lines, (struct new_line){ from, cuts[edge->to].addr, edge->count,
-						   edge->mispredicts });
+			from = blocks->addr + ctx->hashes.blocks.at[edge->addr].source[edge->way];
+		vec_push(edges, (struct edge){ from, blocks[edge->to].addr, edge->count,
+					       edge->mispredicts });
 	}
 }
 
-uint64_t carry_by_blocks(const struct carrier *carrier, const struct subject *subject,
-			 const struct shape *old, new_lines *lines)
+uint64_t remap_by_blocks(const struct retarget_ctx *ctx, const struct func_profile *old_func,
+			 const struct block_hashes *old, edge_vec *edges)
 {
-	CLEANUP(match_deinit) struct match match;
+	CLEANUP(match_deinit) struct block_match match;
 	AUTO_VEC flow_edges old_edges = { 0 };
 	AUTO_VEC flow_edges new_edges = { 0 };
-	size_t before = lines->len;
+	size_t before = edges->len;
 	uint64_t kept = 0;
 
-	match_init(&match, old, &carrier->shape);
-	vec_for_each(each, &subject->lines) {
-		const struct fdata_record *line = *each;
-		uint32_t from = shape_block_at(old, line->from.offset);
-		uint32_t to = shape_block_at(old, line->to.offset);
+	match_init(&match, old, &ctx->hashes);
+	vec_for_each(each, &old_func->edges) {
+		const struct fdata_record *record = *each;
+		uint32_t from = block_hashes_find(old, record->from.offset);
+		uint32_t to = block_hashes_find(old, record->to.offset);
 
-		if (from == NO_BLOCK || (is_internal(line) && to == NO_BLOCK))
+		if (from == NO_BLOCK || (is_internal(record) && to == NO_BLOCK))
 			continue;
-		if (is_internal(line)) {
-			vec_push(&old_edges,
-				 (struct flow_edge){ from, to, 0, line->count, line->mispredicts });
+		if (is_internal(record)) {
+			vec_push(&old_edges, (struct flow_edge){ from, to, 0, record->count,
+								 record->mispredicts });
 			continue;
 		}
 
-		const struct insn *insn = find_source(carrier, &match, line, from);
+		const struct insn *insn = find_source(ctx, &match, record, from);
 
 		if (!insn) {
-			carry_entry(carrier, line, lines);
+			remap_entry(ctx, record, edges);
 			continue;
 		}
-		add_line(lines, insn->addr,
-			 has_branches(carrier) ? new_target(carrier, insn, line->to) : 0, line);
-		match_add(
-			&match, from,
-			shape_block_at(&carrier->shape, insn->addr - carrier->code.function->addr));
-		kept += line->count;
+		add_edge(edges, insn->addr,
+			 has_branches(ctx) ? new_target(ctx, insn, record->to) : 0, record);
+		match_add(&match, from,
+			  block_hashes_find(&ctx->hashes, insn->addr - ctx->func.addr));
+		kept += record->count;
 	}
-	kept += flow_carry(&match, &old_edges, &new_edges);
-	add_edges(carrier, &new_edges, lines);
-	return keep_if_enough(subject, kept, KEPT_BY_BLOCKS_MIN, lines, before);
+	kept += flow_remap(&match, &old_edges, &new_edges);
+	add_flow(ctx, &new_edges, edges);
+	return keep_if_enough(old_func, kept, KEPT_BY_BLOCKS_MIN, edges, before);
 }

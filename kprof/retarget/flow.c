@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A layout is only as good as its flow is unbroken. So what leaves a paired block is followed
- * through the old function to the next paired blocks, and then sent to their partners along the
- * cheapest path through the new one. Code that was inserted on a hot path thus becomes hot.
+ * A gap in the flow of counts would mislead the layout. So we follow what leaves a paired block
+ * through the old function to the next paired blocks, and send it to their partners along the
+ * cheapest path through the new function. Code that was inserted on a hot path thus becomes hot.
  */
 #include "kprof/retarget/flow.h"
 
@@ -12,14 +12,14 @@
 /* The costs of a step along a new path. */
 #define COST_BLOCK 2
 #define COST_JUMP 1	 /* a compiler lets the likely way fall through */
-#define COST_OTHER_WAY 6 /* out of the first block, than the old edge took */
+#define COST_OTHER_WAY 6 /* leaving the first block by another way than the old edge */
 #define COST_CALL 16	 /* a call that the old function was not seen to make */
 #define COST_PAIRED 8	 /* that block's own counts do not include this flow */
 #define COST_NEVER 32	 /* a trap, or a block that was never run */
 #define COST_LIMIT 96
 #define SEARCH_MAX 512 /* blocks */
 
-/* Flow at a block; or in a search, the cost of getting there and the step that did. */
+/* The flow at a block. In a search, it is the cost of getting there and the step that led there. */
 struct visit {
 	uint32_t block, way;
 	uint64_t amount;
@@ -30,7 +30,7 @@ struct visit {
 typedef VEC(struct visit) visits;
 
 struct router {
-	const struct match *match;
+	const struct block_match *match;
 	const flow_edges *old;
 	flow_edges *new;
 	bool *ran; /* for each old block */
@@ -55,7 +55,10 @@ static bool is_sink(const struct router *router, uint32_t block)
 	return block == EXIT || router->match->new_of[block] != NO_BLOCK;
 }
 
-/* Shares out the flow at an old block as its lines did. Without any, the function returned. */
+/*
+ * Divides the flow at an old block in proportion to its edges. If it has none, the function
+ * returned.
+ */
 static void pass_on(const struct router *router, visits *flow, uint32_t block, uint64_t amount)
 {
 	uint64_t total = 0;
@@ -99,17 +102,17 @@ static uint64_t find_sinks(const struct router *router, visits *flow, uint32_t s
 
 static uint64_t cost_through(const struct router *router, uint32_t block)
 {
-	const struct shape_block *it = &router->match->new->blocks.at[block];
+	const struct hashed_block *it = &router->match->new->blocks.at[block];
 	uint32_t partner = router->match->old_of[block];
 
 	if (partner != NO_BLOCK)
 		return router->ran[partner] ? COST_PAIRED : COST_NEVER;
 	if (it->traps || it->calls)
 		return it->traps ? COST_NEVER : COST_CALL;
-	return block_is_glue(it) ? 0 : COST_BLOCK;
+	return block_is_empty(it) ? 0 : COST_BLOCK;
 }
 
-static bool returns(const struct shape_block *block)
+static bool returns(const struct hashed_block *block)
 {
 	return !block->traps && (!block->ways || (block->ways == 1 && block->next[0] == NO_BLOCK));
 }
@@ -117,7 +120,7 @@ static bool returns(const struct shape_block *block)
 static void reach_successors(const struct router *router, visits *search, size_t index,
 			     struct visit from)
 {
-	const struct shape_block *block = &router->match->new->blocks.at[from.block];
+	const struct hashed_block *block = &router->match->new->blocks.at[from.block];
 	uint64_t cost = index ? from.amount + cost_through(router, from.block) : 0;
 
 	for (uint32_t way = 0; way < block->ways && cost <= COST_LIMIT; way++) {
@@ -136,12 +139,12 @@ static void reach_successors(const struct router *router, visits *search, size_t
 
 /* Dijkstra's search. The first visit stands for the start, to which a loop may come back. */
 static const struct visit *find_path(const struct router *router, visits *search, uint32_t from,
-				     uint32_t way, uint32_t goal)
+				     uint32_t way, uint32_t target)
 {
 	vec_push(search, (struct visit){ .block = NO_BLOCK, .done = true });
 	reach_successors(router, search, 0, (struct visit){ .block = from });
 	vec_for_each(visit, search)
-		if (visit->way != way && visit->block != goal)
+		if (visit->way != way && visit->block != target)
 			visit->amount += COST_OTHER_WAY;
 	while (search->len < SEARCH_MAX) {
 		struct visit *best = NULL;
@@ -149,8 +152,8 @@ static const struct visit *find_path(const struct router *router, visits *search
 		vec_for_each(visit, search)
 			if (!visit->done && (!best || visit->amount < best->amount))
 				best = visit;
-		if (!best || best->block == goal ||
-		    (goal == EXIT && returns(&router->match->new->blocks.at[best->block])))
+		if (!best || best->block == target ||
+		    (target == EXIT && returns(&router->match->new->blocks.at[best->block])))
 			return best;
 		best->done = true;
 		reach_successors(router, search, best - search->at, *best);
@@ -159,19 +162,19 @@ static const struct visit *find_path(const struct router *router, visits *search
 }
 
 /* The mispredictions stay with the first branch of the path. */
-static bool route(const struct router *router, uint32_t from, uint32_t way, uint32_t goal,
+static bool route(const struct router *router, uint32_t from, uint32_t way, uint32_t target,
 		  uint64_t count, uint64_t mispredicts)
 {
-	const struct shape_block *start = &router->match->new->blocks.at[from];
+	const struct hashed_block *start = &router->match->new->blocks.at[from];
 	AUTO_VEC visits search = { 0 };
 
-	if (start->switches && goal != EXIT) {
+	if (start->switches && target != EXIT) {
 		vec_push(router->new,
-			 (struct flow_edge){ from, goal, WAY_SWITCH, count, mispredicts });
+			 (struct flow_edge){ from, target, WAY_SWITCH, count, mispredicts });
 		return true;
 	}
 
-	const struct visit *end = find_path(router, &search, from, way, goal);
+	const struct visit *end = find_path(router, &search, from, way, target);
 
 	for (const struct visit *step = end; step && step != search.at;
 	     step = &search.at[step->previous])
@@ -183,28 +186,31 @@ static bool route(const struct router *router, uint32_t from, uint32_t way, uint
 }
 
 /* Returns how much of the edge's count found a path. */
-static uint64_t carry_edge(const struct router *router, uint32_t from, const struct flow_edge *edge)
+static uint64_t remap_edge(const struct router *router, uint32_t from, const struct flow_edge *edge)
 {
-	const struct shape_block *source = &router->match->old->blocks.at[edge->addr];
+	const struct hashed_block *source = &router->match->old->blocks.at[edge->addr];
 	uint32_t way = source->ways == 2 && source->next[1] == edge->to;
 	AUTO_VEC visits sinks = { 0 };
 	uint64_t whole = find_sinks(router, &sinks, edge->to), kept = 0;
 
 	vec_for_each(sink, &sinks) {
 		uint64_t count = share(edge->count, sink->amount, whole);
-		uint32_t goal = sink->block == EXIT ? EXIT : router->match->new_of[sink->block];
+		uint32_t target = sink->block == EXIT ? EXIT : router->match->new_of[sink->block];
 
-		if (count && route(router, from, way, goal, count,
+		if (count && route(router, from, way, target, count,
 				   share(edge->mispredicts, sink->amount, whole)))
 			kept += count;
 	}
 	return kept;
 }
 
-/* The entry has no lines into it, so it is joined up only if its block lost its partner. */
+/*
+ * No edge leads into the entry block. If its partner changed, we route its count from the new
+ * entry.
+ */
 static void join_entry(const struct router *router)
 {
-	const struct match *match = router->match;
+	const struct block_match *match = router->match;
 	struct flow_edge entry = { 0 };
 
 	if (match->new_of[0] == 0)
@@ -212,10 +218,10 @@ static void join_entry(const struct router *router)
 	vec_for_range(edge, router->old, 0, 1)
 		entry.count += edge->count;
 	if (match->old_of[0] == NO_BLOCK)
-		carry_edge(router, 0, &entry);
+		remap_edge(router, 0, &entry);
 }
 
-uint64_t flow_carry(const struct match *match, flow_edges *old, flow_edges *new)
+uint64_t flow_remap(const struct block_match *match, flow_edges *old, flow_edges *new)
 {
 	AUTO_FREE bool *ran = xcalloc(match->old->blocks.len, sizeof(*ran));
 	struct router router = { match, old, new, ran };
@@ -227,8 +233,8 @@ uint64_t flow_carry(const struct match *match, flow_edges *old, flow_edges *new)
 	join_entry(&router);
 	vec_for_each(edge, old) {
 		if (is_sink(&router, edge->addr))
-			kept += carry_edge(&router, match->new_of[edge->addr], edge);
-		else if (block_is_glue(&match->old->blocks.at[edge->addr]) &&
+			kept += remap_edge(&router, match->new_of[edge->addr], edge);
+		else if (block_is_empty(&match->old->blocks.at[edge->addr]) &&
 			 is_sink(&router, edge->to))
 			kept += edge->count;
 	}

@@ -3,36 +3,38 @@
 #include "kprof/retarget/context.h"
 #include "lib/elf/suffix.h"
 
-/* Evidence, the weakest first. Each outweighs all that is weaker. */
+/* The parts of a score, the weakest first. Each outweighs all the weaker ones together. */
 enum {
 	SAME_NUMBER = 1,
 	SAME_SUFFIX = 2,
-	LINES_FIT = 4,
+	EDGES_MATCH = 4,
 	SAME_CODE = 8,
 	SAME_FILE = 16,
 };
 
 struct pairing {
 	uint64_t rank; /* the best is the least */
-	struct subject *subject;
-	size_t symbol; /* an index into functions.symbols */
+	struct func_profile *old_func;
+	size_t symbol; /* an index into symtab.by_addr */
 	bool same_code;
 };
 
 typedef VEC(struct pairing) pairings;
 
-/* The subjects that share a stem, as a chain. All indexes are plus 1. */
-struct stems {
+/* The old functions that share a base name, as a chain. Each index is stored plus 1. */
+struct base_names {
 	struct strmap first;
 	size_t *next;
 };
 
-/* A part that the compiler split off is other code than the function that it is named after. */
-char *name_stem(const char *symbol)
+/*
+ * .part and .cold stay, because such a part is different code from the function it is named after.
+ */
+char *base_name(const char *symbol)
 {
-	struct suffixes suffixes = suffixes_of(symbol);
+	struct suffixes suffixes = name_suffixes(symbol);
 
-	return xasprintf("%.*s%s%s", (int)suffixes.stem_length, symbol,
+	return xasprintf("%.*s%s%s", (int)suffixes.base_length, symbol,
 			 suffixes.is_part ? ".part" : "",
 			 symbol[suffixes.hot_length] ? ".cold" : "");
 }
@@ -46,101 +48,102 @@ static const char *local_number(const char *name)
 }
 
 /* A local is "name/N". perf2bolt, which writes no meta file, may also give "name/file/M". */
-static char *symbol_of(const struct subject *subject)
+static char *plain_name(const struct func_profile *old_func)
 {
-	const char *name = subject->name, *number = local_number(name);
+	const char *name = old_func->name, *number = local_number(name);
 
 	if (!number)
 		return xstrdup(name);
-	return xstrndup(name, subject->profiled ? (size_t)(number - name) : strcspn(name, "/"));
+	return xstrndup(name, old_func->recorded ? (size_t)(number - name) : strcspn(name, "/"));
 }
 
-static void stems_init(struct stems *stems, const struct carrier *carrier)
+static void bases_init(struct base_names *bases, const struct retarget_ctx *ctx)
 {
-	size_t count = carrier->old->fdata.names.len;
+	size_t count = ctx->old->fdata.names.len;
 
-	*stems = (struct stems){ .next = xcalloc(count, sizeof(*stems->next)) };
+	*bases = (struct base_names){ .next = xcalloc(count, sizeof(*bases->next)) };
 	for (size_t i = 0; i < count; i++) {
-		size_t *first = strmap_put(&stems->first, carrier->subjects[i].stem);
+		size_t *first = strmap_put(&bases->first, ctx->names[i].base);
 
-		stems->next[i] = *first;
+		bases->next[i] = *first;
 		*first = i + 1;
 	}
 }
 
-static void stems_deinit(struct stems *stems)
+static void bases_deinit(struct base_names *bases)
 {
-	strmap_deinit(&stems->first);
-	free(stems->next);
+	strmap_deinit(&bases->first);
+	free(bases->next);
 }
 
 /* NULL if the profile does not say. */
-static char *source_of(const struct subject *subject)
+static char *source_of(const struct func_profile *old_func, const char *plain)
 {
-	const char *slash = subject->name + strlen(subject->symbol);
-	const char *last = local_number(subject->name);
+	const char *slash = old_func->name + strlen(plain);
+	const char *last = local_number(old_func->name);
 	AUTO_FREE char *named =
 		last && last != slash ? xstrndup(slash + 1, last - slash - 1) : NULL;
 
-	if (subject->profiled && subject->profiled->file)
-		return xstrdup(subject->profiled->file);
+	if (old_func->recorded && old_func->recorded->file)
+		return xstrdup(old_func->recorded->file);
 	return named ? xstrdup(basename(named)) : NULL;
 }
 
-static unsigned int name_evidence(const struct subject *subject, const struct placed_symbol *placed)
+static unsigned int name_score(const struct func_profile *old_func, const char *plain,
+			       const struct symbol_ref *ref)
 {
-	const char *last = local_number(subject->name);
+	const char *last = local_number(old_func->name);
 
-	return (strcmp(subject->symbol, placed->symbol->name) == 0 ? SAME_SUFFIX : 0) |
-	       ((last ? strtoull(last + 1, NULL, 10) : 0) == placed->number ? SAME_NUMBER : 0);
+	return (strcmp(plain, ref->symbol->name) == 0 ? SAME_SUFFIX : 0) |
+	       ((last ? strtoull(last + 1, NULL, 10) : 0) == ref->number ? SAME_NUMBER : 0);
 }
 
-static unsigned int code_evidence(struct carrier *carrier, const struct subject *subject)
+static unsigned int code_score(struct retarget_ctx *ctx, const struct func_profile *old_func)
 {
-	const struct meta_function *profiled = subject->profiled;
-	AUTO_VEC new_lines unused = { 0 };
+	const struct meta_function *recorded = old_func->recorded;
+	AUTO_VEC edge_vec unused = { 0 };
 
-	if (profiled && profiled->size == carrier->code.function->size &&
-	    profiled->hash == carrier->code.hash)
+	if (recorded && recorded->size == ctx->func.symbol->size &&
+	    recorded->hash == ctx->func.hash)
 		return SAME_CODE;
-	return carry_by_offsets(carrier, subject, &unused) ? LINES_FIT : 0;
+	return remap_by_offsets(ctx, old_func, &unused) ? EDGES_MATCH : 0;
 }
 
-static void list_pairings(struct carrier *carrier, pairings *list)
+static void list_pairings(struct retarget_ctx *ctx, pairings *list)
 {
-	const struct functions *functions = &carrier->binary.functions;
-	CLEANUP(stems_deinit) struct stems stems;
+	const struct symtab *symtab = &ctx->binary->symtab;
+	CLEANUP(bases_deinit) struct base_names bases;
 
-	stems_init(&stems, carrier);
-	vec_for_each(placed, &functions->symbols) {
-		const struct function *function = vec_find(&functions->list, placed->addr);
-		const char *name = placed->symbol->name;
-		AUTO_FREE char *stem = function && strchr(name, '.') ? name_stem(name) : NULL;
+	bases_init(&bases, ctx);
+	vec_for_each(ref, &symtab->by_addr) {
+		const struct symbol *function = vec_find(&symtab->functions, ref->addr);
+		const char *name = ref->symbol->name;
+		AUTO_FREE char *base = function && strchr(name, '.') ? base_name(name) : NULL;
 		const size_t *first =
-			function ? strmap_get(&stems.first, stem ? stem : name) : NULL;
+			function ? strmap_get(&bases.first, base ? base : name) : NULL;
 
 		if (!first)
 			continue;
-		carrier_load(carrier, function);
-		for (size_t i = *first; i; i = stems.next[i - 1]) {
-			struct subject *subject = &carrier->subjects[i - 1];
-			unsigned int evidence =
-				name_evidence(subject, placed) | code_evidence(carrier, subject);
-			AUTO_FREE char *file = source_of(subject);
-			const char *now = symbol_source(placed->symbol);
+		retarget_load(ctx, function);
+		for (size_t i = *first; i; i = bases.next[i - 1]) {
+			struct func_profile *old_func = &ctx->funcs.at[i - 1];
+			const char *plain = ctx->names[i - 1].plain;
+			unsigned int score =
+				name_score(old_func, plain, ref) | code_score(ctx, old_func);
+			AUTO_FREE char *file = source_of(old_func, plain);
+			const char *now = symbol_source(ref->symbol);
 
 			if (file && now && strcmp(file, now) == 0)
-				evidence |= SAME_FILE;
-			else if (file && now && !(evidence & SAME_CODE))
+				score |= SAME_FILE;
+			else if (file && now && !(score & SAME_CODE))
 				continue;
-			vec_push(list, (struct pairing){ ~evidence, subject,
-							 placed - functions->symbols.at,
-							 evidence & SAME_CODE });
+			vec_push(list, (struct pairing){ ~score, old_func, ref - symtab->by_addr.at,
+							 score & SAME_CODE });
 		}
 	}
 }
 
-/* Ties go by the order of the names, which the order of the profile's lines must not affect. */
+/* Ties are broken by name, so that the order of the profile's lines does not matter. */
 static int compare_pairings(const void *left, const void *right)
 {
 	const struct pairing *a = left, *b = right;
@@ -149,27 +152,28 @@ static int compare_pairings(const void *left, const void *right)
 		return COMPARE(a->rank, b->rank);
 	if (a->symbol != b->symbol)
 		return COMPARE(a->symbol, b->symbol);
-	return strverscmp(a->subject->name, b->subject->name);
+	return strverscmp(a->old_func->name, b->old_func->name);
 }
 
-void find_functions(struct carrier *carrier)
+void find_functions(struct retarget_ctx *ctx)
 {
-	const struct functions *functions = &carrier->binary.functions;
-	AUTO_FREE bool *taken = xcalloc(functions->symbols.len, sizeof(*taken));
+	const struct symtab *symtab = &ctx->binary->symtab;
+	AUTO_FREE bool *is_used = xcalloc(symtab->by_addr.len, sizeof(*is_used));
 	AUTO_VEC pairings list = { 0 };
 
-	for (size_t i = 0; i < carrier->old->fdata.names.len; i++) {
-		carrier->subjects[i].symbol = symbol_of(&carrier->subjects[i]);
-		carrier->subjects[i].stem = name_stem(carrier->subjects[i].symbol);
+	ctx->names = xcalloc(ctx->funcs.len, sizeof(*ctx->names));
+	for (size_t i = 0; i < ctx->funcs.len; i++) {
+		ctx->names[i].plain = plain_name(&ctx->funcs.at[i]);
+		ctx->names[i].base = base_name(ctx->names[i].plain);
 	}
-	list_pairings(carrier, &list);
+	list_pairings(ctx, &list);
 	vec_sort(&list, compare_pairings);
 	vec_for_each(pairing, &list) {
-		if (pairing->subject->function || taken[pairing->symbol])
+		if (pairing->old_func->symbol || is_used[pairing->symbol])
 			continue;
-		taken[pairing->symbol] = true;
-		pairing->subject->function =
-			vec_find(&functions->list, functions->symbols.at[pairing->symbol].addr);
-		pairing->subject->same_code = pairing->same_code;
+		is_used[pairing->symbol] = true;
+		pairing->old_func->symbol =
+			vec_find(&symtab->functions, symtab->by_addr.at[pairing->symbol].addr);
+		pairing->old_func->match = pairing->same_code ? CODE_SAME : CODE_DIFFERS;
 	}
 }

@@ -1,160 +1,120 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/profile/target.h"
 #include "kprof/retarget/context.h"
 #include "lib/base/text.h"
 
 static const struct {
 	const char *id, *text;
-} carriages[CARRIAGE_COUNT] = {
-	[CARRIED_EXACTLY] = { "exact", "the same code" },
-	[CARRIED_BY_BLOCKS] = { "blocks", "changed, and carried block by block" },
-	[CARRIED_BY_OFFSETS] = { "offsets", "not known to be the same, but the lines fit" },
+} kinds[MATCH_KIND_COUNT] = {
+	[REMAPPED_EXACTLY] = { "exact", "the same code" },
+	[REMAPPED_BY_BLOCKS] = { "blocks", "changed, and matched block by block" },
+	[REMAPPED_BY_OFFSETS] = { "offsets", "not known to be the same, but its edges match" },
 	[DROPPED_CODE_DIFFERS] = { "code-differs", "dropped: too little of it matches" },
 	[DROPPED_NOT_FOUND] = { "not-found", "dropped: no function has this name" },
 };
 
-const char *carriage_id(enum carriage carriage)
+const char *match_kind_id(enum match_kind kind)
 {
-	return carriages[carriage].id;
+	return kinds[kind].id;
 }
 
-const char *carriage_text(enum carriage carriage)
+const char *match_kind_text(enum match_kind kind)
 {
-	return carriages[carriage].text;
+	return kinds[kind].text;
 }
 
-void carrier_load(struct carrier *carrier, const struct function *function)
+void retarget_load(struct retarget_ctx *ctx, const struct symbol *function)
 {
-	code_load(&carrier->code, function);
-	carrier->shape.blocks.len = carrier->shape.size = 0;
-	if (carrier->code.decoded)
-		shape_of(&carrier->shape, &carrier->code);
+	func_load_blocks(&ctx->func, ctx->binary, function);
+	ctx->hashes.blocks.len = ctx->hashes.size = 0;
+	if (ctx->func.decoded)
+		block_hashes_of(&ctx->hashes, &ctx->func);
 }
 
-static void carrier_deinit(struct carrier *carrier)
+static void ctx_deinit(struct retarget_ctx *ctx)
 {
-	for (size_t i = 0; carrier->subjects && i < carrier->old->fdata.names.len; i++) {
-		vec_free(&carrier->subjects[i].lines);
-		free(carrier->subjects[i].symbol);
-		free(carrier->subjects[i].stem);
+	for (size_t i = 0; ctx->names && i < ctx->funcs.len; i++) {
+		free(ctx->names[i].plain);
+		free(ctx->names[i].base);
 	}
-	free(carrier->subjects);
-	shape_deinit(&carrier->shape);
-	code_deinit(&carrier->code);
-	binary_close(&carrier->binary);
+	free(ctx->names);
+	func_profiles_deinit(&ctx->funcs);
+	block_hashes_deinit(&ctx->hashes);
+	func_deinit(&ctx->func);
 }
 
-static void list_subjects(struct carrier *carrier)
+static struct error *remap(struct retarget_ctx *ctx, const struct func_profile *old_func,
+			   struct remapped_func *result, edge_vec *edges)
 {
-	const struct fdata *fdata = &carrier->old->fdata;
+	const struct meta_function *recorded = old_func->recorded;
+	CLEANUP(block_hashes_deinit) struct block_hashes old = { 0 };
 
-	carrier->subjects = xcalloc(fdata->names.len, sizeof(*carrier->subjects));
-	for (size_t i = 0; i < fdata->names.len; i++) {
-		carrier->subjects[i].name = fdata->names.at[i];
-		carrier->subjects[i].profiled = meta_find(&carrier->old->meta, fdata->names.at[i]);
-	}
-	vec_for_each(record, &fdata->records) {
-		if (!record->from.symbol)
-			continue;
-		vec_push(&carrier->subjects[record->from.name].lines, record);
-		carrier->subjects[record->from.name].weight += record->count;
-	}
-}
-
-static struct error *carry(struct carrier *carrier, const struct subject *subject,
-			   struct carried_function *result, new_lines *lines)
-{
-	const struct meta_function *profiled = subject->profiled;
-	CLEANUP(shape_deinit) struct shape old = { 0 };
-
-	carrier_load(carrier, subject->function);
-	result->new_name = function_name(subject->function);
-	if (subject->same_code) {
-		result->carriage = CARRIED_EXACTLY;
-		result->kept = carry_exactly(carrier, subject, lines);
-	} else if (profiled && profiled->blocks && carrier->shape.size) {
-		if (!shape_parse(&old, profiled->blocks, profiled->size))
-			return error_failed("the blocks of %s are damaged", subject->name);
-		result->carriage = CARRIED_BY_BLOCKS;
-		result->kept = carry_by_blocks(carrier, subject, &old, lines);
+	retarget_load(ctx, old_func->symbol);
+	result->new_name = bolt_name(old_func->symbol);
+	if (old_func->match == CODE_SAME) {
+		result->kind = REMAPPED_EXACTLY;
+		result->kept = remap_exactly(ctx, old_func, edges);
+	} else if (recorded && recorded->blocks && ctx->hashes.size) {
+		if (!block_hashes_parse(&old, recorded->blocks, recorded->size))
+			return error_failed("the blocks of %s are damaged", old_func->name);
+		result->kind = REMAPPED_BY_BLOCKS;
+		result->kept = remap_by_blocks(ctx, old_func, &old, edges);
 	} else {
-		result->carriage = CARRIED_BY_OFFSETS;
-		result->kept = carry_by_offsets(carrier, subject, lines);
+		result->kind = REMAPPED_BY_OFFSETS;
+		result->kept = remap_by_offsets(ctx, old_func, edges);
 	}
 	if (!result->kept)
-		result->carriage = DROPPED_CODE_DIFFERS;
+		result->kind = DROPPED_CODE_DIFFERS;
 	return NULL;
 }
 
-static struct error *carry_all(struct carrier *carrier, struct retargeting *result,
-			       new_lines *lines)
+static struct error *remap_all(struct retarget_ctx *ctx, struct retargeting *result,
+			       edge_vec *edges)
 {
-	const struct fdata *fdata = &carrier->old->fdata;
+	const struct fdata *fdata = &ctx->old->fdata;
 
-	for (size_t i = 0; i < fdata->names.len; i++) {
-		const struct subject *subject = &carrier->subjects[i];
-
-		if (!subject->weight)
+	vec_for_each(old_func, &ctx->funcs) {
+		if (!old_func->weight)
 			continue;
 		vec_push(&result->functions,
-			 (struct carried_function){ .old_name = xstrdup(subject->name),
-						    .carriage = DROPPED_NOT_FOUND,
-						    .weight = subject->weight });
+			 (struct remapped_func){ .old_name = xstrdup(old_func->name),
+						 .kind = DROPPED_NOT_FOUND,
+						 .weight = old_func->weight });
 
-		struct carried_function *function = vec_last(&result->functions);
+		struct remapped_func *function = vec_last(&result->functions);
 
-		if (subject->function)
-			TRY(carry(carrier, subject, function, lines));
+		if (old_func->symbol)
+			TRY(remap(ctx, old_func, function, edges));
 		if (!function->kept)
-			vec_for_each(line, &subject->lines)
-				carry_entry(carrier, *line, lines);
+			vec_for_each(record, &old_func->edges)
+				remap_entry(ctx, *record, edges);
 		result->weight += function->weight;
 		result->kept += function->kept;
 	}
 	vec_for_each(record, &fdata->records)
 		if (!record->from.symbol)
-			carry_entry(carrier, record, lines);
+			remap_entry(ctx, record, edges);
 	return NULL;
 }
 
-static struct fdata_place place_of(struct carrier *carrier, struct profile *profile, uint64_t addr)
+static struct error *make_profile(struct retarget_ctx *ctx, struct profile *profile,
+				  const edge_vec *edges)
 {
-	const struct function *function = binary_function_at(&carrier->binary, addr);
-
-	if (!function)
-		return fdata_unknown(&profile->fdata);
-
-	AUTO_FREE char *name = function_name(function);
-
-	if (!meta_find(&profile->meta, name)) {
-		code_load(&carrier->code, function);
-		meta_add_code(&profile->meta, &carrier->code);
-	}
-	return fdata_place(&profile->fdata, name, addr - function->addr);
-}
-
-static struct error *make_profile(struct carrier *carrier, struct profile *profile,
-				  const new_lines *lines)
-{
-	const struct fdata *old = &carrier->old->fdata;
+	const struct fdata *old = &ctx->old->fdata;
+	const func_hashes_vec none = { 0 };
+	CLEANUP(edge_writer_deinit)
+	struct edge_writer writer = { .profile = profile, .binary = ctx->binary, .known = &none };
 
 	profile->fdata.kind = old->kind;
 	profile->fdata.bolted = old->bolted;
 	profile->fdata.events = old->events ? xstrdup(old->events) : NULL;
-	binary_identify(&carrier->binary, profile);
-	vec_for_each(line, lines) {
-		struct fdata_record record = { .from = place_of(carrier, profile, line->from),
-					       .count = line->count,
-					       .mispredicts = line->mispredicts };
-
-		if (old->kind == FDATA_BRANCHES)
-			record.to = place_of(carrier, profile, line->to);
-		vec_push(&profile->fdata.records, record);
-	}
+	profile_set_target(profile, ctx->binary);
+	edge_writer_add(&writer, edges);
 	return fdata_sort(&profile->fdata);
 }
 
 /* A function's counts stay scaled by the same factor, whatever its name and weight are now. */
-static void carry_scaling(struct retargeting *result, const struct weights *recorded)
+static void remap_scaling(struct retargeting *result, const struct weights *recorded)
 {
 	CLEANUP(weights_deinit) struct weights scaled = { 0 };
 	CLEANUP(weights_deinit) struct weights unscaled = { 0 };
@@ -179,9 +139,9 @@ static void carry_scaling(struct retargeting *result, const struct weights *reco
 	}
 }
 
-static int compare_losses(const void *left, const void *right)
+static int compare_dropped(const void *left, const void *right)
 {
-	const struct carried_function *a = left, *b = right;
+	const struct remapped_func *a = left, *b = right;
 
 	if (a->weight - a->kept != b->weight - b->kept)
 		return COMPARE(b->weight - b->kept, a->weight - a->kept);
@@ -189,26 +149,24 @@ static int compare_losses(const void *left, const void *right)
 }
 
 struct error *retarget(struct retargeting *result, struct profile *old, const char *path,
-		       const char *binary)
+		       const struct object *binary)
 {
-	CLEANUP(carrier_deinit) struct carrier carrier = { .old = old };
-	AUTO_VEC new_lines lines = { 0 };
+	CLEANUP(ctx_deinit) struct retarget_ctx ctx = { .old = old, .binary = binary };
+	AUTO_VEC edge_vec edges = { 0 };
 
 	TRY(fdata_check_total(&old->fdata, path));
 	TRY(fdata_sort(&old->fdata));
-	TRY(binary_open(&carrier.binary, binary));
-	binary_analyse(&carrier.binary);
-	code_init(&carrier.code, &carrier.binary);
-	list_subjects(&carrier);
-	find_functions(&carrier);
-	TRY(error_remedy(error_prefix(carry_all(&carrier, result, &lines), "%s.meta", path),
+	TRY(profile_require_target(binary));
+	profile_group(&ctx.funcs, old);
+	find_functions(&ctx);
+	TRY(error_remedy(error_prefix(remap_all(&ctx, result, &edges), "%s.meta", path),
 			 "restore the meta file, or convert the recording again"));
-	vec_sort(&result->functions, compare_losses);
-	TRY(error_prefix(make_profile(&carrier, &result->profile, &lines), "%s", path));
-	carry_scaling(result, &old->meta.recorded);
+	vec_sort(&result->functions, compare_dropped);
+	TRY(error_prefix(make_profile(&ctx, &result->profile, &edges), "%s", path));
+	remap_scaling(result, &old->meta.recorded);
 	/* A path through inserted code repeats its count on each edge. */
-	return error_prefix(fdata_check_total(&result->profile.fdata, path), "once carried to %s",
-			    binary);
+	return error_prefix(fdata_check_total(&result->profile.fdata, path),
+			    "once retargeted to %s", binary->image.path);
 }
 
 void retargeting_deinit(struct retargeting *result)
@@ -221,23 +179,44 @@ void retargeting_deinit(struct retargeting *result)
 	vec_free(&result->functions);
 }
 
-struct error *retarget_if_needed(struct profile *profile, const char *path,
-				 const struct image *image)
+struct error *retarget_to_file(struct retargeting *result, struct profile *old, const char *path,
+			       const char *binary_path, unsigned int least)
 {
+	CLEANUP(object_close) struct object binary = { 0 };
+
+	TRY(object_open(&binary, binary_path));
+	object_load_symtab(&binary);
+	if (binary.is_kernel)
+		object_load_sites(&binary, PATCH_TABLES);
+	TRY(retarget(result, old, path, &binary));
+	if (!result->weight)
+		return error_refused("%s: the profile is empty", path);
+	if (result->kept && percent(result->kept, result->weight) >= least)
+		return NULL;
+	return error_remedy(error_refused("%s: only %.1f%% of the profile can be retargeted to %s",
+					  path, percent(result->kept, result->weight), binary_path),
+			    "record a profile on this build%s",
+			    result->kept ? ", or lower --min-fit" : "");
+}
+
+struct error *retarget_if_needed(struct profile *profile, const char *path,
+				 const struct object *binary)
+{
+	const struct image *image = &binary->image;
 	CLEANUP(retargeting_deinit) struct retargeting result = { 0 };
 	AUTO_FREE char *id = text_hex(image->build_id, image->build_id_size);
 	struct meta *meta = &profile->meta;
 
 	if (profile->meta_state != META_PRESENT || (meta->build_id && !strcmp(meta->build_id, id)))
 		return NULL;
-	TRY(retarget(&result, profile, path, image->path));
+	TRY(retarget(&result, profile, path, binary));
 	vec_for_each(function, &result.functions)
 		if (function->kept < function->weight)
 			vec_push(&result.profile.losses,
 				 (struct profile_loss){ xstrdup(function->old_name),
 							function->weight - function->kept,
 							function->new_name != NULL });
-	/* Messages about the fit name the release that was recorded. */
+	/* Messages about the match rate name the release that was recorded. */
 	free(result.profile.meta.release);
 	result.profile.meta.release = meta->release ? xstrdup(meta->release) : NULL;
 	profile_deinit(profile);

@@ -1,46 +1,53 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Carrying a profile to another build. */
+/* Remaps a profile to another build of its binary. */
 #pragma once
 
-#include "lib/elf/image.h"
+#include "kprof/object/object.h"
 #include "lib/fdata/profile.h"
 
 /* The ids are part of the JSON output. */
-enum carriage {
-	CARRIED_EXACTLY,
-	CARRIED_BY_BLOCKS,
-	CARRIED_BY_OFFSETS, /* the profile does not describe its blocks, and the lines still fit */
+enum match_kind {
+	REMAPPED_EXACTLY,
+	REMAPPED_BY_BLOCKS,
+	REMAPPED_BY_OFFSETS, /* the profile has no block hashes, but its edges still match */
 	DROPPED_CODE_DIFFERS,
 	DROPPED_NOT_FOUND,
-	CARRIAGE_COUNT
+	MATCH_KIND_COUNT
 };
 
-const char *carriage_id(enum carriage carriage);
-const char *carriage_text(enum carriage carriage);
+const char *match_kind_id(enum match_kind kind);
+const char *match_kind_text(enum match_kind kind);
 
-/* A function's weight is the sum of the old profile's lines that start in it. */
-struct carried_function {
+/* A function's weight is the sum of the old profile's edges that start in it. */
+struct remapped_func {
 	char *old_name;
 	char *new_name; /* NULL if it was not found */
-	enum carriage carriage;
+	enum match_kind kind;
 	uint64_t weight, kept;
 };
 
 /* Zero-initialised means empty. */
 struct retargeting {
 	struct profile profile;
-	VEC(struct carried_function) functions; /* those with weight, the greatest loss first */
+	VEC(struct remapped_func) functions; /* those with weight, by the weight dropped */
 	uint64_t weight, kept;
 };
 
-/* Sorts @old, which was read from @path. Call retargeting_deinit() even after an error. */
+/*
+ * Sorts @old, which was read from @path. @binary needs its symtab, and a kernel its PATCH_TABLES.
+ * Call retargeting_deinit() even after an error.
+ */
 MUST_CHECK struct error *retarget(struct retargeting *result, struct profile *old, const char *path,
-				  const char *binary);
+				  const struct object *binary);
 void retargeting_deinit(struct retargeting *result);
+/* retarget() for the file at @binary_path, which fails if less than @least percent is kept. */
+MUST_CHECK struct error *retarget_to_file(struct retargeting *result, struct profile *old,
+					  const char *path, const char *binary_path,
+					  unsigned int least);
 
 /*
- * If @profile has a meta file that does not name @image's build-id, replaces it by one for @image,
- * whose losses say what was left out.
+ * If @profile has a meta file that does not name @binary's build-id, replaces it by a profile for
+ * @binary, which lists the weight that was dropped.
  */
 MUST_CHECK struct error *retarget_if_needed(struct profile *profile, const char *path,
-					    const struct image *image);
+					    const struct object *binary);

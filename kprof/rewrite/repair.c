@@ -1,103 +1,96 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Puts the new code into a copy of the kernel, with all that has to follow it. */
+/* Writes the new code into a copy of the kernel, and updates all that points into it. */
 #include <sha1.h>
 
 #include "kprof/rewrite/rewrite.h"
+#include "kprof/safety/flow.h"
 #include "lib/base/cursor.h"
 
 static void write_code(struct editor *editor, const struct rewrite *rewrite)
 {
-	const struct moved_function *map = &rewrite->map;
-	uint8_t *code = editor_at(editor, map->addr);
-	/* Growing may cut a long NOP of the padding in two. */
-	size_t touched = map->new_size > map->old_size ? rewrite->candidate->room_end - map->addr :
-							 map->old_size;
+	const struct moved_func *moved = &rewrite->moved;
+	uint8_t *code = editor_at(editor, moved->addr);
+	/*
+	 * A function that grows may cut a long NOP of its padding in two, so we refill all of that.
+	 */
+	size_t touched = range_size(moved->hot) > moved->old_size ?
+				 rewrite->planned->capacity_end - moved->addr :
+				 moved->old_size;
 
 	memset(code, OPCODE_INT3, touched);
-	memcpy(code, rewrite->code.at, map->new_size);
-	if (map->cold_size)
-		memcpy(editor_at(editor, rewrite->cold.addr), rewrite->code.at + map->new_size,
-		       map->cold_size);
+	memcpy(code, rewrite->code.at, range_size(moved->hot));
+	if (range_size(moved->cold))
+		memcpy(editor_at(editor, rewrite->cold.addr),
+		       rewrite->code.at + range_size(moved->hot), range_size(moved->cold));
 }
 
-static void resize_symbols(struct editor *editor, const struct kernel *kernel,
-			   const struct moved_function *map)
+static void resize_symbols(struct editor *editor, const struct object *kernel,
+			   const struct moved_func *moved)
 {
-	vec_for_range(placed, &kernel->functions.symbols, map->addr, map->addr + 1) {
-		struct symbol resized = *placed->symbol;
+	vec_for_range(ref, &kernel->symtab.by_addr, moved->addr, moved->addr + 1) {
+		struct symbol resized = *ref->symbol;
 
-		resized.size = map->new_size;
-		if (placed->symbol->size == map->old_size)
-			editor_set_symbol(editor, placed->symbol, &resized);
+		resized.size = range_size(moved->hot);
+		if (ref->symbol->size == moved->old_size)
+			editor_set_symbol(editor, ref->symbol, &resized);
 	}
 }
 
-static void shift_reloc(struct editor *editor, const struct reloc *reloc, uint64_t place_by,
+static void shift_reloc(struct editor *editor, const struct reloc *reloc, uint64_t offset_by,
 			uint64_t addend_by)
 {
 	Elf64_Rela raw;
 
 	memcpy(&raw, editor->bytes.at + reloc->offset, sizeof(raw));
-	raw.r_offset += place_by;
+	raw.r_offset += offset_by;
 	raw.r_addend = (int64_t)((uint64_t)raw.r_addend + addend_by);
 	memcpy(editor->bytes.at + reloc->offset, &raw, sizeof(raw));
 }
 
-static void move_relocs(struct editor *editor, const struct kernel *kernel,
-			const struct moved_function *map)
+static void move_relocs(struct editor *editor, const struct func *old, const struct addr_map *map)
 {
-	vec_for_range(reloc, &kernel->relocs, map->addr, map->addr + map->old_size)
-		shift_reloc(editor, reloc, moved_function_translate(map, reloc->addr) - reloc->addr,
-			    0);
+	vec_for_range(reloc, &old->object->relocs, old->addr, old->end)
+		shift_reloc(editor, reloc, addr_map_to_new(map, reloc->addr) - reloc->addr, 0);
 }
 
-/* A target may be a jump that is gone; then it is where that jump led. */
-static uint64_t translate_site(const struct moved_function *map, uint64_t addr)
+/* An adjacent fixup keeps its distance, even if the code that was there has gone elsewhere. */
+static uint64_t new_site_address(const struct func *old, const struct addr_map *map,
+				 const struct site *site)
 {
-	const struct move *move = moved_function_find(map, addr);
+	uint64_t source = site_source(site);
 
-	for (size_t hops = 0; move && move->kind == MOVE_REMOVED && hops < map->moves.len; hops++) {
-		addr = map->addr + move->old_target;
-		move = moved_function_find(map, addr);
-	}
-	return moved_function_translate(map, addr);
+	if (site->table == TABLE_EXCEPTIONS && fixup_is_adjacent(old, source, site->addr))
+		return addr_map_to_new(map, source) + (site->addr - source);
+	return addr_map_to_new(map, site->addr);
 }
 
-static uint64_t translate_field(const struct rewrite *rewrite, const struct site *site)
+static void move_sites(struct editor *editor, const struct func *old, const struct addr_map *map)
 {
-	const struct table *table = site_table(rewrite->body.kernel, site);
-	uint64_t origin = table_get(table, site->index, FIELD_SITE);
+	const struct object *kernel = old->object;
 
-	if (table->id == TABLE_EXCEPTIONS &&
-	    body_fixup_is_adjacent(&rewrite->body, origin, site->addr))
-		return moved_function_translate(&rewrite->map, origin) + (site->addr - origin);
-	return translate_site(&rewrite->map, site->addr);
-}
-
-static void move_sites(struct editor *editor, const struct rewrite *rewrite)
-{
-	const struct kernel *kernel = rewrite->body.kernel;
-
-	vec_for_range(site, &kernel->sites, rewrite->body.addr, rewrite->body.end) {
+	vec_for_range(site, &kernel->sites, old->addr, old->end) {
 		const struct table *table = site_table(kernel, site);
 		uint64_t field = table_field_addr(table, site->index, site->field);
-		uint64_t moved = translate_field(rewrite, site);
+		uint64_t new_addr = new_site_address(old, map, site);
 
-		table_set(table, editor_at(editor, table->addr), site->index, site->field, moved);
-		vec_for_range(reloc, &kernel->relocs, field, field + !table->type->sorted)
-			shift_reloc(editor, reloc, 0, moved - site->addr);
+		table_set(table, editor_at(editor, table->addr), site->index, site->field,
+			  new_addr);
+		/* The relocations of a sorted table are stale already. */
+		if (!table->type->sorted)
+			vec_for_range(reloc, &kernel->relocs, field, field + 1)
+				shift_reloc(editor, reloc, 0, new_addr - site->addr);
 	}
 }
 
-static void aim_inroads(struct editor *editor, const struct kernel *kernel,
-			const struct moved_function *map)
+static void redirect_side_entries(struct editor *editor, const struct safety *safety,
+				  const struct func *old, const struct addr_map *map)
 {
-	vec_for_range(inroad, &kernel->inroads, map->addr, map->addr + map->old_size) {
-		uint64_t moved = translate_site(map, inroad->addr);
+	vec_for_range(entry, &safety->side_entries, old->addr, old->end) {
+		uint64_t new_addr = addr_map_to_new(map, entry->addr);
 
-		store_u32(editor_at(editor, inroad->field), moved - (inroad->field + 4));
-		vec_for_range(reloc, &kernel->relocs, inroad->field, inroad->field + 1)
-			shift_reloc(editor, reloc, 0, moved - inroad->addr);
+		store_u32(editor_at(editor, entry->field), new_addr - (entry->field + 4));
+		vec_for_range(reloc, &safety->kernel->relocs, entry->field, entry->field + 1)
+			shift_reloc(editor, reloc, 0, new_addr - entry->addr);
 	}
 }
 
@@ -106,7 +99,10 @@ struct exception {
 	size_t index;
 };
 
-/* The kernel searches this table by halves, and does not sort it again. */
+/*
+ * search_extable() in lib/extable.c bisects this table. sort_main_extable() in kernel/extable.c
+ * does not sort it at boot, because the build already did.
+ */
 static void sort_exceptions(struct editor *editor, const struct table *original)
 {
 	AUTO_VEC VEC(struct exception) entries = { 0 };
@@ -130,22 +126,26 @@ static void sort_exceptions(struct editor *editor, const struct table *original)
 	}
 }
 
-void repair_store_code_map(struct editor *editor, rewrite_vec *rewrites, struct code_map *map)
+void repair_store_map(struct editor *editor, const rewrite_vec *rewrites, struct addr_map *map)
 {
 	const struct image *image = editor->image;
 	AUTO_VEC byte_vec bytes = { 0 };
 
 	if (image->build_id)
 		vec_append(&map->old_build_id, image->build_id, image->build_id_size);
-	for_each_open(rewrite, rewrites) {
-		vec_push(&map->functions, rewrite->map);
-		rewrite->map = (struct moved_function){ 0 };
+	for_each_kept(rewrite, rewrites) {
+		struct moved_func copy = rewrite->moved;
+
+		copy.moves.at = xmemdup(copy.moves.at, copy.moves.len * sizeof(*copy.moves.at));
+		copy.moves.cap = copy.moves.len;
+		vec_push(&map->funcs, copy);
 	}
-	code_map_encode(map, &bytes);
+	addr_map_index(map);
+	addr_map_encode(map, &bytes);
 	editor_add_section(editor, CODE_MAP_SECTION, bytes.at, bytes.len);
 }
 
-/* The old id stands for all that has not changed. */
+/* The new build-id is a hash of the old one, which covers all that stayed, and of the new code. */
 static void renew_build_id(struct editor *editor, const rewrite_vec *rewrites)
 {
 	const struct image *image = editor->image;
@@ -156,8 +156,8 @@ static void renew_build_id(struct editor *editor, const rewrite_vec *rewrites)
 		return;
 	SHA1Init(&context);
 	SHA1Update(&context, image->build_id, image->build_id_size);
-	for_each_open(rewrite, rewrites) {
-		SHA1Update(&context, (const uint8_t *)&rewrite->map.addr, sizeof(uint64_t));
+	for_each_kept(rewrite, rewrites) {
+		SHA1Update(&context, (const uint8_t *)&rewrite->moved.addr, sizeof(uint64_t));
 		SHA1Update(&context, rewrite->code.at, rewrite->code.len);
 	}
 	SHA1Final(digest, &context);
@@ -165,14 +165,17 @@ static void renew_build_id(struct editor *editor, const rewrite_vec *rewrites)
 	       MIN(image->build_id_size, sizeof(digest)));
 }
 
-void repair_apply(struct editor *editor, const struct kernel *kernel, const rewrite_vec *rewrites)
+void repair_apply(struct editor *editor, const struct safety *safety, const rewrite_vec *rewrites,
+		  const struct addr_map *map)
 {
-	for_each_open(rewrite, rewrites) {
+	const struct object *kernel = safety->kernel;
+
+	for_each_kept(rewrite, rewrites) {
 		write_code(editor, rewrite);
-		resize_symbols(editor, kernel, &rewrite->map);
-		move_relocs(editor, kernel, &rewrite->map);
-		move_sites(editor, rewrite);
-		aim_inroads(editor, kernel, &rewrite->map);
+		resize_symbols(editor, kernel, &rewrite->moved);
+		move_relocs(editor, &rewrite->func, map);
+		move_sites(editor, &rewrite->func, map);
+		redirect_side_entries(editor, safety, &rewrite->func, map);
 	}
 	sort_exceptions(editor, &kernel->tables.at[TABLE_EXCEPTIONS]);
 	unwind_rebuild(editor, &kernel->orc, rewrites);

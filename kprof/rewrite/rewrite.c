@@ -9,63 +9,78 @@
 
 void rewrites_init(rewrite_vec *rewrites, struct plan *plan)
 {
-	vec_for_each(candidate, &plan->candidates)
-		if (!candidate->reason)
-			vec_push(rewrites, (struct rewrite){ .candidate = candidate });
+	vec_for_each(planned, &plan->funcs)
+		if (!planned->reason)
+			vec_push(rewrites, (struct rewrite){ .planned = planned });
 	vec_for_each(rewrite, rewrites) {
-		struct candidate *candidate = rewrite->candidate;
+		struct planned_func *planned = rewrite->planned;
 
-		body_init(&rewrite->body, plan->kernel, candidate->function);
-		candidate->reason = graph_build(&rewrite->graph, &rewrite->body);
-		if (candidate->reason)
+		func_load(&rewrite->func, plan->safety.kernel, planned->profile.symbol);
+		planned->reason = graph_build(&rewrite->graph, &plan->safety, &rewrite->func);
+		if (planned->reason)
 			continue;
-		graph_weigh(&rewrite->graph, candidate, plan->profile->fdata.kind);
+		graph_weigh(&rewrite->graph, plan, &planned->profile);
 		layout_init(&rewrite->layout, &rewrite->graph,
-			    candidate->room_end - candidate->addr);
+			    planned->capacity_end - planned->addr);
 	}
 }
 
 void rewrites_deinit(rewrite_vec *rewrites)
 {
 	vec_for_each(rewrite, rewrites) {
-		body_deinit(&rewrite->body);
+		func_deinit(&rewrite->func);
 		graph_deinit(&rewrite->graph);
 		layout_deinit(&rewrite->layout);
-		vec_free(&rewrite->map.moves);
+		vec_free(&rewrite->moved.moves);
 		vec_free(&rewrite->code);
 	}
 	vec_free(rewrites);
 }
 
-struct fitting {
+struct error *rewrites_reorder(rewrite_vec *rewrites, const struct bolt *bolt,
+			       const struct bolt_options *options)
+{
+	AUTO_VEC layout_vec layouts = { 0 };
+
+	for_each_kept(rewrite, rewrites)
+		vec_push(&layouts, &rewrite->layout);
+	TRY(bolt_reorder(bolt, options, &layouts));
+	for_each_kept(rewrite, rewrites)
+		if (!rewrite->layout.order.len)
+			rewrite->planned->reason = SKIP_UNMAPPED;
+	return NULL;
+}
+
+struct shrink_queue {
 	rewrite_vec *rewrites;
-	const struct reserve *reserve;
+	const struct cold_text *cold_text;
 	atomic_size_t next;
 };
 
-static void fit_some(void *context, unsigned int worker)
+static void shrink_some(void *context, unsigned int worker)
 {
-	struct fitting *fitting = context;
+	struct shrink_queue *queue = context;
 
 	(void)worker;
-	for (size_t i; (i = fitting->next++) < fitting->rewrites->len;) {
-		struct rewrite *rewrite = &fitting->rewrites->at[i];
-		struct candidate *candidate = rewrite->candidate;
+	for (size_t i; (i = queue->next++) < queue->rewrites->len;) {
+		struct rewrite *rewrite = &queue->rewrites->at[i];
+		struct planned_func *planned = rewrite->planned;
 
-		if (candidate->reason)
+		if (planned->reason)
 			continue;
 		layout_measure(&rewrite->layout);
-		candidate->overflow =
-			rewrite->layout.size - MIN(rewrite->layout.size, rewrite->layout.room);
-		candidate->reason = layout_fit(
+		planned->overflow =
+			rewrite->layout.size - MIN(rewrite->layout.size, rewrite->layout.capacity);
+		planned->reason = layout_shrink(
 			&rewrite->layout,
-			fitting->reserve && reserve_admits(fitting->reserve, candidate->function));
+			queue->cold_text &&
+				cold_text_admits(queue->cold_text, planned->profile.symbol));
 	}
 }
 
-void rewrites_fit(rewrite_vec *rewrites, const struct reserve *reserve)
+void rewrites_shrink(rewrite_vec *rewrites, const struct cold_text *cold_text)
 {
-	struct fitting fitting = { .rewrites = rewrites, .reserve = reserve };
+	struct shrink_queue queue = { .rewrites = rewrites, .cold_text = cold_text };
 
-	parallel_run(parallel_default_jobs(MOST_JOBS), fit_some, &fitting);
+	parallel_run(parallel_default_jobs(MOST_JOBS), shrink_some, &queue);
 }

@@ -1,56 +1,56 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Rebuilds ORC from the original table and the code map. */
+/* Rebuilds the ORC table from the original one and the moves. */
 #include "kprof/rewrite/rewrite.h"
 
 /* Appends the states of the old bytes [from, from + size), which are now at @to. */
-static void carry(orc_vec *out, const orc_vec *old, uint64_t from, uint64_t size, uint64_t to)
+static void copy_states(orc_vec *out, const orc_vec *old, uint64_t from, uint64_t size, uint64_t to)
 {
 	orc_append(out, to, orc_state_at(old, from));
 	vec_for_range(entry, old, from + 1, from + size)
 		orc_append(out, to + (entry->addr - from), entry->state);
 }
 
-/* An added jump changes nothing, so it has the state of the place that it leads to. */
-static void carry_moves(orc_vec *out, const orc_vec *old, const struct moved_function *map,
-			bool cold)
+/* An added jump does not touch the stack, so it gets the state of its target. */
+static void copy_moved_states(orc_vec *out, const orc_vec *old, const struct moved_func *moved,
+			      struct range part)
 {
-	vec_for_each(move, &map->moves)
-		if (move->new_length && (move->new_offset >= map->new_size) == cold)
-			carry(out, old, map->addr + move->old_offset,
-			      move->old_length == move->new_length ? move->old_length : 1,
-			      map->addr + move->new_offset);
+	vec_for_each(move, &moved->moves)
+		if (move->new_length && range_holds(part, move->new_addr))
+			copy_states(out, old, move->old_addr,
+				    move->old_length == move->new_length ? move->old_length : 1,
+				    move->new_addr);
 }
 
 /* Covers the cold part and the first byte after. */
 static void append_cold_part(orc_vec *out, const orc_vec *old, const struct rewrite *rewrite)
 {
-	carry_moves(out, old, &rewrite->map, true);
+	copy_moved_states(out, old, &rewrite->moved, rewrite->moved.cold);
 	orc_append(out, rewrite->cold.end, orc_state_at(old, rewrite->cold.end));
 }
 
 /* Covers the function, its padding and the first byte after. */
 static void append_function(orc_vec *out, const orc_vec *old, const struct rewrite *rewrite)
 {
-	const struct moved_function *map = &rewrite->map;
-	uint64_t room_end = rewrite->candidate->room_end;
-	uint64_t new_end = map->addr + map->new_size;
-	uint64_t padding = MAX(new_end, map->addr + map->old_size);
+	const struct moved_func *moved = &rewrite->moved;
+	uint64_t capacity_end = rewrite->planned->capacity_end;
+	uint64_t new_end = moved->hot.end;
+	uint64_t padding = MAX(new_end, moved->addr + moved->old_size);
 
-	carry_moves(out, old, map, false);
-	if (padding < room_end && !rewrite->absorbs_padding) {
+	copy_moved_states(out, old, moved, moved->hot);
+	if (padding < capacity_end && !rewrite->absorbs_padding) {
 		orc_append(out, new_end, orc_state_at(old, padding));
-		carry(out, old, padding, room_end - padding, padding);
+		copy_states(out, old, padding, capacity_end - padding, padding);
 	}
-	orc_append(out, room_end, orc_state_at(old, room_end));
+	orc_append(out, capacity_end, orc_state_at(old, capacity_end));
 }
 
 static int64_t extra_entries(const orc_vec *old, const struct rewrite *rewrite)
 {
 	AUTO_VEC orc_vec before = { 0 };
 	AUTO_VEC orc_vec after = { 0 };
-	uint64_t addr = rewrite->map.addr;
+	uint64_t addr = rewrite->moved.addr;
 
-	carry(&before, old, addr, rewrite->candidate->room_end + 1 - addr, addr);
+	copy_states(&before, old, addr, rewrite->planned->capacity_end + 1 - addr, addr);
 	append_function(&after, old, rewrite);
 	if (rewrite->cold.addr)
 		append_cold_part(&after, old, rewrite);
@@ -71,14 +71,14 @@ static void build(orc_vec *out, const orc_vec *old, const rewrite_vec *rewrites)
 	size_t next = 0;
 
 	for (const struct rewrite *hot = rewrites->at; hot < end || cold < end;) {
-		if (hot < end && hot->candidate->reason) {
+		if (hot < end && hot->planned->reason) {
 			hot++;
-		} else if (cold < end && (cold->candidate->reason || !cold->cold.addr)) {
+		} else if (cold < end && (cold->planned->reason || !cold->cold.addr)) {
 			cold++;
-		} else if (cold == end || (hot < end && hot->map.addr < cold->cold.addr)) {
-			keep(out, old, next, hot->map.addr);
+		} else if (cold == end || (hot < end && hot->moved.addr < cold->cold.addr)) {
+			keep(out, old, next, hot->moved.addr);
 			append_function(out, old, hot);
-			next = vec_lower_bound(old, hot++->candidate->room_end);
+			next = vec_lower_bound(old, hot++->planned->capacity_end);
 		} else {
 			keep(out, old, next, cold->cold.addr);
 			append_cold_part(out, old, cold);
@@ -88,16 +88,11 @@ static void build(orc_vec *out, const orc_vec *old, const rewrite_vec *rewrites)
 	keep(out, old, next, UINT64_MAX);
 }
 
-struct bargain {
-	uint64_t weight_per_entry;
-	struct rewrite *rewrite;
-};
-
-void unwind_fit(const struct orc_table *orc, rewrite_vec *rewrites)
+void unwind_limit_entries(const struct orc_table *orc, rewrite_vec *rewrites)
 {
 	const orc_vec *old = &orc->entries;
 	AUTO_VEC orc_vec trial = { 0 };
-	AUTO_VEC VEC(struct bargain) bargains = { 0 };
+	AUTO_VEC VEC(struct ranked_func) ranked = { 0 };
 
 	if (!old->len)
 		return;
@@ -107,7 +102,7 @@ void unwind_fit(const struct orc_table *orc, rewrite_vec *rewrites)
 
 	/* The padding after a function never runs, so its entries are the first to go. */
 	vec_for_each(rewrite, rewrites) {
-		if (rewrite->candidate->reason || excess <= 0)
+		if (rewrite->planned->reason || excess <= 0)
 			continue;
 
 		int64_t before = extra_entries(old, rewrite);
@@ -118,13 +113,14 @@ void unwind_fit(const struct orc_table *orc, rewrite_vec *rewrites)
 
 		excess -= before - extra;
 		if (extra > 0)
-			vec_push(&bargains,
-				 (struct bargain){ rewrite->candidate->weight / extra, rewrite });
+			vec_push(&ranked,
+				 (struct ranked_func){ rewrite->planned->profile.weight / extra,
+						       rewrite });
 	}
-	vec_sort_by_key(&bargains);
-	for (size_t i = 0; i < bargains.len && excess > 0; i++) {
-		excess -= extra_entries(old, bargains.at[i].rewrite);
-		bargains.at[i].rewrite->candidate->reason = REASON_ORC_FULL;
+	vec_sort_by_key(&ranked);
+	for (size_t i = 0; i < ranked.len && excess > 0; i++) {
+		excess -= extra_entries(old, ranked.at[i].rewrite);
+		ranked.at[i].rewrite->planned->reason = SKIP_ORC_FULL;
 	}
 }
 

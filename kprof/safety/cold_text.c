@@ -1,113 +1,117 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/safety/cold_text.h"
 
-/* The kernel's KSYM_NAME_LEN was 128 up to Linux 6.0. */
+/* read_symbol() in scripts/kallsyms.c dropped names of 128 bytes or more up to Linux 6.0. */
 #define LONGEST_NAME 110
 
-static bool overlap(struct span a, struct span b)
-{
-	return a.addr < b.end && b.addr < a.end;
-}
-
-/* noinstr, sched, lock, kprobes, cpuidle and the rest all go by one pattern. */
-static void find_watched(struct reserve *reserve)
+/*
+ * The kernel tests addresses against ranges named __NAME_text_start and _end, as
+ * in_sched_functions() in kernel/sched/core.c does. A cold part would fall outside them.
+ */
+static void find_watched(struct cold_text *cold_text)
 {
 	static const char suffix[] = "_text_start";
-	const struct image *image = &reserve->kernel->image;
+	const struct image *image = &cold_text->kernel->image;
 
 	vec_for_each(symbol, &image->symbols) {
 		if (!starts_with(symbol->name, "__") || !ends_with(symbol->name, suffix))
 			continue;
 
-		int stem = (int)(strlen(symbol->name) - strlen(suffix));
-		AUTO_FREE char *end = xasprintf("%.*s_text_end", stem, symbol->name);
+		int length = (int)(strlen(symbol->name) - strlen(suffix));
+		AUTO_FREE char *end = xasprintf("%.*s_text_end", length, symbol->name);
 
-		vec_push(&reserve->watched,
-			 (struct span){ symbol->addr, image_address(image, end) });
+		vec_push(&cold_text->watched,
+			 (struct range){ symbol->addr, image_address(image, end) });
 	}
 }
 
-void reserve_init(struct reserve *reserve, const struct kernel *kernel)
+void cold_text_init(struct cold_text *cold_text, const struct object *kernel)
 {
 	const struct image *image = &kernel->image;
-	struct span text = { image_address(image, RESERVE_START),
-			     image_address(image, RESERVE_END) };
+	struct range text = { image_address(image, COLD_TEXT_START),
+			      image_address(image, COLD_TEXT_END) };
 
-	*reserve = (struct reserve){ .kernel = kernel,
-				     .livepatch = image_symbol(image, "klp_enable_patch") };
+	*cold_text = (struct cold_text){ .kernel = kernel,
+					 .livepatch = image_symbol(image, "klp_enable_patch") };
 	if (text.addr >= text.end || text.addr < image_address(image, "_stext") ||
 	    text.end > image_address(image, "_etext") ||
 	    !range_fits(text.addr - kernel->text->addr, text.end - text.addr, kernel->text->size))
 		return;
-	find_watched(reserve);
-	vec_for_each(range, &reserve->watched)
-		if (overlap(*range, text))
+	find_watched(cold_text);
+	vec_for_each(range, &cold_text->watched)
+		if (ranges_overlap(*range, text))
 			return;
-	reserve->text = text;
+	cold_text->text = text;
 }
 
-void reserve_deinit(struct reserve *reserve)
+void cold_text_deinit(struct cold_text *cold_text)
 {
-	vec_free(&reserve->watched);
+	vec_free(&cold_text->watched);
 }
 
 /* The name goes into assembler source. */
-static bool has_plain_name(const struct function *function)
+static bool has_plain_name(const struct symbol *function)
 {
-	const char *name = function->symbol->name;
+	const char *name = function->name;
 	size_t length =
 		strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.0123456789");
 
 	return !name[length] && length <= LONGEST_NAME && !strchr(".0123456789", name[0]);
 }
 
-bool reserve_admits(const struct reserve *reserve, const struct function *function)
+/*
+ * klp_check_stack_func() in kernel/livepatch/transition.c and kprobe_add_ksym_blacklist() in
+ * kernel/kprobes.c both take a function to be one range.
+ */
+bool cold_text_admits(const struct cold_text *cold_text, const struct symbol *function)
 {
-	struct span own = { function->addr, function->addr + function->size };
+	struct range own = symbol_range(function);
 
-	if (reserve->livepatch || own.end > reserve->text.addr || !has_plain_name(function) ||
-	    kernel_site(reserve->kernel, TABLE_KPROBE_BLACKLIST, function->addr))
+	if (cold_text->livepatch || own.end > cold_text->text.addr || !has_plain_name(function) ||
+	    object_site(cold_text->kernel, TABLE_KPROBE_BLACKLIST, function->addr))
 		return false;
-	vec_for_each(range, &reserve->watched)
-		if (overlap(*range, own))
+	vec_for_each(range, &cold_text->watched)
+		if (ranges_overlap(*range, own))
 			return false;
 
-	/* Some compilers name their own parts like this. */
-	AUTO_FREE char *name = reserve_symbol_name(function);
-	uint64_t namesake = image_address(&reserve->kernel->image, name);
+	/* Some compilers give their own parts such a name. */
+	AUTO_FREE char *name = cold_part_name(function);
+	uint64_t same_name = image_address(&cold_text->kernel->image, name);
 
-	return !namesake || span_holds(reserve->text, namesake);
+	return !same_name || range_holds(cold_text->text, same_name);
 }
 
-char *reserve_symbol_name(const struct function *function)
+char *cold_part_name(const struct symbol *function)
 {
-	char *name = xasprintf("%s.cold.%" PRIu32, function->symbol->name, function->number);
+	char *name = xasprintf("%s.cold.%" PRIu32, function->name, function->number);
 
-	/* Linux 6.1 cuts a name there, and would then find two functions where a kprobe needs one.
+	/*
+	 * cleanup_symbol_name() in kernel/kallsyms.c cuts a name at ".llvm." in Linux 6.1. The part
+	 * would then have the name of its function, and a kprobe on that name would be ambiguous.
 	 */
 	for (char *suffix = name; (suffix = strstr(suffix, ".llvm."));)
 		suffix[strlen(".llvm")] = '_';
 	return name;
 }
 
-struct span reserve_slot(const struct reserve *reserve, const struct function *function)
+struct range cold_text_slot(const struct cold_text *cold_text, const struct symbol *function)
 {
-	const struct kernel *kernel = reserve->kernel;
-	AUTO_FREE char *name = reserve_symbol_name(function);
+	const struct object *kernel = cold_text->kernel;
+	AUTO_FREE char *name = cold_part_name(function);
 	const struct symbol *symbol = image_symbol(&kernel->image, name);
 
-	if (!symbol || !span_holds(reserve->text, symbol->addr) ||
-	    symbol->size > reserve->text.end - symbol->addr)
-		return (struct span){ 0 };
+	if (!symbol || !range_holds(cold_text->text, symbol->addr) ||
+	    symbol->size > cold_text->text.end - symbol->addr)
+		return (struct range){ 0 };
 
-	const struct function *owner = vec_find(&kernel->functions.list, symbol->addr);
+	const struct symbol *owner = vec_find(&kernel->symtab.functions, symbol->addr);
 	const uint8_t *bytes = image_bytes(&kernel->image, symbol->addr, symbol->size);
-	struct span slot = { symbol->addr, symbol->addr + symbol->size };
+	struct range slot = { symbol->addr, symbol->addr + symbol->size };
 
-	if (!owner || owner->symbol != symbol || owner->has_inner_symbol || !bytes)
-		return (struct span){ 0 };
+	if (!owner || owner->index != symbol->index || owner->has_inner_symbol || !bytes)
+		return (struct range){ 0 };
 	for (size_t i = 0; i < symbol->size; i++)
 		if (bytes[i] != OPCODE_INT3)
-			return (struct span){ 0 };
+			return (struct range){ 0 };
 	return slot;
 }

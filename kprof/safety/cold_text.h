@@ -4,22 +4,22 @@
 
 #include "kprof/object/func.h"
 
-#define RESERVE_START "__bolt_reserved_start"
-#define RESERVE_END "__bolt_reserved_end"
+#define COLD_TEXT_START "__bolt_reserved_start"
+#define COLD_TEXT_END "__bolt_reserved_end"
 
-struct reserve {
-	const struct kernel *kernel;
-	struct span text;	  /* empty if the kernel has none within .text */
-	VEC(struct span) watched; /* ranges that the kernel tests addresses against */
-	bool livepatch;		  /* its stack check takes a function for one range */
+struct cold_text {
+	const struct object *kernel;
+	struct range text;	   /* empty if the kernel has none within .text */
+	VEC(struct range) watched; /* ranges that the kernel tests addresses against */
+	bool livepatch;		   /* its stack check takes a function for one range */
 };
 
-void reserve_init(struct reserve *reserve, const struct kernel *kernel);
-void reserve_deinit(struct reserve *reserve);
+void cold_text_init(struct cold_text *cold_text, const struct object *kernel);
+void cold_text_deinit(struct cold_text *cold_text);
 
 /* Whether the kernel treats code of @function in the reserved text as it does in place. */
-bool reserve_admits(const struct reserve *reserve, const struct function *function);
+bool cold_text_admits(const struct cold_text *cold_text, const struct symbol *function);
 /* The symbol of a function's cold part: NAME.cold.N, with the N of its "name/N" or 0. */
-char *reserve_symbol_name(const struct function *function);
-/* The bytes that the link has set aside under that name, or an empty span. */
-struct span reserve_slot(const struct reserve *reserve, const struct function *function);
+char *cold_part_name(const struct symbol *function);
+/* The bytes that the link has set aside under that name. Empty if there are none. */
+struct range cold_text_slot(const struct cold_text *cold_text, const struct symbol *function);

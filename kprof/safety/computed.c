@@ -6,75 +6,75 @@
  * ever used in arithmetic, the code around it and the code that computes must both stay.
  */
 #include "arch/x86/effects.h"
+#include "arch/x86/thunks.h"
 #include "kprof/safety/safety.h"
 #include "lib/base/cursor.h"
-#include "sections/sites.h"
 
 /* An address that is still in a register after this many instructions counts as used. */
 #define MAX_STEPS 4096
 #define MAX_TABLE_SIZE 4096
 
-struct path {
+struct address_path {
 	uint64_t addr;
 	reg_set regs; /* that hold the address */
 };
 
-struct search {
-	const struct kernel *kernel;
-	room_vec *rooms;
+struct address_search {
+	const struct object *kernel;
+	capacity_vec *capacities;
 	uint64_t origin; /* the instruction that took the address */
 	uint64_t base;	 /* the address */
-	VEC(struct path) paths;
+	VEC(struct address_path) paths;
 };
 
-static void keep(struct search *search, uint64_t addr)
+static void mark_unmovable(struct address_search *search, uint64_t addr)
 {
-	struct room *room = vec_floor(search->rooms, addr);
+	struct capacity *capacity = vec_floor(search->capacities, addr);
 
-	if (room && addr < room->end && !room->referrer)
-		room->referrer = search->origin;
+	if (capacity && addr < capacity->end && !capacity->referrer)
+		capacity->referrer = search->origin;
 }
 
 /* Data among the code may be a table of offsets, from its start or from each entry. */
-static void keep_table_targets(struct search *search)
+static void mark_table_targets(struct address_search *search)
 {
-	const struct functions *functions = &search->kernel->functions;
-	const struct function *function = function_at(functions, search->base);
-	size_t next = vec_lower_bound(&functions->symbols, search->base + 1);
+	const struct symtab *symtab = &search->kernel->symtab;
+	const struct symbol *function = function_at(symtab, search->base);
+	size_t next = vec_lower_bound(&symtab->by_addr, search->base + 1);
 	uint64_t end = search->base + MAX_TABLE_SIZE;
 
 	if (!section_holds(search->kernel->text, search->base) ||
 	    (function && function->sized && search->base - function->addr < function->size))
 		return;
-	if (next < functions->symbols.len)
-		end = MIN(end, functions->symbols.at[next].addr);
+	if (next < symtab->by_addr.len)
+		end = MIN(end, symtab->by_addr.at[next].addr);
 	for (uint64_t addr = search->base; addr + 4 <= end; addr += 4) {
 		const uint8_t *entry = image_bytes(&search->kernel->image, addr, 4);
 
 		if (!entry)
 			break;
-		keep(search, search->base + load_s32(entry));
-		keep(search, addr + load_s32(entry));
+		mark_unmovable(search, search->base + load_s32(entry));
+		mark_unmovable(search, addr + load_s32(entry));
 	}
 }
 
 /* The instruction at @addr computes with the address, and @offset is its constant operand. */
-static void note_use(struct search *search, uint64_t addr, uint64_t offset)
+static void note_use(struct address_search *search, uint64_t addr, uint64_t offset)
 {
-	keep(search, addr);
-	keep(search, search->origin);
-	keep(search, search->base);
-	keep(search, search->base + offset);
-	keep_table_targets(search);
+	mark_unmovable(search, addr);
+	mark_unmovable(search, search->origin);
+	mark_unmovable(search, search->base);
+	mark_unmovable(search, search->base + offset);
+	mark_table_targets(search);
 }
 
-static void add_path(struct search *search, uint64_t addr, reg_set regs)
+static void add_path(struct address_search *search, uint64_t addr, reg_set regs)
 {
 	vec_for_each(path, &search->paths)
 		if (path->addr == addr)
 			regs &= ~path->regs;
 	if (regs)
-		vec_push(&search->paths, (struct path){ addr, regs });
+		vec_push(&search->paths, (struct address_path){ addr, regs });
 }
 
 /* Reading what lies before a function, as a kCFI check does, computes no address within it. */
@@ -87,11 +87,11 @@ static bool computes_with(const struct effects *effects, reg_set regs)
 }
 
 /* Adds the paths that branch off at @insn, and returns the registers that hold the address next. */
-static reg_set step(struct search *search, const struct insn *insn, reg_set regs)
+static reg_set step(struct address_search *search, const struct insn *insn, reg_set regs)
 {
-	const struct kernel *kernel = search->kernel;
-	const struct site *key = kernel_site(kernel, TABLE_STATIC_KEYS, insn->addr);
-	enum thunk_kind thunk = thunk_target(&kernel->functions, insn);
+	const struct object *kernel = search->kernel;
+	const struct site *key = object_site(kernel, TABLE_STATIC_KEYS, insn->addr);
+	enum thunk_kind thunk = thunk_target(&kernel->symtab, insn);
 	struct effects effects = insn_effects(insn);
 
 	if (computes_with(&effects, regs)) {
@@ -99,8 +99,7 @@ static reg_set step(struct search *search, const struct insn *insn, reg_set regs
 		return 0;
 	}
 	if (key) {
-		add_path(search, table_get(site_table(kernel, key), key->index, FIELD_TARGET),
-			 regs);
+		add_path(search, site_target(key), regs);
 		return regs;
 	}
 	if (insn_is_direct_branch(insn) && !thunk)
@@ -116,17 +115,17 @@ static reg_set step(struct search *search, const struct insn *insn, reg_set regs
 }
 
 /* A path ends with its function: what follows a last call that does not return is other code. */
-static void follow(struct search *search, uint64_t start, reg_set regs)
+static void follow(struct address_search *search, uint64_t start, reg_set regs)
 {
-	const struct kernel *kernel = search->kernel;
+	const struct object *kernel = search->kernel;
 	size_t steps = 0;
 	struct insn insn;
 
 	search->paths.len = 0;
 	add_path(search, start, regs);
 	for (size_t i = 0; i < search->paths.len; i++) {
-		struct path path = search->paths.at[i];
-		const struct function *function = function_at(&kernel->functions, path.addr);
+		struct address_path path = search->paths.at[i];
+		const struct symbol *function = function_at(&kernel->symtab, path.addr);
 		uint64_t end = function ? function->addr + function->size : 0;
 		const uint8_t *bytes =
 			path.addr < end ? image_bytes(&kernel->image, path.addr, end - path.addr) :
@@ -141,7 +140,7 @@ static void follow(struct search *search, uint64_t start, reg_set regs)
 	}
 }
 
-static bool names_code(const struct kernel *kernel, const struct reloc *reloc)
+static bool names_code(const struct object *kernel, const struct reloc *reloc)
 {
 	const struct image *image = &kernel->image;
 	uint32_t section = image->symbols.at[reloc->symbol].section;
@@ -151,15 +150,18 @@ static bool names_code(const struct kernel *kernel, const struct reloc *reloc)
 	       !(image->sections.at[section].flags & SHF_WRITE);
 }
 
-static void take_address(struct search *search, const struct insn *insn, uint64_t base, bool loaded)
+static void take_address(struct address_search *search, const struct insn *insn, uint64_t base,
+			 bool loaded)
 {
 	struct effects effects = insn_effects(insn);
 
 	search->origin = insn->addr;
 	search->base = base;
-	/* An address that nothing starts at is biased: only arithmetic can make sense of it. */
-	if (!vec_find(&search->kernel->functions.symbols, base) && !insn_takes_own_address(insn))
-		keep(search, insn->addr);
+	/*
+	 * An address where no symbol starts has a bias, which only arithmetic can take off again.
+	 */
+	if (!vec_find(&search->kernel->symtab.by_addr, base) && !insn_takes_own_address(insn))
+		mark_unmovable(search, insn->addr);
 	if (effects.operation == OP_COMPUTE ||
 	    (!loaded && effects.loads && effects.displacement == (int64_t)base))
 		note_use(search, insn->addr, 0);
@@ -167,8 +169,8 @@ static void take_address(struct search *search, const struct insn *insn, uint64_
 		follow(search, insn_end(insn), effects.writes & ~REGS_RSP);
 }
 
-/* An operand may be a code address, or the place of a pointer that is one from the start. */
-static void search_operand(struct search *search, const struct insn *insn, uint64_t addr,
+/* An operand may be a code address, or a variable whose initial value is one. */
+static void search_operand(struct address_search *search, const struct insn *insn, uint64_t addr,
 			   bool is_code)
 {
 	const struct reloc *pointer = vec_find(&search->kernel->relocs, addr);
@@ -180,9 +182,10 @@ static void search_operand(struct search *search, const struct insn *insn, uint6
 		take_address(search, insn, pointer->value, true);
 }
 
-static void search_function(struct search *search, const struct function *function, insn_vec *insns)
+static void search_function(struct address_search *search, const struct symbol *function,
+			    insn_vec *insns)
 {
-	const struct kernel *kernel = search->kernel;
+	const struct object *kernel = search->kernel;
 	const uint8_t *bytes = image_bytes(&kernel->image, function->addr, function->size);
 
 	if (!bytes)
@@ -204,12 +207,13 @@ static void search_function(struct search *search, const struct function *functi
 	}
 }
 
-void computed_addresses_find(const struct kernel *kernel, room_vec *rooms)
+void computed_addresses_find(const struct safety *safety, capacity_vec *capacities)
 {
-	struct search search = { .kernel = kernel, .rooms = rooms };
+	const struct object *kernel = safety->kernel;
+	struct address_search search = { .kernel = kernel, .capacities = capacities };
 	AUTO_VEC insn_vec insns = { 0 };
 
-	vec_for_each(function, &kernel->functions.list)
+	vec_for_each(function, &kernel->symtab.functions)
 		if (!function_is_prefix(function))
 			search_function(&search, function, &insns);
 	vec_free(&search.paths);

@@ -3,18 +3,18 @@
  * Shows that control cannot run past a function's last instruction. The code that it would reach
  * there depends on the function's size, which a new order changes.
  */
+#include "arch/x86/thunks.h"
 #include "kprof/safety/safety.h"
-#include "sections/sites.h"
 
-/* The functions that must all lack a way to return. */
-struct search {
-	const struct kernel *kernel;
-	VEC(const struct function *) functions;
+/* The functions that still have to be shown never to return, and those that already are. */
+struct noreturn_search {
+	const struct object *kernel;
+	VEC(const struct symbol *) functions;
 };
 
-static bool add_function(struct search *search, uint64_t addr)
+static bool add_function(struct noreturn_search *search, uint64_t addr)
 {
-	const struct function *function = function_at(&search->kernel->functions, addr);
+	const struct symbol *function = function_at(&search->kernel->symtab, addr);
 
 	if (!function || addr - function->addr >= function->size)
 		return false;
@@ -26,51 +26,52 @@ static bool add_function(struct search *search, uint64_t addr)
 }
 
 /* handle_bug() in arch/x86/kernel/traps.c resumes after a WARN, and after some of UBSAN's ud1. */
-static bool is_fatal_trap(const struct kernel *kernel, const struct insn *insn)
+static bool is_fatal_trap(const struct object *kernel, const struct insn *insn)
 {
-	const struct site *bug = kernel_site(kernel, TABLE_BUGS, insn->addr);
+	const struct site *bug = object_site(kernel, TABLE_BUGS, insn->addr);
 
 	if (insn->kind != INSN_UD || insn->len != 2 ||
-	    kernel_site(kernel, TABLE_CFI_TRAPS, insn->addr))
+	    object_site(kernel, TABLE_CFI_TRAPS, insn->addr))
 		return false;
 	return !bug || !bug_is_warning(&kernel->image, site_table(kernel, bug), bug->index);
 }
 
-static bool is_patched(const struct body *body, const struct insn *insn)
+static bool is_patched(const struct func *func, const struct insn *insn)
 {
-	return body_patch_at(body, insn->addr) ||
-	       thunk_target(&body->kernel->functions, insn) != THUNK_NONE;
+	return func_window_at(func, insn->addr) ||
+	       thunk_target(&func->object->symtab, insn) != THUNK_NONE;
 }
 
-/* Whether @body stops at its end, provided that the functions that this adds do not return. */
-static bool add_end(struct search *search, const struct body *body)
+/* Whether @func stops at its end, provided that the functions that this adds do not return. */
+static bool add_end(struct noreturn_search *search, const struct func *func)
 {
-	const struct insn *last = vec_last(&body->insns);
+	const struct insn *last = vec_last(&func->insns);
 
-	while (last > body->insns.at && last->kind == INSN_INT3)
+	while (last > func->insns.at && last->kind == INSN_INT3)
 		last--;
-	if (!body_continues(body, last))
+	if (!func_continues(func, last))
 		return true;
 	if (last->kind != INSN_CALL && last->kind != INSN_UD)
 		return false;
 
-	/* An int3 that runs is an oops (exc_int3() in the same file), so this one never does. */
-	const uint8_t *next = image_bytes(&body->kernel->image, insn_end(last), 1);
+	/* exc_int3() in arch/x86/kernel/traps.c dies on a stray int3, so none follows a return. */
+	const uint8_t *next = image_bytes(&func->object->image, insn_end(last), 1);
 
 	if (next && *next == OPCODE_INT3)
 		return true;
-	if (is_patched(body, last))
+	if (is_patched(func, last))
 		return false;
 	return last->kind == INSN_CALL ? add_function(search, last->target) :
-					 is_fatal_trap(body->kernel, last);
+					 is_fatal_trap(func->object, last);
 }
 
-static bool add_jumps(struct search *search, const struct body *body, const insn_vec *insns)
+static bool add_jumps(struct noreturn_search *search, const struct func *func,
+		      const insn_vec *insns)
 {
-	const struct section *tests = image_section(&body->kernel->image, FEATURE_TESTS_SECTION);
+	const struct section *tests = image_section(&func->object->image, FEATURE_TESTS_SECTION);
 
 	vec_for_each(insn, insns) {
-		uint64_t target = body_target(body, insn);
+		uint64_t target = func_jump_target(func, insn);
 
 		if (insn->kind == INSN_RETURN || insn->kind == INSN_INDIRECT_JUMP ||
 		    insn->kind == INSN_FAR)
@@ -79,45 +80,49 @@ static bool add_jumps(struct search *search, const struct body *body, const insn
 		if (!target || (target >= insns->at->addr && target <= insn_end(vec_last(insns))) ||
 		    (tests && section_holds(tests, target)))
 			continue;
-		if (thunk_target(&body->kernel->functions, insn) || !add_function(search, target))
+		if (thunk_target(&func->object->symtab, insn) || !add_function(search, target))
 			return false;
 	}
 	return true;
 }
 
-static bool add_site(struct search *search, const struct body *body, const struct site *site)
+static bool add_site(struct noreturn_search *search, const struct func *func,
+		     const struct site *site)
 {
-	const struct table *table = site_table(body->kernel, site);
-	uint64_t target = table_get(table, site->index, FIELD_TARGET);
 	AUTO_VEC insn_vec insns = { 0 };
 
-	if (table->id == TABLE_EXCEPTIONS)
-		return add_function(search, target);
-	return table->id != TABLE_ALTERNATIVES ||
-	       (replacement_decode(body->kernel, site, &insns) && add_jumps(search, body, &insns));
+	if (site->table == TABLE_EXCEPTIONS)
+		return add_function(search, site_target(site));
+	if (site->table != TABLE_ALTERNATIVES)
+		return true;
+
+	struct range code = site_replacement(func->object, site);
+
+	return !range_size(code) ||
+	       (object_decode(func->object, code, &insns) && add_jumps(search, func, &insns));
 }
 
 /* Whether @function has no return, and leaves only for the functions that this adds. */
-static bool add_exits(struct search *search, const struct function *function)
+static bool add_exits(struct noreturn_search *search, const struct symbol *function)
 {
-	CLEANUP(body_deinit) struct body body;
+	CLEANUP(func_deinit) struct func func = { 0 };
 
-	body_init(&body, search->kernel, function);
-	if (!body.whole || !add_jumps(search, &body, &body.insns))
+	func_load(&func, search->kernel, function);
+	if (!func.decoded || !add_jumps(search, &func, &func.insns))
 		return false;
-	vec_for_each(insn, &body.insns)
-		if (body_target(&body, insn) == body.end && !add_function(search, body.end))
+	vec_for_each(insn, &func.insns)
+		if (func_jump_target(&func, insn) == func.end && !add_function(search, func.end))
 			return false;
-	vec_for_range(site, &search->kernel->sites, body.addr, body.end)
-		if (site->field == FIELD_SITE && !add_site(search, &body, site))
+	vec_for_range(site, &search->kernel->sites, func.addr, func.end)
+		if (site->field == FIELD_SITE && !add_site(search, &func, site))
 			return false;
-	return add_end(search, &body);
+	return add_end(search, &func);
 }
 
-bool stops_at_end(const struct body *body)
+bool stops_at_end(const struct func *func)
 {
-	struct search search = { .kernel = body->kernel };
-	bool stops = add_end(&search, body);
+	struct noreturn_search search = { .kernel = func->object };
+	bool stops = add_end(&search, func);
 
 	for (size_t i = 0; stops && i < search.functions.len; i++)
 		stops = add_exits(&search, search.functions.at[i]);

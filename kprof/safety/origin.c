@@ -1,42 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Where a function comes from and where it ends. */
+/* Shows that a function is ordinary compiled code. Assembly may rely on any distance within it. */
+#include "arch/x86/thunks.h"
 #include "kprof/safety/safety.h"
 
 /* How many functions to look past for a static one that names the source file. */
 #define NEIGHBOURHOOD 512
 
-uint64_t padding_end(const struct kernel *kernel, uint64_t addr, uint64_t limit)
-{
-	const uint8_t *bytes =
-		addr < limit ? image_bytes(&kernel->image, addr, limit - addr) : NULL;
-	struct insn insn;
-
-	for (; bytes && addr < limit; addr += insn.len, bytes += insn.len)
-		if (!insn_decode(bytes, limit - addr, addr, &insn) ||
-		    (insn.kind != INSN_NOP && insn.kind != INSN_INT3))
-			break;
-	return addr;
-}
-
-uint64_t room_end(const struct kernel *kernel, const struct function *function)
-{
-	const struct functions *functions = &kernel->functions;
-	uint64_t end = function->addr + function->size, limit = function->addr + function->max_size;
-	size_t next = vec_lower_bound(&functions->symbols, end);
-
-	if (next < functions->symbols.len)
-		limit = MIN(limit, functions->symbols.at[next].addr);
-
-	uint64_t room = padding_end(kernel, end, limit);
-	const struct function *neighbour = vec_find(&functions->list, room);
-
-	if (neighbour && function_is_prefix(neighbour) &&
-	    neighbour->max_size >= functions->prefix_size)
-		return room;
-	return padding_end(kernel, end, functions_prefix_start(functions, room, end));
-}
-
-static bool is_protected(const struct kernel *kernel, const struct function *function)
+/*
+ * The kernel tests addresses against exact places in this code, or overwrites it whole. See
+ * ip_within_syscall_gap() in arch/x86/include/asm/ptrace.h, __static_call_transform() in
+ * arch/x86/kernel/static_call.c and patch_retpoline() in arch/x86/kernel/alternative.c.
+ */
+static bool is_protected(const struct object *kernel, const struct symbol *function)
 {
 	static const char *const ranges[][2] = {
 		{ "__entry_text_start", "__entry_text_end" },
@@ -52,31 +27,29 @@ static bool is_protected(const struct kernel *kernel, const struct function *fun
 		    function->addr < image_address(&kernel->image, ranges[i][1]))
 			return true;
 	}
-	vec_for_range(placed, &kernel->functions.symbols, function->addr, function->addr + 1) {
-		const char *name = placed->symbol->name;
+	vec_for_range(ref, &kernel->symtab.by_addr, function->addr, function->addr + 1) {
+		enum thunk_kind thunk = thunk_named(ref->symbol->name);
 
-		if (starts_with(name, "__SCT__") || starts_with(name, "__x86_indirect_") ||
-		    ends_with(name, "_return_thunk"))
+		if (thunk != THUNK_NONE && thunk != THUNK_FENTRY)
 			return true;
 	}
 	return function->addr - kernel->text->addr >= kernel->text->size ||
 	       function_is_prefix(function);
 }
 
-bool has_ftrace_site(const struct kernel *kernel, const struct function *function)
+bool has_ftrace_site(const struct object *kernel, const struct symbol *function)
 {
-	return kernel_site(kernel, TABLE_FTRACE_SITES, function->addr) ||
-	       (function->size > 4 && kernel_site(kernel, TABLE_FTRACE_SITES, function->addr + 4));
+	return object_site(kernel, TABLE_FTRACE_SITES, function->addr) ||
+	       (function->size > 4 && object_site(kernel, TABLE_FTRACE_SITES, function->addr + 4));
 }
 
 /* objtool adds the prefix symbols after all the others, so they seem to be from the last file. */
-static const struct symbol *nearest_static(const struct functions *functions, size_t index,
-					   int direction)
+static const struct symbol *nearest_static(const struct symtab *symtab, size_t index, int direction)
 {
-	for (int i = 0; i < NEIGHBOURHOOD && index < functions->list.len; i++, index += direction)
-		if (functions->list.at[index].symbol->file &&
-		    !function_is_prefix(&functions->list.at[index]))
-			return functions->list.at[index].symbol;
+	for (int i = 0; i < NEIGHBOURHOOD && index < symtab->functions.len; i++, index += direction)
+		if (symtab->functions.at[index].file &&
+		    !function_is_prefix(&symtab->functions.at[index]))
+			return &symtab->image->symbols.at[symtab->functions.at[index].index];
 	return NULL;
 }
 
@@ -84,13 +57,14 @@ static const struct symbol *nearest_static(const struct functions *functions, si
  * A global symbol names no file. But objects are in the same order in the code and in the symbol
  * table, so a function comes from one of the files between those of the static functions around it.
  */
-static bool among_c_files(const struct kernel *kernel, const struct function *function)
+static bool among_c_files(const struct safety *safety, const struct symbol *function)
 {
-	size_t index = (size_t)(function - kernel->functions.list.at);
-	const struct symbol *before = nearest_static(&kernel->functions, index, -1);
-	const struct symbol *after = nearest_static(&kernel->functions, index, 1);
+	const struct object *kernel = safety->kernel;
+	size_t index = (size_t)(function - kernel->symtab.functions.at);
+	const struct symbol *before = nearest_static(&kernel->symtab, index, -1);
+	const struct symbol *after = nearest_static(&kernel->symtab, index, 1);
 
-	if (!kernel->marks_assembly || !before || !after || !ends_with(before->file, ".c"))
+	if (!safety->marks_assembly || !before || !after || !ends_with(before->file, ".c"))
 		return false;
 	for (const struct symbol *symbol = MIN(before, after); symbol < MAX(before, after);
 	     symbol++)
@@ -99,10 +73,11 @@ static bool among_c_files(const struct kernel *kernel, const struct function *fu
 	return true;
 }
 
-/* An assembler describes functions too, but as from a .S file; asm() at file scope gets nothing. */
-static bool described_as_c(const struct kernel *kernel, const struct function *function)
+/* Assembly from a .S file has DWARF too, but it names that file. A top-level asm() has none. */
+static bool described_as_c(const struct safety *safety, const struct symbol *function)
 {
-	struct lazy_source *debug = kernel->debug;
+	const struct object *kernel = safety->kernel;
+	struct lazy_source *debug = safety->debug;
 	AUTO_VEC frame_vec frames = { 0 };
 
 	if (!debug->tried && image_has_dwarf(&kernel->image))
@@ -114,13 +89,15 @@ static bool described_as_c(const struct kernel *kernel, const struct function *f
 	       ends_with(frames.at->file, ".c");
 }
 
-enum reason origin_obstacle(const struct kernel *kernel, const struct function *function)
+enum skip_reason origin_skip_reason(const struct safety *safety, const struct symbol *function)
 {
+	const struct object *kernel = safety->kernel;
+
 	if (is_protected(kernel, function))
-		return REASON_PROTECTED;
-	if (function->symbol->type != STT_FUNC || !function->sized ||
-	    !(has_ftrace_site(kernel, function) || among_c_files(kernel, function) ||
-	      described_as_c(kernel, function)))
-		return REASON_ASSEMBLY;
-	return REASON_NONE;
+		return SKIP_PROTECTED;
+	if (function->type != STT_FUNC || !function->sized ||
+	    !(has_ftrace_site(kernel, function) || among_c_files(safety, function) ||
+	      described_as_c(safety, function)))
+		return SKIP_ASSEMBLY;
+	return SKIP_NONE;
 }

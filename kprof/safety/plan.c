@@ -1,119 +1,105 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/safety/plan.h"
 
-#include "arch/x86/hash.h"
-
-/* The lines that start at one of the profile's names. */
-struct lines {
-	uint64_t weight;
-	line_vec lines;
-};
-
-static uint64_t saturating_add(uint64_t a, uint64_t b)
+static bool can_happen(const struct func *func, const struct insn *insn, uint64_t to)
 {
-	return a + b < a ? UINT64_MAX : a + b;
+	uint64_t target = func_jump_target(func, insn);
+
+	if (target && !func_window_at(func, insn->addr))
+		return to == target || (to == insn_end(insn) && func_continues(func, insn));
+	/* BOLT leaves out the NOPs that end a block, so a fall-through may start before them. */
+	return insn_is_branch(insn) || func_window_at(func, insn->addr) ||
+	       padding_end(func->object, insn_end(insn), to) == to;
 }
 
-static bool can_happen(const struct body *body, const struct insn *insn, uint64_t to)
-{
-	uint64_t target = body_target(body, insn);
-
-	if (target && !body_patch_at(body, insn->addr))
-		return to == target || (to == insn_end(insn) && body_continues(body, insn));
-	/* BOLT leaves a block's last NOPs out, so a line may start before them. */
-	return insn_is_branch(insn) || body_patch_at(body, insn->addr) ||
-	       padding_end(body->kernel, insn_end(insn), to) == to;
-}
-
-/* A few lines may be interrupts, which perf2bolt does not leave out. */
-static bool is_stale(const struct body *body, const struct lines *lines)
+/* Up to a tenth of the weight may be impossible edges, because perf2bolt keeps interrupts. */
+static bool is_stale(const struct plan *plan, const struct func *func,
+		     const struct func_profile *profile)
 {
 	uint64_t impossible = 0;
 
-	vec_for_each(line, &lines->lines) {
-		const struct insn *insn = insn_covering(&body->insns, body->addr + line->from);
+	vec_for_each(each, &profile->edges) {
+		const struct fdata_record *edge = *each;
+		uint64_t from = func->addr + edge->from.offset;
+		uint64_t to = edge_internal_target(&plan->bound, edge);
+		const struct insn *insn = insn_covering(&func->insns, from);
 
-		/* BOLT takes a lock prefix for an instruction, so a source may follow one. */
-		if (!insn || (body->addr + line->from > insn->addr + insn->opcode_at &&
-			      !body_patch_at(body, insn->addr)))
+		if (!edge->count)
+			continue;
+		/* BOLT takes a lock prefix for an instruction, so an edge may start after one. */
+		if (!insn ||
+		    (from > insn->addr + insn->opcode_at && !func_window_at(func, insn->addr)))
 			return true;
-		if (line->to && !can_happen(body, insn, body->addr + line->to))
-			impossible = saturating_add(impossible, line->count);
+		if (to && !can_happen(func, insn, func->addr + to))
+			impossible += edge->count;
 	}
-	return impossible > lines->weight / 10;
+	return impossible > profile->weight / 10;
 }
 
-static bool has_blocks(const struct body *body)
+static bool has_several_blocks(const struct safety *safety, const struct func *func)
 {
-	vec_for_each(insn, &body->insns)
-		if (body_holds(body, body_target(body, insn)))
+	vec_for_each(insn, &func->insns)
+		if (func_is_internal(func, func_jump_target(func, insn)))
 			return true;
-	vec_for_range(inroad, &body->kernel->inroads, body->addr, body->end)
+	vec_for_range(entry, &safety->side_entries, func->addr, func->end)
 		return true;
 	return false;
 }
 
-static enum reason judge(const struct plan *plan, const struct candidate *candidate,
-			 const struct meta_function *profiled, const struct lines *lines)
+/* Applies the rules that look at one function alone. */
+static enum skip_reason classify(const struct plan *plan, const struct planned_func *planned)
 {
-	const struct kernel *kernel = plan->kernel;
-	CLEANUP(body_deinit) struct body body;
+	const struct safety *safety = &plan->safety;
+	const struct func_profile *profile = &planned->profile;
+	CLEANUP(func_deinit) struct func func = { 0 };
 
-	body_init(&body, kernel, candidate->function);
-	if (profiled && (profiled->size != candidate->function->size ||
-			 profiled->hash != code_hash(&body.insns, candidate->function->size)))
-		return REASON_CODE_DIFFERS;
+	if (profile->match == CODE_NOT_FOUND)
+		return SKIP_NOT_FOUND;
+	if (profile->match == CODE_DIFFERS)
+		return SKIP_CODE_DIFFERS;
+	func_load(&func, safety->kernel, profile->symbol);
 
-	enum reason origin = origin_obstacle(kernel, candidate->function);
-	enum reason own = body_obstacle(&body, candidate->room_end);
+	enum skip_reason origin = origin_skip_reason(safety, profile->symbol);
+	enum skip_reason own = code_skip_reason(safety, &func, planned->capacity_end);
 
-	/* A .cold part has no ftrace site, but it is no assembly. */
-	if (origin == REASON_ASSEMBLY && own == REASON_COLD_PART)
+	/* A .cold part has no ftrace site, but that does not make it assembly. */
+	if (origin == SKIP_ASSEMBLY && own == SKIP_COLD_PART)
 		return own;
 	if (origin || own)
 		return origin ? origin : own;
-	if (plan->profile->fdata.kind == FDATA_BRANCHES && is_stale(&body, lines))
-		return REASON_STALE;
-	return has_blocks(&body) ? REASON_NONE : REASON_UNCHANGED;
+	if (plan->profile->fdata.kind == FDATA_BRANCHES && is_stale(plan, &func, profile))
+		return SKIP_STALE;
+	return has_several_blocks(safety, &func) ? SKIP_NONE : SKIP_UNCHANGED;
 }
 
-static void add_candidate(struct plan *plan, size_t name_index, const struct lines *lines)
+static void add_func(struct plan *plan, struct func_profile *profile)
 {
-	const char *name = plan->profile->fdata.names.at[name_index];
-	const struct function *function = plan->named[name_index];
-	struct candidate candidate = { .function = function,
-				       .weight = lines->weight,
-				       .lines = lines->lines,
-				       .reason = REASON_NOT_FOUND };
+	const struct symbol *symbol = profile->symbol;
 
-	candidate.name = function ? function_name(function) : xstrdup(name);
-	if (function) {
-		candidate.addr = function->addr;
-		candidate.room_end = room_end(plan->kernel, function);
-		candidate.reason =
-			judge(plan, &candidate, meta_find(&plan->profile->meta, name), lines);
-	}
-	plan->weight = saturating_add(plan->weight, lines->weight);
-	vec_push(&plan->candidates, candidate);
+	vec_push(&plan->funcs,
+		 (struct planned_func){
+			 .addr = symbol ? symbol->addr : 0,
+			 .name = symbol ? bolt_name(symbol) : xstrdup(profile->name),
+			 .profile = *profile,
+			 .capacity_end = symbol ? capacity_end(&plan->safety, symbol) : 0,
+		 });
+	memset(&profile->edges, 0, sizeof(profile->edges));
 }
 
-/* What retargeting could not carry counts against the fit. */
-static void add_losses(struct plan *plan)
+/* The weight that retargeting had to drop lowers the match rate. */
+static void add_dropped(struct plan *plan, const struct profile_loss *dropped)
 {
-	vec_for_each(loss, &plan->profile->losses) {
-		enum reason reason = loss->found ? REASON_CODE_DIFFERS : REASON_NOT_FOUND;
+	struct func_profile profile = { .name = dropped->name,
+					.weight = dropped->weight,
+					.match = dropped->found ? CODE_DIFFERS : CODE_NOT_FOUND };
 
-		vec_push(&plan->candidates, (struct candidate){ .name = xstrdup(loss->name),
-								.weight = loss->weight,
-								.reason = reason });
-		plan->weight = saturating_add(plan->weight, loss->weight);
-	}
+	add_func(plan, &profile);
 }
 
-static void candidate_deinit(struct candidate *candidate)
+static void planned_deinit(struct planned_func *planned)
 {
-	free(candidate->name);
-	vec_free(&candidate->lines);
+	free(planned->name);
+	vec_free(&planned->profile.edges);
 }
 
 /* A profile may call one function by several of its names. */
@@ -121,127 +107,128 @@ static void merge_aliases(struct plan *plan)
 {
 	size_t kept = 0;
 
-	vec_for_each(candidate, &plan->candidates) {
-		struct candidate *last = kept ? &plan->candidates.at[kept - 1] : NULL;
+	vec_for_each(planned, &plan->funcs) {
+		struct planned_func *last = kept ? &plan->funcs.at[kept - 1] : NULL;
 
-		if (!last || !last->addr || last->addr != candidate->addr) {
-			plan->candidates.at[kept++] = *candidate;
+		if (!last || !last->addr || last->addr != planned->addr) {
+			plan->funcs.at[kept++] = *planned;
 			continue;
 		}
-		last->weight = saturating_add(last->weight, candidate->weight);
-		if (candidate->reason == REASON_CODE_DIFFERS)
-			last->reason = candidate->reason;
-		vec_for_each(line, &candidate->lines)
-			vec_push(&last->lines, *line);
-		candidate_deinit(candidate);
+		last->profile.weight += planned->profile.weight;
+		if (planned->profile.match == CODE_DIFFERS)
+			last->profile.match = CODE_DIFFERS;
+		vec_append(&last->profile.edges, planned->profile.edges.at,
+			   planned->profile.edges.len);
+		planned_deinit(planned);
 	}
-	plan->candidates.len = kept;
+	plan->funcs.len = kept;
 }
 
-static void exclude_found(struct plan *plan, void (*find)(const struct kernel *, room_vec *),
-			  enum reason reason)
+/* Applies a rule that searches the whole kernel for what refers to the remaining functions. */
+static void skip_referred(struct plan *plan, void (*find)(const struct safety *, capacity_vec *),
+			  enum skip_reason reason)
 {
-	AUTO_VEC room_vec rooms = { 0 };
+	AUTO_VEC capacity_vec capacities = { 0 };
 
-	vec_for_each(candidate, &plan->candidates)
-		if (!candidate->reason)
-			vec_push(&rooms, (struct room){ candidate->addr, candidate->room_end, 0 });
-	find(plan->kernel, &rooms);
-	vec_for_each(room, &rooms)
-		if (room->referrer)
-			plan_open_candidate(plan, room->addr)->reason = reason;
+	vec_for_each(planned, &plan->funcs)
+		if (!planned->reason)
+			vec_push(&capacities,
+				 (struct capacity){ planned->addr, planned->capacity_end, 0 });
+	find(&plan->safety, &capacities);
+	vec_for_each(capacity, &capacities)
+		if (capacity->referrer)
+			vec_find(&plan->funcs, capacity->addr)->reason = reason;
 }
 
-static void exclude_indirect_jumps(struct plan *plan)
+static void skip_indirect_jumps(struct plan *plan)
 {
-	vec_for_each(candidate, &plan->candidates) {
-		CLEANUP(body_deinit) struct body body = { 0 };
+	CLEANUP(func_deinit) struct func func = { 0 };
 
-		if (candidate->reason)
+	vec_for_each(planned, &plan->funcs) {
+		if (planned->reason)
 			continue;
-		body_init(&body, plan->kernel, candidate->function);
-		if (!indirect_jumps_leave(&body))
-			candidate->reason = REASON_INDIRECT;
+		func_load(&func, plan->safety.kernel, planned->profile.symbol);
+		if (!indirect_jumps_leave(&plan->safety, &func))
+			planned->reason = SKIP_INDIRECT;
 	}
 }
 
-void plan_init(struct plan *plan, const struct kernel *kernel, const struct profile *profile)
+void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile)
 {
-	const struct fdata *fdata = &profile->fdata;
-	CLEANUP(function_names_deinit) struct function_names names;
-	AUTO_FREE struct lines *by_name = xcalloc(fdata->names.len, sizeof(*by_name));
-
-	*plan = (struct plan){ .kernel = kernel,
-			       .profile = profile,
-			       .named = xcalloc(fdata->names.len, sizeof(*plan->named)) };
-	function_names_init(&names, &kernel->functions);
-	for (size_t i = 0; i < fdata->names.len; i++)
-		plan->named[i] = function_named(&names, fdata->names.at[i]);
-	vec_for_each(record, &fdata->records) {
-		struct lines *lines = &by_name[record->from.name];
-		bool within = record->to.symbol &&
-			      plan->named[record->to.name] == plan->named[record->from.name];
-
-		if (!record->from.symbol || !record->count)
-			continue;
-		lines->weight = saturating_add(lines->weight, record->count);
-		vec_push(&lines->lines,
-			 (struct line){ MIN(record->from.offset, UINT32_MAX),
-					within ? MIN(record->to.offset, UINT32_MAX) : 0,
-					record->count });
-	}
-	for (size_t i = 0; i < fdata->names.len; i++)
-		if (by_name[i].weight)
-			add_candidate(plan, i, &by_name[i]);
-	add_losses(plan);
-	vec_sort_by_key(&plan->candidates);
+	*plan = (struct plan){ .profile = profile };
+	safety_init(&plan->safety, kernel);
+	profile_bind(&plan->bound, profile, kernel);
+	vec_for_each(each, &plan->bound)
+		if (each->weight)
+			add_func(plan, each);
+	vec_for_each(dropped, &profile->losses)
+		add_dropped(plan, dropped);
+	vec_sort_by_key(&plan->funcs);
 	merge_aliases(plan);
-	exclude_found(plan, references_find, REASON_REFERENCED);
-	exclude_indirect_jumps(plan);
-	exclude_found(plan, computed_addresses_find, REASON_COMPUTED);
+	vec_for_each(planned, &plan->funcs) {
+		plan->weight += planned->profile.weight;
+		planned->reason = classify(plan, planned);
+	}
+	skip_referred(plan, references_find, SKIP_REFERENCED);
+	skip_indirect_jumps(plan);
+	skip_referred(plan, computed_addresses_find, SKIP_COMPUTED);
 }
 
 void plan_deinit(struct plan *plan)
 {
-	vec_for_each(candidate, &plan->candidates)
-		candidate_deinit(candidate);
-	vec_free(&plan->candidates);
-	free(plan->named);
-	plan->named = NULL;
+	vec_for_each(planned, &plan->funcs)
+		planned_deinit(planned);
+	vec_free(&plan->funcs);
+	func_profiles_deinit(&plan->bound);
+	safety_deinit(&plan->safety);
 }
 
-struct candidate *plan_open_candidate(const struct plan *plan, uint64_t addr)
+struct plan_total plan_total(const struct plan *plan, enum skip_reason reason)
 {
-	struct candidate *candidate = vec_find(&plan->candidates, addr);
+	struct plan_total total = { .reason = reason };
 
-	return candidate && !candidate->reason ? candidate : NULL;
-}
-
-struct tally plan_tally(const struct plan *plan, enum reason reason)
-{
-	struct tally tally = { 0 };
-
-	vec_for_each(candidate, &plan->candidates) {
-		if (candidate->reason == reason) {
-			tally.functions++;
-			tally.weight = saturating_add(tally.weight, candidate->weight);
-		}
+	vec_for_each(planned, &plan->funcs) {
+		if (planned->reason != reason)
+			continue;
+		total.functions++;
+		total.weight += planned->profile.weight;
+		if (!total.hottest || planned->profile.weight > total.hottest->profile.weight)
+			total.hottest = planned;
 	}
-	return tally;
+	return total;
 }
 
-double plan_fit(const struct plan *plan)
+static int compare_totals(const void *left, const void *right)
 {
-	uint64_t fitting = 0;
+	const struct plan_total *a = left, *b = right;
 
-	vec_for_each(candidate, &plan->candidates)
-		if (candidate->reason != REASON_NOT_FOUND &&
-		    candidate->reason != REASON_CODE_DIFFERS && candidate->reason != REASON_STALE)
-			fitting = saturating_add(fitting, candidate->weight);
-	return fitting == plan->weight && fitting ? 100 : percent(fitting, plan->weight);
+	if (a->reason && b->reason && a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return COMPARE(a->reason, b->reason);
 }
 
-struct error *plan_require_fit(const struct plan *plan, const char *path, unsigned int min_fit)
+void plan_totals(const struct plan *plan, plan_total_vec *totals)
+{
+	for (enum skip_reason reason = SKIP_NONE; reason < SKIP_COUNT; reason++) {
+		struct plan_total total = plan_total(plan, reason);
+
+		if (total.functions || reason == SKIP_NONE)
+			vec_push(totals, total);
+	}
+	vec_sort(totals, compare_totals);
+}
+
+double plan_match_rate(const struct plan *plan)
+{
+	uint64_t matching = plan->weight - plan_total(plan, SKIP_NOT_FOUND).weight -
+			    plan_total(plan, SKIP_CODE_DIFFERS).weight -
+			    plan_total(plan, SKIP_STALE).weight;
+
+	/* Rounding must not keep a full match below 100. */
+	return matching && matching == plan->weight ? 100 : percent(matching, plan->weight);
+}
+
+struct error *plan_require_match(const struct plan *plan, const char *path, unsigned int least)
 {
 	const char *release = plan->profile->meta.release;
 
@@ -249,12 +236,12 @@ struct error *plan_require_fit(const struct plan *plan, const char *path, unsign
 		return error_remedy(
 			error_refused("%s: the profile is empty", path),
 			"record a workload that keeps the kernel busy, and convert it again");
-	if (plan_fit(plan) >= min_fit)
+	if (plan_match_rate(plan) >= least)
 		return NULL;
 	return error_remedy(
 		error_refused(
 			"%s: only %.1f%% of the profile%s%s fits the code of %s, and %u%% is required",
-			path, plan_fit(plan), release ? " of Linux " : "", release ? release : "",
-			plan->kernel->image.path, min_fit),
+			path, plan_match_rate(plan), release ? " of Linux " : "",
+			release ? release : "", plan->safety.kernel->image.path, least),
 		"record a profile on this build, or lower --min-fit to use the part that fits");
 }

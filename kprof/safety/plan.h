@@ -1,54 +1,51 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A profile laid over a kernel: which functions it weighs, and what becomes of each. */
+/* The functions that a profile gives weight to, and whether each will be rewritten. */
 #pragma once
 
+#include "kprof/profile/bind.h"
 #include "kprof/safety/safety.h"
-#include "lib/fdata/profile.h"
 
-/* A line of the profile that starts in a function. */
-struct line {
-	uint32_t from, to; /* offsets; @to is 0 for a sample and for a branch that leaves */
-	uint64_t count;
+/* The percentage of a profile's weight that has to match the kernel's code. */
+#define DEFAULT_MIN_MATCH_RATE 90
+
+struct planned_func {
+	uint64_t addr;		     /* 0 if the kernel has no such function */
+	char *name;		     /* as BOLT knows it */
+	struct func_profile profile; /* under all of its names together */
+	uint64_t capacity_end;
+	uint32_t overflow;	 /* the bytes by which BOLT's order exceeded its capacity */
+	enum skip_reason reason; /* SKIP_NONE until a step finds one */
 };
 
-typedef VEC(struct line) line_vec;
-
-struct candidate {
-	uint64_t addr; /* 0 if the kernel has no such function */
-	const struct function *function;
-	char *name;	 /* as BOLT knows it */
-	uint64_t weight; /* the counts of the profile's lines that start in it */
-	line_vec lines;
-	uint64_t room_end;
-	uint32_t overflow;  /* the bytes by which BOLT's order missed the room */
-	enum reason reason; /* REASON_NONE until something stands in the way */
-};
-
+/* Zero-initialised means empty. */
 struct plan {
-	const struct kernel *kernel;
+	struct safety safety;
 	const struct profile *profile;
-	VEC(struct candidate) candidates; /* by address */
-	const struct function **named;	  /* for each of the profile's names, or NULL */
+	func_profile_vec bound;		/* its edges have moved to @funcs */
+	VEC(struct planned_func) funcs; /* by address */
 	uint64_t weight;
 };
 
-struct tally {
+/* The functions that have one reason. */
+struct plan_total {
+	enum skip_reason reason;
 	size_t functions;
 	uint64_t weight;
+	const struct planned_func *hottest; /* NULL if there are none */
 };
 
-/* Sets every reason that can be known without running BOLT. */
-void plan_init(struct plan *plan, const struct kernel *kernel, const struct profile *profile);
+typedef VEC(struct plan_total) plan_total_vec;
+
+/* Sets every reason that can be known without BOLT. @profile must pass fdata_check_total(). */
+void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile);
 void plan_deinit(struct plan *plan);
 
-/* The candidate at @addr if nothing stands in its way so far, or NULL. */
-struct candidate *plan_open_candidate(const struct plan *plan, uint64_t addr);
-struct tally plan_tally(const struct plan *plan, enum reason reason);
+struct plan_total plan_total(const struct plan *plan, enum skip_reason reason);
+/* Appends the total for SKIP_NONE, and then those of the reasons that apply, heaviest first. */
+void plan_totals(const struct plan *plan, plan_total_vec *totals);
+
 /* The percentage of the weight that is not known to have been recorded on other code. */
-double plan_fit(const struct plan *plan);
-
-#define DEFAULT_MIN_FIT 90
-
-/* Fails if the profile, read from @path, is empty or fits by less than @min_fit percent. */
-MUST_CHECK struct error *plan_require_fit(const struct plan *plan, const char *path,
-					  unsigned int min_fit);
+double plan_match_rate(const struct plan *plan);
+/* Fails if the profile, read from @path, is empty or matches by less than @least percent. */
+MUST_CHECK struct error *plan_require_match(const struct plan *plan, const char *path,
+					    unsigned int least);

@@ -1,35 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finds what points into the middle of a function. */
+/*
+ * Finds what points into the middle of a function. We read the relocations, and also the code,
+ * because the assembler resolves references within a section without a relocation.
+ */
+#include "arch/x86/scan.h"
 #include "kprof/safety/safety.h"
-#include "lib/base/cursor.h"
 
-struct search {
-	const struct kernel *kernel;
-	room_vec *rooms;
-	uint8_t *inside; /* a bit for each byte of .text that is in a room and not its first */
+struct reference_search {
+	const struct safety *safety;
+	capacity_vec *capacities;
+	uint8_t *inside; /* a bit for each byte of .text that is in a capacity, past its first */
 	uint64_t swept;
 	insn_vec insns; /* from @swept on, as far as they decode */
 };
 
-static bool is_inside(const struct search *search, uint64_t addr)
+static bool is_inside(const struct reference_search *search, uint64_t addr)
 {
-	uint64_t offset = addr - search->kernel->text->addr;
+	uint64_t offset = addr - search->safety->kernel->text->addr;
 
-	return offset < search->kernel->text->size &&
+	return offset < search->safety->kernel->text->size &&
 	       (search->inside[offset / 8] >> offset % 8 & 1);
 }
 
-static void note(struct search *search, uint64_t target, uint64_t referrer)
+static void add_referrer(struct reference_search *search, uint64_t target, uint64_t referrer)
 {
-	struct room *room = vec_floor(search->rooms, target);
+	struct capacity *capacity = vec_floor(search->capacities, target);
 
-	if (room && !room->referrer)
-		room->referrer = referrer;
+	if (capacity && !capacity->referrer)
+		capacity->referrer = referrer;
 }
 
-static void search_relocs(struct search *search)
+/* scripts/sorttable.c sorts these after the link, so their relocations no longer apply. */
+bool is_in_sorted_table(const struct object *kernel, uint64_t addr);
+bool is_in_sorted_table(const struct object *kernel, uint64_t addr)
 {
-	const struct kernel *kernel = search->kernel;
+	vec_for_each(table, &kernel->tables)
+		if (table->type->sorted && addr - table->addr < table->size)
+			return true;
+	return addr - kernel->orc.ip_addr < kernel->orc.entries.len * ORC_IP_SIZE;
+}
+
+/* Whether a known table stores one of its address fields at @addr. */
+static bool is_table_field(const struct object *kernel, uint64_t addr)
+{
+	vec_for_each(table, &kernel->tables) {
+		if (!table->count || addr - table->addr >= table->size)
+			continue;
+		for (int i = 0; i < FIELD_COUNT; i++)
+			if (table->type->fields[i].encoding != FIELD_NONE &&
+			    table->type->fields[i].offset == (addr - table->addr) % table->stride)
+				return true;
+	}
+	return false;
+}
+
+static void search_relocs(struct reference_search *search)
+{
+	const struct object *kernel = search->safety->kernel;
 
 	vec_for_each(reloc, &kernel->relocs) {
 		if (reloc->type == R_X86_64_NONE ||
@@ -41,105 +68,82 @@ static void search_relocs(struct search *search)
 			reloc_is_relative(reloc) && image_is_code(&kernel->image, reloc->addr);
 		uint64_t target = reloc->value + (biased ? 4 : 0);
 
-		if (is_inside(search, target) && !kernel_sorted_at(kernel, reloc->addr) &&
-		    !kernel_field_at(kernel, reloc->addr) && !kernel_inroad_at(kernel, reloc->addr))
-			note(search, target, reloc->addr ? reloc->addr : 1);
+		if (is_inside(search, target) && !is_in_sorted_table(kernel, reloc->addr) &&
+		    !is_table_field(kernel, reloc->addr) &&
+		    !is_side_entry_field(search->safety, reloc->addr))
+			add_referrer(search, target, reloc->addr ? reloc->addr : 1);
 	}
 }
 
-/* The code around @addr, from a place where an instruction is known to start; or an empty span. */
-static struct span code_around(const struct kernel *kernel, uint64_t addr)
+/* The code around @addr, from a place where an instruction is known to start. Empty if none is. */
+static struct range code_around(const struct object *kernel, uint64_t addr)
 {
 	const struct section *section = image_section_at(&kernel->image, addr);
-	const struct function *function = function_at(&kernel->functions, addr);
+	const struct symbol *function = function_at(&kernel->symtab, addr);
 
-	vec_for_range(site, &kernel->sites, addr - UINT8_MAX, addr + 1) {
-		const struct table *table = site_table(kernel, site);
-
-		if (table->id != TABLE_ALTERNATIVES || site->field != FIELD_TARGET)
-			continue;
-
-		uint64_t end = site->addr + alternative_replacement_length(table, site->index);
-
-		if (addr < end)
-			return (struct span){ site->addr, end };
-	}
+	vec_for_range(site, &kernel->sites, addr - UINT8_MAX, addr + 1)
+		if (site->table == TABLE_ALTERNATIVES && site->field == FIELD_TARGET &&
+		    addr < site_replacement(kernel, site).end)
+			return site_replacement(kernel, site);
 	if (section && !strcmp(section->name, FEATURE_TESTS_SECTION))
-		return (struct span){ section->addr, section->addr + section->size };
-	return function ? (struct span){ function->addr, function->addr + function->max_size } :
-			  (struct span){ 0 };
+		return (struct range){ section->addr, section->addr + section->size };
+	return function ? (struct range){ function->addr, function->addr + function->max_size } :
+			  (struct range){ 0 };
 }
 
-/* The bytes at @addr would reach @target if they were what they look like. Decode them to see. */
-static void confirm(struct search *search, uint64_t addr, uint64_t target)
+/* The bytes at @addr look like a reference to @target. Decode them to see whether they are one. */
+static void confirm(struct reference_search *search, uint64_t addr, uint64_t target)
 {
-	const struct kernel *kernel = search->kernel;
-	const struct room *room = vec_floor(search->rooms, target);
+	const struct object *kernel = search->safety->kernel;
+	const struct capacity *capacity = vec_floor(search->capacities, target);
 
-	if (!room || room->referrer || (addr >= room->addr && addr < room->end) ||
-	    kernel_inroad_at(kernel, addr + 1))
+	if (!capacity || capacity->referrer || (addr >= capacity->addr && addr < capacity->end) ||
+	    is_side_entry_field(search->safety, addr + 1))
 		return;
 
-	struct span code = code_around(kernel, addr);
+	struct range code = code_around(kernel, addr);
 
 	if (code.addr != search->swept) {
-		const uint8_t *bytes =
-			code.addr ? image_bytes(&kernel->image, code.addr, code.end - code.addr) :
-				    NULL;
-
 		search->swept = code.addr;
-		search->insns.len = 0;
-		if (bytes)
-			insns_decode(bytes, code.end - code.addr, code.addr, &search->insns);
+		object_decode(kernel, code, &search->insns);
 	}
 
 	const struct insn *insn = insn_covering(&search->insns, addr);
 
 	if (!insn)
-		note(search, target, addr);
-	else if (insn->target > room->addr && insn->target < room->end &&
-		 !kernel_inroad_at(kernel, insn_end(insn) - 4))
-		note(search, insn->target, insn->addr);
+		add_referrer(search, target, addr);
+	else if (insn->target > capacity->addr && insn->target < capacity->end &&
+		 !is_side_entry_field(search->safety, insn_end(insn) - 4))
+		add_referrer(search, insn->target, insn->addr);
 }
 
 /* Decoding all the text would take seconds, so look for bytes that could be references. */
-static void search_code(struct search *search, const struct section *section)
+static void search_code(struct reference_search *search, const struct section *section)
 {
-	const uint8_t *code = section->data;
+	for (uint64_t i = 0; i < section->size; i++) {
+		uint64_t addr = section->addr + i, targets[POSSIBLE_TARGETS_MAX];
+		size_t count =
+			possible_targets(section->data + i, section->size - i, addr, targets);
 
-	for (uint64_t i = 0; i + 2 <= section->size; i++) {
-		uint64_t addr = section->addr + i;
-		uint8_t byte = code[i];
-
-		if (byte == 0xeb || (byte & 0xf0) == 0x70 || (byte & 0xfc) == 0xe0) {
-			uint64_t target = addr + 2 + (uint64_t)(int8_t)code[i + 1];
-
-			if (is_inside(search, target))
-				confirm(search, addr, target);
+		for (size_t j = 0; j < count; j++) {
+			if (is_inside(search, targets[j])) {
+				confirm(search, addr, targets[j]);
+				break;
+			}
 		}
-		if (i + 5 > section->size)
-			continue;
-
-		bool modrm = (byte & 0xc7) == 0x05;
-		uint64_t target = addr + 5 + load_s32(code + i + 1);
-
-		if (!modrm && (byte & 0xfe) != 0xe8 && byte != 0xf8 && (byte & 0xf0) != 0x80)
-			continue;
-		/* An immediate of up to four bytes may follow a RIP-relative displacement. */
-		if (is_inside(search, target))
-			confirm(search, addr, target);
-		else if (modrm && is_inside(search, target + 4))
-			confirm(search, addr, target + 4);
 	}
 }
 
-void references_find(const struct kernel *kernel, room_vec *rooms)
+void references_find(const struct safety *safety, capacity_vec *capacities)
 {
+	const struct object *kernel = safety->kernel;
 	AUTO_FREE uint8_t *inside = xcalloc(kernel->text->size / 8 + 1, 1);
-	struct search search = { .kernel = kernel, .rooms = rooms, .inside = inside };
+	struct reference_search search = { .safety = safety,
+					   .capacities = capacities,
+					   .inside = inside };
 
-	vec_for_each(room, rooms) {
-		for (uint64_t addr = room->addr + 1; addr < room->end; addr++) {
+	vec_for_each(capacity, capacities) {
+		for (uint64_t addr = capacity->addr + 1; addr < capacity->end; addr++) {
 			uint64_t offset = addr - kernel->text->addr;
 
 			if (offset < kernel->text->size)

@@ -1,42 +1,89 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which functions may be rewritten, and how far each may reach. */
+/*
+ * The rules for which functions may be rewritten. A function may change only if every way into it,
+ * every way out of it and every byte that it takes is understood. plan.c applies the rules.
+ */
 #pragma once
 
 #include "kprof/object/func.h"
+#include "kprof/object/kernel.h"
+#include "kprof/profile/prefix.h"
 #include "kprof/safety/skip_reason.h"
+#include "lib/elf/source.h"
 
-/* The end of the padding that a function may grow into. It never passes a symbol. */
-uint64_t room_end(const struct kernel *kernel, const struct function *function);
-/* The end of the run of NOPs and int3 from @addr on, at most @limit. */
-uint64_t padding_end(const struct kernel *kernel, uint64_t addr, uint64_t limit);
+/* static_cpu_has() tests its feature here until the alternatives are applied. */
+#define FEATURE_TESTS_SECTION ".altinstr_aux"
 
-/* Only the compiler makes these: at the entry, or after its endbr64. */
-bool has_ftrace_site(const struct kernel *kernel, const struct function *function);
-/* REASON_PROTECTED or REASON_ASSEMBLY if its bytes must stay whatever they are. */
-enum reason origin_obstacle(const struct kernel *kernel, const struct function *function);
-/* Why no rewriter may move its code, for the sake of the way in which the kernel patches it. */
-enum reason patch_obstacle(const struct body *body);
-/* What in a function's own code, table entries and relocations keeps kprof from moving it. */
-enum reason body_obstacle(const struct body *body, uint64_t room_end);
-/* Decodes what the boot may copy to the site of an alternative, into the empty @insns. */
-bool replacement_decode(const struct kernel *kernel, const struct site *site, insn_vec *insns);
-/* Whether its last instruction is shown never to run on into what follows. */
-bool stops_at_end(const struct body *body);
-/* Whether each of its indirect jumps, also through a thunk or a return, is shown to leave it. */
-bool indirect_jumps_leave(const struct body *body);
-
-struct room {
-	uint64_t addr, end;
-	uint64_t referrer; /* the place of something that points inside, or 0 */
+/* A jump into the middle of a function, from its .cold part or from one of its alternatives. */
+struct side_entry {
+	uint64_t addr;	/* that it leads to */
+	uint64_t field; /* where its 32-bit displacement is stored */
 };
 
-typedef VEC(struct room) room_vec;
+/* Most kernels never need their DWARF read, so it is opened on first use. */
+struct lazy_source {
+	bool tried;
+	struct source *source; /* or NULL */
+};
+
+/* What the rules have worked out about the kernel as a whole. */
+struct safety {
+	const struct object *kernel;
+	struct prefixes prefixes;
+	VEC(struct side_entry) side_entries; /* by address */
+	bool short_static_keys;		     /* the kernel can patch a two-byte site */
+	bool marks_assembly;		     /* the linker gave assembly objects file symbols */
+	struct lazy_source *debug;
+};
+
+void safety_init(struct safety *safety, const struct object *kernel);
+void safety_deinit(struct safety *safety);
+
+/* side_entries.c */
+
+void side_entries_find(struct safety *safety);
+/* Where the jump leads whose 32-bit displacement is stored at @field, or 0. */
+uint64_t field_jump_target(const struct object *kernel, uint64_t field);
+bool is_side_entry_field(const struct safety *safety, uint64_t field);
+/* Whether @site is that of an alternative whose whole replacement is a jump. */
+bool is_replaced_by_jump(const struct object *kernel, const struct site *site);
+
+/* capacity.c */
+
+/* A function's capacity is its own bytes and the padding after it that it may grow into. */
+struct capacity {
+	uint64_t addr, end;
+	uint64_t referrer; /* the address of something that points inside, or 0 */
+};
+
+typedef VEC(struct capacity) capacity_vec;
+
+uint64_t capacity_end(const struct safety *safety, const struct symbol *function);
+/* The end of the NOPs and int3 that start at @addr, at most @limit. */
+uint64_t padding_end(const struct object *kernel, uint64_t addr, uint64_t limit);
+
+/* origin.c */
+
+/* Only a compiler makes an ftrace site, which is at the entry or after its endbr64. */
+bool has_ftrace_site(const struct object *kernel, const struct symbol *function);
+/* SKIP_PROTECTED or SKIP_ASSEMBLY if the function must stay, whatever its code is. */
+enum skip_reason origin_skip_reason(const struct safety *safety, const struct symbol *function);
+
+/* patching.c: why the function must stay, because of how the kernel patches it. */
+enum skip_reason patching_skip_reason(const struct func *func);
+/* movable.c: that, or why its code, table entries or relocations cannot be moved. */
+enum skip_reason code_skip_reason(const struct safety *safety, const struct func *func,
+				  uint64_t capacity_end);
+/* noreturn.c: whether its last instruction is shown never to run on into what follows. */
+bool stops_at_end(const struct func *func);
+/* indirect.c: whether each indirect jump, also through a thunk or a return, is shown to leave. */
+bool indirect_jumps_leave(const struct safety *safety, const struct func *func);
 
 /*
- * Finds what points past the first byte of each of @rooms, which are in .text and in order, other
- * than known tables, inroads and the function's own branches. It reads the relocations, and also
- * the code, since the assembler resolves references within a section by itself.
+ * references.c: sets the referrer of each capacity that something points into, past its first
+ * byte. Known tables, side entries and the function's own branches do not count. @capacities must
+ * be in .text and sorted.
  */
-void references_find(const struct kernel *kernel, room_vec *rooms);
-/* Likewise finds the rooms whose addresses some code computes with, or that hold such code. */
-void computed_addresses_find(const struct kernel *kernel, room_vec *rooms);
+void references_find(const struct safety *safety, capacity_vec *capacities);
+/* computed.c: the same for those whose address some code computes with, or that hold such code. */
+void computed_addresses_find(const struct safety *safety, capacity_vec *capacities);

@@ -1,92 +1,91 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finds the jumps into the middle of a function that can be aimed anew when its code moves. */
-#include "kprof/object/object.h"
+/* Finds the jumps into the middle of a function that we can redirect when its code moves. */
+#include "arch/x86/encode.h"
+#include "kprof/safety/safety.h"
 #include "lib/base/cursor.h"
 
-#define OPCODE_JUMP 0xe9
-
-static void sweep(struct kernel *kernel, insn_vec *insns, uint64_t addr, uint64_t size)
+/* @insns is scratch space. */
+static void add_jumps(struct safety *safety, struct range code, insn_vec *insns)
 {
-	const uint8_t *bytes = image_bytes(&kernel->image, addr, size);
-
-	if (!bytes || !insns_decode(bytes, size, addr, insns))
+	if (!object_decode(safety->kernel, code, insns))
 		return;
 	vec_for_each(insn, insns) {
 		if ((insn->kind != INSN_JUMP && insn->kind != INSN_COND_JUMP) ||
 		    insn->len - insn->imm_at != 4)
 			continue;
 
-		const struct function *function = function_at(&kernel->functions, insn->target);
+		const struct symbol *function = function_at(&safety->kernel->symtab, insn->target);
 
 		if (function && function->addr != insn->target && !function_is_fragment(function))
-			vec_push(&kernel->inroads,
-				 (struct inroad){ insn->target, insn->addr + insn->imm_at });
+			vec_push(&safety->side_entries,
+				 (struct side_entry){ insn->target, insn->addr + insn->imm_at });
 	}
 }
 
-/* Every kernel relocates a replacement that is one jump. Older ones relocate no other. */
-bool kernel_replaces_with_jump(const struct kernel *kernel, const struct site *site)
+/*
+ * apply_alternatives() in arch/x86/kernel/alternative.c has always relocated a replacement that is
+ * one jump. Before Linux 6.3 it relocated no other jump in a replacement.
+ */
+bool is_replaced_by_jump(const struct object *kernel, const struct site *site)
 {
-	const struct table *table = site_table(kernel, site);
-
-	if (table->id != TABLE_ALTERNATIVES || site->field != FIELD_SITE ||
-	    alternative_replacement_length(table, site->index) != 5)
+	if (site->table != TABLE_ALTERNATIVES || site->field != FIELD_SITE)
 		return false;
 
-	const uint8_t *bytes =
-		image_bytes(&kernel->image, table_get(table, site->index, FIELD_TARGET), 5);
+	struct range replacement = site_replacement(kernel, site);
 
-	return bytes && bytes[0] == OPCODE_JUMP;
+	return range_size(replacement) == NEAR_JUMP &&
+	       near_jump_target(object_code(kernel, replacement.addr, NEAR_JUMP), replacement.addr);
 }
 
 /* Several alternatives can share a replacement. */
-static void drop_repeats(struct kernel *kernel)
+static void drop_repeats(struct safety *safety)
 {
+	struct side_entry *all = safety->side_entries.at;
 	size_t kept = 0;
 
-	vec_for_each(inroad, &kernel->inroads) {
+	vec_for_each(entry, &safety->side_entries) {
 		bool known = false;
 
-		for (size_t i = kept; i-- && kernel->inroads.at[i].addr == inroad->addr;)
-			known |= kernel->inroads.at[i].field == inroad->field;
+		for (size_t i = kept; i-- && all[i].addr == entry->addr;)
+			known |= all[i].field == entry->field;
 		if (!known)
-			kernel->inroads.at[kept++] = *inroad;
+			all[kept++] = *entry;
 	}
-	kernel->inroads.len = kept;
+	safety->side_entries.len = kept;
 }
 
-void kernel_find_inroads(struct kernel *kernel)
+void side_entries_find(struct safety *safety)
 {
+	const struct object *kernel = safety->kernel;
 	const struct section *tests = image_section(&kernel->image, FEATURE_TESTS_SECTION);
 	AUTO_VEC insn_vec insns = { 0 };
 
 	if (tests && section_is_code(tests))
-		sweep(kernel, &insns, tests->addr, tests->size);
-	vec_for_each(function, &kernel->functions.list)
+		add_jumps(safety, (struct range){ tests->addr, tests->addr + tests->size }, &insns);
+	vec_for_each(function, &kernel->symtab.functions)
 		if (function->sized && function_is_fragment(function) &&
 		    !function_is_prefix(function))
-			sweep(kernel, &insns, function->addr, function->size);
+			add_jumps(safety, symbol_range(function), &insns);
 	vec_for_each(site, &kernel->sites)
-		if (kernel_replaces_with_jump(kernel, site))
-			sweep(kernel, &insns,
-			      table_get(site_table(kernel, site), site->index, FIELD_TARGET), 5);
-	vec_sort_by_key(&kernel->inroads);
-	drop_repeats(kernel);
+		if (is_replaced_by_jump(kernel, site))
+			add_jumps(safety, site_replacement(kernel, site), &insns);
+	vec_sort_by_key(&safety->side_entries);
+	drop_repeats(safety);
 }
 
-uint64_t kernel_jump_target(const struct kernel *kernel, uint64_t field)
+uint64_t field_jump_target(const struct object *kernel, uint64_t field)
 {
 	const uint8_t *bytes = image_bytes(&kernel->image, field, 4);
 
 	return bytes ? field + 4 + load_s32(bytes) : 0;
 }
 
-bool kernel_inroad_at(const struct kernel *kernel, uint64_t field)
+bool is_side_entry_field(const struct safety *safety, uint64_t field)
 {
-	uint64_t target = kernel_jump_target(kernel, field);
+	uint64_t target = field_jump_target(safety->kernel, field);
 
-	vec_for_range(inroad, &kernel->inroads, target, target + 1)
-		if (inroad->field == field)
+	vec_for_range(entry, &safety->side_entries, target, target + 1)
+		if (entry->field == field)
 			return true;
 	return false;
 }

@@ -5,14 +5,14 @@
 
 static const struct {
 	const char *id, *text;
-} reasons[] = { REASONS(REASON_ROW) };
+} reasons[] = { SKIP_REASONS(REASON_ROW) };
 
-const char *reason_id(enum reason reason)
+const char *skip_reason_id(enum skip_reason reason)
 {
 	return reasons[reason].id;
 }
 
-const char *reason_text(enum reason reason)
+const char *skip_reason_text(enum skip_reason reason)
 {
 	return reasons[reason].text;
 }

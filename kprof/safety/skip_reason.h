@@ -3,7 +3,7 @@
 #pragma once
 
 /* The ids are part of the JSON output. */
-#define REASONS(X)                                                                              \
+#define SKIP_REASONS(X)                                                                         \
 	X(NONE, "optimized", "rewritten")                                                       \
 	X(NOT_FOUND, "not-found", "not a function of this kernel")                              \
 	X(CODE_DIFFERS, "code-differs", "its code differs from what was profiled")              \
@@ -14,21 +14,21 @@
 	X(ALTERNATIVES, "alternatives", "has an alternative that cannot move exactly")          \
 	X(EXCEPTIONS, "exceptions", "has an exception entry that cannot move")                  \
 	X(KCFI, "kcfi", "has an indirect call whose kCFI check is missing or odd")              \
-	X(REFERENCED, "referenced", "something that no known table claims points into it")      \
+	X(REFERENCED, "referenced", "something other than a known table points into it")        \
 	X(COMPUTED, "computed-address", "a code address is computed in it or from its address") \
 	X(INDIRECT, "indirect-jump", "has an indirect jump that is not shown to leave it")      \
 	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")          \
 	X(STALE, "stale", "the profile does not match its branches")                            \
 	X(UNCHANGED, "unchanged", "has one block, or no order is better")                       \
-	X(TOO_LARGE, "too-large", "no better order fits its room")                              \
+	X(TOO_LARGE, "too-large", "no better order fits in its place")                          \
 	X(UNMAPPED, "unmapped", "BOLT's order could not be read back")                          \
-	X(ORC_FULL, "orc-full", "would need more ORC entries than the table has room for")
+	X(ORC_FULL, "orc-full", "would need more ORC entries than the table can hold")
 
-#define REASON_ENUM(name, id, text) REASON_##name,
+#define REASON_ENUM(name, id, text) SKIP_##name,
 
-enum reason {
-	REASONS(REASON_ENUM) REASON_COUNT
+enum skip_reason {
+	SKIP_REASONS(REASON_ENUM) SKIP_COUNT
 };
 
-const char *reason_id(enum reason reason);
-const char *reason_text(enum reason reason);
+const char *skip_reason_id(enum skip_reason reason);
+const char *skip_reason_text(enum skip_reason reason);

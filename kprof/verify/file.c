@@ -39,7 +39,7 @@ static void compare_segments(struct verifier *verifier)
 }
 
 /* Whether another step answers for the byte at @addr. */
-static bool is_metadata(const struct kernel *kernel, uint64_t addr, const uint8_t *byte)
+static bool is_metadata(const struct object *kernel, uint64_t addr, const uint8_t *byte)
 {
 	const struct orc_table *orc = &kernel->orc;
 	const uint8_t *id = kernel->image.build_id;
@@ -58,15 +58,15 @@ static bool is_metadata(const struct kernel *kernel, uint64_t addr, const uint8_
 /* Accounts for a differing byte, and returns the address from which to look further. */
 static uint64_t explain(struct verifier *verifier, const struct section *section, uint64_t addr)
 {
-	const struct kernel *before = verifier->before;
-	const struct function *function = function_at(&before->functions, addr);
-	uint64_t end = function ? room_end(before, function) : 0;
+	const struct object *before = verifier->before;
+	const struct symbol *function = function_at(&before->symtab, addr);
+	uint64_t end = function ? capacity_end(&verifier->safety, function) : 0;
 
 	/* verify_functions() answers for these. */
 	for (uint64_t field = addr - 3; field <= addr && section_is_code(section); field++)
-		if (kernel_inroad_at(before, field))
+		if (is_side_entry_field(&verifier->safety, field))
 			return field + 4;
-	if (span_holds(verifier->reserve.text, addr)) {
+	if (range_holds(verifier->reserve.text, addr)) {
 		end = function ? function->addr + function->size : 0;
 		if (addr < end && function->addr >= verifier->reserve.text.addr) {
 			vec_push(&verifier->cold_parts,
@@ -75,7 +75,7 @@ static uint64_t explain(struct verifier *verifier, const struct section *section
 		}
 	} else if (addr < end) {
 		vec_push(&verifier->changes,
-			 (struct change){ .addr = function->addr, .room_end = end });
+			 (struct change){ .addr = function->addr, .capacity_end = end });
 		return end;
 	}
 	if (is_metadata(before, addr, section->data + (addr - section->addr)))
@@ -143,8 +143,8 @@ static bool symbol_survives(const struct verifier *verifier, const struct symbol
 {
 	const struct change *change = vec_find(&verifier->changes, old->addr);
 
-	vec_for_range(placed, &verifier->after->functions.symbols, old->addr, old->addr + 1) {
-		const struct symbol *new = placed->symbol;
+	vec_for_range(ref, &verifier->after->symtab.by_addr, old->addr, old->addr + 1) {
+		const struct symbol *new = ref->symbol;
 
 		if (new->type == old->type &&new->bind == old->bind &&
 		    (change || new->size == old->size) && !strcmp(new->name, old->name))
@@ -155,11 +155,11 @@ static bool symbol_survives(const struct verifier *verifier, const struct symbol
 
 static void compare_symbols(struct verifier *verifier)
 {
-	vec_for_each(placed, &verifier->before->functions.symbols)
-		if (placed->addr != UINT64_MAX && !symbol_survives(verifier, placed->symbol))
-			findings_error(verifier->findings, "file.symbols", placed->addr,
+	vec_for_each(ref, &verifier->before->symtab.by_addr)
+		if (ref->addr != UINT64_MAX && !symbol_survives(verifier, ref->symbol))
+			findings_error(verifier->findings, "file.symbols", ref->addr,
 				       "symbol %s is gone or has another address, size or type",
-				       placed->symbol->name);
+				       ref->symbol->name);
 }
 
 static void compare_build_ids(struct verifier *verifier)

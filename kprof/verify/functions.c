@@ -12,26 +12,27 @@ static bool only_padding_differs(const struct change *change)
 
 static bool load(struct verifier *verifier, struct change *change)
 {
-	const struct function *old = function_at(&verifier->before->functions, change->addr);
-	const struct function *new = vec_find(&verifier->after->functions.list, change->addr);
-	enum reason origin = origin_obstacle(verifier->before, old);
+	const struct symbol *old = function_at(&verifier->before->symtab, change->addr);
+	const struct symbol *new = vec_find(&verifier->after->symtab.functions, change->addr);
+	enum skip_reason origin = origin_skip_reason(&verifier->safety, old);
 
-	body_init(&change->old, verifier->before, old);
+	func_load(&change->old, verifier->before, old);
 	if (new) {
-		body_init(&change->new, verifier->after, new);
+		func_load(&change->new, verifier->after, new);
 		split_attach(verifier, change);
 	}
 	if (origin)
 		findings_error(verifier->findings, "code.protected", change->addr,
-			       "changed, but must stay byte for byte: %s", reason_text(origin));
-	else if (!new || change->new.end > change->room_end)
+			       "changed, but must stay byte for byte: %s",
+			       skip_reason_text(origin));
+	else if (!new || change->new.end > change->capacity_end)
 		findings_error(verifier->findings, "code.room", change->addr,
 			       "the function is gone or runs past the end of its padding");
-	else if (!change->old.whole || !change->new.whole)
+	else if (!change->old.decoded || !change->new.decoded)
 		findings_error(verifier->findings, "code.undecodable", change->addr,
 			       "changed, and the %s code does not decode",
-			       change->old.whole ? "new" : "old");
-	else if (body_has_emulate_prefix(&change->old))
+			       change->old.decoded ? "new" : "old");
+	else if (has_emulate_prefix(&change->old))
 		findings_error(verifier->findings, "code.protected", change->addr,
 			       "changed, though it holds a signature for the hypervisor");
 	else if (only_padding_differs(change))
@@ -48,7 +49,7 @@ static void check_leftovers(struct verifier *verifier, const struct change *chan
 		const struct insn *insn = &change->old.insns.at[i];
 
 		if (change->walk.new_of[i] == UNPAIRED && insn->kind != INSN_INT3 &&
-		    insn->kind != INSN_NOP && !body_is_glue(&change->old, insn)) {
+		    insn->kind != INSN_NOP && !is_internal_jump(&change->old, insn)) {
 			findings_error(
 				verifier->findings, "code.unreached", insn->addr,
 				"no path from the entry leads to this old instruction, so it cannot be traced");
@@ -72,11 +73,12 @@ static void check_end(struct verifier *verifier, const struct change *change)
 {
 	const struct insn *last = vec_last(&change->old.insns);
 
-	if (change_partner(change, last) && body_continues(&change->old, last) &&
+	if (change_partner(change, last) && func_continues(&change->old, last) &&
 	    last->kind != INSN_CALL && last->kind != INSN_UD && last->kind != INSN_INT3)
 		findings_error(verifier->findings, "code.differs", last->addr,
 			       "the original runs on into the code after it");
-	if (padding_end(verifier->after, change->new.end, change->room_end) != change->room_end)
+	if (padding_end(verifier->after, change->new.end, change->capacity_end) !=
+	    change->capacity_end)
 		findings_error(verifier->findings, "code.padding", change->new.end,
 			       "the padding after the function holds more than NOPs and int3");
 }
@@ -85,23 +87,23 @@ static void check_end(struct verifier *verifier, const struct change *change)
 static void check_self_references(struct verifier *verifier, const struct change *change)
 {
 	vec_for_each(insn, &change->old.insns) {
-		bool follows = body_target(&change->old, insn) || insn_takes_own_address(insn);
+		bool follows = func_jump_target(&change->old, insn) || insn_takes_own_address(insn);
 
-		if (insn->target > change->addr && insn->target < change->room_end &&
+		if (insn->target > change->addr && insn->target < change->capacity_end &&
 		    !(follows && insn->target < change->old.end))
 			findings_error(
 				verifier->findings, "code.referenced", insn->addr,
 				"calls or takes an address within its own function, which has changed");
 	}
-	vec_for_range(placed, &verifier->before->functions.symbols, change->addr + 1,
-		      change->room_end)
-		findings_error(verifier->findings, "code.referenced", placed->addr,
+	vec_for_range(ref, &verifier->before->symtab.by_addr, change->addr + 1,
+		      change->capacity_end)
+		findings_error(verifier->findings, "code.referenced", ref->addr,
 			       "symbol %s lies within a function that has changed",
-			       placed->symbol->name);
+			       ref->symbol->name);
 }
 
 /* Whether the old bytes of @window are still together, with the same lengths and conditions. */
-static bool window_is_whole(const struct change *change, struct span window)
+static bool window_is_whole(const struct change *change, struct range window)
 {
 	uint64_t from = window.addr;
 	const struct insn *first = vec_find(&change->old.insns, from);
@@ -119,17 +121,17 @@ static bool window_is_whole(const struct change *change, struct span window)
 
 static void check_windows(struct verifier *verifier, const struct change *change)
 {
-	enum reason obstacle = patch_obstacle(&change->old);
+	enum skip_reason obstacle = patching_skip_reason(&change->old);
 
 	if (obstacle)
 		findings_error(verifier->findings, "code.pinned", change->addr,
-			       "changed, but must stay as it is: %s", reason_text(obstacle));
-	vec_for_each(span, &change->old.patched)
+			       "changed, but must stay as it is: %s", skip_reason_text(obstacle));
+	vec_for_each(span, &change->old.windows)
 		if (!window_is_whole(change, *span))
 			findings_error(
 				verifier->findings, "code.alternative", span->addr,
 				"the site of an alternative is no longer one run of the same bytes");
-	vec_for_range(site, &verifier->before->sites, change->addr, change->room_end) {
+	vec_for_range(site, &verifier->before->sites, change->addr, change->capacity_end) {
 		const struct table *table = site_table(verifier->before, site);
 
 		if (!table->type->follows_code &&
@@ -138,7 +140,7 @@ static void check_windows(struct verifier *verifier, const struct change *change
 				       "changed, though table %s points here and cannot follow",
 				       table->name);
 		if (table->id == TABLE_CFI_TRAPS &&
-		    !window_is_whole(change, body_kcfi_window(&change->old, site->addr)))
+		    !window_is_whole(change, kcfi_window(&change->old, site->addr)))
 			findings_error(
 				verifier->findings, "code.kcfi-window", site->addr,
 				"the kCFI check and its call are no longer one run of the same bytes");
@@ -156,7 +158,7 @@ static uint64_t foreign_target(const struct verifier *verifier, const struct cha
 	    site->addr == change->addr)
 		return 0;
 
-	const struct site *now = kernel_site(verifier->after, table->id, origin);
+	const struct site *now = object_site(verifier->after, table->id, origin);
 
 	return now ? table_get(site_table(verifier->after, now), now->index, FIELD_TARGET) : 0;
 }
@@ -164,10 +166,10 @@ static uint64_t foreign_target(const struct verifier *verifier, const struct cha
 static void find_ways_in(const struct verifier *verifier, const struct change *change,
 			 way_vec *ways)
 {
-	vec_for_range(inroad, &verifier->before->inroads, change->addr, change->room_end)
-		vec_push(ways, (struct way_in){ inroad->addr, kernel_jump_target(verifier->after,
-										 inroad->field) });
-	vec_for_range(site, &verifier->before->sites, change->addr, change->room_end)
+	vec_for_range(inroad, &verifier->safety.side_entries, change->addr, change->capacity_end)
+		vec_push(ways, (struct way_in){ inroad->addr, field_jump_target(verifier->after,
+										inroad->field) });
+	vec_for_range(site, &verifier->before->sites, change->addr, change->capacity_end)
 		if (foreign_target(verifier, change, site))
 			vec_push(ways, (struct way_in){ site->addr,
 							foreign_target(verifier, change, site) });
@@ -177,11 +179,11 @@ static void check_ways_in(struct verifier *verifier, const struct change *change
 			  const way_vec *ways)
 {
 	vec_for_each(way, ways) {
-		if (!body_holds(&change->old, way->old))
+		if (!func_is_internal(&change->old, way->old))
 			findings_error(
 				verifier->findings, "code.referenced", way->old,
 				"other code leads into the padding of a function that has changed");
-		if (span_holds(change->new.cold, way->new))
+		if (range_holds(cold_of(&change->new), way->new))
 			findings_error(verifier->findings, "code.split", way->old,
 				       "other code enters here, so it must not be in a cold part");
 	}
@@ -189,9 +191,9 @@ static void check_ways_in(struct verifier *verifier, const struct change *change
 
 static void check_other_inroads(struct verifier *verifier)
 {
-	vec_for_each(inroad, &verifier->before->inroads)
+	vec_for_each(inroad, &verifier->safety.side_entries)
 		if (!change_at(verifier, inroad->addr) &&
-		    kernel_jump_target(verifier->after, inroad->field) != inroad->addr)
+		    field_jump_target(verifier->after, inroad->field) != inroad->addr)
 			findings_error(verifier->findings, "file.stray-change", inroad->field,
 				       "this jump changed, though the code that it led to did not");
 }
@@ -202,6 +204,7 @@ static void prove(struct verifier *verifier, struct change *change)
 	AUTO_VEC way_vec ways = { 0 };
 
 	find_ways_in(verifier, change, &ways);
+	walk->safety = &verifier->safety;
 	if (!lockstep_walk(walk, &change->old, &change->new, &ways)) {
 		findings_error(verifier->findings, "code.differs", walk->old_addr,
 			       "%s (compared with the new code at +0x%" PRIx64 ")", walk->problem,
@@ -224,23 +227,22 @@ static void prove(struct verifier *verifier, struct change *change)
 
 void verify_functions(struct verifier *verifier)
 {
-	AUTO_VEC room_vec rooms = { 0 };
+	AUTO_VEC capacity_vec rooms = { 0 };
 
 	vec_for_each(change, &verifier->changes) {
 		if (!load(verifier, change))
 			continue;
 		prove(verifier, change);
-		vec_push(&rooms, (struct room){ change->addr, change->room_end, 0 });
+		vec_push(&rooms, (struct capacity){ change->addr, change->capacity_end, 0 });
 	}
 	split_check_owners(verifier);
 	check_other_inroads(verifier);
-	references_find(verifier->before, &rooms);
+	references_find(&verifier->safety, &rooms);
 	vec_for_each(room, &rooms) {
 		if (!room->referrer)
 			continue;
 
-		AUTO_FREE char *place =
-			functions_describe(&verifier->before->functions, room->referrer);
+		AUTO_FREE char *place = symtab_describe(&verifier->before->symtab, room->referrer);
 
 		findings_error(verifier->findings, "code.referenced", room->addr,
 			       "changed, though %s points into it and no known table claims that",

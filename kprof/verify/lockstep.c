@@ -3,7 +3,7 @@
 
 struct walk {
 	struct lockstep *result;
-	const struct body *old, *new;
+	const struct func *old, *new;
 	VEC(size_t) pending; /* old instructions that are paired but not yet compared */
 };
 
@@ -117,14 +117,14 @@ static bool meet_at(struct walk *walk, uint64_t old, uint64_t new)
 /* A fault is one more branch. */
 static bool meet_fixups(struct walk *walk, const struct insn *old, const struct insn *new)
 {
-	const struct kernel *before = walk->old->kernel, *after = walk->new->kernel;
+	const struct object *before = walk->old->object, *after = walk->new->object;
 
 	vec_for_range(site, &before->sites, old->addr, insn_end(old)) {
 		if (site_table(before, site)->id != TABLE_EXCEPTIONS || site->field != FIELD_SITE)
 			continue;
 
 		const struct site *moved =
-			kernel_site(after, TABLE_EXCEPTIONS, site->addr - old->addr + new->addr);
+			object_site(after, TABLE_EXCEPTIONS, site->addr - old->addr + new->addr);
 
 		if (!moved)
 			return fail(walk, "its exception entry did not go with it");
@@ -132,7 +132,7 @@ static bool meet_fixups(struct walk *walk, const struct insn *old, const struct 
 		uint64_t was = table_get(site_table(before, site), site->index, FIELD_TARGET);
 		uint64_t is = table_get(site_table(after, moved), moved->index, FIELD_TARGET);
 
-		if (!body_fixup_is_adjacent(walk->old, site->addr, was)) {
+		if (!fixup_is_adjacent(walk->old, site->addr, was)) {
 			if (!meet_at(walk, was, is))
 				return false;
 		} else if (is - moved->addr != was - site->addr) {
@@ -142,11 +142,11 @@ static bool meet_fixups(struct walk *walk, const struct insn *old, const struct 
 	return true;
 }
 
-static bool jump_follows(const struct body *body, const struct insn *insn)
+static bool jump_follows(const struct func *body, const struct insn *insn)
 {
-	const struct insn *next = body_next(body, insn);
+	const struct insn *next = func_next(body, insn);
 
-	return next && body_is_glue(body, next);
+	return next && is_internal_jump(body, next);
 }
 
 static bool step(struct walk *walk, size_t index)
@@ -154,29 +154,30 @@ static bool step(struct walk *walk, size_t index)
 	size_t new_index = walk->result->new_of[index];
 	const struct insn *old = &walk->old->insns.at[index],
 			  *new = &walk->new->insns.at[new_index];
-	uint64_t old_key = body_key_target(walk->old, old),
-		 new_key = body_key_target(walk->new, new);
+	uint64_t old_key = func_key_target(walk->old, old),
+		 new_key = func_key_target(walk->new, new);
 	bool *joins = walk->result->new_joins;
 
 	walk->result->old_addr = old->addr;
 	walk->result->new_addr = new->addr;
 	if (!old_key != !new_key)
 		return fail(walk, "only one of the two is a static key's site");
-	if (!body_patch_at(walk->old, old->addr) != !body_patch_at(walk->new, new->addr))
+	if (!func_window_at(walk->old, old->addr) != !func_window_at(walk->new, new->addr))
 		return fail(walk, "only one of the two is an alternative's site");
 	if (!compare(walk, old, new, old_key) || !meet_fixups(walk, old, new))
 		return false;
-	if (jump_follows(walk->new, new) && body_needs_shadow(walk->old, old))
+	if (jump_follows(walk->new, new) &&
+	    needs_interrupt_shadow(walk->result->safety, walk->old, old))
 		return fail(walk, "an added jump uses up its interrupt shadow");
 
-	bool continues = body_continues(walk->old, old);
-	uint64_t jumps = body_target(walk->old, old);
+	bool continues = func_continues(walk->old, old);
+	uint64_t jumps = func_jump_target(walk->old, old);
 	struct destination next = { 0 }, taken = { 0 };
 
 	if (continues)
 		next = body_fall(walk->new, insn_end(new), joins);
 	if (jumps)
-		taken = body_jump(walk->new, body_target(walk->new, new), joins);
+		taken = body_jump(walk->new, func_jump_target(walk->new, new), joins);
 
 	bool inverted = old->condition != new->condition;
 
@@ -192,12 +193,13 @@ static size_t *unpaired(size_t count)
 	return memset(xreallocarray(NULL, count, sizeof(size_t)), 0xff, count * sizeof(size_t));
 }
 
-bool lockstep_walk(struct lockstep *result, const struct body *old, const struct body *new,
+bool lockstep_walk(struct lockstep *result, const struct func *old, const struct func *new,
 		   const way_vec *ways)
 {
 	struct walk walk = { .result = result, .old = old, .new = new };
 
 	*result = (struct lockstep){
+		.safety = result->safety,
 		.new_of = unpaired(old->insns.len),
 		.old_of = unpaired(new->insns.len),
 		.new_joins = xcalloc(new->insns.len, sizeof(bool)),
@@ -227,4 +229,44 @@ void lockstep_deinit(struct lockstep *result)
 	free(result->old_of);
 	free(result->new_joins);
 	*result = (struct lockstep){ 0 };
+}
+
+size_t body_guards(const struct func *body, size_t index)
+{
+	const struct insn *insn = &body->insns.at[index];
+	size_t count = 0;
+
+	if (func_continues(body, insn))
+		return 0;
+	while ((insn = func_next(body, insn)) && insn->kind == INSN_INT3)
+		count++;
+	return count;
+}
+
+struct destination body_fall(const struct func *body, uint64_t addr, bool *followed)
+{
+	if (addr == body->end || addr == vec_last(&body->ranges)->end)
+		return (struct destination){ .kind = GOES_OFF_END, .addr = addr };
+	for (size_t hops = 0; hops <= MIN(body->insns.len, 256); hops++) {
+		const struct insn *insn = vec_find(&body->insns, addr);
+
+		if (!insn)
+			break;
+
+		size_t index = (size_t)(insn - body->insns.at);
+
+		if (!is_internal_jump(body, insn))
+			return (struct destination){ GOES_TO_INSN, index, addr };
+		if (followed)
+			followed[index] = true;
+		addr = insn->target;
+	}
+	return (struct destination){ .kind = GOES_ASTRAY, .addr = addr };
+}
+
+struct destination body_jump(const struct func *body, uint64_t target, bool *followed)
+{
+	if (!func_is_internal(body, target))
+		return (struct destination){ .kind = GOES_OUTSIDE, .addr = target };
+	return body_fall(body, target, followed);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* KASLR patches wherever the relocations say, so each must have gone with its field. */
+#include "kprof/object/kernel.h"
 #include "kprof/verify/verifier.h"
 #include "lib/base/cursor.h"
 
@@ -39,7 +40,7 @@ static uint64_t content_shift(const struct verifier *verifier, const struct relo
 	const uint8_t *new = image_bytes(&verifier->after->image, reloc->addr, width);
 
 	if (!width || !old || !new || !memcmp(old, new, width) ||
-	    kernel_sorted_at(verifier->before, reloc->addr))
+	    is_in_sorted_table(verifier->before, reloc->addr))
 		return 0;
 	return width == 8 ? load_u64(new) - load_u64(old) : load_s32(new) - load_s32(old);
 }

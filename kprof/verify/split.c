@@ -8,12 +8,13 @@
 void split_attach(struct verifier *verifier, struct change *change)
 {
 	vec_for_each(insn, &change->new.insns) {
-		uint64_t target = body_target(&change->new, insn);
+		uint64_t target = func_jump_target(&change->new, insn);
 		struct cold_part *part = vec_floor(&verifier->cold_parts, target);
 
-		if (part && target < part->end && !part->owner && part->addr >= change->room_end) {
+		if (part && target < part->end && !part->owner &&
+		    part->addr >= change->capacity_end) {
 			part->owner = change;
-			body_add_cold_part(&change->new, (struct span){ part->addr, part->end });
+			func_add_range(&change->new, (struct range){ part->addr, part->end });
 			return;
 		}
 	}
@@ -27,32 +28,32 @@ void split_check_owners(struct verifier *verifier)
 				       "the reserved text changed, and no function leads here");
 }
 
-static bool is_cold(const struct body *body, uint64_t addr)
+static bool is_cold(const struct func *body, uint64_t addr)
 {
-	return span_holds(body->cold, addr);
+	return range_holds(cold_of(body), addr);
 }
 
 /* Whether the kernel would refuse to optimise a kprobe that overwrites the bytes at @target. */
-static bool is_safe_from_probes(const struct body *body, uint64_t target)
+static bool is_safe_from_probes(const struct func *body, uint64_t target)
 {
 	const struct insn *before = insn_covering(&body->insns, target - 1);
 
-	if (!before || (before->len >= PROBE_SIZE && body_is_glue(body, before)))
+	if (!before || (before->len >= PROBE_SIZE && is_internal_jump(body, before)))
 		return true;
 	vec_for_each(insn, &body->insns)
-		if (body_target(body, insn) == target &&
+		if (func_jump_target(body, insn) == target &&
 		    is_cold(body, insn->addr) == is_cold(body, target) &&
-		    !body_key_target(body, insn) && !body_patch_at(body, insn->addr))
+		    !func_key_target(body, insn) && !func_window_at(body, insn->addr))
 			return true;
 	return false;
 }
 
-static void check_crossings(struct verifier *verifier, const struct body *body)
+static void check_crossings(struct verifier *verifier, const struct func *body)
 {
 	vec_for_each(insn, &body->insns) {
-		uint64_t target = body_target(body, insn);
+		uint64_t target = func_jump_target(body, insn);
 
-		if (body_holds(body, target) &&
+		if (func_is_internal(body, target) &&
 		    is_cold(body, target) != is_cold(body, insn->addr) &&
 		    !is_safe_from_probes(body, target))
 			findings_error(
@@ -62,12 +63,12 @@ static void check_crossings(struct verifier *verifier, const struct body *body)
 }
 
 /* The kernel tells from a function's own range what it may do with these. */
-static void check_cold_sites(struct verifier *verifier, struct span cold)
+static void check_cold_sites(struct verifier *verifier, struct range cold)
 {
-	const struct kernel *after = verifier->after;
+	const struct object *after = verifier->after;
 
 	vec_for_range(site, &after->sites, cold.addr, cold.end)
-		if (site_table(after, site)->type->sorted || kernel_replaces_with_jump(after, site))
+		if (site_table(after, site)->type->sorted || is_replaced_by_jump(after, site))
 			findings_error(verifier->findings, "code.split", site->addr,
 				       "this entry of table %s must not be in a cold part",
 				       site_table(after, site)->name);
@@ -80,7 +81,7 @@ static void accept_witnesses(struct change *change)
 		const struct insn *insn = &change->new.insns.at[i];
 		struct destination goal = body_fall(&change->new, insn->addr, NULL);
 
-		if (body_is_glue(&change->new, insn) && goal.kind == GOES_TO_INSN &&
+		if (is_internal_jump(&change->new, insn) && goal.kind == GOES_TO_INSN &&
 		    change->walk.old_of[goal.index] != UNPAIRED)
 			change->walk.new_joins[i] = true;
 	}
@@ -88,16 +89,16 @@ static void accept_witnesses(struct change *change)
 
 void split_check(struct verifier *verifier, struct change *change)
 {
-	const struct function *function = function_at(&verifier->before->functions, change->addr);
-	struct span cold = change->new.cold;
+	const struct symbol *function = function_at(&verifier->before->symtab, change->addr);
+	struct range cold = cold_of(&change->new);
 
 	if (!cold.addr)
 		return;
-	if (!reserve_admits(&verifier->reserve, function))
+	if (!cold_text_admits(&verifier->reserve, function))
 		findings_error(
 			verifier->findings, "code.split", change->addr,
 			"split, though livepatch, the kprobe blacklist or a range test needs it whole");
-	if (reserve_slot(&verifier->reserve, function).addr != cold.addr)
+	if (cold_text_slot(&verifier->reserve, function).addr != cold.addr)
 		findings_error(verifier->findings, "code.split", change->addr,
 			       "its cold part is not in empty text that bears its name");
 	accept_witnesses(change);

@@ -64,10 +64,10 @@ static void count(struct tally *tally, enum offence offence, uint64_t addr)
 	tally->last[offence] = addr;
 }
 
-static void sweep_insn(struct tally *tally, const struct body *body, const struct insn *insn)
+static void sweep_insn(struct tally *tally, const struct func *body, const struct insn *insn)
 {
-	const struct kernel *kernel = body->kernel;
-	enum thunk_kind thunk = thunk_target(&kernel->functions, insn);
+	const struct object *kernel = body->object;
+	enum thunk_kind thunk = thunk_target(&kernel->symtab, insn);
 	bool leaves = insn->kind == INSN_RETURN || insn->kind == INSN_INDIRECT_JUMP ||
 		      (insn->kind == INSN_JUMP && thunk == THUNK_RETPOLINE);
 
@@ -81,48 +81,48 @@ static void sweep_insn(struct tally *tally, const struct body *body, const struc
 		count(tally, ENDBR, insn->addr);
 	if (thunk == THUNK_RETPOLINE && !insn->opcode_at)
 		count(tally, NO_PREFIX, insn->addr);
-	if (insn_is_direct_branch(insn) && body_holds(body, insn->target) &&
+	if (insn_is_direct_branch(insn) && func_is_internal(body, insn->target) &&
 	    !vec_find(&body->insns, insn->target))
 		count(tally, WILD_BRANCH, insn->addr);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		if (belongs_in(lists[i], &kernel->functions, insn) &&
-		    !kernel_site(kernel, lists[i], insn->addr))
+		if (belongs_in(lists[i], &kernel->symtab, insn) &&
+		    !object_site(kernel, lists[i], insn->addr))
 			count(tally, UNLISTED_RETURN + i, insn->addr);
 }
 
-static void sweep_sites(struct tally *tally, const struct body *body, struct span span)
+static void sweep_sites(struct tally *tally, const struct func *body, struct range span)
 {
-	const struct kernel *kernel = body->kernel;
+	const struct object *kernel = body->object;
 
 	vec_for_range(site, &kernel->sites, span.addr, span.end) {
 		const struct insn *insn = vec_find(&body->insns, site->addr);
 
 		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 			if (site_table(kernel, site)->id == lists[i] &&
-			    !(insn && belongs_in(lists[i], &kernel->functions, insn)))
+			    !(insn && belongs_in(lists[i], &kernel->symtab, insn)))
 				count(tally, STALE_RETURN + i, site->addr);
 	}
 }
 
-static struct tally sweep(const struct body *body, uint64_t room_end)
+static struct tally sweep(const struct func *body, uint64_t capacity_end)
 {
 	struct tally tally = { 0 };
 
 	vec_for_each(insn, &body->insns)
 		sweep_insn(&tally, body, insn);
-	sweep_sites(&tally, body, (struct span){ body->addr, room_end });
-	sweep_sites(&tally, body, body->cold);
+	sweep_sites(&tally, body, (struct range){ body->addr, capacity_end });
+	sweep_sites(&tally, body, cold_of(body));
 	return tally;
 }
 
 void verify_sweep(struct verifier *verifier)
 {
 	vec_for_each(change, &verifier->changes) {
-		if (!change->old.whole || !change->new.whole)
+		if (!change->old.decoded || !change->new.decoded)
 			continue;
 
-		struct tally before = sweep(&change->old, change->room_end);
-		struct tally after = sweep(&change->new, change->room_end);
+		struct tally before = sweep(&change->old, change->capacity_end);
+		struct tally after = sweep(&change->new, change->capacity_end);
 
 		for (enum offence i = 0; i < OFFENCE_COUNT; i++)
 			if (after.counts[i] > before.counts[i])

@@ -18,9 +18,9 @@ static const char *check_key_form(const struct insn *site, uint64_t target)
 static const char *check_key_site(const struct verifier *verifier, const struct change *change,
 				  const struct insn *old, const struct insn *new)
 {
-	if (new->len < old->len && !verifier->before->short_static_keys)
+	if (new->len < old->len && !verifier->safety.short_static_keys)
 		return "has two bytes, and this kernel patches only five";
-	return check_key_form(new, body_key_target(&change->new, new));
+	return check_key_form(new, func_key_target(&change->new, new));
 }
 
 /* A site in code that did not change, such as a .cold part, must still suit a target that moved. */

@@ -29,7 +29,7 @@ static bool insn_unwinds(const struct verifier *verifier, const struct change *c
 	uint64_t state = orc_state_at(before, old->addr);
 
 	/* A replacement has instructions of its own, so the state may change at any byte. */
-	if (body_patch_at(&change->old, old->addr) && !change->walk.new_joins[index]) {
+	if (func_window_at(&change->old, old->addr) && !change->walk.new_joins[index]) {
 		for (size_t i = 0; i < old->len; i++)
 			if (orc_state_at(before, old->addr + i) !=
 			    orc_state_at(after, new->addr + i))
@@ -47,10 +47,10 @@ static bool padding_unwinds(const struct verifier *verifier, const struct change
 		      *after = &verifier->after->orc.entries;
 	uint64_t start = change->new.end;
 
-	if (start == change->room_end ||
-	    has_state(after, start, change->room_end - start, orc_state_at(after, start - 1)))
+	if (start == change->capacity_end ||
+	    has_state(after, start, change->capacity_end - start, orc_state_at(after, start - 1)))
 		return true;
-	for (uint64_t addr = start; addr < change->room_end; addr++)
+	for (uint64_t addr = start; addr < change->capacity_end; addr++)
 		if (orc_state_at(after, addr) != orc_state_at(before, MAX(addr, change->old.end)))
 			return false;
 	return true;
@@ -104,8 +104,8 @@ static void check_untouched(struct verifier *verifier)
 			report_untouched(verifier, addr);
 	}
 	vec_for_each(change, &verifier->changes) {
-		check_first_after(verifier, change->room_end);
-		check_first_after(verifier, change->new.cold.end);
+		check_first_after(verifier, change->capacity_end);
+		check_first_after(verifier, cold_of(&change->new).end);
 	}
 }
 

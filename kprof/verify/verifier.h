@@ -8,8 +8,8 @@
 
 /* A function whose bytes differ. */
 struct change {
-	uint64_t addr, room_end;
-	struct body old, new;
+	uint64_t addr, capacity_end;
+	struct func old, new;
 	struct lockstep walk;
 	bool proven; /* the walk succeeded, so addresses can be translated */
 };
@@ -21,12 +21,13 @@ struct cold_part {
 };
 
 struct verifier {
-	const struct kernel *before, *after;
+	const struct object *before, *after;
 	struct verification *result;
 	findings *findings;
 	VEC(struct change) changes;	  /* by address */
 	VEC(struct cold_part) cold_parts; /* by address */
-	struct reserve reserve;
+	struct cold_text reserve;
+	struct safety safety;
 };
 
 /* The change whose room or cold part holds @addr, or NULL. */

@@ -8,7 +8,7 @@ struct change *change_at(const struct verifier *verifier, uint64_t addr)
 
 	if (part && addr < part->end)
 		return part->owner;
-	return change && addr < change->room_end ? change : NULL;
+	return change && addr < change->capacity_end ? change : NULL;
 }
 
 const struct insn *change_partner(const struct change *change, const struct insn *old)
@@ -18,15 +18,16 @@ const struct insn *change_partner(const struct change *change, const struct insn
 	return index == UNPAIRED ? NULL : &change->new.insns.at[index];
 }
 
-struct error *verify_kernels(struct verification *result, const struct kernel *before,
-			     const struct kernel *after)
+struct error *verify_kernels(struct verification *result, const struct object *before,
+			     const struct object *after)
 {
 	struct verifier verifier = {
 		.before = before, .after = after, .result = result, .findings = &result->findings
 	};
 
 	TRY(kernel_require_sound(before));
-	reserve_init(&verifier.reserve, before);
+	safety_init(&verifier.safety, before);
+	cold_text_init(&verifier.reserve, before);
 	verify_file(&verifier);
 	verify_functions(&verifier);
 	verify_sweep(&verifier);
@@ -36,13 +37,14 @@ struct error *verify_kernels(struct verification *result, const struct kernel *b
 	verify_code_map(&verifier);
 	result->functions = verifier.changes.len;
 	vec_for_each(change, &verifier.changes) {
-		body_deinit(&change->old);
-		body_deinit(&change->new);
+		func_deinit(&change->old);
+		func_deinit(&change->new);
 		lockstep_deinit(&change->walk);
 	}
 	vec_free(&verifier.changes);
 	vec_free(&verifier.cold_parts);
-	reserve_deinit(&verifier.reserve);
+	safety_deinit(&verifier.safety);
+	cold_text_deinit(&verifier.reserve);
 	return NULL;
 }
 

@@ -13,6 +13,6 @@ struct verification {
 };
 
 /* Fails only if @before is too damaged to judge by. */
-MUST_CHECK struct error *verify_kernels(struct verification *result, const struct kernel *before,
-					const struct kernel *after);
+MUST_CHECK struct error *verify_kernels(struct verification *result, const struct object *before,
+					const struct object *after);
 void verification_deinit(struct verification *result);

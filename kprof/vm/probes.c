@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/vm/probes.h"
 
-#include "kprof/object/addr_map.h"
-#include "kprof/object/object.h"
+#include "kprof/object/func.h"
+#include "kprof/object/kernel.h"
 #include "kprof/vm/protocol.h"
 
 /* An optimised probe is a jump of this size. */
@@ -12,15 +12,9 @@
 #define MOST_MIDDLES 1000
 
 struct planner {
-	const struct kernel *kernel;
+	const struct object *kernel;
 	uint64_t text;
 	byte_vec *list;
-};
-
-/* A function's hot or cold part. */
-struct part {
-	uint64_t addr, size;
-	insn_vec insns;
 };
 
 static void add_probe(const struct planner *planner, enum probe_role role, uint64_t addr)
@@ -30,87 +24,63 @@ static void add_probe(const struct planner *planner, enum probe_role role, uint6
 	vec_append(planner->list, entry, strlen(entry) + 1);
 }
 
-static void part_init(struct part *part, const struct kernel *kernel, uint64_t addr, uint64_t size)
-{
-	const uint8_t *bytes = image_bytes(&kernel->image, addr, size);
-
-	*part = (struct part){ .addr = addr, .size = size };
-	if (bytes)
-		insns_decode(bytes, size, addr, &part->insns);
-}
-
-static void part_deinit(struct part *part)
-{
-	vec_free(&part->insns);
-}
-
-static uint64_t jump_target(const struct kernel *kernel, const struct insn *insn)
-{
-	const struct site *key = kernel_site(kernel, TABLE_STATIC_KEYS, insn->addr);
-
-	if (key)
-		return table_get(site_table(kernel, key), key->index, FIELD_TARGET);
-	return insn_is_direct_branch(insn) ? insn->target : 0;
-}
-
 /*
  * The kernel looks for jumps into an optimised probe only within the probe's own symbol. So each
  * instruction that starts less than a jump before a target in the other part gets a probe.
  */
-static void guard_joins(const struct planner *planner, const struct part *from,
-			const struct part *to)
+static void guard_joins(const struct planner *planner, const struct func *func, struct range from,
+			struct range to)
 {
-	AUTO_FREE bool *guarded = xcalloc(to->insns.len + 1, sizeof(*guarded));
+	AUTO_FREE bool *guarded = xcalloc(func->insns.len, sizeof(*guarded));
 
-	vec_for_each(jump, &from->insns) {
-		uint64_t target = jump_target(planner->kernel, jump);
+	vec_for_range(jump, &func->insns, from.addr, from.end) {
+		uint64_t target = func_jump_target(func, jump);
 		bool exposed = false;
 
-		if (target <= to->addr || target >= to->addr + to->size)
+		if (target == to.addr || !range_holds(to, target))
 			continue;
-		vec_for_range(insn, &to->insns, target - (JUMP_SIZE - 1), target) {
+		vec_for_range(insn, &func->insns, MAX(to.addr, target - (JUMP_SIZE - 1)), target) {
 			if (insn->kind == INSN_INT3)
 				continue;
-			if (!guarded[insn - to->insns.at])
+			if (!guarded[insn - func->insns.at])
 				add_probe(planner, PROBE_GUARD, insn->addr);
-			guarded[insn - to->insns.at] = exposed = true;
+			guarded[insn - func->insns.at] = exposed = true;
 		}
 		if (exposed && jump->kind == INSN_JUMP)
 			add_probe(planner, PROBE_JOIN, jump->addr);
 	}
 }
 
-static void probe_joins(const struct planner *planner, const struct moved_function *function)
+static void probe_joins(const struct planner *planner, const struct moved_func *moved)
 {
-	CLEANUP(part_deinit) struct part hot = { 0 };
-	CLEANUP(part_deinit) struct part cold = { 0 };
+	const struct symbol hot = { .addr = moved->hot.addr, .size = range_size(moved->hot) };
+	CLEANUP(func_deinit) struct func func = { 0 };
 
-	if (!function->cold_size)
+	if (!moved->cold.addr)
 		return;
-	part_init(&hot, planner->kernel, function->addr, function->new_size);
-	part_init(&cold, planner->kernel, function->addr + function->cold_offset,
-		  function->cold_size);
-	guard_joins(planner, &cold, &hot);
-	guard_joins(planner, &hot, &cold);
+	func_load(&func, planner->kernel, &hot);
+	func_add_range(&func, moved->cold);
+	guard_joins(planner, &func, moved->cold, moved->hot);
+	guard_joins(planner, &func, moved->hot, moved->cold);
 }
 
 /* The first instruction that is not where it was. The hottest path comes first, so it runs. */
-static void probe_middle(const struct planner *planner, const struct moved_function *function)
+static void probe_middle(const struct planner *planner, const struct moved_func *function)
 {
 	vec_for_each(move, &function->moves) {
-		if (move->kind == MOVE_COPY && move->new_offset != move->old_offset) {
-			add_probe(planner, PROBE_PLAIN, function->addr + move->new_offset);
+		if (move->kind == MOVE_COPY && move->new_addr != move->old_addr) {
+			add_probe(planner, PROBE_PLAIN, move->new_addr);
 			return;
 		}
 	}
 }
 
-static void choose(const struct planner *planner, const struct code_map *map)
+static void choose(const struct planner *planner, const struct addr_map *map)
 {
-	size_t count = map->functions.len;
+	size_t count = map->funcs.len;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct moved_function *function = &map->functions.at[i];
+		const struct moved_func *function = &map->funcs.at[i];
 
 		/* Each of these holds for that many values of @i, evenly spread. */
 		if (i * MOST_ENTRIES % count < MOST_ENTRIES)
@@ -123,23 +93,21 @@ static void choose(const struct planner *planner, const struct code_map *map)
 
 struct error *probe_plan_init(struct probe_plan *plan, const char *vmlinux)
 {
-	CLEANUP(kernel_close) struct kernel kernel = { 0 };
-	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	CLEANUP(object_close) struct object kernel = { 0 };
 
 	*plan = (struct probe_plan){ .path = vmlinux };
 	TRY(kernel_open(&kernel, vmlinux));
 
-	const struct section *section = image_section(&kernel.image, CODE_MAP_SECTION);
 	struct planner planner = { &kernel, image_address(&kernel.image, "_text"), &plan->list };
 
-	if (!section || !section->data)
+	TRY(addr_map_read(&kernel.map, &kernel.image));
+	if (!kernel.map.funcs.len)
 		return error_remedy(
 			error_failed("%s: has no code map", vmlinux),
 			"give the vmlinux that `kprof optimize` wrote, or no --vmlinux");
-	TRY(error_prefix(code_map_decode(&map, section->data, section->size), "%s", vmlinux));
 	if (kernel.image.build_id)
 		vec_append(&plan->build_id, kernel.image.build_id, kernel.image.build_id_size);
-	choose(&planner, &map);
+	choose(&planner, &kernel.map);
 	return NULL;
 }
 

@@ -3,8 +3,8 @@
 
 #include <gelf.h>
 
-#include "lib/base/cursor.h"
 #include "lib/base/decompress.h"
+#include "lib/elf/notes.h"
 
 #define IMAGE_MAX_BYTES ((size_t)16 << 30)
 
@@ -151,6 +151,7 @@ static struct error *read_symbols(struct image *image, const struct image *from,
 			.size = raw.st_size,
 			.name = string_at(from, table->link, raw.st_name),
 			.section = own_section(image, from, raw.st_shndx),
+			.index = image->symbols.len,
 			.type = GELF_ST_TYPE(raw.st_info),
 			.bind = GELF_ST_BIND(raw.st_info),
 		};
@@ -167,22 +168,14 @@ static struct error *read_symbols(struct image *image, const struct image *from,
 	return NULL;
 }
 
-static void find_build_id(struct image *image, const struct section *notes)
+static void find_build_id(struct image *image, const struct section *section)
 {
-	struct cursor cursor = cursor_over(notes->data, notes->size);
+	struct cursor notes = cursor_over(section->data, section->size);
+	struct elf_note id = elf_note_find(&notes, ELF_NOTE_GNU, NT_GNU_BUILD_ID);
 
-	while (cursor_left(&cursor) && !image->build_id) {
-		uint64_t name_size = cursor_u32(&cursor);
-		uint64_t size = cursor_u32(&cursor);
-		uint32_t type = cursor_u32(&cursor);
-		const uint8_t *name = cursor_take(&cursor, (name_size + 3) / 4, 4);
-		const uint8_t *id = cursor_take(&cursor, (size + 3) / 4, 4);
-
-		if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 &&
-		    memcmp(name, "GNU", 4) == 0 && size && size <= BUILD_ID_MAX) {
-			image->build_id = id;
-			image->build_id_size = size;
-		}
+	if (!image->build_id && id.size && id.size <= BUILD_ID_MAX) {
+		image->build_id = id.bytes;
+		image->build_id_size = id.size;
 	}
 }
 
@@ -312,6 +305,27 @@ bool image_is_code(const struct image *image, uint64_t addr)
 	const struct section *section = image_section_at(image, addr);
 
 	return section && section_is_code(section);
+}
+
+struct range image_code_bounds(const struct image *image)
+{
+	struct range bounds = { UINT64_MAX, 0 };
+
+	vec_for_each(section, &image->sections) {
+		if (section_is_code(section) && section->size) {
+			bounds.addr = MIN(bounds.addr, section->addr);
+			bounds.end = MAX(bounds.end, section->addr + section->size);
+		}
+	}
+	return bounds.end ? bounds : (struct range){ 0 };
+}
+
+uint64_t image_code_address(const struct image *image, uint64_t offset)
+{
+	vec_for_each(segment, &image->segments)
+		if ((segment->flags & PF_X) && offset - segment->offset < segment->file_size)
+			return segment->addr + (offset - segment->offset);
+	return 0;
 }
 
 const struct symbol *image_symbol(const struct image *image, const char *name)

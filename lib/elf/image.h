@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A linked, little-endian ELF file, read-only. Once open, it is safe to share between threads. */
+/* A little-endian ELF file, read-only. Once open, it is safe to share between threads. */
 #pragma once
 
 #include <elf.h>
 
 #include "lib/base/file.h"
+#include "lib/base/range.h"
 #include "lib/base/strmap.h"
-#include "lib/base/vec.h"
 
 #define BUILD_ID_MAX 64
 /* ELFCOMPRESS_ZSTD, which older C libraries lack. */
@@ -26,12 +26,20 @@ struct segment {
 	uint32_t flags;
 };
 
+/* A symbol from an ELF file or from kallsyms. */
 struct symbol {
 	uint64_t addr, size;
 	const char *name;
 	const char *file; /* for a local symbol, the STT_FILE before it, or NULL */
 	uint32_t section; /* an index, or SHN_ABS and the like */
+	uint32_t index;	  /* its position in image.symbols */
 	uint8_t type, bind;
+
+	/* These are set only in symtab.functions. */
+	bool sized;	       /* the file gives its size; otherwise @size is @max_size */
+	bool has_inner_symbol; /* a label or a second entry point lies inside it */
+	uint32_t number;       /* the N of BOLT's "name/N" for a local symbol, otherwise 0 */
+	uint64_t max_size;     /* up to the next function or variable, or the section's end */
 };
 
 struct image {
@@ -79,6 +87,10 @@ const char *image_string(const struct image *image, uint64_t addr);
 /* Whether a variable can be at @addr. A kernel's .data may hold code too, for kexec to copy. */
 bool image_is_data(const struct image *image, uint64_t addr);
 bool image_is_code(const struct image *image, uint64_t addr);
+/* From the first byte of code to just after the last. Empty if the file holds no code. */
+struct range image_code_bounds(const struct image *image);
+/* The address of the code at this offset of the file, or 0. */
+uint64_t image_code_address(const struct image *image, uint64_t offset);
 
 /* The defined symbol with this name: the global one if there is one, else the first local. */
 const struct symbol *image_symbol(const struct image *image, const char *name);

@@ -17,22 +17,19 @@ struct error *relocs_read(reloc_vec *relocs, const struct image *image)
 		if (section->size % sizeof(Elf64_Rela))
 			return error_failed("%s: %s: the size is not a whole number of relocations",
 					    image->path, section->name);
-		vec_reserve(relocs, section->size / sizeof(Elf64_Rela));
-		for (size_t at = 0; at < section->size; at += sizeof(Elf64_Rela)) {
-			Elf64_Rela raw;
-
-			memcpy(&raw, section->data + at, sizeof(raw));
-
+		vec_reserve(relocs, rela_count(section));
+		for (size_t i = 0; i < rela_count(section); i++) {
+			Elf64_Rela raw = rela_get(section, i);
 			uint32_t symbol = ELF64_R_SYM(raw.r_info);
 
 			if (symbol >= image->symbols.len)
 				return error_failed("%s: %s: relocation %zu names no symbol",
-						    image->path, section->name, at / sizeof(raw));
+						    image->path, section->name, i);
 			vec_push(relocs,
 				 (struct reloc){
 					 .addr = raw.r_offset,
 					 .value = image->symbols.at[symbol].addr + raw.r_addend,
-					 .offset = section->offset + at,
+					 .offset = section->offset + i * sizeof(raw),
 					 .symbol = symbol,
 					 .type = ELF64_R_TYPE(raw.r_info),
 				 });
@@ -48,26 +45,4 @@ bool section_has_relocs(const struct image *image, const struct section *section
 		if (other->size && section && relocated_by(image, other) == section)
 			return true;
 	return false;
-}
-
-size_t reloc_width(const struct reloc *reloc)
-{
-	switch (reloc->type) {
-	case R_X86_64_64:
-	case R_X86_64_PC64:
-		return 8;
-	case R_X86_64_32:
-	case R_X86_64_32S:
-	case R_X86_64_PC32:
-	case R_X86_64_PLT32:
-		return 4;
-	default:
-		return 0;
-	}
-}
-
-bool reloc_is_relative(const struct reloc *reloc)
-{
-	return reloc->type == R_X86_64_PC32 || reloc->type == R_X86_64_PLT32 ||
-	       reloc->type == R_X86_64_PC64;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The relocations that `ld --emit-relocs` leaves in a linked x86-64 file. */
+/* The relocations of a 64-bit file: an object, or a kernel linked with `ld --emit-relocs`. */
 #pragma once
 
 #include "lib/elf/image.h"
@@ -14,11 +14,21 @@ struct reloc {
 
 typedef VEC(struct reloc) reloc_vec;
 
-/* Reads those of the loaded sections, by address. */
+/* The entries of an SHT_RELA section, as the file has them. */
+static inline size_t rela_count(const struct section *table)
+{
+	return table->size / sizeof(Elf64_Rela);
+}
+
+static inline Elf64_Rela rela_get(const struct section *table, size_t index)
+{
+	Elf64_Rela rela;
+
+	memcpy(&rela, table->data + index * sizeof(rela), sizeof(rela));
+	return rela;
+}
+
+/* Reads the relocations of the loaded sections, and sorts them by address. */
 MUST_CHECK struct error *relocs_read(reloc_vec *relocs, const struct image *image);
 /* Whether a section has any. Stripping a vmlinux misses a few sections, so ask about .text. */
 bool section_has_relocs(const struct image *image, const struct section *section);
-
-/* The size of the field; 0 for R_X86_64_NONE and for types that a kernel does not use. */
-size_t reloc_width(const struct reloc *reloc);
-bool reloc_is_relative(const struct reloc *reloc);

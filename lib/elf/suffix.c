@@ -19,21 +19,21 @@ static bool is_among(const char *text, size_t length, const char *const *words, 
 	return false;
 }
 
-struct suffixes suffixes_of(const char *name)
+struct suffixes name_suffixes(const char *name)
 {
 	struct suffixes found = { strlen(name), strlen(name), false };
 	bool before_number = false;
 
-	for (const char *dot; (dot = memrchr(name, '.', found.stem_length)) && dot != name;) {
-		size_t length = name + found.stem_length - dot;
+	for (const char *dot; (dot = memrchr(name, '.', found.base_length)) && dot != name;) {
+		size_t length = name + found.base_length - dot;
 		bool is_number = length > 1 && strspn(dot + 1, "0123456789") == length - 1;
 
 		if (!is_number && !is_among(dot, length, alone, ARRAY_SIZE(alone)) &&
 		    !(before_number && is_among(dot, length, numbered, ARRAY_SIZE(numbered))))
 			break;
-		found.stem_length = dot - name;
+		found.base_length = dot - name;
 		if (is_word(dot, length, ".cold"))
-			found.hot_length = found.stem_length;
+			found.hot_length = found.base_length;
 		found.is_part |= is_word(dot, length, ".part") || is_word(dot, length, ".__part");
 		before_number = is_number;
 	}

@@ -5,9 +5,9 @@
 #include "lib/base/util.h"
 
 struct suffixes {
-	size_t stem_length; /* of the name without any of them */
+	size_t base_length; /* of the name without any of them */
 	size_t hot_length;  /* of the name up to .cold; all of it if there is none */
 	bool is_part;	    /* split off by partial inlining */
 };
 
-struct suffixes suffixes_of(const char *name);
+struct suffixes name_suffixes(const char *name);

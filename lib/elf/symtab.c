@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/elf/symtab.h"
 
-#define OPCODE_NOP 0x90
+#define MIN_BUCKET_SHIFT 10
 
 static const struct section *section_of(const struct image *image, const struct symbol *symbol)
 {
 	return symbol->section < image->sections.len ? &image->sections.at[symbol->section] : NULL;
 }
 
-static bool is_placed(const struct image *image, const struct symbol *symbol)
+static bool is_loaded(const struct image *image, const struct symbol *symbol)
 {
 	const struct section *section = section_of(image, symbol);
 
@@ -23,22 +23,22 @@ static bool is_typed(const struct symbol *symbol)
 }
 
 /* Sorts the symbols, and numbers the locals that share a name in that order. */
-static void place_symbols(struct functions *functions)
+static void sort_symbols(struct symtab *symtab)
 {
-	const struct image *image = functions->image;
+	const struct image *image = symtab->image;
 	AUTO_FREE uint32_t *seen = xcalloc(image->symbols.len, sizeof(*seen));
 
-	vec_reserve(&functions->symbols, image->symbols.len);
+	vec_reserve(&symtab->by_addr, image->symbols.len);
 	for (int typed = 1; typed >= 0; typed--)
 		vec_for_each(symbol, &image->symbols)
-			if (is_typed(symbol) == typed && is_placed(image, symbol))
-				vec_push(&functions->symbols,
-					 (struct placed_symbol){ symbol->addr, symbol, 0 });
-	vec_sort_by_key(&functions->symbols);
-	vec_for_each(placed, &functions->symbols)
-		if (placed->symbol->bind == STB_LOCAL)
-			placed->number = ++seen[image_symbol(image, placed->symbol->name) -
-						image->symbols.at];
+			if (is_typed(symbol) == typed && is_loaded(image, symbol))
+				vec_push(&symtab->by_addr,
+					 (struct symbol_ref){ symbol->addr, symbol, 0 });
+	vec_sort_by_key(&symtab->by_addr);
+	vec_for_each(ref, &symtab->by_addr)
+		if (ref->symbol->bind == STB_LOCAL)
+			ref->number =
+				++seen[image_symbol(image, ref->symbol->name) - image->symbols.at];
 }
 
 static bool may_start_function(const struct symbol *symbol, const struct section *section)
@@ -49,8 +49,8 @@ static bool may_start_function(const struct symbol *symbol, const struct section
 	       strcmp(symbol->name, "__hot_start") != 0 && strcmp(symbol->name, "__hot_end") != 0;
 }
 
-/* Whether @symbol is an alias of @last or lies inside it, and so starts nothing. */
-static bool absorb(struct function *last, const struct symbol *symbol)
+/* Returns true if @symbol is an alias of @last or lies inside it. Otherwise it ends @last. */
+static bool absorb(struct symbol *last, const struct symbol *symbol)
 {
 	uint64_t offset = symbol->addr - last->addr;
 	bool plain_label = symbol->type == STT_NOTYPE && !symbol->size && symbol->bind == STB_LOCAL;
@@ -58,7 +58,7 @@ static bool absorb(struct function *last, const struct symbol *symbol)
 	if (offset >= last->max_size)
 		return false;
 	if (offset == 0) {
-		if (is_typed(symbol) || !is_typed(last->symbol))
+		if (is_typed(symbol) || !is_typed(last))
 			last->size = MIN(MAX(last->size, symbol->size), last->max_size);
 		return true;
 	}
@@ -70,59 +70,76 @@ static bool absorb(struct function *last, const struct symbol *symbol)
 	return false;
 }
 
-/* A __cfi_ symbol may cover the type hash alone, so we measure up to the function that it names. */
-static uint64_t prefix_size(const struct functions *functions, const struct function *prefix)
+static void find_functions(struct symtab *symtab)
 {
-	uint64_t end = prefix->addr + prefix->max_size;
+	vec_for_each(ref, &symtab->by_addr) {
+		const struct section *section = section_of(symtab->image, ref->symbol);
+		struct symbol function = *ref->symbol;
 
-	vec_for_range(placed, &functions->symbols, end, end + 1)
-		if (!strcmp(placed->symbol->name, prefix->symbol->name + strlen("__cfi_")))
-			return prefix->max_size;
-	return prefix->sized ? prefix->size : 0;
-}
-
-void functions_init(struct functions *functions, const struct image *image)
-{
-	*functions = (struct functions){ .image = image };
-	place_symbols(functions);
-	vec_for_each(placed, &functions->symbols) {
-		const struct symbol *symbol = placed->symbol;
-		const struct section *section = section_of(image, symbol);
-
-		if (!may_start_function(symbol, section) ||
-		    (functions->list.len && absorb(vec_last(&functions->list), symbol)) ||
-		    symbol->type == STT_OBJECT)
+		if (!may_start_function(&function, section) ||
+		    (symtab->functions.len && absorb(vec_last(&symtab->functions), &function)) ||
+		    function.type == STT_OBJECT)
 			continue;
-
-		uint64_t left = section->addr + section->size - symbol->addr;
-
-		vec_push(&functions->list, (struct function){ .addr = symbol->addr,
-							      .size = MIN(symbol->size, left),
-							      .max_size = left,
-							      .symbol = symbol,
-							      .number = placed->number });
+		function.max_size = section->addr + section->size - function.addr;
+		function.size = MIN(function.size, function.max_size);
+		function.number = ref->number;
+		vec_push(&symtab->functions, function);
 	}
-	vec_for_each(function, &functions->list) {
+	vec_for_each(function, &symtab->functions) {
 		function->sized = function->size != 0;
 		if (!function->sized)
 			function->size = function->max_size;
-		if (function_is_prefix(function))
-			functions->prefix_size =
-				MAX(functions->prefix_size, prefix_size(functions, function));
 	}
 }
 
-void functions_deinit(struct functions *functions)
+/* Buckets grow if the functions are far apart, so that the index stays small. */
+static void fill_buckets(struct symtab *symtab)
 {
-	vec_free(&functions->list);
-	vec_free(&functions->symbols);
+	const struct symbol *all = symtab->functions.at;
+	size_t count = symtab->functions.len, current = 0;
+	uint64_t extent = all[count - 1].addr - all->addr;
+
+	symtab->bucket_shift = MIN_BUCKET_SHIFT;
+	while (extent >> symtab->bucket_shift > 4 * count)
+		symtab->bucket_shift++;
+	for (uint64_t bucket = 0; bucket <= extent >> symtab->bucket_shift; bucket++) {
+		while (current + 1 < count &&
+		       all[current + 1].addr - all->addr <= bucket << symtab->bucket_shift)
+			current++;
+		vec_push(&symtab->buckets, current);
+	}
+	vec_push(&symtab->buckets, count - 1);
 }
 
-const struct function *function_at(const struct functions *functions, uint64_t addr)
+void symtab_init(struct symtab *symtab, const struct image *image)
 {
-	const struct function *function = vec_floor(&functions->list, addr);
+	*symtab = (struct symtab){ .image = image };
+	sort_symbols(symtab);
+	find_functions(symtab);
+	if (symtab->functions.len)
+		fill_buckets(symtab);
+}
 
-	return function && addr - function->addr < function->max_size ? function : NULL;
+void symtab_deinit(struct symtab *symtab)
+{
+	vec_free(&symtab->buckets);
+	vec_free(&symtab->functions);
+	vec_free(&symtab->by_addr);
+}
+
+const struct symbol *function_at(const struct symtab *symtab, uint64_t addr)
+{
+	const struct symbol *all = symtab->functions.at;
+
+	if (!all || addr < all->addr)
+		return NULL;
+
+	size_t bucket = MIN((addr - all->addr) >> symtab->bucket_shift, symtab->buckets.len - 2);
+	size_t first = symtab->buckets.at[bucket], last = symtab->buckets.at[bucket + 1];
+	const struct symbol *function =
+		keyed_floor(all + first, last - first + 1, sizeof(*all), addr);
+
+	return addr - function->addr < function->max_size ? function : NULL;
 }
 
 static char *numbered_name(const char *name, uint32_t number)
@@ -132,14 +149,14 @@ static char *numbered_name(const char *name, uint32_t number)
 	return number ? xasprintf("%s%s/%" PRIu32, prefix, name, number) : xstrdup(name);
 }
 
-char *function_name(const struct function *function)
+char *bolt_name(const struct symbol *function)
 {
-	return numbered_name(function->symbol->name, function->number);
+	return numbered_name(function->name, function->number);
 }
 
-bool function_is_fragment(const struct function *function)
+bool function_is_fragment(const struct symbol *function)
 {
-	for (const char *dot = function->symbol->name; (dot = strchr(dot, '.')); dot++) {
+	for (const char *dot = function->name; (dot = strchr(dot, '.')); dot++) {
 		if (!starts_with(dot, ".cold") && !starts_with(dot, ".warm"))
 			continue;
 
@@ -152,72 +169,40 @@ bool function_is_fragment(const struct function *function)
 	return false;
 }
 
-bool function_is_prefix(const struct function *function)
+bool function_is_prefix(const struct symbol *function)
 {
-	return starts_with(function->symbol->name, "__pfx_") ||
-	       starts_with(function->symbol->name, "__cfi_");
+	return starts_with(function->name, "__pfx_") || starts_with(function->name, "__cfi_");
 }
 
-/*
- * Compilers fill a prefix with one-byte NOPs, which patch_dest() in arch/x86/kernel/callthunks.c
- * expects, while assemblers align with long ones. So a run of those counts even with no symbol.
- */
-uint64_t functions_prefix_start(const struct functions *functions, uint64_t entry, uint64_t limit)
+char *symtab_describe(const struct symtab *symtab, uint64_t addr)
 {
-	const uint8_t *bytes = image_bytes(functions->image, limit, entry - limit);
-	uint64_t start = entry;
-
-	while (bytes && start > limit && bytes[start - 1 - limit] == OPCODE_NOP)
-		start--;
-	return MIN(start, entry - MIN(entry - limit, functions->prefix_size));
-}
-
-const struct function *function_after_prefix(const struct functions *functions, uint64_t addr)
-{
-	const struct function *before = function_at(functions, addr);
-
-	if (!before || before == vec_last(&functions->list))
-		return NULL;
-
-	const struct function *next = before + 1;
-	uint64_t end = before->addr + before->size;
-
-	if (function_is_prefix(before))
-		return next;
-	if (addr < end || function_is_prefix(next))
-		return NULL;
-	return addr >= functions_prefix_start(functions, next->addr, end) ? next : NULL;
-}
-
-char *functions_describe(const struct functions *functions, uint64_t addr)
-{
-	const struct function *function = function_at(functions, addr);
+	const struct symbol *function = function_at(symtab, addr);
 
 	if (!function)
 		return xasprintf("0x%" PRIx64, addr);
-	return xasprintf("%s+0x%" PRIx64, function->symbol->name, addr - function->addr);
+	return xasprintf("%s+0x%" PRIx64, function->name, addr - function->addr);
 }
 
-static char *owned(struct function_names *names, char *name)
+static char *owned(struct bolt_names *names, char *name)
 {
 	vec_push(&names->owned, name);
 	return name;
 }
 
-void function_names_init(struct function_names *names, const struct functions *functions)
+void bolt_names_init(struct bolt_names *names, const struct symtab *symtab)
 {
 	CLEANUP(strmap_deinit) struct strmap per_file = { 0 };
 
-	*names = (struct function_names){ .functions = functions };
-	vec_for_each(placed, &functions->symbols) {
-		const struct symbol *symbol = placed->symbol;
-		const struct function *function = vec_find(&functions->list, placed->addr);
+	*names = (struct bolt_names){ .symtab = symtab };
+	vec_for_each(ref, &symtab->by_addr) {
+		const struct symbol *symbol = ref->symbol;
+		const struct symbol *function = vec_find(&symtab->functions, ref->addr);
 
 		if (!function)
 			continue;
 
-		size_t index = (size_t)(function - functions->list.at);
-		char *name = owned(names, numbered_name(symbol->name, placed->number));
+		size_t index = (size_t)(function - symtab->functions.at);
+		char *name = owned(names, numbered_name(symbol->name, ref->number));
 
 		*strmap_put(&names->indexes, name) = index;
 		if (!symbol->file || !is_typed(symbol))
@@ -228,7 +213,7 @@ void function_names_init(struct function_names *names, const struct functions *f
 	}
 }
 
-void function_names_deinit(struct function_names *names)
+void bolt_names_deinit(struct bolt_names *names)
 {
 	vec_for_each(name, &names->owned)
 		free(*name);
@@ -236,9 +221,9 @@ void function_names_deinit(struct function_names *names)
 	strmap_deinit(&names->indexes);
 }
 
-const struct function *function_named(const struct function_names *names, const char *name)
+const struct symbol *bolt_names_find(const struct bolt_names *names, const char *name)
 {
 	const size_t *index = strmap_get(&names->indexes, name);
 
-	return index ? &names->functions->list.at[*index] : NULL;
+	return index ? &names->symtab->functions.at[*index] : NULL;
 }

@@ -12,7 +12,7 @@ struct meta_function {
 	uint64_t hash; /* from code_hash() */
 	/* For retargeting. Either may be NULL. */
 	char *file;   /* the source of a local function */
-	char *blocks; /* from shape_text() */
+	char *blocks; /* from block_hashes_text() */
 };
 
 /* Zero-initialised means empty. */

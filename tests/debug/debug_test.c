@@ -9,12 +9,13 @@
 #define COLD 0x10000
 
 /* Offsets from START. */
-struct range {
+struct offsets {
 	int64_t begin, end;
 	uint64_t begin_view, end_view;
 };
 
-#define RANGES(...) (struct range[]){ __VA_ARGS__ }, ARRAY_SIZE(((struct range[]){ __VA_ARGS__ }))
+#define RANGES(...) \
+	(struct offsets[]){ __VA_ARGS__ }, ARRAY_SIZE(((struct offsets[]){ __VA_ARGS__ }))
 #define RANGE(from, to)                      \
 	{                                    \
 		.begin = (from), .end = (to) \
@@ -22,40 +23,43 @@ struct range {
 
 /* Of 40 bytes, 0..10 stay, the branch at 10 grows, 22..40 follow it, and 12..20 go to the cold
  * part. */
-static struct move moves[] = {
-	{ .kind = MOVE_COPY, .old_length = 10, .new_length = 10 },
-	{ MOVE_INVERTED, 10, 2, 10, 6, 22 },
-	{ MOVE_COPY, 22, 18, 16, 18, 0 },
-	{ MOVE_COPY, 12, 8, COLD, 8, 0 },
-	{ MOVE_ADDED, 30, 0, COLD + 8, 5, 0 },
-	{ MOVE_REMOVED, 20, 2, COLD + 13, 0, 30 },
+static const struct move moves[] = {
+	{ .kind = MOVE_COPY, .old_addr = START, .old_length = 10, .new_length = 10 },
+	{ MOVE_INVERTED, 2, 6, START + 10, .old_target = START + 22 },
+	{ MOVE_COPY, 18, 18, .old_addr = START + 22 },
+	{ MOVE_COPY, 8, 8, .old_addr = START + 12 },
+	{ MOVE_ADDED, 0, 5, .old_addr = START + 30 },
+	{ MOVE_REMOVED, 2, 0, START + 20, .old_target = START + 30 },
 };
 
-static struct motion motion;
+#define HOT_MOVES 3
+
+static struct addr_map map;
 
 static int set_up(void **state)
 {
-	struct moved_function function = { .addr = START,
-					   .old_size = 40,
-					   .new_size = 34,
-					   .cold_offset = COLD,
-					   .cold_size = 13,
-					   .moves = { moves, ARRAY_SIZE(moves), 0 } };
+	struct moved_func func = moved_func_at(START, 40);
 
 	(void)state;
-	motion_init(&motion, &(struct code_map){ .functions = { &function, 1, 0 } });
+	for (size_t i = 0; i < ARRAY_SIZE(moves); i++) {
+		if (i == HOT_MOVES)
+			func.cold = (struct range){ START + COLD, START + COLD };
+		moved_func_add(&func, moves[i]);
+	}
+	vec_push(&map.funcs, func);
+	addr_map_index(&map);
 	return 0;
 }
 
 static int tear_down(void **state)
 {
 	(void)state;
-	motion_deinit(&motion);
+	addr_map_deinit(&map);
 	return 0;
 }
 
-static void expect(typeof(ranges_translate) *translate, const struct range *from, size_t from_count,
-		   const struct range *to, size_t to_count)
+static void expect(typeof(ranges_translate) *translate, const struct offsets *from,
+		   size_t from_count, const struct offsets *to, size_t to_count)
 {
 	AUTO_VEC dwarf_list old = { 0 };
 	AUTO_VEC dwarf_list new = { 0 };
@@ -65,7 +69,7 @@ static void expect(typeof(ranges_translate) *translate, const struct range *from
 						    .end = START + from[i].end,
 						    .begin_view = from[i].begin_view,
 						    .end_view = from[i].end_view });
-	translate(&motion, &old, &new);
+	translate(&map, &old, &new);
 	assert_int_equal(new.len, to_count);
 	for (size_t i = 0; i < to_count; i++) {
 		assert_int_equal(new.at[i].begin - START, to[i].begin);
@@ -106,16 +110,16 @@ static void the_entry_point_stays_first(void **state)
 static void a_removed_jump_stands_for_its_target(void **state)
 {
 	(void)state;
-	assert_int_equal(motion_start(&motion, START + 20), START + 24);
+	assert_int_equal(addr_map_to_new(&map, START + 20), START + 24);
 	expect(ranges_translate, RANGES(RANGE(20, 22)), RANGES(RANGE(24, 24)));
 }
 
 static void a_return_address_follows_its_call(void **state)
 {
 	(void)state;
-	assert_int_equal(motion_end(&motion, START + 20), START + COLD + 8);
-	assert_int_equal(motion_end(&motion, START + 40), START + 34);
-	assert_int_equal(motion_end(&motion, START), START);
+	assert_int_equal(addr_map_end_to_new(&map, START + 20), START + COLD + 8);
+	assert_int_equal(addr_map_end_to_new(&map, START + 40), START + 34);
+	assert_int_equal(addr_map_end_to_new(&map, START), START);
 }
 
 static void a_view_holds_only_where_its_address_went(void **state)

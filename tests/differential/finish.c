@@ -3,6 +3,7 @@
  * finish IN OUT: does to a linked image what a kernel's build does to binary code. As
  * scripts/sorttable, it sorts tables; as objtool, it turns the jumps of static keys into NOPs.
  */
+#include "kprof/object/kernel.h"
 #include "lib/base/output.h"
 #include "tests/tools/mutants.h"
 
@@ -44,7 +45,7 @@ static void make_nops(struct mutants *copy, const struct table *keys)
 
 int main(int argc, char **argv)
 {
-	struct kernel kernel;
+	struct object kernel;
 	struct mutants copy = { .original = &kernel };
 
 	if (argc != 3)
@@ -56,6 +57,6 @@ int main(int argc, char **argv)
 	make_nops(&copy, &kernel.tables.at[TABLE_STATIC_KEYS]);
 	must(file_write(argv[2], 0666, copy.bytes, kernel.image.file.size));
 	free(copy.bytes);
-	kernel_close(&kernel);
+	object_close(&kernel);
 	return 0;
 }

@@ -3,6 +3,7 @@
  * profile VMLINUX SEED: prints an fdata profile with random counts on the image's real branches.
  * The counts do not add up as a run's would, which leads to orders that no run would ask for.
  */
+#include "kprof/object/kernel.h"
 #include "tests/tools/mutants.h"
 
 /* Of any order of magnitude. The higher @coldness is, the more counts are 0. */
@@ -18,9 +19,9 @@ static void edge(const char *name, uint64_t from, uint64_t to, uint64_t taken)
 		       taken);
 }
 
-static void profile(struct mutants *dice, const struct function *function, const insn_vec *insns)
+static void profile(struct mutants *dice, const struct symbol *function, const insn_vec *insns)
 {
-	AUTO_FREE char *name = function_name(function);
+	AUTO_FREE char *name = bolt_name(function);
 	uint64_t coldness = pick(dice, 4);
 
 	printf("0 [unknown] 0 1 %s 0 0 %" PRIu64 "\n", name, count(dice, 0));
@@ -38,7 +39,7 @@ static void profile(struct mutants *dice, const struct function *function, const
 
 int main(int argc, char **argv)
 {
-	struct kernel kernel;
+	struct object kernel;
 	struct mutants dice = { 0 };
 	AUTO_VEC insn_vec insns = { 0 };
 
@@ -46,7 +47,7 @@ int main(int argc, char **argv)
 		must(error_failed("usage: profile VMLINUX SEED"));
 	must(kernel_open(&kernel, argv[1]));
 	dice.random = strtoull(argv[2], NULL, 10);
-	vec_for_each(function, &kernel.functions.list) {
+	vec_for_each(function, &kernel.symtab.functions) {
 		const uint8_t *code = image_bytes(&kernel.image, function->addr, function->size);
 
 		/* Some have no samples, and so stay as they are between others that change. */
@@ -54,6 +55,6 @@ int main(int argc, char **argv)
 		    insns_decode(code, function->size, function->addr, &insns))
 			profile(&dice, function, &insns);
 	}
-	kernel_close(&kernel);
+	object_close(&kernel);
 	return 0;
 }

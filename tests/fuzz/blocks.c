@@ -6,19 +6,20 @@
 
 #define COUNT 1000
 
-static bool parse(struct shape *shape, const char *text)
+static bool parse(struct block_hashes *hashes, const char *text)
 {
 	/* The first pass finds the size that the second must be told. */
-	return text && !shape_parse(shape, text, 0) && shape_parse(shape, text, shape->size);
+	return text && !block_hashes_parse(hashes, text, 0) &&
+	       block_hashes_parse(hashes, text, hashes->size);
 }
 
-static void carry(const struct match *match)
+static void remap(const struct block_match *match)
 {
 	AUTO_VEC flow_edges old = { 0 };
 	AUTO_VEC flow_edges new = { 0 };
 
 	for (uint32_t i = 0; i < match->old->blocks.len; i++) {
-		const struct shape_block *block = &match->old->blocks.at[i];
+		const struct hashed_block *block = &match->old->blocks.at[i];
 
 		REQUIRE(match->new_of[i] == NO_BLOCK || match->old_of[match->new_of[i]] == i);
 		for (uint32_t way = 0; way < block->ways; way++)
@@ -26,9 +27,9 @@ static void carry(const struct match *match)
 				vec_push(&old,
 					 (struct flow_edge){ i, block->next[way], way, COUNT, 1 });
 	}
-	REQUIRE(flow_carry(match, &old, &new) <= COUNT * old.len);
+	REQUIRE(flow_remap(match, &old, &new) <= COUNT * old.len);
 	vec_for_each(edge, &new) {
-		const struct shape_block *block = &match->new->blocks.at[edge->addr];
+		const struct hashed_block *block = &match->new->blocks.at[edge->addr];
 
 		REQUIRE(edge->way == WAY_SWITCH ? !block->ways :
 						  block->next[edge->way] == edge->to);
@@ -37,15 +38,15 @@ static void carry(const struct match *match)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	CLEANUP(shape_deinit) struct shape old = { 0 };
-	CLEANUP(shape_deinit) struct shape new = { 0 };
-	CLEANUP(match_deinit) struct match match = { 0 };
+	CLEANUP(block_hashes_deinit) struct block_hashes old = { 0 };
+	CLEANUP(block_hashes_deinit) struct block_hashes new = { 0 };
+	CLEANUP(match_deinit) struct block_match match = { 0 };
 	AUTO_FREE char *text = memcpy(xcalloc(size + 1, 1), data, size);
 	char *rest = text;
 
 	if (!parse(&old, strsep(&rest, "\n")) || !parse(&new, strsep(&rest, "\n")))
 		return 0;
 	match_init(&match, &old, &new);
-	carry(&match);
+	remap(&match);
 	return 0;
 }

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(image_close) struct image image = { 0 };
 	CLEANUP(image_close) struct image result = { 0 };
-	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
 	CLEANUP(editor_deinit) struct editor editor = { 0 };
 	CLEANUP(findings_deinit) findings stale = { 0 };
 
@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct section *stored = image_section(&image, CODE_MAP_SECTION);
 
 	if (!stored || !stored->data ||
-	    !succeeded(code_map_decode(&map, stored->data, stored->size)) ||
+	    !succeeded(addr_map_decode(&map, stored->data, stored->size)) ||
 	    !succeeded(editor_init(&editor, &image)) ||
 	    !succeeded(debug_update(&editor, &map, &stale)))
 		return 0;

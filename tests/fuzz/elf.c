@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* An ELF file's symbols, functions and code, and the kernel's tables in it. */
-#include "kprof/convert/code.h"
+#include "kprof/object/func.h"
+#include "kprof/profile/target.h"
 #include "orc/orc.h"
 #include "sections/table.h"
 #include "tests/fuzz/fuzz.h"
@@ -29,36 +30,40 @@ static void read_tables(const struct image *image)
 		REQUIRE(orc_state_at(&orc.entries, UINT64_MAX) == vec_last(&orc.entries)->state);
 }
 
-static void read_code(struct binary *binary)
+static void read_code(struct object *binary)
 {
-	CLEANUP(function_names_deinit) struct function_names names = { 0 };
-	CLEANUP(code_deinit) struct code code = { 0 };
+	CLEANUP(bolt_names_deinit) struct bolt_names names = { 0 };
+	CLEANUP(func_deinit) struct func func = { 0 };
+	const struct symtab *symtab = &binary->symtab;
 
-	binary_analyse(binary);
-	function_names_init(&names, &binary->functions);
-	code_init(&code, binary);
-	vec_for_each(function, &binary->functions.list) {
+	object_load_symtab(binary);
+	object_load_sites(binary, PATCH_TABLES);
+	if (!succeeded(object_restore(binary)))
+		return;
+	bolt_names_init(&names, symtab);
+	vec_for_each(function, &symtab->functions) {
 		uint64_t end = function->addr + function->max_size;
 
-		REQUIRE(function_at(&binary->functions, function->addr) == function);
-		REQUIRE(binary_function_at(binary, end - 1) == function);
-		REQUIRE(binary_function_at(binary, end) == function_at(&binary->functions, end));
-		code_load(&code, function);
-		REQUIRE(!code.decoded || code.cfg.blocks.at[0].addr == function->addr);
+		REQUIRE(function_at(symtab, function->addr) == function);
+		REQUIRE(function_at(symtab, end - 1) == function);
+		REQUIRE(function_at(symtab, end) == vec_find(&symtab->functions, end));
+		func_load_blocks(&func, binary, function);
+		REQUIRE(!func.decoded || func.blocks.at[0].addr == function->addr);
 	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(image_close) struct image image = { 0 };
-	CLEANUP(binary_close) struct binary binary = { 0 };
+	CLEANUP(object_close) struct object binary = { 0 };
 
 	/* In memory from malloc(), a read past the end is caught. */
 	if (!succeeded(image_adopt(&image, "input", xmemdup(data, size), size)))
 		return 0;
 	free(image_kernel_release(&image));
 	read_tables(&image);
-	if (succeeded(binary_open(&binary, as_file(data, size))))
+	if (succeeded(object_open(&binary, as_file(data, size))) &&
+	    succeeded(profile_require_target(&binary)))
 		read_code(&binary);
 	return 0;
 }

@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	/* Whatever is converted was dumped. */
 	REQUIRE(conversion.profile.fdata.kind == FDATA_SAMPLES ||
-		conversion.accounts.fates[FATE_USED] <= dumped);
+		conversion.stats.classes[CLASS_USED] <= dumped);
 	REQUIRE(conversion.profile.fdata.records.len > 0);
 	return 0;
 }

@@ -2,33 +2,36 @@
 /* A damaged kernel, through check and through both sides of verify. */
 #include "kprof/check/check.h"
 #include "kprof/check/predict.h"
+#include "kprof/object/kernel.h"
 #include "kprof/verify/verify.h"
 #include "tests/fuzz/fuzz.h"
 
-static void check(const struct kernel *kernel)
+static void check(const struct object *kernel)
 {
 	CLEANUP(check_deinit) struct check result = { 0 };
+	CLEANUP(safety_deinit) struct safety safety = { 0 };
 	size_t skipped;
 
 	check_tables(&result, kernel);
-	forecast(&result.findings, kernel, &(struct bolt){ 0 }, NULL);
+	predict_bolt(&result.findings, kernel, &(struct bolt){ 0 }, NULL);
 	REQUIRE(succeeded(skip_list_write(kernel, NULL, "/dev/null", &skipped)));
 	vec_for_each(table, &result.tables) {
 		CLEANUP(dump_deinit) struct dump dump = { 0 };
 
 		succeeded(dump_table(&dump, kernel, table->name));
 	}
-	vec_for_each(function, &kernel->functions.list) {
-		CLEANUP(body_deinit) struct body body;
-		uint64_t end = room_end(kernel, function);
+	safety_init(&safety, kernel);
+	vec_for_each(function, &kernel->symtab.functions) {
+		CLEANUP(func_deinit) struct func func = { 0 };
+		uint64_t end = capacity_end(&safety, function);
 
 		REQUIRE(end - function->addr <= function->max_size);
-		body_init(&body, kernel, function);
-		REQUIRE(body_obstacle(&body, end) || body.whole);
+		func_load(&func, kernel, function);
+		REQUIRE(code_skip_reason(&safety, &func, end) || func.decoded);
 	}
 }
 
-static void verify(const struct kernel *before, const struct kernel *after)
+static void verify(const struct object *before, const struct object *after)
 {
 	CLEANUP(verification_deinit) struct verification result = { 0 };
 
@@ -37,8 +40,8 @@ static void verify(const struct kernel *before, const struct kernel *after)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct kernel original;
-	CLEANUP(kernel_close) struct kernel kernel = { 0 };
+	static struct object original;
+	CLEANUP(object_close) struct object kernel = { 0 };
 
 	if (!original.text) {
 		AUTO_FREE char *path = xasprintf("%s.tables", fixture_kernel());

@@ -40,34 +40,38 @@ static const uint8_t version_2[] = {
 
 static void version_1_decodes_and_encodes_again(void **state)
 {
-	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
 	AUTO_VEC byte_vec bytes = { 0 };
 
 	(void)state;
-	assert_null(code_map_decode(&map, version_1, sizeof(version_1)));
-	assert_int_equal(map.functions.len, 1);
-	assert_int_equal(map.functions.at->old_hash, 0x0102030405060708);
-	assert_int_equal(map.functions.at->new_size, 151);
-	assert_int_equal(moved_function_translate(map.functions.at, START + 15), START + 11);
-	assert_int_equal(moved_function_translate(map.functions.at, START + 6), START + 140);
-	assert_int_equal(moved_function_translate(map.functions.at, START + 12), 0);
-	code_map_encode(&map, &bytes);
+	assert_null(addr_map_decode(&map, version_1, sizeof(version_1)));
+	assert_int_equal(map.funcs.len, 1);
+	assert_int_equal(map.funcs.at->old_hash, 0x0102030405060708);
+	assert_int_equal(range_size(map.funcs.at->hot), 151);
+	assert_int_equal(addr_map_to_new(&map, START + 15), START + 11);
+	assert_int_equal(addr_map_to_new(&map, START + 6), START + 140);
+	assert_int_equal(addr_map_to_new(&map, START + 12), START + 10);
+	assert_int_equal(addr_map_find_old(&map, START + 12)->move->kind, MOVE_REMOVED);
+	assert_int_equal(addr_map_to_old(&map, START + 141), START + 7);
+	assert_int_equal(addr_map_to_old(&map, START + 146), START + 14);
+	assert_int_equal(addr_map_to_old(&map, START + 151), START + 151);
+	addr_map_encode(&map, &bytes);
 	assert_int_equal(bytes.len, sizeof(version_1));
 	assert_memory_equal(bytes.at, version_1, sizeof(version_1));
 }
 
 static void version_2_decodes_and_encodes_again(void **state)
 {
-	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
 	AUTO_VEC byte_vec bytes = { 0 };
 
 	(void)state;
-	assert_null(code_map_decode(&map, version_2, sizeof(version_2)));
-	assert_int_equal(map.functions.at->new_size, 16);
-	assert_int_equal(map.functions.at->cold_size, 13);
-	assert_int_equal(moved_function_translate(map.functions.at, START + 14), START + 10);
-	assert_int_equal(moved_function_translate(map.functions.at, START + 7), START + 4097);
-	code_map_encode(&map, &bytes);
+	assert_null(addr_map_decode(&map, version_2, sizeof(version_2)));
+	assert_int_equal(range_size(map.funcs.at->hot), 16);
+	assert_int_equal(range_size(map.funcs.at->cold), 13);
+	assert_int_equal(addr_map_to_new(&map, START + 14), START + 10);
+	assert_int_equal(addr_map_to_new(&map, START + 7), START + 4097);
+	addr_map_encode(&map, &bytes);
 	assert_int_equal(bytes.len, sizeof(version_2));
 	assert_memory_equal(bytes.at, version_2, sizeof(version_2));
 }
@@ -76,8 +80,8 @@ static void every_truncation_is_refused(void **state)
 {
 	(void)state;
 	for (size_t size = 0; size < sizeof(version_1); size++) {
-		CLEANUP(code_map_deinit) struct code_map map = { 0 };
-		struct error *error = code_map_decode(&map, version_1, size);
+		CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
+		struct error *error = addr_map_decode(&map, version_1, size);
 
 		assert_non_null(error);
 		error_free(error);

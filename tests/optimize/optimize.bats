@@ -345,7 +345,7 @@ with_meta() {
 	echo old >out
 	fake_bolt bolt 'ls "$TMPDIR"/*/ >staged; kill -KILL $PPID'
 	run -137 env TMPDIR="$PWD/tmp" "$KPROF" optimize vmlinux --profile vmlinux.fdata -o out --llvm-bolt ./bolt
-	grep -qx model staged
+	grep -qx proxy staged
 	same old "$(cat out)"
 	timeout 60 sh -c 'until rmdir tmp 2>/dev/null; do sleep 0.1; done'
 }

@@ -70,7 +70,7 @@ prefixed() {
 @test "a function grows into alignment, and never into the next one's prefix" {
 	for variant in -DHASH_SIZE=5 -DHASH_SIZE=16 -DNO_SYMBOLS '-DHASH_SIZE=5 -DLONG_NOPS'; do
 		# shellcheck disable=SC2086
-		same "$variant: no better order fits its room" "$variant: $(prefixed $variant -DSPARE=0)"
+		same "$variant: no better order fits in its place" "$variant: $(prefixed $variant -DSPARE=0)"
 		# shellcheck disable=SC2086
 		same "$variant: optimized" "$variant: $(prefixed $variant -DSPARE=4)"
 	done

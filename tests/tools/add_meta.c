@@ -1,23 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* add_meta VMLINUX IN OUT: copies a hand-made profile, adding the code hashes of VMLINUX. */
-#include "arch/x86/hash.h"
 #include "kprof/object/func.h"
+#include "kprof/object/kernel.h"
 #include "lib/fdata/profile.h"
 
 static struct error *add_meta(const char *vmlinux, const char *in, const char *out)
 {
-	CLEANUP(kernel_close) struct kernel kernel = { 0 };
+	CLEANUP(object_close) struct object kernel = { 0 };
 	CLEANUP(profile_deinit) struct profile profile = { 0 };
 
 	TRY(kernel_open(&kernel, vmlinux));
 	TRY(profile_read(&profile, in));
-	vec_for_each(function, &kernel.functions.list) {
-		AUTO_FREE char *name = function_name(function);
-		CLEANUP(body_deinit) struct body body;
+	vec_for_each(function, &kernel.symtab.functions) {
+		AUTO_FREE char *name = bolt_name(function);
+		CLEANUP(func_deinit) struct func func = { 0 };
 
-		body_init(&body, &kernel, function);
-		meta_add(&profile.meta, name, function->size,
-			 code_hash(&body.insns, function->size));
+		func_load(&func, &kernel, function);
+		meta_add(&profile.meta, name, function->size, func_hash(&func));
 	}
 	profile.meta_state = META_PRESENT;
 	return profile_write(&profile, out);

@@ -29,12 +29,12 @@ static bool is_same(const struct insn *old, const struct insn *new, enum move_ki
 	       !memcmp(old->bytes, new->bytes, old->rip_relative ? old->disp_at : old->len);
 }
 
-static void print_move(const struct image *before, const struct image *after, uint64_t function,
+static void print_move(const struct image *before, const struct image *after,
 		       const struct move *move)
 {
 	for (uint32_t at = 0; at < move->new_length;) {
-		struct insn old = decode(before, function + move->old_offset + at);
-		struct insn new = decode(after, function + move->new_offset + at);
+		struct insn old = decode(before, move->old_addr + at);
+		struct insn new = decode(after, move->new_addr + at);
 		bool added = move->kind == MOVE_ADDED;
 
 		if (added ? new.kind != INSN_JUMP : !is_same(&old, &new, move->kind))
@@ -50,7 +50,7 @@ int main(int argc, char **argv)
 {
 	CLEANUP(image_close) struct image before = { 0 };
 	CLEANUP(image_close) struct image after = { 0 };
-	CLEANUP(code_map_deinit) struct code_map map = { 0 };
+	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
 
 	if (argc != 3)
 		must(error_failed("usage: moved_instructions BEFORE AFTER"));
@@ -59,10 +59,10 @@ int main(int argc, char **argv)
 
 	const struct section *section = image_section(&after, CODE_MAP_SECTION);
 
-	must(section ? code_map_decode(&map, section->data, section->size) :
+	must(section ? addr_map_decode(&map, section->data, section->size) :
 		       error_failed("%s: no code map", argv[2]));
-	vec_for_each(function, &map.functions)
+	vec_for_each(function, &map.funcs)
 		vec_for_each(move, &function->moves)
-			print_move(&before, &after, function->addr, move);
+			print_move(&before, &after, move);
 	return 0;
 }

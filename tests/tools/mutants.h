@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "kprof/object/object.h"
+#include "kprof/object/kernel.h"
 #include "lib/base/cursor.h"
 
 struct kind_tally {
@@ -13,7 +13,7 @@ struct kind_tally {
 };
 
 struct mutants {
-	const struct kernel *original;
+	const struct object *original;
 	uint64_t random;
 	uint8_t *bytes; /* the copy that is being damaged */
 	VEC(struct kind_tally) tallies;
@@ -78,9 +78,9 @@ static inline void add_to_u32(uint8_t *field, int64_t amount)
 	store_u32(field, load_u32(field) + amount);
 }
 
-static inline void open_mutant(struct mutants *mutants, struct kernel *mutant)
+static inline void open_mutant(struct mutants *mutants, struct object *mutant)
 {
-	*mutant = (struct kernel){ 0 };
+	*mutant = (struct object){ 0 };
 	must(image_adopt(&mutant->image, "mutant", mutants->bytes,
 			 mutants->original->image.file.size));
 	mutants->bytes = NULL;

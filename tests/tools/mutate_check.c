@@ -4,6 +4,7 @@
  * as caught only if check fails that very table.
  */
 #include "kprof/check/check.h"
+#include "kprof/object/kernel.h"
 #include "sections/checker.h"
 #include "tests/tools/mutants.h"
 
@@ -189,7 +190,7 @@ static const struct {
 
 static bool fails(struct mutants *mutants, const char *name)
 {
-	CLEANUP(kernel_close) struct kernel mutant;
+	CLEANUP(object_close) struct object mutant;
 	CLEANUP(check_deinit) struct check check = { 0 };
 
 	open_mutant(mutants, &mutant);
@@ -229,7 +230,7 @@ static const struct table_type orc_type = { .stop = "__stop_orc_unwind_ip",
 					    .sorted = true };
 static const struct table_type switch_type = { .fields = { { "case", 0, FIELD_ABS64 } } };
 
-static struct table pseudo_table(const struct kernel *kernel, const struct table_type *type,
+static struct table pseudo_table(const struct object *kernel, const struct table_type *type,
 				 const char *name, uint64_t addr, size_t stride, size_t count)
 {
 	return (struct table){ .id = TABLE_CALL_SITES,
@@ -243,14 +244,14 @@ static struct table pseudo_table(const struct kernel *kernel, const struct table
 
 int main(int argc, char **argv)
 {
-	CLEANUP(kernel_close) struct kernel kernel = { 0 };
+	CLEANUP(object_close) struct object kernel = { 0 };
 	AUTO_VEC switch_table_vec switches = { 0 };
 	struct subject subject = { .mutants.original = &kernel };
 
 	if (argc != 4)
 		return 2;
 	must(kernel_open(&kernel, argv[1]));
-	checker_init(&subject.checker, &kernel.functions, &kernel.tables, NULL);
+	checker_init(&subject.checker, &kernel.symtab, &kernel.tables, NULL);
 	switch_tables_find(&subject.checker, &switches);
 	subject.mutants.random = strtoull(argv[2], NULL, 0);
 	start_mutant(&subject.mutants);
@@ -265,9 +266,9 @@ int main(int argc, char **argv)
 			try_ways(&subject, *table);
 		/* Without a bound in the code, a case out of range only looks like the table's end.
 		 */
-		if (cases && cases->bounded)
+		if (cases && cases->exact)
 			try_ways(&subject, pseudo_table(&kernel, &switch_type, "switch-tables",
-							cases->addr, 8, cases->count));
+							cases->addr, 8, cases->cases));
 	}
 	checker_deinit(&subject.checker);
 	return finish_mutants(&subject.mutants);

@@ -5,14 +5,16 @@
  */
 #include "kprof/object/addr_map.h"
 #include "kprof/object/func.h"
+#include "kprof/object/kernel.h"
+#include "kprof/verify/lockstep.h"
 #include "kprof/verify/verify.h"
 #include "tests/tools/mutants.h"
 
 struct subject {
 	struct mutants mutants;
-	struct code_map map;
-	const struct moved_function *moved; /* the function chosen for this mutant */
-	struct body body;
+	struct addr_map map;
+	const struct moved_func *moved; /* the function chosen for this mutant */
+	struct func body;
 };
 
 static void flip_byte(struct mutants *mutants, uint64_t addr)
@@ -23,7 +25,7 @@ static void flip_byte(struct mutants *mutants, uint64_t addr)
 }
 
 /* Whether both addresses lead to one instruction, through jumps. */
-static bool same_place(const struct body *body, uint64_t a, uint64_t b)
+static bool same_place(const struct func *body, uint64_t a, uint64_t b)
 {
 	struct destination first = body_jump(body, a, NULL), second = body_jump(body, b, NULL);
 
@@ -34,10 +36,12 @@ static bool same_place(const struct body *body, uint64_t a, uint64_t b)
 static enum mutation code_byte(struct subject *subject)
 {
 	struct mutants *mutants = &subject->mutants;
-	const struct moved_function *moved = subject->moved;
-	uint64_t at = pick(mutants, moved->new_size + moved->cold_size);
+	const struct moved_func *moved = subject->moved;
+	uint64_t at = pick(mutants, range_size(moved->hot) + range_size(moved->cold));
 	uint64_t addr = moved->addr +
-			(at < moved->new_size ? at : at - moved->new_size + moved->cold_offset);
+			(at < range_size(moved->hot) ?
+				 at :
+				 at - range_size(moved->hot) + (moved->cold.addr - moved->addr));
 	const struct insn *insn = insn_covering(&subject->body.insns, addr);
 	struct insn now;
 
@@ -89,7 +93,7 @@ static enum mutation damage_entry(struct subject *subject, const struct table *t
 
 static enum mutation moved_entry(struct subject *subject)
 {
-	const struct kernel *kernel = subject->mutants.original;
+	const struct object *kernel = subject->mutants.original;
 	size_t i = pick_within(subject, &kernel->sites);
 
 	if (i == kernel->sites.len)
@@ -109,10 +113,10 @@ static enum mutation any_entry(struct subject *subject)
 
 static bool is_rewritten_padding(const struct subject *subject, uint64_t addr)
 {
-	const struct function *function = function_at(&subject->mutants.original->functions, addr);
+	const struct symbol *function = function_at(&subject->mutants.original->symtab, addr);
 
 	return function && addr >= function->addr + function->size &&
-	       vec_find(&subject->map.functions, function->addr);
+	       vec_find(&subject->map.funcs, function->addr);
 }
 
 /* Exempt if no look-up changes, or only one in the padding of a rewritten function. */
@@ -206,23 +210,25 @@ static enum mutation changed_reloc(struct subject *subject)
 static enum mutation resized_symbol(struct subject *subject)
 {
 	struct mutants *mutants = &subject->mutants;
-	const struct function *function =
-		function_at(&mutants->original->functions, subject->moved->addr);
+	const struct symbol *function =
+		function_at(&mutants->original->symtab, subject->moved->addr);
 
-	add_to_u64(mutant_symbol(mutants, function->symbol, offsetof(Elf64_Sym, st_size)), -1);
+	add_to_u64(mutant_symbol(mutants, &mutants->original->image.symbols.at[function->index],
+				 offsetof(Elf64_Sym, st_size)),
+		   -1);
 	return DAMAGED;
 }
 
 static enum mutation other_byte(struct subject *subject)
 {
 	struct mutants *mutants = &subject->mutants;
-	const struct kernel *kernel = mutants->original;
+	const struct object *kernel = mutants->original;
 	const struct section *section =
 		image_section(&kernel->image, pick(mutants, 2) ? ".text" : ".data");
 	uint64_t addr = section->addr + pick(mutants, section->size);
-	const struct function *function = function_at(&kernel->functions, addr);
+	const struct symbol *function = function_at(&kernel->symtab, addr);
 
-	if (function && vec_find(&subject->map.functions, function->addr))
+	if (function && vec_find(&subject->map.funcs, function->addr))
 		return NOT_APPLICABLE;
 	flip_byte(mutants, addr);
 	return DAMAGED;
@@ -254,9 +260,9 @@ static void start_without_map(struct mutants *mutants)
 	add_to_u32(section_header(mutants, map) + offsetof(Elf64_Shdr, sh_name), 1);
 }
 
-static bool is_rejected(struct mutants *mutants, const struct kernel *before)
+static bool is_rejected(struct mutants *mutants, const struct object *before)
 {
-	CLEANUP(kernel_close) struct kernel mutant;
+	CLEANUP(object_close) struct object mutant;
 	CLEANUP(verification_deinit) struct verification result = { 0 };
 
 	open_mutant(mutants, &mutant);
@@ -266,8 +272,8 @@ static bool is_rejected(struct mutants *mutants, const struct kernel *before)
 
 int main(int argc, char **argv)
 {
-	CLEANUP(kernel_close) struct kernel before = { 0 };
-	CLEANUP(kernel_close) struct kernel after = { 0 };
+	CLEANUP(object_close) struct object before = { 0 };
+	CLEANUP(object_close) struct object after = { 0 };
 	struct subject subject = { .mutants.original = &after };
 	struct mutants *mutants = &subject.mutants;
 
@@ -279,9 +285,9 @@ int main(int argc, char **argv)
 
 	const struct section *map = image_section(&after.image, CODE_MAP_SECTION);
 
-	must(map ? code_map_decode(&subject.map, map->data, map->size) :
+	must(map ? addr_map_decode(&subject.map, map->data, map->size) :
 		   error_failed("no code map"));
-	if (!subject.map.functions.at)
+	if (!subject.map.funcs.at)
 		return 2;
 	start_without_map(mutants);
 	must(is_rejected(mutants, &before) ? error_failed("the undamaged kernel is rejected") :
@@ -289,20 +295,20 @@ int main(int argc, char **argv)
 	for (size_t made = 0, turn = 0, count = strtoull(argv[4], NULL, 0); made < count; turn++) {
 		size_t kind = turn % ARRAY_SIZE(kinds);
 
-		subject.moved = &subject.map.functions.at[pick(mutants, subject.map.functions.len)];
-		body_init(&subject.body, &after,
-			  function_at(&after.functions, subject.moved->addr));
-		if (subject.moved->cold_size) {
-			uint64_t cold = subject.moved->addr + subject.moved->cold_offset;
+		subject.moved = &subject.map.funcs.at[pick(mutants, subject.map.funcs.len)];
+		func_load(&subject.body, &after, function_at(&after.symtab, subject.moved->addr));
+		if (range_size(subject.moved->cold)) {
+			uint64_t cold = subject.moved->cold.addr;
 
-			body_add_cold_part(&subject.body,
-					   (struct span){ cold, cold + subject.moved->cold_size });
+			func_add_range(
+				&subject.body,
+				(struct range){ cold, cold + range_size(subject.moved->cold) });
 		}
 		start_without_map(mutants);
 
 		enum mutation mutation = kinds[kind].apply(&subject);
 
-		body_deinit(&subject.body);
+		func_deinit(&subject.body);
 		if (mutation == NOT_APPLICABLE)
 			continue;
 		made++;
@@ -313,6 +319,6 @@ int main(int argc, char **argv)
 		if (!caught && mutation == DAMAGED)
 			printf("missed mutant %zu: %s\n", made, kinds[kind].name);
 	}
-	code_map_deinit(&subject.map);
+	addr_map_deinit(&subject.map);
 	return finish_mutants(mutants);
 }

@@ -22,7 +22,7 @@
 #include <ucontext.h>
 #include <zlib.h>
 
-#include "kprof/object/object.h"
+#include "kprof/object/kernel.h"
 #include "lib/base/cursor.h"
 
 #define BUGFLAG_WARNING 1
@@ -41,7 +41,7 @@ struct probe {
 };
 
 /* Global for the signal handler. */
-static struct kernel kernel;
+static struct object kernel;
 static uint8_t *memory;
 static VEC(struct probe) probes;
 static uint32_t *trace;
@@ -58,7 +58,7 @@ static uint8_t *at(uint64_t addr)
 static void require(bool good, const char *what, uint64_t addr)
 {
 	if (!good) {
-		fprintf(stderr, "%s at %s\n", what, functions_describe(&kernel.functions, addr));
+		fprintf(stderr, "%s at %s\n", what, symtab_describe(&kernel.symtab, addr));
 		_Exit(1);
 	}
 }
@@ -92,7 +92,7 @@ static void load(void)
 	}
 }
 
-static bool is_whole_function(const struct function *function)
+static bool is_whole_function(const struct symbol *function)
 {
 	return function->sized && !function_is_prefix(function) && !function_is_fragment(function);
 }
@@ -101,7 +101,7 @@ static bool is_whole_function(const struct function *function)
  * As patch_dest() in arch/x86/kernel/callthunks.c, this expects NOPs and writes code that runs on
  * into the function. A kCFI type hash before the NOPs stays.
  */
-static void patch_prefix(const struct function *function, size_t size)
+static void patch_prefix(const struct symbol *function, size_t size)
 {
 	uint8_t *code = at(function->addr - size);
 	bool intact = true;
@@ -111,7 +111,7 @@ static void patch_prefix(const struct function *function, size_t size)
 		code[i] = OPCODE_CLD;
 	}
 	if (!intact)
-		printf("prefix %s is not NOPs\n", function->symbol->name);
+		printf("prefix %s is not NOPs\n", function->name);
 	failed |= !intact;
 }
 
@@ -251,7 +251,7 @@ static uint64_t after_fault(uint64_t site)
 /* A WARN resumes after its trap, and a BUG ends the call. Both leave their line in the trace. */
 static uint64_t after_trap(uint64_t addr)
 {
-	const struct site *site = kernel_site(&kernel, TABLE_BUGS, addr);
+	const struct site *site = object_site(&kernel, TABLE_BUGS, addr);
 
 	if (!site)
 		return 0;
@@ -356,7 +356,7 @@ static void run_all(uint64_t inputs)
 	for (uint64_t i = 0; i < list->size; i += 8) {
 		uint64_t addr = load_u64(list->data + i);
 
-		printf("%s", function_at(&kernel.functions, addr)->symbol->name);
+		printf("%s", function_at(&kernel.symtab, addr)->name);
 		limit_time(HANG_MICROSECONDS);
 		for (uint64_t n = 0; n < inputs; n++)
 			if (!call(addr, (long)(n < 16 ? n : n * 0x9e3779b97f4a7c15)))
@@ -370,11 +370,11 @@ static void run_all(uint64_t inputs)
 static void list_functions(void)
 {
 	vec_for_each(probe, &probes) {
-		const struct function *function = function_at(&kernel.functions, probe->addr);
+		const struct symbol *function = function_at(&kernel.symtab, probe->addr);
 		const uint8_t *code = image_bytes(&kernel.image, function->addr, function->size);
 
-		printf("function %s %08lx %s\n", function->symbol->name,
-		       crc32(0, code, function->size), probe->hit ? "ran" : "idle");
+		printf("function %s %08lx %s\n", function->name, crc32(0, code, function->size),
+		       probe->hit ? "ran" : "idle");
 	}
 }
 
@@ -383,7 +383,7 @@ static void boot(void)
 	uint64_t padding = image_address(&kernel.image, "function_padding");
 
 	load();
-	vec_for_each(function, &kernel.functions.list)
+	vec_for_each(function, &kernel.symtab.functions)
 		if (padding && is_whole_function(function))
 			patch_prefix(function, padding);
 	vec_for_each(site, &kernel.sites)
@@ -401,7 +401,7 @@ int main(int argc, char **argv)
 	boot();
 	if (image_symbol(&kernel.image, "trace"))
 		trace = (uint32_t *)(void *)at(image_address(&kernel.image, "trace"));
-	vec_for_each(function, &kernel.functions.list)
+	vec_for_each(function, &kernel.symtab.functions)
 		if (argc == 3 && is_whole_function(function))
 			vec_push(&probes, (struct probe){ .addr = function->addr });
 	catch_signals();
@@ -416,6 +416,6 @@ int main(int argc, char **argv)
 	run_all(inputs);
 	list_functions();
 	vec_free(&probes);
-	kernel_close(&kernel);
+	object_close(&kernel);
 	return failed;
 }

@@ -7,7 +7,7 @@
 #include <err.h>
 #include <stdio.h>
 
-#include "kprof/object/object.h"
+#include "kprof/object/kernel.h"
 #include "lib/base/lines.h"
 
 #define DECISIONS_MAX 200
@@ -15,7 +15,7 @@
 #define MODULE 0xffffffffc0000000
 
 struct walk {
-	const struct kernel *kernel;
+	const struct object *kernel;
 	uint64_t source, start; /* the latest branch */
 	unsigned short random[3];
 };
@@ -32,9 +32,9 @@ static void leave(const struct walk *walk)
 	printf("B %" PRIx64 " %" PRIx64 " 1 0\n", walk->source, walk->start);
 }
 
-static bool is_entry(const struct kernel *kernel, uint64_t addr)
+static bool is_entry(const struct object *kernel, uint64_t addr)
 {
-	const struct function *function = vec_find(&kernel->functions.list, addr);
+	const struct symbol *function = vec_find(&kernel->symtab.functions, addr);
 
 	return function && !function_is_fragment(function);
 }
@@ -42,7 +42,7 @@ static bool is_entry(const struct kernel *kernel, uint64_t addr)
 /* Where @insn jumps this time, or 0. */
 static uint64_t decide(struct walk *walk, const struct insn *insn, int *decisions)
 {
-	const struct site *key = kernel_site(walk->kernel, TABLE_STATIC_KEYS, insn->addr);
+	const struct site *key = object_site(walk->kernel, TABLE_STATIC_KEYS, insn->addr);
 
 	if (!key && insn->kind != INSN_COND_JUMP)
 		return insn->kind == INSN_JUMP ? insn->target : 0;
@@ -53,14 +53,14 @@ static uint64_t decide(struct walk *walk, const struct insn *insn, int *decision
 		     insn->target;
 }
 
-static bool is_last(const struct kernel *kernel, const struct insn *insn)
+static bool is_last(const struct object *kernel, const struct insn *insn)
 {
-	const struct function *function = function_at(&kernel->functions, insn->addr);
+	const struct symbol *function = function_at(&kernel->symtab, insn->addr);
 
 	return function && function->sized && insn_end(insn) >= function->addr + function->size;
 }
 
-static void simulate(const struct kernel *kernel, uint64_t addr, unsigned int seed)
+static void simulate(const struct object *kernel, uint64_t addr, unsigned int seed)
 {
 	struct walk walk = { kernel, MODULE, addr, { seed, seed * 7, seed * 131 } };
 	struct insn insn = { .addr = addr };
@@ -95,17 +95,17 @@ static void simulate(const struct kernel *kernel, uint64_t addr, unsigned int se
 
 int main(int argc, char **argv)
 {
-	CLEANUP(kernel_close) struct kernel kernel = { 0 };
+	CLEANUP(object_close) struct object kernel = { 0 };
 	CLEANUP(input_close) struct input input = { 0 };
-	CLEANUP(function_names_deinit) struct function_names names;
+	CLEANUP(bolt_names_deinit) struct bolt_names names;
 
 	if (argc != 3 || kernel_open(&kernel, argv[1]) || input_open(&input, "/dev/stdin", 1 << 24))
 		errx(2, "usage: simulate-code VMLINUX WALKS <NAMES");
-	function_names_init(&names, &kernel.functions);
+	bolt_names_init(&names, &kernel.symtab);
 	for (struct line_reader lines = lines_over(input.data, input.size, "");
 	     lines_next(&lines);) {
 		AUTO_FREE char *name = xstrndup(lines.at, lines.end - lines.at);
-		const struct function *function = function_named(&names, name);
+		const struct symbol *function = bolt_names_find(&names, name);
 
 		if (!function)
 			errx(2, "no function is named %s", name);

@@ -9,21 +9,21 @@
 static struct error *optimize_badly(char **argv)
 {
 	CLEANUP(optimize_deinit)
-	struct optimization job = {
+	struct optimization opt = {
 		.options = { .vmlinux = argv[1], .profile = argv[2], .output = argv[3] },
 	};
 
-	TRY(optimize_prepare(&job));
-	TRY(optimize_lay_out(&job));
-	TRY(optimize_rewrite(&job));
+	TRY(optimize_prepare(&opt));
+	TRY(optimize_lay_out(&opt));
+	TRY(optimize_rewrite(&opt));
 
-	const struct image *output = &job.output.image;
+	const struct image *output = &opt.output.image;
 
 	*(uint8_t *)image_bytes(output, image_address(output, argv[4]) + 10, 1) ^= 1;
 
-	struct error *error = optimize_verify_and_write(&job);
+	struct error *error = optimize_verify_and_write(&opt);
 
-	vec_for_each(finding, &job.verification.findings)
+	vec_for_each(finding, &opt.verification.findings)
 		puts(finding->rule);
 	return error;
 }

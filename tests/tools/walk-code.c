@@ -17,25 +17,25 @@ struct stop {
 };
 
 struct walker {
-	struct functions functions;
+	struct symtab symtab;
 	VEC(struct stop) stops; /* the branches and traps, by address */
 	u64_vec starts;		/* of the functions that decode */
 	unsigned short random[3];
 };
 
 /* The kernel patches a call or jump to a thunk into what the thunk stands for. */
-static enum insn_kind run_time_kind(const struct functions *functions, const struct insn *insn)
+static enum insn_kind run_time_kind(const struct symtab *symtab, const struct insn *insn)
 {
-	const struct function *target =
-		insn_is_direct_branch(insn) ? function_at(functions, insn->target) : NULL;
-	const struct symbol *thunks = image_symbol(functions->image, "__x86_indirect_thunk_array");
+	const struct symbol *target =
+		insn_is_direct_branch(insn) ? function_at(symtab, insn->target) : NULL;
+	const struct symbol *thunks = image_symbol(symtab->image, "__x86_indirect_thunk_array");
 
-	if (target && insn->kind == INSN_JUMP && ends_with(target->symbol->name, "return_thunk"))
+	if (target && insn->kind == INSN_JUMP && ends_with(target->name, "return_thunk"))
 		return INSN_RETURN;
 	if (target && insn->kind == INSN_CALL && thunks &&
 	    insn->target - thunks->addr < thunks->size)
 		return INSN_INDIRECT_CALL;
-	if (target && strcmp(target->symbol->name, "__fentry__") == 0)
+	if (target && strcmp(target->name, "__fentry__") == 0)
 		return INSN_NOP;
 	return insn->kind;
 }
@@ -44,16 +44,16 @@ static void find_stops(struct walker *walker)
 {
 	AUTO_VEC insn_vec insns = { 0 };
 
-	vec_for_each(function, &walker->functions.list) {
+	vec_for_each(function, &walker->symtab.functions) {
 		const uint8_t *bytes =
-			image_bytes(walker->functions.image, function->addr, function->size);
+			image_bytes(walker->symtab.image, function->addr, function->size);
 		size_t before = walker->stops.len;
 
 		if (!bytes || !insns_decode(bytes, function->size, function->addr, &insns))
 			continue;
 		vec_for_each(insn, &insns) {
 			struct stop stop = { insn->addr, insn->target, insn_end(insn),
-					     run_time_kind(&walker->functions, insn) };
+					     run_time_kind(&walker->symtab, insn) };
 			bool padding = insn->kind == INSN_INT3 && insn > insns.at &&
 				       insn[-1].kind == INSN_INT3;
 
@@ -73,7 +73,7 @@ static uint64_t any_function(struct walker *walker)
 /* The next branch that is taken from @addr on, or NULL if the walk ends first. */
 static const struct stop *next_taken(struct walker *walker, uint64_t addr)
 {
-	const struct function *function = function_at(&walker->functions, addr);
+	const struct symbol *function = function_at(&walker->symtab, addr);
 
 	for (size_t i = vec_lower_bound(&walker->stops, addr); function && i < walker->stops.len;
 	     i++) {
@@ -120,7 +120,7 @@ int main(int argc, char **argv)
 	if (argc != 4 || image_open(&image, argv[1]))
 		errx(2, "usage: walk-code BINARY SAMPLES SEED");
 	walker.random[1] = strtoul(argv[3], NULL, 0);
-	functions_init(&walker.functions, &image);
+	symtab_init(&walker.symtab, &image);
 	find_stops(&walker);
 	for (uint64_t left = strtoull(argv[2], NULL, 0); left && walker.starts.len; left--)
 		print_sample(&walker);

@@ -15,7 +15,7 @@
 static void add_difference(struct text_comparison *c, uint64_t old_addr, char *expected,
 			   char *found)
 {
-	AUTO_FREE char *location = functions_describe(&c->old.kernel.functions, old_addr);
+	AUTO_FREE char *location = symtab_describe(&c->old.kernel.symtab, old_addr);
 
 	findings_error(&c->differences, "site", old_addr, "%s: expected %s, found %s", location,
 		       expected, found);
@@ -72,13 +72,13 @@ static uint64_t old_address(const struct text_comparison *c, uint64_t addr)
 /* Follows the plain jumps within a rewritten function, which another order may not need. */
 static uint64_t follow_jumps(const struct text_comparison *c, uint64_t addr)
 {
-	const struct moved_function *function = rewritten_at(&c->map, addr);
+	const struct moved_func *function = addr_map_func(&c->map, addr);
 	struct insn insn;
 
 	for (int i = 0; function && i < MAX_JUMPS; i++) {
 		if (!decode_file(&c->old, addr, &insn) || insn.kind != INSN_JUMP ||
-		    kernel_site(&c->old.kernel, TABLE_STATIC_KEYS, addr) ||
-		    rewritten_at(&c->map, insn.target) != function)
+		    object_site(&c->old.kernel, TABLE_STATIC_KEYS, addr) ||
+		    addr_map_func(&c->map, insn.target) != function)
 			break;
 		addr = insn.target;
 	}
@@ -133,10 +133,10 @@ static bool same_insn(const struct text_comparison *c, const struct insn *old,
 		return old->condition == new->condition &&same_target(c, old->target, new->target);
 	if (old->len != new->len)
 		return old->kind == INSN_NOP &&
-		       kernel_site(&c->old.kernel, TABLE_STATIC_KEYS, old->addr);
+		       object_site(&c->old.kernel, TABLE_STATIC_KEYS, old->addr);
 
 	const struct site *constant =
-		kernel_site(&c->old.kernel, TABLE_RUNTIME_CONSTANTS, old->addr + old->imm_at);
+		object_site(&c->old.kernel, TABLE_RUNTIME_CONSTANTS, old->addr + old->imm_at);
 
 	if (constant && old->imm_at < old->len)
 		return same_constant(c, site_table(&c->old.kernel, constant), old, new);
@@ -153,12 +153,12 @@ static bool same_insn(const struct text_comparison *c, const struct insn *old,
 
 bool window_at(const struct text_comparison *c, uint64_t addr, struct patch_window *window)
 {
-	const struct kernel *kernel = &c->old.kernel;
-	bool retpoline = kernel_site(kernel, TABLE_RETPOLINE_SITES, addr);
+	const struct object *kernel = &c->old.kernel;
+	bool retpoline = object_site(kernel, TABLE_RETPOLINE_SITES, addr);
 	struct insn insn;
 
-	if (!(retpoline || kernel_site(kernel, TABLE_RETURN_SITES, addr) ||
-	      kernel_site(kernel, TABLE_STATIC_CALLS, addr)) ||
+	if (!(retpoline || object_site(kernel, TABLE_RETURN_SITES, addr) ||
+	      object_site(kernel, TABLE_STATIC_CALLS, addr)) ||
 	    !decode_file(&c->old, addr, &insn))
 		return false;
 	*window = (struct patch_window){ addr, insn.len, -1 };
@@ -231,7 +231,7 @@ static void compare_window(struct text_comparison *c, struct patch_window window
  */
 static size_t rest_of_alternative(const struct text_comparison *c, uint64_t addr)
 {
-	const struct kernel *kernel = &c->old.kernel;
+	const struct object *kernel = &c->old.kernel;
 	uint64_t end = addr;
 
 	vec_for_range(site, &kernel->sites, addr - UINT8_MAX, addr + 1)
@@ -312,11 +312,10 @@ static void add_range(struct text_comparison *c, struct code_pair range)
 
 static void find_ranges(struct text_comparison *c)
 {
-	vec_for_each(function, &c->map.functions)
+	vec_for_each(function, &c->map.funcs)
 		vec_for_each(move, &function->moves)
 			if (move->kind != MOVE_REMOVED)
-				add_range(c, (struct code_pair){ function->addr + move->new_offset,
-								 function->addr + move->old_offset,
+				add_range(c, (struct code_pair){ move->new_addr, move->old_addr,
 								 move->new_length, move->old_length,
 								 move->kind });
 	vec_sort_by_key(&c->ranges);
@@ -335,7 +334,7 @@ static void compare_unmoved(struct text_comparison *c, uint64_t addr, uint64_t e
  */
 static uint64_t end_of_filling(const struct text_comparison *c, uint64_t addr, uint64_t end)
 {
-	while (end > addr && !rewritten_at(&c->map, end - 1) &&
+	while (end > addr && !addr_map_func(&c->map, end - 1) &&
 	       *in_file(&c->old, end - 1) == *in_file(&c->new, end - 1))
 		end--;
 	return end;
@@ -344,14 +343,14 @@ static uint64_t end_of_filling(const struct text_comparison *c, uint64_t addr, u
 /* Compares what is in no range: padding that rewritten code left behind, and code that stayed. */
 static void compare_between(struct text_comparison *c, uint64_t addr, uint64_t limit)
 {
-	const struct functions *functions = &c->old.kernel.functions;
+	const struct symtab *symtab = &c->old.kernel.symtab;
 
 	for (uint64_t end; addr < limit; addr = end) {
-		size_t next = vec_lower_bound(&functions->list, addr + 1);
+		size_t next = vec_lower_bound(&symtab->functions, addr + 1);
 
-		end = next < functions->list.len ? MIN(limit, functions->list.at[next].addr) :
-						   limit;
-		if (next && rewritten_at(&c->map, functions->list.at[next - 1].addr)) {
+		end = next < symtab->functions.len ? MIN(limit, symtab->functions.at[next].addr) :
+						     limit;
+		if (next && addr_map_func(&c->map, symtab->functions.at[next - 1].addr)) {
 			uint64_t kept = end_of_filling(c, addr, end);
 
 			expect_untouched(c, addr, addr, kept - addr);
@@ -388,11 +387,11 @@ static void compare_prefixes(struct text_comparison *c)
 			continue;
 
 		uint64_t addr = symbol->addr - size;
-		const struct function *before = function_at(&c->old.kernel.functions, addr - 1);
+		const struct symbol *before = function_at(&c->old.kernel.symtab, addr - 1);
 		const uint8_t *old = in_memory(&c->old, addr), *new = in_memory(&c->new, addr);
 
 		c->prefixes++;
-		c->exposed_prefixes += before && rewritten_at(&c->map, before->addr);
+		c->exposed_prefixes += before && addr_map_func(&c->map, before->addr);
 		if (same_bytes(c, old, new, size))
 			continue;
 
@@ -429,7 +428,7 @@ void comparison_deinit(struct text_comparison *c)
 			free(c->usual_patches[class][half].form);
 	findings_deinit(&c->differences);
 	vec_free(&c->ranges);
-	code_map_deinit(&c->map);
+	addr_map_deinit(&c->map);
 	guest_close(&c->old);
 	guest_close(&c->new);
 }

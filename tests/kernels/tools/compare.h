@@ -26,7 +26,7 @@ struct usual_patch {
 
 struct text_comparison {
 	struct guest old, new;
-	struct code_map map;
+	struct addr_map map;
 	VEC(struct code_pair) ranges; /* of the rewritten functions */
 	struct usual_patch usual_patches[SITE_CLASSES][2];
 	findings differences;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/kernels/tools/guest.h"
 
+#include "kprof/object/kernel.h"
 #include "lib/base/cursor.h"
 #include "lib/base/text.h"
 #include "tests/kernels/tools/snapshot.h"
@@ -45,7 +46,7 @@ void guest_close(struct guest *guest)
 {
 	free(guest->text);
 	input_close(&guest->snapshot);
-	kernel_close(&guest->kernel);
+	object_close(&guest->kernel);
 }
 
 bool decode_memory(const struct guest *guest, uint64_t addr, struct insn *insn)
@@ -92,7 +93,7 @@ static char *target_form(const struct guest *guest, struct patch_window window, 
 				      arrays[i].stride * window.reg)
 			return xasprintf("%s[REG]", arrays[i].name);
 	if (image_is_code(&guest->kernel.image, target))
-		return functions_describe(&guest->kernel.functions, target);
+		return symtab_describe(&guest->kernel.symtab, target);
 	/*
 	 * its_allocate_thunk() in arch/x86/kernel/alternative.c gives each site a thunk of its own,
 	 * whose jump must end in the upper half of a cache line.

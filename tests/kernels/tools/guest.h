@@ -5,7 +5,7 @@
 #include "kprof/object/object.h"
 
 struct guest {
-	struct kernel kernel;
+	struct object kernel;
 	struct input snapshot;
 	uint64_t slide;
 	uint64_t start, end; /* of .text */

@@ -6,27 +6,26 @@
 #include "lib/elf/symtab.h"
 #include "tests/kernels/tools/tool.h"
 
-static void print_cold_parts(const struct code_map *map, const struct functions *functions)
+static void print_cold_parts(const struct addr_map *map, const struct symtab *symtab)
 {
-	vec_for_each(function, &map->functions)
-		if (function->cold_size)
-			printf("%" PRIx64 " %" PRIx64 " %s\n",
-			       function->addr + function->cold_offset, function->addr,
-			       function_at(functions, function->addr)->symbol->name);
+	vec_for_each(function, &map->funcs)
+		if (range_size(function->cold))
+			printf("%" PRIx64 " %" PRIx64 " %s\n", function->cold.addr, function->addr,
+			       function_at(symtab, function->addr)->name);
 }
 
-static struct error *print_location(const struct code_map *map, const struct functions *functions,
+static struct error *print_location(const struct addr_map *map, const struct symtab *symtab,
 				    const struct image *before, char *location)
 {
 	const char *name = strsep(&location, "+");
 	uint64_t start = image_address(before, name);
 	uint64_t addr =
 		start && location ? new_address(map, start + strtoull(location, NULL, 16)) : 0;
-	const struct function *function = function_at(functions, addr);
+	const struct symbol *function = function_at(symtab, addr);
 
 	if (!function)
-		return error_failed("%s: no such location in %s", name, functions->image->path);
-	printf("%s+0x%" PRIx64 "\n", function->addr == start ? name : function->symbol->name,
+		return error_failed("%s: no such location in %s", name, symtab->image->path);
+	printf("%s+0x%" PRIx64 "\n", function->addr == start ? name : function->name,
 	       addr - function->addr);
 	return NULL;
 }
@@ -35,19 +34,19 @@ static struct error *locations(int argc, char **argv)
 {
 	CLEANUP(image_close) struct image after = { 0 };
 	CLEANUP(image_close) struct image before = { 0 };
-	CLEANUP(code_map_deinit) struct code_map map = { 0 };
-	CLEANUP(functions_deinit) struct functions functions = { 0 };
+	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
+	CLEANUP(symtab_deinit) struct symtab symtab = { 0 };
 
 	TRY(image_open(&after, argv[1]));
 	TRY(read_code_map(&map, &after));
-	functions_init(&functions, &after);
+	symtab_init(&symtab, &after);
 	if (argc == 2) {
-		print_cold_parts(&map, &functions);
+		print_cold_parts(&map, &symtab);
 		return NULL;
 	}
 	TRY(image_open(&before, argv[2]));
 	for (int i = 3; i < argc; i++)
-		TRY(print_location(&map, &functions, &before, argv[i]));
+		TRY(print_location(&map, &symtab, &before, argv[i]));
 	return NULL;
 }
 

@@ -84,7 +84,7 @@ static bool count_site(struct text_comparison *c, json_t *kind, const struct sit
 	struct patch_window window;
 
 	count(kind, "sites");
-	if (!rewritten_at(&c->map, old_addr))
+	if (!addr_map_func(&c->map, old_addr))
 		return true;
 	if (!addr) {
 		findings_error(&c->differences, "site", old_addr, "0x%" PRIx64 ": the site is gone",

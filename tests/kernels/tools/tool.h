@@ -16,27 +16,19 @@ static inline int exit_status(struct error *error)
 	return status;
 }
 
-static inline struct error *read_code_map(struct code_map *map, const struct image *image)
+static inline struct error *read_code_map(struct addr_map *map, const struct image *image)
 {
 	const struct section *section = image_section(image, CODE_MAP_SECTION);
 
 	if (!section || !section->data)
 		return error_failed("%s: has no code map", image->path);
-	return code_map_decode(map, section->data, section->size);
-}
-
-/* The function that held the old byte at @addr, if it was rewritten. */
-static inline const struct moved_function *rewritten_at(const struct code_map *map, uint64_t addr)
-{
-	const struct moved_function *function = vec_floor(&map->functions, addr);
-
-	return function && addr - function->addr < function->old_size ? function : NULL;
+	return addr_map_decode(map, section->data, section->size);
 }
 
 /* Where the old byte at @addr is now, or 0 if it is gone. */
-static inline uint64_t new_address(const struct code_map *map, uint64_t addr)
+static inline uint64_t new_address(const struct addr_map *map, uint64_t addr)
 {
-	const struct moved_function *function = rewritten_at(map, addr);
+	const struct move_ref *ref = addr_map_find_old(map, addr);
 
-	return function ? moved_function_translate(function, addr) : addr;
+	return ref && ref->move->kind == MOVE_REMOVED ? 0 : addr_map_to_new(map, addr);
 }

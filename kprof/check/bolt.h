@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finding and running llvm-bolt. */
+/* Finding llvm-bolt, and its version. */
 #pragma once
 
-#include "kprof/rewrite/rewrite.h"
+#include "lib/base/error.h"
 
 /* The first release that can rewrite a kernel by hand, and the first that is tested. */
 #define BOLT_OLDEST 19
@@ -19,12 +19,3 @@ struct bolt {
 MUST_CHECK struct error *bolt_find(struct bolt *bolt, const char *chosen);
 MUST_CHECK struct error *bolt_require_recent(const struct bolt *bolt);
 void bolt_deinit(struct bolt *bolt);
-
-struct bolt_options {
-	const char *log_path; /* for what it prints, or NULL */
-	VEC(const char *) flags;
-};
-
-/* Has BOLT order the blocks of each open rewrite. */
-MUST_CHECK struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
-				      rewrite_vec *rewrites);

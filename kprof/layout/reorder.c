@@ -1,74 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/layout/bolt.h"
+#include "kprof/layout/reorder.h"
 
 #include "kprof/layout/proxy_elf.h"
 #include "lib/base/output.h"
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
-
-/* Debian names each release llvm-bolt-N. */
-#define NEWEST_TO_TRY 40
-
-/* Takes over @path. */
-static struct error *identify(struct bolt *bolt, char *path)
-{
-	static const char lead[] = "LLVM version ";
-	const char *argv[] = { path, "--version", NULL };
-	AUTO_FREE char *output = NULL;
-	int status;
-
-	bolt_deinit(bolt);
-	bolt->path = path;
-	TRY(process_run(argv, &output, &status));
-
-	const char *version = strstr(output, lead);
-
-	if (status || !version)
-		return error_remedy(
-			error_failed("%s: `--version` does not answer as llvm-bolt's does", path),
-			BOLT_INSTALL_REMEDY);
-	version += strlen(lead);
-	bolt->version = xstrndup(version, strcspn(version, " \r\n"));
-	bolt->major = strtoul(version, NULL, 10);
-	return NULL;
-}
-
-struct error *bolt_find(struct bolt *bolt, const char *chosen)
-{
-	char *path = program_find(chosen ? chosen : "llvm-bolt");
-
-	if (path)
-		TRY(identify(bolt, path));
-	for (int major = NEWEST_TO_TRY; !chosen && major > 0 && bolt->major < BOLT_OLDEST;
-	     major--) {
-		AUTO_FREE char *name = xasprintf("llvm-bolt-%d", major);
-
-		path = program_find(name);
-		if (path)
-			return identify(bolt, path);
-	}
-	if (bolt->path)
-		return NULL;
-	return error_remedy(error_failed("%s: no such program", chosen ? chosen : "llvm-bolt"),
-			    BOLT_INSTALL_REMEDY);
-}
-
-struct error *bolt_require_recent(const struct bolt *bolt)
-{
-	if (bolt->major >= BOLT_OLDEST)
-		return NULL;
-	return error_remedy(
-		error_failed("%s: BOLT %s is too old for kernels", bolt->path, bolt->version),
-		BOLT_INSTALL_REMEDY);
-}
-
-void bolt_deinit(struct bolt *bolt)
-{
-	free(bolt->path);
-	free(bolt->version);
-	bolt->path = bolt->version = NULL;
-	bolt->major = 0;
-}
 
 static struct error *failure(const struct bolt *bolt, const char *log, int status)
 {
@@ -76,7 +12,7 @@ static struct error *failure(const struct bolt *bolt, const char *log, int statu
 
 	for (const char *at = log; (at = strstr(at, "ERROR")); at++)
 		cause = at;
-	/* A flag that it does not take gets no such word. */
+	/* For a flag that it does not take, it prints no line with ERROR. */
 	if (!cause && *log)
 		cause = log;
 
@@ -107,7 +43,7 @@ static bool is_overridden(const char *flag, const struct bolt_options *options)
 }
 
 struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
-			   rewrite_vec *rewrites)
+			   const layout_vec *layouts)
 {
 	static const char *const defaults[] = {
 		"--reorder-blocks=ext-tsp", "--eliminate-unreachable=0", "--shorten-instructions=0",
@@ -117,9 +53,9 @@ struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *o
 
 	TRY(scratch_create(&scratch));
 
-	AUTO_FREE char *input = scratch_path(&scratch, "model");
-	AUTO_FREE char *output = scratch_path(&scratch, "model.bolt");
-	AUTO_FREE char *profile = scratch_path(&scratch, "model.fdata");
+	AUTO_FREE char *input = scratch_path(&scratch, "proxy");
+	AUTO_FREE char *output = scratch_path(&scratch, "proxy.bolt");
+	AUTO_FREE char *profile = scratch_path(&scratch, "proxy.fdata");
 	AUTO_FREE char *log = NULL;
 	AUTO_VEC VEC(const char *) argv = { 0 };
 	const char *files[] = { bolt->path, input, "-o", output, "--data", profile };
@@ -132,11 +68,11 @@ struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *o
 	vec_for_each(flag, &options->flags)
 		vec_push(&argv, *flag);
 	vec_push(&argv, NULL);
-	TRY(model_write(rewrites, input, profile));
+	TRY(proxy_elf_write(layouts, input, profile));
 	TRY(process_run(argv.at, &log, &status));
 	if (options->log_path)
 		TRY(file_write(options->log_path, 0666, log, strlen(log)));
 	if (status)
 		return failure(bolt, log, status);
-	return error_prefix(model_read_orders(rewrites, output), "the output of %s", bolt->path);
+	return error_prefix(proxy_elf_read_orders(layouts, output), "the output of %s", bolt->path);
 }

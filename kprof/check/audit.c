@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/check/audit.h"
+
+#include "kprof/retarget/retarget.h"
+
+static struct error *plan_profile(struct audit *audit)
+{
+	const struct audit_options *options = &audit->options;
+
+	TRY(profile_read(&audit->profile, options->profile));
+	TRY(fdata_check_total(&audit->profile.fdata, options->profile));
+	TRY(retarget_if_needed(&audit->profile, options->profile, &audit->kernel));
+	plan_init(&audit->plan, &audit->kernel, &audit->profile);
+
+	struct error *mismatch =
+		plan_require_match(&audit->plan, options->profile, options->min_match_rate);
+
+	if (mismatch)
+		findings_error(&audit->check.findings, "profile.fit", 0, "%s", mismatch->message)
+			->remedy = "record a profile on this build";
+	error_free(mismatch);
+	return NULL;
+}
+
+struct error *audit_run(struct audit *audit)
+{
+	const struct audit_options *options = &audit->options;
+	struct error *no_bolt = bolt_find(&audit->bolt, options->llvm_bolt);
+	const struct plan *plan = options->profile ? &audit->plan : NULL;
+
+	if (no_bolt && options->llvm_bolt)
+		return no_bolt;
+	if (no_bolt)
+		bolt_deinit(&audit->bolt);
+	error_free(no_bolt);
+	if (options->profile)
+		TRY(plan_profile(audit));
+	TRY(note_from_image(&audit->note, &audit->kernel.image));
+	check_tables(&audit->check, &audit->kernel);
+	predict_bolt(&audit->check.findings, &audit->kernel, &audit->bolt, plan);
+	if (!options->skip_list)
+		return NULL;
+	return skip_list_write(&audit->kernel, plan, options->skip_list, &audit->skip_list_length);
+}
+
+struct error *audit_verdict(const struct audit *audit)
+{
+	size_t errors = findings_count(&audit->check.findings, SEVERITY_ERROR);
+
+	if (errors)
+		return error_refused("%s: %zu error%s", audit->options.vmlinux, errors,
+				     errors == 1 ? "" : "s");
+	vec_for_each(table, &audit->check.tables)
+		if (audit->options.strict && table->status == STATUS_NOT_CHECKED)
+			return error_refused(
+				"%s: table %s could not be checked in full, which --strict requires",
+				audit->options.vmlinux, table->name);
+	return NULL;
+}
+
+void audit_deinit(struct audit *audit)
+{
+	note_deinit(&audit->note);
+	plan_deinit(&audit->plan);
+	profile_deinit(&audit->profile);
+	bolt_deinit(&audit->bolt);
+	check_deinit(&audit->check);
+	object_close(&audit->kernel);
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The stored form of the address map. It holds offsets from each function's start. */
+#include "kprof/object/addr_map.h"
+#include "lib/dwarf/encoding.h"
+
+#define MAGIC "KPROFMAP"
+#define MAGIC_SIZE 8
+#define VERSION_UNSPLIT 1
+#define VERSION_SPLIT 2
+
+/* An address of 0 means none, and is stored as the offset 0. */
+static void put_offset(byte_vec *bytes, const struct moved_func *func, uint64_t addr)
+{
+	put_uleb(bytes, addr ? addr - func->addr : 0);
+}
+
+static void encode_func(byte_vec *bytes, const struct moved_func *func, bool split)
+{
+	size_t hot_moves = 0;
+
+	put_number(bytes, func->addr, sizeof(func->addr));
+	put_number(bytes, func->old_hash, sizeof(func->old_hash));
+	put_uleb(bytes, func->old_size);
+	if (split) {
+		vec_for_each(move, &func->moves)
+			hot_moves += move->new_addr < func->cold.addr;
+		put_offset(bytes, func, func->cold.addr);
+		put_uleb(bytes, hot_moves);
+	}
+	put_uleb(bytes, func->moves.len);
+	vec_for_each(move, &func->moves) {
+		put_uleb(bytes, move->kind);
+		put_offset(bytes, func, move->old_addr);
+		put_uleb(bytes, move->old_length);
+		if (move->kind != MOVE_COPY) {
+			put_uleb(bytes, move->new_length);
+			put_offset(bytes, func, move->old_target);
+		}
+	}
+}
+
+void addr_map_encode(const struct addr_map *map, byte_vec *bytes)
+{
+	bool split = false;
+
+	vec_for_each(func, &map->funcs)
+		split |= func->cold.addr != 0;
+	put_bytes(bytes, MAGIC, MAGIC_SIZE);
+	put_uleb(bytes, split ? VERSION_SPLIT : VERSION_UNSPLIT);
+	put_uleb(bytes, map->old_build_id.len);
+	put_bytes(bytes, map->old_build_id.at, map->old_build_id.len);
+	put_uleb(bytes, map->funcs.len);
+	vec_for_each(func, &map->funcs)
+		encode_func(bytes, func, split);
+}
+
+/* The decoder marks every kind of damage as an overrun of the cursor. */
+static uint32_t take_number(struct cursor *cursor)
+{
+	uint64_t value = cursor_uleb(cursor);
+
+	cursor->overrun |= value > UINT32_MAX;
+	return value;
+}
+
+static uint64_t take_optional_addr(struct cursor *cursor, const struct moved_func *func)
+{
+	uint32_t offset = take_number(cursor);
+
+	cursor->overrun |= !range_fits(func->addr, offset, UINT64_MAX);
+	return offset ? func->addr + offset : 0;
+}
+
+static void decode_move(struct moved_func *func, struct cursor *cursor)
+{
+	struct move move = { .kind = take_number(cursor) };
+	uint32_t offset = take_number(cursor);
+
+	move.old_addr = func->addr + offset;
+	move.old_length = move.new_length = take_number(cursor);
+	if (move.kind != MOVE_COPY) {
+		move.new_length = take_number(cursor);
+		move.old_target = take_optional_addr(cursor, func);
+	}
+	if (move.kind > MOVE_REMOVED || !range_fits(offset, move.old_length, func->old_size) ||
+	    !range_fits(MAX(func->hot.end, func->cold.end), move.new_length, UINT64_MAX))
+		cursor->overrun = true;
+	moved_func_add(func, move);
+}
+
+static struct moved_func decode_func(struct cursor *cursor, bool split)
+{
+	uint64_t addr = cursor_u64(cursor), hash = cursor_u64(cursor);
+	struct moved_func func = moved_func_at(addr, take_number(cursor));
+	uint64_t cold = split ? take_optional_addr(cursor, &func) : 0;
+	uint32_t hot_moves = split ? take_number(cursor) : 0;
+	uint32_t count = take_number(cursor);
+
+	func.old_hash = hash;
+	for (uint32_t i = 0; i < count && !cursor->overrun; i++) {
+		if (i == hot_moves)
+			func.cold = (struct range){ cold, cold };
+		decode_move(&func, cursor);
+	}
+	if (!range_fits(addr, func.old_size, UINT64_MAX) ||
+	    (cold && (!range_size(func.cold) || cold <= func.hot.end)))
+		cursor->overrun = true;
+	return func;
+}
+
+struct error *addr_map_decode(struct addr_map *map, const uint8_t *bytes, size_t size)
+{
+	struct cursor cursor = cursor_over(bytes, size);
+	const uint8_t *magic = cursor_take(&cursor, MAGIC_SIZE, 1);
+
+	if (!magic || memcmp(magic, MAGIC, MAGIC_SIZE) != 0)
+		return error_refused(CODE_MAP_SECTION " is not a code map");
+
+	uint32_t version = take_number(&cursor);
+
+	if (version != VERSION_UNSPLIT && version != VERSION_SPLIT)
+		return error_refused(CODE_MAP_SECTION " has version %" PRIu32
+						      ", and this kprof reads up to %d",
+				     version, VERSION_SPLIT);
+	for (uint32_t left = take_number(&cursor); left && !cursor.overrun; left--)
+		vec_push(&map->old_build_id, cursor_u8(&cursor));
+	for (uint32_t left = take_number(&cursor); left && !cursor.overrun; left--)
+		vec_push(&map->funcs, decode_func(&cursor, version == VERSION_SPLIT));
+	if (cursor.overrun || cursor_left(&cursor))
+		return error_refused(CODE_MAP_SECTION " is damaged");
+	addr_map_index(map);
+	return NULL;
+}
+
+struct error *addr_map_read(struct addr_map *map, const struct image *image)
+{
+	const struct section *section = image_section(image, CODE_MAP_SECTION);
+
+	if (!section)
+		return NULL;
+
+	struct error *error =
+		addr_map_decode(map, section->data, section->data ? section->size : 0);
+
+	return error_remedy(error_prefix(error, "%s", image->path), CODE_MAP_REMEDY);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Loading a linked x86-64 kernel, with everything in it that names a code address. */
+#pragma once
+
+#include "kprof/object/object.h"
+
+#define RELOCATIONS_REMEDY                                                                         \
+	"`make kernel-bolt KERNEL=DIR` gets them by itself. By hand: from Linux 6.15 use "         \
+	"vmlinux.unstripped; before that, `rm .vmlinux.cmd && make cmd_strip_relocs= vmlinux` in " \
+	"the build folder. The kernel needs CONFIG_RANDOMIZE_BASE to have them at all"
+
+/* Fails for any other kind of file, and says what it is. Needs object_close() either way. */
+MUST_CHECK struct error *kernel_open(struct object *kernel, const char *path);
+/* The same for a zeroed @kernel whose image the caller has opened. */
+MUST_CHECK struct error *kernel_load(struct object *kernel);
+
+/* Fails unless every table could be read and ORC is in order. */
+MUST_CHECK struct error *kernel_require_sound(const struct object *kernel);
+
+bool kernel_has_relocs(const struct object *kernel);
+/* Whether kprof or BOLT has rewritten it. */
+bool kernel_is_rewritten(const struct object *kernel);

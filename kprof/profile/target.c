@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/profile/target.h"
+
+#include "kprof/profile/branch_counts.h"
+#include "lib/base/text.h"
+
+static struct error *check_kind(const struct image *image)
+{
+	if (image->type == ET_REL)
+		return error_remedy(
+			error_failed("%s: BOLT cannot take a module or other object file",
+				     image->path),
+			"build the module into the kernel, and convert for vmlinux");
+	if (image->machine != EM_X86_64 || !image->is_64bit)
+		return error_failed(
+			"%s: profiles are made for x86-64 only; `kprof slide` and `kprof dump` take other machines",
+			image->path);
+	if (!image->symtab)
+		return error_remedy(error_failed("%s: has no symbols", image->path),
+				    "give the file as it was before stripping");
+	if (image_section(image, ".note.bolt_info") || image_section(image, ".note.bolt_bat"))
+		return error_remedy(
+			error_failed("%s: was already rewritten by BOLT", image->path),
+			"record the original binary; or use perf2bolt, if this one was made with --enable-bat");
+	return NULL;
+}
+
+uint64_t profile_code_base(const struct object *binary)
+{
+	if (binary->is_kernel)
+		return KERNEL_BASE;
+	return image_code_bounds(&binary->image).addr - LOCATION_FIRST_ADDRESS;
+}
+
+struct error *profile_require_target(const struct object *binary)
+{
+	const struct image *image = &binary->image;
+	struct range code = image_code_bounds(image);
+
+	TRY(check_kind(image));
+	if (!code.end)
+		return error_remedy(
+			error_failed("%s: holds no code", image->path),
+			"give the whole binary; `eu-unstrip STRIPPED %s -o WHOLE` joins a separate debug file to its code",
+			image->path);
+	if (code.addr < LOCATION_FIRST_ADDRESS ||
+	    code.end - profile_code_base(binary) > CODE_SPAN_MAX)
+		return error_failed(
+			"%s: its code starts at address 0 or spans more than the limit of 2 GiB",
+			image->path);
+	return NULL;
+}
+
+void profile_set_target(struct profile *profile, const struct object *binary)
+{
+	const struct image *image = &binary->image;
+	const byte_vec *old_id = &binary->map.old_build_id;
+
+	profile->meta_state = META_PRESENT;
+	if (binary->is_restored && old_id->len)
+		profile->meta.build_id = text_hex(old_id->at, old_id->len);
+	else if (image->build_id)
+		profile->meta.build_id = text_hex(image->build_id, image->build_id_size);
+	profile->meta.release = image_kernel_release(image);
+}
