@@ -144,11 +144,6 @@ static void print_source(struct annotate_cmd *cmd, const char *lead, const char 
 	putchar('\n');
 }
 
-static bool same_text(const char *a, const char *b)
-{
-	return a == b || (a && b && strcmp(a, b) == 0);
-}
-
 static size_t common_frames(const frame_vec *a, const frame_vec *b)
 {
 	size_t count = 0;

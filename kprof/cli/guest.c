@@ -182,9 +182,8 @@ static json_t *counts_json(const struct emulator_counts *counts)
 
 json_t *guest_json(const struct vm_run *run)
 {
-	const struct recorded_object *text = &run->report.kernel;
-	AUTO_FREE char *build_id =
-		text->build_id_size ? text_hex(text->build_id, text->build_id_size) : NULL;
+	const struct mapped_code *text = &run->report.kernel;
+	AUTO_FREE char *build_id = text->id.size ? text_hex(text->id.bytes, text->id.size) : NULL;
 	json_t *problems = json_array();
 
 	vec_for_each(problem, &run->problems)

@@ -23,7 +23,7 @@ enum file_class {
 struct counter {
 	struct histogram histogram;
 	uint64_t invalid, filtered_branches, filtered_samples;
-	struct span_cache *spans;
+	struct maps_cache *maps_cache;
 	VEC(const struct mapped_file *) accepted;
 	char own_cache_line[64];
 };
@@ -65,18 +65,18 @@ static inline uint32_t program_code(const struct collector *collector, struct co
 	if ((int64_t)addr <= 0)
 		return LOCATION_KERNEL;
 
-	struct mapped_range *span = maps_find(&collector->recording.maps, counter->spans,
-					      sample->pid, sample->time, addr);
+	struct mapped_range *mapped = maps_find(&collector->recording.maps, counter->maps_cache,
+						sample->pid, sample->time, addr);
 
-	if (!span->object)
+	if (!mapped->file)
 		return LOCATION_UNKNOWN;
-	if (!span->note)
-		span->note = classify_file(collector, counter, span->object);
-	if (span->note == FILE_IS_OTHER)
+	if (!mapped->note)
+		mapped->note = classify_file(collector, counter, mapped->file);
+	if (mapped->note == FILE_IS_OTHER)
 		return LOCATION_OTHER_OBJECT;
 
 	uint64_t code =
-		image_code_address(&binary->image, addr + span->bias) - collector->ctx->base;
+		image_code_address(&binary->image, addr + mapped->bias) - collector->ctx->base;
 
 	return code >= LOCATION_FIRST_ADDRESS && code < CODE_SPAN_MAX ? code : LOCATION_UNKNOWN;
 }
@@ -188,9 +188,9 @@ static uint64_t location_of(struct collector *collector, uint32_t code, uint64_t
 		return linked;
 
 	const struct mapped_file *object =
-		maps_find(&collector->recording.maps, collector->counters->spans, KERNEL_PID,
+		maps_find(&collector->recording.maps, collector->counters->maps_cache, KERNEL_PID,
 			  UINT64_MAX, addr)
-			->object;
+			->file;
 
 	if (!object)
 		return LOCATION_UNKNOWN;
@@ -322,7 +322,7 @@ static void collector_deinit(struct collector *collector)
 {
 	for (unsigned int i = 0; i < collector->ctx->options->jobs; i++) {
 		histogram_deinit(&collector->counters[i].histogram);
-		free(collector->counters[i].spans);
+		free(collector->counters[i].maps_cache);
 		vec_free(&collector->counters[i].accepted);
 	}
 	free(collector->counters);
@@ -340,7 +340,7 @@ struct error *collect_recording(struct convert_ctx *ctx, const char *path)
 
 	for (unsigned int i = 0; i < ctx->options->jobs; i++) {
 		histogram_init(&collector.counters[i].histogram);
-		collector.counters[i].spans = xcalloc(1, sizeof(struct span_cache));
+		collector.counters[i].maps_cache = xcalloc(1, sizeof(struct maps_cache));
 	}
 	TRY(recording_open(&collector.recording, path));
 	recording_rename(&collector.recording, ctx->summary->path);

@@ -3,7 +3,7 @@
 
 struct dumper {
 	const struct recording *recording;
-	struct span_cache *spans;
+	struct maps_cache *maps_cache;
 	void (*print)(void *context, const struct dumped_branch *branch);
 	void *context;
 	uint64_t samples;
@@ -16,11 +16,12 @@ static struct dso_offset locate(struct dumper *dumper, const struct sample *samp
 	const uint32_t owners[] = { sample->pid, KERNEL_PID };
 
 	for (size_t i = 0; !sample->guest && i < ARRAY_SIZE(owners); i++) {
-		const struct mapped_range *span = maps_find(&dumper->recording->maps, dumper->spans,
-							    owners[i], sample->time, addr);
+		const struct mapped_range *mapped =
+			maps_find(&dumper->recording->maps, dumper->maps_cache, owners[i],
+				  sample->time, addr);
 
-		if (span->object)
-			return (struct dso_offset){ span->object->name, addr + span->bias };
+		if (mapped->file)
+			return (struct dso_offset){ mapped->file->name, addr + mapped->bias };
 	}
 	if (!sample->guest && kernel->addr && addr >= kernel->addr && addr <= kernel->last)
 		return (struct dso_offset){ "[kernel.kallsyms]", addr - kernel->addr };
@@ -52,8 +53,8 @@ struct error *dump_branches(struct recording *recording,
 			    void (*print)(void *context, const struct dumped_branch *branch),
 			    void *context)
 {
-	AUTO_FREE struct span_cache *spans = xcalloc(1, sizeof(*spans));
-	struct dumper dumper = { recording, spans, print, context, 0 };
+	AUTO_FREE struct maps_cache *maps_cache = xcalloc(1, sizeof(*maps_cache));
+	struct dumper dumper = { recording, maps_cache, print, context, 0 };
 	struct scan_options options = { .jobs = 1,
 					.max_samples = UINT64_MAX,
 					.follow_processes = true,

@@ -42,8 +42,8 @@ static void put_edge(struct proxy_func *proxy, int condition, uint32_t from, uin
 {
 	size_t length = condition == UNCONDITIONAL ? NEAR_JUMP : NEAR_COND_JUMP;
 	struct fdata_record record = {
-		.from = fdata_place(proxy->fdata, proxy->name, from),
-		.to = fdata_place(proxy->fdata, proxy->name, proxy->offsets[to]),
+		.from = fdata_location(proxy->fdata, proxy->name, from),
+		.to = fdata_location(proxy->fdata, proxy->name, proxy->offsets[to]),
 		.count = count,
 	};
 
@@ -76,7 +76,7 @@ static void put_function(struct program *program, struct fdata *fdata, const str
 	struct proxy_func proxy = { graph, name, offsets, &program->code, fdata };
 	size_t start = program->code.len;
 	struct fdata_record entry = { .from = fdata_unknown(fdata),
-				      .to = fdata_place(fdata, name, 0),
+				      .to = fdata_location(fdata, name, 0),
 				      .count = MAX(graph->blocks.at[0].count, 1) };
 
 	for (uint32_t i = 0; i < graph->blocks.len; i++) {

@@ -30,7 +30,7 @@ static void add_to_meta(struct edge_writer *writer, const struct symbol *functio
 	free(fresh.blocks);
 }
 
-static struct fdata_place name_address(struct edge_writer *writer, uint64_t addr)
+static struct fdata_location name_address(struct edge_writer *writer, uint64_t addr)
 {
 	const struct symtab *symtab = &writer->binary->symtab;
 	const struct symbol *function = function_at(symtab, addr);
@@ -44,12 +44,12 @@ static struct fdata_place name_address(struct edge_writer *writer, uint64_t addr
 	if (!*number) {
 		AUTO_FREE char *name = bolt_name(function);
 
-		*number = fdata_place(fdata, name, 0).name + 1;
+		*number = fdata_location(fdata, name, 0).name + 1;
 		add_to_meta(writer, function, name);
 	}
-	return (struct fdata_place){ .name = *number - 1,
-				     .symbol = true,
-				     .offset = addr - function->addr };
+	return (struct fdata_location){ .name = *number - 1,
+					.symbol = true,
+					.offset = addr - function->addr };
 }
 
 void edge_writer_add(struct edge_writer *writer, const edge_vec *edges)

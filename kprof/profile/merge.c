@@ -43,11 +43,6 @@ struct merger {
 
 #define merge_warn(merge, ...) vec_push(&(merge)->warnings, xasprintf(__VA_ARGS__))
 
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 /* perf2bolt writes an event with its modifiers, as in "cycles:u:". They are ignored here. */
 static bool same_event(const char *a, const char *b)
 {
@@ -305,7 +300,7 @@ static void collect_thread(struct merge_thread *thread, struct fdata *sum, struc
 	AUTO_FREE uint32_t *names = xcalloc(own->names.len, sizeof(*names));
 
 	for (size_t i = 0; i < own->names.len; i++)
-		names[i] = fdata_place(sum, own->names.at[i], 0).name;
+		names[i] = fdata_location(sum, own->names.at[i], 0).name;
 	move_records(&sum->records, &thread->records, names, sum->kind == FDATA_BRANCHES);
 	move_records(&sum->memory, &thread->memory, names, true);
 	weights_add_names(recorded, own, &thread->name_weights);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/profile/sum.h"
 
-static bool same_place(struct fdata_place a, struct fdata_place b)
+static bool same_location(struct fdata_location a, struct fdata_location b)
 {
 	return a.name == b.name && a.offset == b.offset && a.symbol == b.symbol;
 }
 
 static bool same_edge(const struct fdata_record *a, const struct fdata_record *b)
 {
-	return same_place(a->from, b->from) && same_place(a->to, b->to);
+	return same_location(a->from, b->from) && same_location(a->to, b->to);
 }
 
 static uint32_t *find_slot(const struct record_sum *sum, const struct fdata_record *record)

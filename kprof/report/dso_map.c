@@ -229,7 +229,7 @@ static void cache_mapping(struct dso_map *map, struct dso_map_cache *cache,
 {
 	pthread_mutex_lock(&map->lock);
 
-	const struct dso *dso = dso_for(map, range->object, -range->bias);
+	const struct dso *dso = dso_for(map, range->file, -range->bias);
 
 	pthread_mutex_unlock(&map->lock);
 	while (cache->dsos.len <= dso->number)
@@ -262,9 +262,9 @@ struct addr_location dso_map_find(struct dso_map *map, struct dso_map_cache *cac
 	struct mapped_range *range = maps_find(
 		maps, &cache->spans, upper ? KERNEL_PID : sample->pid, sample->time, addr);
 
-	if (!range->object && !upper)
+	if (!range->file && !upper)
 		range = maps_find(maps, &cache->spans, KERNEL_PID, sample->time, addr);
-	if (range->object) {
+	if (range->file) {
 		if (!range->note)
 			cache_mapping(map, cache, range);
 

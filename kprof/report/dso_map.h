@@ -36,7 +36,7 @@ struct dso_map {
  * empty.
  */
 struct dso_map_cache {
-	struct span_cache spans;
+	struct maps_cache spans;
 	struct kernel_range kernel;
 	VEC(const struct dso *) dsos; /* by number; NULL if this thread has not met it */
 };

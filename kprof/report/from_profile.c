@@ -48,7 +48,7 @@ static void find_functions(struct profile_binding *binding)
 	}
 }
 
-static uint64_t dso_addr_of(const struct profile_binding *binding, struct fdata_place location)
+static uint64_t dso_addr_of(const struct profile_binding *binding, struct fdata_location location)
 {
 	if (!location.symbol || location.name >= binding->starts.len)
 		return dso_addr_pack(binding->outside, UINT64_MAX);

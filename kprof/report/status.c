@@ -93,7 +93,7 @@ static const struct profile *profile_of(struct status_classifier *classifier,
 
 		if (name)
 			vec_push(&fdata->records,
-				 (struct fdata_record){ .from = fdata_place(fdata, name, 0),
+				 (struct fdata_record){ .from = fdata_location(fdata, name, 0),
 							.count = entry->count });
 	}
 	return &classifier->profile;

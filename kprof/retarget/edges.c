@@ -18,12 +18,12 @@ static bool is_internal(const struct fdata_record *record)
 }
 
 static const struct symbol *new_function(const struct retarget_ctx *ctx,
-					 struct fdata_place location)
+					 struct fdata_location location)
 {
 	return location.symbol ? ctx->funcs.at[location.name].symbol : NULL;
 }
 
-static uint64_t new_entry(const struct retarget_ctx *ctx, struct fdata_place location)
+static uint64_t new_entry(const struct retarget_ctx *ctx, struct fdata_location location)
 {
 	const struct symbol *function = new_function(ctx, location);
 
@@ -45,7 +45,7 @@ static uint64_t fixed_target(const struct func *func, const struct insn *insn)
 
 /* Where an edge out of the function ends, now that it starts at @insn, which may be NULL. */
 static uint64_t new_target(const struct retarget_ctx *ctx, const struct insn *insn,
-			   struct fdata_place to)
+			   struct fdata_location to)
 {
 	const struct symbol *function = new_function(ctx, to);
 	uint64_t fixed = insn ? fixed_target(&ctx->func, insn) : 0;
@@ -102,7 +102,8 @@ uint64_t remap_exactly(const struct retarget_ctx *ctx, const struct func_profile
 }
 
 /* Whether @insn leaves the function directly for the one that @to names. */
-static bool leads_to(const struct retarget_ctx *ctx, const struct insn *insn, struct fdata_place to)
+static bool leads_to(const struct retarget_ctx *ctx, const struct insn *insn,
+		     struct fdata_location to)
 {
 	const struct func *func = &ctx->func;
 	uint64_t target = fixed_target(func, insn);

@@ -212,10 +212,10 @@ struct error *retarget_if_needed(struct profile *profile, const char *path,
 	TRY(retarget(&result, profile, path, binary));
 	vec_for_each(function, &result.functions)
 		if (function->kept < function->weight)
-			vec_push(&result.profile.losses,
-				 (struct profile_loss){ xstrdup(function->old_name),
-							function->weight - function->kept,
-							function->new_name != NULL });
+			vec_push(&result.profile.dropped,
+				 (struct dropped_weight){ xstrdup(function->old_name),
+							  function->weight - function->kept,
+							  function->new_name != NULL });
 	/* Messages about the match rate name the release that was recorded. */
 	free(result.profile.meta.release);
 	result.profile.meta.release = meta->release ? xstrdup(meta->release) : NULL;

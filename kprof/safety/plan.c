@@ -87,7 +87,7 @@ static void add_func(struct plan *plan, struct func_profile *profile)
 }
 
 /* The weight that retargeting had to drop lowers the match rate. */
-static void add_dropped(struct plan *plan, const struct profile_loss *dropped)
+static void add_dropped(struct plan *plan, const struct dropped_weight *dropped)
 {
 	struct func_profile profile = { .name = dropped->name,
 					.weight = dropped->weight,
@@ -161,7 +161,7 @@ void plan_init(struct plan *plan, const struct object *kernel, const struct prof
 	vec_for_each(each, &plan->bound)
 		if (each->weight)
 			add_func(plan, each);
-	vec_for_each(dropped, &profile->losses)
+	vec_for_each(dropped, &profile->dropped)
 		add_dropped(plan, dropped);
 	vec_sort_by_key(&plan->funcs);
 	merge_aliases(plan);

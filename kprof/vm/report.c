@@ -28,7 +28,7 @@ static char *take_rest(const struct line_reader *lines)
 	return xstrndup(lines->at, lines->end - lines->at);
 }
 
-static bool parse_object(struct line_reader *lines, struct recorded_object *object)
+static bool parse_object(struct line_reader *lines, struct mapped_code *object)
 {
 	if (!lines_hex(lines, &object->start) || !lines_hex(lines, &object->size))
 		return false;
@@ -36,18 +36,18 @@ static bool parse_object(struct line_reader *lines, struct recorded_object *obje
 	AUTO_FREE char *build_id = take_word(lines);
 
 	/* perf.data has no room for more, and perf too keeps the start of a longer one. */
-	object->build_id_size = MIN(strlen(build_id) / 2, sizeof(object->build_id));
-	for (size_t i = 0; i < object->build_id_size; i++) {
+	object->id.size = MIN(strlen(build_id) / 2, sizeof(object->id.bytes));
+	for (size_t i = 0; i < object->id.size; i++) {
 		const char digits[] = { build_id[2 * i], build_id[2 * i + 1], '\0' };
 
-		object->build_id[i] = strtoul(digits, NULL, 16);
+		object->id.bytes[i] = strtoul(digits, NULL, 16);
 	}
 	return true;
 }
 
 static void parse_module(struct guest_report *report, struct line_reader *lines)
 {
-	struct recorded_object module = { 0 };
+	struct mapped_code module = { 0 };
 
 	if (parse_object(lines, &module)) {
 		module.name = take_word(lines);

@@ -23,9 +23,9 @@ struct mitigation {
 };
 
 struct guest_report {
-	char *release;		       /* NULL if init never ran */
-	struct recorded_object kernel; /* starts at 0 if the kernel lacks kallsyms */
-	VEC(struct recorded_object) modules;
+	char *release;		   /* NULL if init never ran */
+	struct mapped_code kernel; /* starts at 0 if the kernel lacks kallsyms */
+	VEC(struct mapped_code) modules;
 	VEC(struct mitigation) mitigations;
 	VEC(struct guest_step) steps;
 	uint64_t cpus, taint;

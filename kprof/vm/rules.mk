@@ -5,7 +5,7 @@
 GUEST_CC ?= $(CC)
 VM_FLAGS = -I. -D_GNU_SOURCE -std=gnu11 -O2 -s $(WARNINGS) $(filter -Werror,$(CFLAGS))
 VM_HEADERS := $(wildcard kprof/vm/*/*.h lib/base/*.h) kprof/vm/protocol.h kprof/vm/tracer.h \
-	lib/perfdata/write.h
+	lib/perfdata/maps.h lib/perfdata/write.h
 VM_PARTS := $(addprefix $(O)/vm/,init workload plugin.so)
 
 $(O)/vm/init: $(filter-out %/workload.c,$(sort $(wildcard kprof/vm/guest/*.c))) \

@@ -59,10 +59,10 @@ static struct error *check_unpacking(const struct vm_run *run, const char *initr
 /* The probes' offsets are right only for the vmlinux that they were taken from. */
 static struct error *check_probed_kernel(const struct vm_run *run, const struct probe_plan *probes)
 {
-	const struct recorded_object *text = &run->report.kernel;
-	size_t size = MIN(text->build_id_size, probes->build_id.len);
+	const struct mapped_code *text = &run->report.kernel;
+	size_t size = MIN(text->id.size, probes->build_id.len);
 
-	if (size && memcmp(text->build_id, probes->build_id.at, size) != 0)
+	if (size && memcmp(text->id.bytes, probes->build_id.at, size) != 0)
 		return error_remedy(error_failed("%s: has another build-id than %s", probes->path,
 						 run->kernel->path),
 				    "give the vmlinux that this bzImage was made from");

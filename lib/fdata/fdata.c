@@ -11,12 +11,12 @@ void fdata_deinit(struct fdata *fdata)
 	vec_free(&fdata->records);
 	vec_free(&fdata->memory);
 	seen_deinit(&fdata->cache.texts);
-	vec_free(&fdata->cache.places);
+	vec_free(&fdata->cache.locations);
 	free(fdata->events);
 	*fdata = (struct fdata){ 0 };
 }
 
-struct fdata_place fdata_place(struct fdata *fdata, const char *name, uint64_t offset)
+struct fdata_location fdata_location(struct fdata *fdata, const char *name, uint64_t offset)
 {
 	const size_t *known = strmap_get(&fdata->name_index, name);
 	size_t index = known ? *known : fdata->names.len;
@@ -25,12 +25,12 @@ struct fdata_place fdata_place(struct fdata *fdata, const char *name, uint64_t o
 		vec_push(&fdata->names, xstrdup(name));
 		*strmap_put(&fdata->name_index, fdata->names.at[index]) = index;
 	}
-	return (struct fdata_place){ .name = index, .symbol = true, .offset = offset };
+	return (struct fdata_location){ .name = index, .symbol = true, .offset = offset };
 }
 
-struct fdata_place fdata_unknown(struct fdata *fdata)
+struct fdata_location fdata_unknown(struct fdata *fdata)
 {
-	return (struct fdata_place){ .name = fdata_place(fdata, "[unknown]", 0).name };
+	return (struct fdata_location){ .name = fdata_location(fdata, "[unknown]", 0).name };
 }
 
 static int compare_names(const void *a, const void *b, void *names)
@@ -54,8 +54,8 @@ static uint32_t *rank_names(const struct fdata *fdata)
 	return ranks;
 }
 
-static int compare_places(const struct fdata_place *a, const struct fdata_place *b,
-			  const uint32_t *ranks)
+static int compare_locations(const struct fdata_location *a, const struct fdata_location *b,
+			     const uint32_t *ranks)
 {
 	if (a->symbol != b->symbol)
 		return COMPARE(b->symbol, a->symbol);
@@ -67,9 +67,9 @@ static int compare_places(const struct fdata_place *a, const struct fdata_place 
 static int compare_records(const void *left, const void *right, void *ranks)
 {
 	const struct fdata_record *a = left, *b = right;
-	int order = compare_places(&a->from, &b->from, ranks);
+	int order = compare_locations(&a->from, &b->from, ranks);
 
-	return order ? order : compare_places(&a->to, &b->to, ranks);
+	return order ? order : compare_locations(&a->to, &b->to, ranks);
 }
 
 static struct error *sort_records(const struct fdata *fdata, fdata_records *records,
@@ -154,10 +154,10 @@ struct error *fdata_check_total(const struct fdata *fdata, const char *path)
 			    "scale it down with `kprof merge --normalize`");
 }
 
-static void drop_kernel_address(struct fdata_place *place)
+static void drop_kernel_address(struct fdata_location *location)
 {
-	if (!place->symbol && (int64_t)place->offset < 0)
-		place->offset = 0;
+	if (!location->symbol && (int64_t)location->offset < 0)
+		location->offset = 0;
 }
 
 void fdata_drop_kernel_addresses(struct fdata *fdata)

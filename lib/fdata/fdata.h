@@ -17,7 +17,7 @@ enum fdata_kind {
 	FDATA_SAMPLES, /* "no_lbr" */
 };
 
-struct fdata_place {
+struct fdata_location {
 	uint32_t name; /* an index into fdata.names */
 	bool symbol;   /* false for "[unknown]" and other names that are not in the binary */
 	uint64_t offset;
@@ -25,7 +25,7 @@ struct fdata_place {
 
 /* A plain sample has only @from and @count; its @to is all zero. */
 struct fdata_record {
-	struct fdata_place from, to;
+	struct fdata_location from, to;
 	uint64_t count, mispredicts;
 	/* Records with one nonzero key, parsed into one struct fdata, have the same locations. */
 	uint32_t key;
@@ -33,11 +33,11 @@ struct fdata_record {
 
 typedef VEC(struct fdata_record) fdata_records;
 
-/* The places in the lines that fdata_parse() has read, all from profiles of one kind. */
+/* The locations in the lines that fdata_parse() has read, all from profiles of one kind. */
 struct fdata_cache {
 	enum fdata_kind kind;
-	struct seen_texts texts;	/* each line up to its counts */
-	VEC(struct fdata_place) places; /* two for each text: its from and its to */
+	struct seen_texts texts;	      /* each line up to its counts */
+	VEC(struct fdata_location) locations; /* two for each text: its from and its to */
 };
 
 /* Zero-initialised means an empty branch profile. */
@@ -59,13 +59,13 @@ void fdata_deinit(struct fdata *fdata);
  */
 void fdata_drop_kernel_addresses(struct fdata *fdata);
 
-/* The place @offset bytes into the symbol @name, which is copied. */
-struct fdata_place fdata_place(struct fdata *fdata, const char *name, uint64_t offset);
-struct fdata_place fdata_unknown(struct fdata *fdata);
+/* The location @offset bytes into the symbol @name, which is copied. */
+struct fdata_location fdata_location(struct fdata *fdata, const char *name, uint64_t offset);
+struct fdata_location fdata_unknown(struct fdata *fdata);
 
-static inline const char *fdata_name(const struct fdata *fdata, struct fdata_place place)
+static inline const char *fdata_name(const struct fdata *fdata, struct fdata_location location)
 {
-	return fdata->names.at[place.name];
+	return fdata->names.at[location.name];
 }
 
 /* Adds the counts of @part to @sum. False if one would pass FDATA_MAX_COUNT. */

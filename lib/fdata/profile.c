@@ -259,8 +259,8 @@ void profile_deinit(struct profile *profile)
 {
 	fdata_deinit(&profile->fdata);
 	meta_deinit(&profile->meta);
-	vec_for_each(loss, &profile->losses)
-		free(loss->name);
-	vec_free(&profile->losses);
+	vec_for_each(dropped, &profile->dropped)
+		free(dropped->name);
+	vec_free(&profile->dropped);
 	profile->meta_state = META_ABSENT;
 }

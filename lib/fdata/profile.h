@@ -10,7 +10,7 @@ enum meta_state {
 };
 
 /* Weight that retargeting had to leave out. */
-struct profile_loss {
+struct dropped_weight {
 	char *name; /* as the profile had it */
 	uint64_t weight;
 	bool found; /* the function is still there, and its code differs */
@@ -20,8 +20,8 @@ struct profile {
 	struct fdata fdata;
 	struct meta meta; /* has only recorded weights unless @meta_state is META_PRESENT */
 	enum meta_state meta_state;
-	struct seen_texts *seen;	 /* or NULL; profile_read() passes it to meta_parse() */
-	VEC(struct profile_loss) losses; /* not stored */
+	struct seen_texts *seen;	    /* or NULL; profile_read() passes it to meta_parse() */
+	VEC(struct dropped_weight) dropped; /* not stored */
 };
 
 /* Where profile_write() puts the meta file. The caller frees the result of both functions. */

@@ -4,11 +4,11 @@
  *
  *   [no_lbr EVENT...]
  *   [boltedcollection]
- *   PLACE PLACE MISPREDICTS COUNT	a branch, or
- *   PLACE COUNT			a sample, after no_lbr
- *   PLACE PLACE COUNT			a data access; these come last
+ *   LOCATION LOCATION MISPREDICTS COUNT   a branch, or
+ *   LOCATION COUNT                        a sample, after no_lbr
+ *   LOCATION LOCATION COUNT               a data access; these come last
  *
- * A place is KIND NAME HEXOFFSET. Kind 0 is no symbol, 1 a symbol and 2 a local one, which BOLT
+ * A location is KIND NAME HEXOFFSET. Kind 0 is no symbol, 1 a symbol and 2 a local one, which BOLT
  * treats like 1; a data access adds 3. A backslash precedes each space and backslash in a name.
  */
 #include "lib/base/lines.h"
@@ -54,7 +54,7 @@ static bool take_new_name(struct fdata_parser *parser, struct raw_name *name)
 		return false;
 	*copy = '\0';
 	*name = (struct raw_name){ start, at - start,
-				   fdata_place(parser->fdata, parser->name.at, 0).name };
+				   fdata_location(parser->fdata, parser->name.at, 0).name };
 	return true;
 }
 
@@ -74,8 +74,8 @@ static inline bool take_name(struct fdata_parser *parser, struct raw_name *name)
 	return true;
 }
 
-static inline struct error *take_place(struct fdata_parser *parser, bool memory,
-				       struct fdata_place *place, struct raw_name *name)
+static inline struct error *take_location(struct fdata_parser *parser, bool memory,
+					  struct fdata_location *location, struct raw_name *name)
 {
 	struct line_reader *lines = &parser->lines;
 	bool one_digit = lines->end - lines->at >= 2 && is_blank(lines->at[1]);
@@ -85,11 +85,11 @@ static inline struct error *take_place(struct fdata_parser *parser, bool memory,
 		return lines_expected(lines,
 				      memory ? "3, 4 or 5 and a name" : "0, 1 or 2 and a name");
 	lines_resume(lines, lines->at + 2);
-	place->symbol = kind != 0;
+	location->symbol = kind != 0;
 	if (!take_name(parser, name))
 		return lines_expected(lines, "a name");
-	place->name = name->index;
-	if (!lines_hex(lines, &place->offset))
+	location->name = name->index;
+	if (!lines_hex(lines, &location->offset))
 		return lines_expected(lines, "a hexadecimal offset");
 	return NULL;
 }
@@ -114,8 +114,8 @@ static size_t length_before(const struct line_reader *lines, int fields)
 	return end - lines->at;
 }
 
-static struct error *take_places(struct fdata_parser *parser, bool memory, bool branch,
-				 struct fdata_record *record)
+static struct error *take_locations(struct fdata_parser *parser, bool memory, bool branch,
+				    struct fdata_record *record)
 {
 	struct fdata_cache *cache = parser->cache;
 	struct line_reader *lines = &parser->lines;
@@ -124,20 +124,20 @@ static struct error *take_places(struct fdata_parser *parser, bool memory, bool 
 	struct raw_name name;
 
 	if (length && seen_find(&cache->texts, start, length, &number)) {
-		record->from = cache->places.at[2 * number];
-		record->to = cache->places.at[2 * number + 1];
+		record->from = cache->locations.at[2 * number];
+		record->to = cache->locations.at[2 * number + 1];
 		record->key = number + 1;
 		lines_resume(lines, start + length + 1);
 		return NULL;
 	}
-	TRY(take_place(parser, memory, &record->from, &name));
+	TRY(take_location(parser, memory, &record->from, &name));
 	parser->source = name;
 	if (branch || memory)
-		TRY(take_place(parser, memory, &record->to, &name));
+		TRY(take_location(parser, memory, &record->to, &name));
 	/* With unusual blanks, the guess at where the locations end may have been wrong. */
 	if (length && lines->at == start + length + 1 && seen_add(&cache->texts, start, length)) {
-		vec_push(&cache->places, record->from);
-		vec_push(&cache->places, record->to);
+		vec_push(&cache->locations, record->from);
+		vec_push(&cache->locations, record->to);
 	}
 	return NULL;
 }
@@ -150,7 +150,7 @@ static struct error *parse_record(struct fdata_parser *parser)
 	fdata_records *records = memory ? &parser->fdata->memory : &parser->fdata->records;
 	struct fdata_record record = { 0 };
 
-	TRY(take_places(parser, memory, branch, &record));
+	TRY(take_locations(parser, memory, branch, &record));
 	if (branch)
 		TRY(take_count(lines, &record.mispredicts));
 	TRY(take_count(lines, &record.count));
@@ -211,7 +211,7 @@ struct error *fdata_parse(struct fdata *fdata, const void *text, size_t size, co
 		TRY(refuse_other_formats(lines));
 	while (more && parse_header(fdata, lines))
 		more = lines_next(lines);
-	if (!fdata->cache.places.len)
+	if (!fdata->cache.locations.len)
 		fdata->cache.kind = fdata->kind;
 	/* Filling the cache would only slow down a command that reads one profile. */
 	if (fdata->names.len && fdata->cache.kind == fdata->kind)
@@ -236,17 +236,17 @@ static inline void print_number(FILE *stream, uint64_t value, unsigned int base,
 	putc_unlocked(after, stream);
 }
 
-static void print_place(const struct fdata *fdata, struct fdata_place place, unsigned int base_kind,
-			FILE *stream)
+static void print_location(const struct fdata *fdata, struct fdata_location location,
+			   unsigned int base_kind, FILE *stream)
 {
-	print_number(stream, base_kind + place.symbol, 10, ' ');
-	for (const char *at = fdata_name(fdata, place); *at; at++) {
+	print_number(stream, base_kind + location.symbol, 10, ' ');
+	for (const char *at = fdata_name(fdata, location); *at; at++) {
 		if (is_blank(*at) || *at == '\\')
 			putc_unlocked('\\', stream);
 		putc_unlocked(*at, stream);
 	}
 	putc_unlocked(' ', stream);
-	print_number(stream, place.offset, 16, ' ');
+	print_number(stream, location.offset, 16, ' ');
 }
 
 void fdata_print(const struct fdata *fdata, FILE *stream)
@@ -257,16 +257,16 @@ void fdata_print(const struct fdata *fdata, FILE *stream)
 	if (fdata->bolted)
 		fputs("boltedcollection\n", stream);
 	vec_for_each(record, &fdata->records) {
-		print_place(fdata, record->from, 0, stream);
+		print_location(fdata, record->from, 0, stream);
 		if (fdata->kind == FDATA_BRANCHES) {
-			print_place(fdata, record->to, 0, stream);
+			print_location(fdata, record->to, 0, stream);
 			print_number(stream, record->mispredicts, 10, ' ');
 		}
 		print_number(stream, record->count, 10, '\n');
 	}
 	vec_for_each(record, &fdata->memory) {
-		print_place(fdata, record->from, MEMORY_KINDS, stream);
-		print_place(fdata, record->to, MEMORY_KINDS, stream);
+		print_location(fdata, record->from, MEMORY_KINDS, stream);
+		print_location(fdata, record->to, MEMORY_KINDS, stream);
 		print_number(stream, record->count, 10, '\n');
 	}
 }

@@ -307,7 +307,7 @@ static const struct map_change *search_back(const struct process_maps *process, 
 		if (change->kind != CHANGE_MAP)
 			return change->kind == CHANGE_FORK ? change : NULL;
 		if (narrow(range, addr, mapping->start, mapping->start + mapping->size - 1)) {
-			range->object = change->file;
+			range->file = change->file;
 			range->bias = mapping->offset - mapping->start;
 			break;
 		}

@@ -66,8 +66,8 @@ const struct mapped_file *maps_file(const struct maps *maps, size_t index);
  */
 struct mapped_range {
 	uint64_t first, last, since, until;
-	const struct mapped_file *object; /* NULL if nothing is mapped there */
-	uint64_t bias;			  /* an address plus this is the offset in the file */
+	const struct mapped_file *file; /* NULL if nothing is mapped there */
+	uint64_t bias;			/* an address plus this is the offset in the file */
 	uint32_t pid;
 	uint32_t note; /* free for the caller to use; 0 in a new result */
 	size_t version;
@@ -77,7 +77,7 @@ struct mapped_range {
 #define MAPS_CACHE_WAYS 8
 
 /* Recent results, for one thread. Zero-initialised means empty. */
-struct span_cache {
+struct maps_cache {
 	struct mapped_range sets[MAPS_CACHE_SETS][MAPS_CACHE_WAYS];
 };
 
@@ -93,7 +93,7 @@ static inline bool mapped_range_holds(const struct mapped_range *range, const st
 }
 
 /* What @pid had mapped at @addr at @time. The result lasts until the next call with this @cache. */
-static inline struct mapped_range *maps_find(const struct maps *maps, struct span_cache *cache,
+static inline struct mapped_range *maps_find(const struct maps *maps, struct maps_cache *cache,
 					     uint32_t pid, uint64_t time, uint64_t addr)
 {
 	struct mapped_range *set = cache->sets[pid % MAPS_CACHE_SETS];

@@ -65,15 +65,15 @@ static void put_sample_id(byte_vec *bytes)
 		put_u64(bytes, 0);
 }
 
-static void put_map(byte_vec *bytes, const struct recorded_object *object, const char *name,
+static void put_map(byte_vec *bytes, const struct mapped_code *code, const char *name,
 		    uint64_t pgoff)
 {
 	size_t start = begin_record(bytes, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
 
 	put_u32(bytes, UINT32_MAX);
 	put_u32(bytes, 0);
-	put_u64(bytes, object->start);
-	put_u64(bytes, object->size);
+	put_u64(bytes, code->start);
+	put_u64(bytes, code->size);
 	put_u64(bytes, pgoff);
 	put_text(bytes, name, 8);
 	put_sample_id(bytes);
@@ -91,32 +91,32 @@ static void put_task(byte_vec *bytes, const char *name)
 	end_record(bytes, start);
 }
 
-static void put_build_id(byte_vec *bytes, const struct recorded_object *object, const char *name)
+static void put_build_id(byte_vec *bytes, const struct mapped_code *code, const char *name)
 {
-	if (!object->build_id_size)
+	if (!code->id.size)
 		return;
 
 	size_t start = begin_record(bytes, 0, PERF_RECORD_MISC_KERNEL | MISC_BUILD_ID_SIZE);
 
 	put_u32(bytes, UINT32_MAX);
-	vec_append(bytes, object->build_id, sizeof(object->build_id));
-	put_u32(bytes, object->build_id_size);
+	vec_append(bytes, code->id.bytes, sizeof(code->id.bytes));
+	put_u32(bytes, code->id.size);
 	put_text(bytes, name, 64);
 	end_record(bytes, start);
 }
 
 static int compare_starts(const void *a, const void *b)
 {
-	return COMPARE(((const struct recorded_object *)a)->start,
-		       ((const struct recorded_object *)b)->start);
+	return COMPARE(((const struct mapped_code *)a)->start,
+		       ((const struct mapped_code *)b)->start);
 }
 
-/* Adds each object's map to @records and its build-id to @build_ids. */
-static void put_objects(byte_vec *records, byte_vec *build_ids,
-			const struct kernel_recording *recording)
+/* Adds their mmap records to @records, and their build-ids to @build_ids. */
+static void put_kernel_and_modules(byte_vec *records, byte_vec *build_ids,
+				   const struct kernel_recording *recording)
 {
 	size_t count = recording->module_count;
-	AUTO_FREE struct recorded_object *modules =
+	AUTO_FREE struct mapped_code *modules =
 		xmemdup(recording->modules, count * sizeof(*modules));
 
 	/* For the kernel, pgoff is the run-time address of the symbol that ends the name. */
@@ -258,7 +258,7 @@ void perfdata_write(FILE *stream, const struct kernel_recording *recording)
 	byte_vec features[FEATURE_LIMIT] = { 0 };
 	uint64_t map = 1 << FEATURE_BRANCH_STACK;
 
-	put_objects(&records, &features[FEATURE_BUILD_ID], recording);
+	put_kernel_and_modules(&records, &features[FEATURE_BUILD_ID], recording);
 	put_task(&records, recording->task);
 	put_feature_text(&features[FEATURE_OSRELEASE], recording->release);
 	put_feature_text(&features[FEATURE_ARCH], "x86_64");

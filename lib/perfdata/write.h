@@ -4,10 +4,9 @@
 
 #include <stdio.h>
 
-#include "lib/base/util.h"
+#include "lib/perfdata/maps.h"
 
 #define BRANCH_STACK_DEPTH 32
-#define RECORDED_BUILD_ID_MAX 20
 
 struct recorded_branch {
 	uint64_t from, to;
@@ -20,19 +19,18 @@ struct branch_stack {
 };
 
 /* The kernel's text or a module, at its run-time address. */
-struct recorded_object {
+struct mapped_code {
 	char *name; /* a module's, as in /proc/modules */
 	uint64_t start, size;
-	uint8_t build_id[RECORDED_BUILD_ID_MAX];
-	uint8_t build_id_size; /* 0 if it has none */
+	struct recorded_id id;
 };
 
 struct kernel_recording {
 	const char *release;
 	const char *cpu;  /* a description */
 	const char *task; /* the name of the one task to which all samples are attributed */
-	struct recorded_object kernel; /* starts at _text */
-	const struct recorded_object *modules;
+	struct mapped_code kernel; /* starts at _text */
+	const struct mapped_code *modules;
 	size_t module_count;
 	uint64_t period;		   /* taken branches between samples */
 	const struct branch_stack *stacks; /* each with a depth from 1 to BRANCH_STACK_DEPTH */

@@ -99,3 +99,27 @@ setup() {
 	run -2 kprof merge nested
 	says 'is compressed more than once'
 }
+
+@test "a compressed kernel optimises to the same bytes" {
+	need llvm-bolt-22
+	"$ROOT/tests/fixtures/kernel/build" kernel
+	kprof optimize kernel --profile kernel.fdata -o expected
+	xz kernel
+	gzip kernel.fdata
+	kprof optimize kernel.xz --profile kernel.fdata.gz -o optimized
+	cmp expected optimized
+	zstd -q optimized
+	kprof verify kernel.xz optimized.zst
+}
+
+@test "source lines come from a compressed file, and zstd in DWARF is read or named" {
+	gcc -g -O2 -shared -fPIC "$FIXTURE/program.c" -o program
+	function=$(nm program | awk '$2 == "T" && $3 !~ /^_/ { print $3; exit }')
+	printf 'no_lbr\n1 %s 0 1\n' "$function" >profile
+	gzip -k program
+	run -0 kprof annotate program.gz "$function" --profile profile
+	says 'program.c:'
+	objcopy --compress-debug-sections=zstd program
+	run -0 kprof annotate program "$function" --profile profile
+	says 'program.c:' || says 'its DWARF is compressed with zstd'
+}

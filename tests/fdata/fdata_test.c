@@ -47,7 +47,7 @@ static void records_survive_a_round_trip(void **state)
 			 "no_lbr cycles:u\nboltedcollection\n1 f 1a 6\n");
 }
 
-static void saving_habits_change_nothing(void **state)
+static void line_ends_and_blanks_change_nothing(void **state)
 {
 	(void)state;
 	assert_canonical(
@@ -57,7 +57,7 @@ static void saving_habits_change_nothing(void **state)
 	assert_canonical("no_lbr cycles\r1 f 4 2\r", "no_lbr cycles\n1 f 4 2\n");
 }
 
-static void damage_is_located(void **state)
+static void errors_name_the_line(void **state)
 {
 	(void)state;
 	assert_refused("\n1 a 4 1 a 10 0\n",
@@ -137,8 +137,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_survive_a_round_trip),
-		cmocka_unit_test(saving_habits_change_nothing),
-		cmocka_unit_test(damage_is_located),
+		cmocka_unit_test(line_ends_and_blanks_change_nothing),
+		cmocka_unit_test(errors_name_the_line),
 		cmocka_unit_test(meta_belongs_to_one_profile),
 		cmocka_unit_test(a_newer_meta_is_refused),
 	};

@@ -19,7 +19,7 @@
 
 static int renames_left = -1;
 
-/* Takes the place of libc's, so that a writer can die before or after any of its renames. */
+/* Overrides libc's rename(), so that a writer can die before or after any of its renames. */
 int rename(const char *old, const char *new)
 {
 	if (renames_left-- == 0)
@@ -36,10 +36,10 @@ int rename(const char *old, const char *new)
 static bool write_version(const char *path, unsigned int version)
 {
 	CLEANUP(profile_deinit) struct profile profile = { 0 };
-	struct fdata_place place = fdata_place(&profile.fdata, "f", 0);
+	struct fdata_location location = fdata_location(&profile.fdata, "f", 0);
 
 	vec_push(&profile.fdata.records,
-		 (struct fdata_record){ .from = place, .to = place, .count = version });
+		 (struct fdata_record){ .from = location, .to = location, .count = version });
 	meta_add(&profile.meta, "f", version, 0);
 	profile.meta_state = version % 2 ? META_PRESENT : META_ABSENT;
 

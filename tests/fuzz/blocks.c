@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Two functions' blocks, a line each: pairs are mutual, and flow is carried onto real edges only.
+/*
+ * Block hashes of two functions, one on each line. Matches must be mutual, and counts may be
+ * remapped only onto edges that exist.
  */
 #include "kprof/retarget/flow.h"
 #include "tests/fuzz/fuzz.h"
@@ -8,7 +10,7 @@
 
 static bool parse(struct block_hashes *hashes, const char *text)
 {
-	/* The first pass finds the size that the second must be told. */
+	/* The first call only finds the size of the function, which the second needs. */
 	return text && !block_hashes_parse(hashes, text, 0) &&
 	       block_hashes_parse(hashes, text, hashes->size);
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Damaged DWARF and a damaged code map, in a file that shuffle_code has left stale. */
+/*
+ * Updates damaged DWARF by a damaged code map. shuffle_code made the seeds, and left their DWARF as
+ * it was.
+ */
 #include "kprof/debug/debug.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -57,7 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(image_close) struct image image = { 0 };
 	CLEANUP(object_close) struct object binary = { 0 };
 
-	/* In memory from malloc(), a read past the end is caught. */
+	/* The bytes are copied to the heap, where ASan catches a read past their end. */
 	if (!succeeded(image_adopt(&image, "input", xmemdup(data, size), size)))
 		return 0;
 	free(image_kernel_release(&image));

@@ -36,7 +36,7 @@ static inline const char *as_file(const uint8_t *data, size_t size)
 	return path;
 }
 
-/* The kernel that tests/fuzz/seeds built, and that its seeds are of. */
+/* The kernel that tests/fuzz/seeds built, and from which it made the seeds. */
 static inline const char *fixture_kernel(void)
 {
 	const char *path = getenv("FUZZ_KERNEL");

@@ -3,11 +3,6 @@
 #include "lib/fdata/meta.h"
 #include "tests/fuzz/fuzz.h"
 
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static void require_same(const struct meta *expected, uint64_t digest, const void *text,
 			 size_t size, struct seen_texts *seen)
 {

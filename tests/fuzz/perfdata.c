@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* perf.data: as a file and through a pipe, and on into the converter. */
+/* perf.data, read as a file and through a pipe, and then converted. */
 #include "kprof/convert/convert.h"
 #include "kprof/convert/dump.h"
 #include "tests/fuzz/fuzz.h"
@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		dump_through_pipe(data, size);
 	if (!dump(path, &dumped) || !succeeded(convert(&conversion, &options)))
 		return 0;
-	/* Whatever is converted was dumped. */
+	/* convert cannot use more branches than dump listed. */
 	REQUIRE(conversion.profile.fdata.kind == FDATA_SAMPLES ||
 		conversion.stats.classes[CLASS_USED] <= dumped);
 	REQUIRE(conversion.profile.fdata.records.len > 0);

@@ -52,7 +52,7 @@ static struct error *add_step(struct maps *maps, const struct step *step, size_t
 static void any_order_of_changes_gives_the_right_answers(void **state)
 {
 	AUTO_FREE struct step *steps = xcalloc(CHANGES + 1, sizeof(*steps));
-	AUTO_FREE struct span_cache *cache = xcalloc(1, sizeof(*cache));
+	AUTO_FREE struct maps_cache *cache = xcalloc(1, sizeof(*cache));
 	CLEANUP(maps_deinit) struct maps maps = { 0 };
 	unsigned short seed[3] = { 4, 5, 6 };
 
@@ -74,7 +74,7 @@ static void any_order_of_changes_gives_the_right_answers(void **state)
 		uint64_t page = nrand48(seed) % PAGES;
 		const struct mapped_range *range = maps_find(&maps, cache, pid, time, page);
 
-		assert_int_equal(range->object ? page + range->bias : 0,
+		assert_int_equal(range->file ? page + range->bias : 0,
 				 steps[time].offsets[pid][page]);
 	}
 }

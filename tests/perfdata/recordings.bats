@@ -47,7 +47,7 @@ perf_reads_it() {
 	converts_like_plain 'attr-size 80'
 	converts_like_plain 'attr-size 136;pipe'
 	converts_like_plain 'attr-size 400'
-	# A group read with ids and losses; a single read; a call chain, raw data and an address.
+	# A group read with ids and lost counts; a single read; a call chain, raw data and an address.
 	converts_like_plain "event cycles fields=$((WITH_ID | 0x10)) read=0x1f;event instructions fields=$WITH_ID"
 	converts_like_plain "event cycles fields=$((USUAL | 0x10)) read=0x15"
 	converts_like_plain "event cycles fields=$((USUAL | 0x428))"
@@ -69,7 +69,7 @@ perf_reads_it() {
 	profile_is out '@call @helper 0 5'
 }
 
-@test "unknown records are skipped, and losses are reported" {
+@test "unknown records are skipped, and lost ones are reported" {
 	converts_like_plain '' 'record 22 24' 'record 84 333' 'record 4000 65535' 'lost 12' 'lost 30'
 	run -0 kprof convert "$VMLINUX" -p perf.data -o out
 	says 'lost 0 records and 42 samples'
@@ -115,7 +115,7 @@ refused() {
 	[ ! -e out ]
 }
 
-@test "a lying size field is refused, with its place" {
+@test "a wrong size field is refused, with its offset" {
 	export ASAN_OPTIONS=$ASAN_OPTIONS:max_allocation_size_mb=80
 	local field huge=0000000000000010
 	for field in '16:damaged header' '24:the event table' '32:damaged header' '40:damaged header' \

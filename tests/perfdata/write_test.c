@@ -10,7 +10,7 @@
 /* From Linux 6.4 a module's size includes its data, which lies elsewhere. */
 static void overlapping_modules_keep_their_own_text(void **state)
 {
-	struct recorded_object modules[] = {
+	struct mapped_code modules[] = {
 		{ .name = "newer", .start = 0xffffffffc0002000, .size = 0x8000 },
 		{ .name = "older", .start = 0xffffffffc0000000, .size = 0x8000 },
 	};
@@ -24,7 +24,7 @@ static void overlapping_modules_keep_their_own_text(void **state)
 	};
 	const struct scan_options scan = { .jobs = 1, .max_samples = UINT64_MAX };
 	CLEANUP(recording_close) struct recording read = { 0 };
-	AUTO_FREE struct span_cache *cache = xcalloc(1, sizeof(*cache));
+	AUTO_FREE struct maps_cache *cache = xcalloc(1, sizeof(*cache));
 	FILE *file = tmpfile();
 	AUTO_FREE char *path = xasprintf("/dev/fd/%d", fileno(file));
 
@@ -35,10 +35,10 @@ static void overlapping_modules_keep_their_own_text(void **state)
 	assert_null(recording_scan(&read, &scan));
 	fclose(file);
 	for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-		const struct mapped_range *span =
+		const struct mapped_range *mapped =
 			maps_find(&read.maps, cache, KERNEL_PID, UINT64_MAX, modules[i].start);
 
-		assert_non_null(strstr(span->object->name, modules[i].name));
+		assert_non_null(strstr(mapped->file->name, modules[i].name));
 	}
 }
 

@@ -114,7 +114,7 @@ profile_of() {
 	says 'is a YAML profile'
 }
 
-@test "saving habits change nothing, and damage is located" {
+@test "a BOM, CRLF and blank lines change nothing, and errors name the line" {
 	{ printf '\xef\xbb\xbf\r\n' && sed 's/$/\r\n\r/' b | head -c -4; } >saved
 	cmp <(kprof merge a b) <(kprof merge a saved)
 	echo old >sum
