@@ -21,8 +21,8 @@ install: all man
 	$(Q)$(INSTALL) -D -m 755 -t $(call staged,$(BINDIR)) $(O)/kprof
 	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(MANDIR)/man1) $(O)/man/*.1
 	$(Q)$(INSTALL) -D -m 644 packaging/completion.bash $(call staged,$(COMPLETIONDIR)/kprof)
-	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DOCDIR)) README.md
-	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DOCDIR)/docs) docs/*.md
+	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DOCDIR)) README.md CHANGELOG.md
+	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DOCDIR)/docs) docs/*.md docs/page.png
 	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof) Kconfig.prof
 	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof/kbuild) $(KBUILD_RULES)
 	$(Q)$(INSTALL) -D -m 755 -t $(call staged,$(DATADIR)/kprof/kbuild) $(KBUILD_PROGRAMS)
@@ -34,8 +34,8 @@ uninstall:
 	$(Q)rm -f $(call staged,$(BINDIR)/kprof) $(call staged,$(COMPLETIONDIR)/kprof) \
 		$(call staged,$(MANDIR)/man1/kprof.1) $(call staged,$(MANDIR)/man1/kprof-)*.1
 	$(Q)rm -rf $(call staged,$(DATADIR)/kprof)
-	$(Q)rm -f $(call staged,$(DOCDIR)/README.md) \
-		$(foreach page,$(wildcard docs/*.md),$(call staged,$(DOCDIR)/$(page)))
+	$(Q)rm -f $(foreach page,README.md CHANGELOG.md docs/page.png $(wildcard docs/*.md), \
+		$(call staged,$(DOCDIR)/$(page)))
 	$(Q)rmdir $(call staged,$(DOCDIR)/docs) $(call staged,$(DOCDIR)) 2>/dev/null || true
 
 dist deb rpm pacman:

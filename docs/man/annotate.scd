@@ -14,4 +14,4 @@ kprof annotate vmlinux tcp_ack --profile kernel.fdata --source linux-6.12 --colo
 
 # SEE ALSO
 
-*kprof*(1), *kprof-report*(1), *kprof-callgraph*(1), and _annotate.md_ and _symbols.md_ in the manual
+*kprof*(1), *kprof-report*(1), *kprof-callgraph*(1), and _report.md_ in the manual

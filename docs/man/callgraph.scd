@@ -14,4 +14,4 @@ kprof callgraph vmlinux vfs_read -p perf.data --depth 1 -o calls.dot
 
 # SEE ALSO
 
-*kprof*(1), *kprof-report*(1), *kprof-annotate*(1), and _callgraph.md_ in the manual
+*kprof*(1), *kprof-report*(1), *kprof-annotate*(1), and _report.md_ in the manual

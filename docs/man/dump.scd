@@ -8,4 +8,4 @@ kprof dump -p perf.data --stats
 
 # SEE ALSO
 
-*kprof*(1), *kprof-convert*(1), and _dump.md_ in the manual
+*kprof*(1), *kprof-convert*(1), and _record.md_ in the manual

@@ -8,9 +8,10 @@
 
 # DESCRIPTION
 
-kprof turns a system-wide branch recording of a KASLR kernel into a profile, has llvm-bolt reorder
-the hot code, and carries every relocation and table along. It writes a kernel only after proving
-that it is the same program.
+kprof turns a branch recording of a KASLR kernel into a profile, and reorders the blocks of the hot
+functions. llvm-bolt proposes the order; kprof moves the code and updates every relocation and table.
+It writes a kernel only if *kprof-verify*(1) accepts it. _verify.md_ in the manual says what that
+proves and what it assumes.
 
 Results go to standard output, and progress and diagnostics to standard error. Every command that
 reports has *--json*. An output file appears whole or not at all, keeps the mode of the file that

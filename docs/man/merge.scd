@@ -14,4 +14,4 @@ kprof merge -o kernel.fdata --normalize --weighted-input 3,web.fdata db.fdata
 
 # SEE ALSO
 
-*kprof*(1), *kprof-convert*(1), and _merge.md_ in the manual
+*kprof*(1), *kprof-convert*(1), and _profiles.md_ in the manual

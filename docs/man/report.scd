@@ -26,4 +26,4 @@ kprof report vmlinux --profile kernel.fdata --optimized vmlinux.optimized --html
 
 # SEE ALSO
 
-*kprof*(1), *kprof-annotate*(1), *kprof-callgraph*(1), and _report.md_, _page.md_ and _symbols.md_ in the manual
+*kprof*(1), *kprof-annotate*(1), *kprof-callgraph*(1), and _report.md_ in the manual

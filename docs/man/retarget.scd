@@ -8,4 +8,4 @@ kprof retarget new/vmlinux --profile old.fdata -o new.fdata
 
 # SEE ALSO
 
-*kprof*(1), *kprof-convert*(1), *kprof-check*(1), and _retarget.md_ in the manual
+*kprof*(1), *kprof-convert*(1), *kprof-check*(1), and _profiles.md_ in the manual

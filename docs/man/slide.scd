@@ -14,4 +14,4 @@ sudo kprof slide vmlinux
 
 # SEE ALSO
 
-*kprof*(1), *kprof-convert*(1), and _slide.md_ in the manual
+*kprof*(1), *kprof-convert*(1), and _record.md_ in the manual

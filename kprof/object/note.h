@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The ELF note that says what was applied to a kernel. See docs/note.md. */
+/* The ELF note that says what was applied to a kernel. See docs/check.md. */
 #pragma once
 
 #include "lib/elf/editor.h"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# The matrix of real kernels. KERNELS= and MODES= choose among them: see docs/kernels.md.
+# The matrix of real kernels. KERNELS= and MODES= choose among them: see docs/testing.md.
 
 .PHONY: test-kernels kernel-tools
 
