@@ -47,6 +47,23 @@ struct error *orc_read(struct orc_table *table, const struct image *image)
 	return NULL;
 }
 
+void orc_sort(orc_vec *entries)
+{
+	AUTO_VEC orc_vec others = { 0 };
+	size_t terminators = 0;
+
+	vec_for_each(entry, entries) {
+		if (entry->state == ORC_TERMINATOR)
+			entries->at[terminators++] = *entry;
+		else
+			vec_push(&others, *entry);
+	}
+	entries->len = terminators;
+	vec_for_each(entry, &others)
+		vec_push(entries, *entry);
+	vec_sort_by_key(entries);
+}
+
 void orc_deinit(struct orc_table *table)
 {
 	vec_free(&table->entries);

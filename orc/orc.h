@@ -6,6 +6,8 @@
 
 #define ORC_IP_SIZE 4
 #define ORC_STATE_SIZE 6
+/* The state that says "no information", in every format. */
+#define ORC_TERMINATOR 0
 
 /* The state is the six bytes as stored. Moving code never needs their meaning. */
 struct orc_entry {
@@ -22,6 +24,11 @@ struct orc_table {
 
 MUST_CHECK struct error *orc_read(struct orc_table *table, const struct image *image);
 void orc_deinit(struct orc_table *table);
+/*
+ * Sorts by address with terminators first, so that a real entry at the same address wins. A module
+ * needs this: unwind_module_init() in arch/x86/kernel/unwind_orc.c does it when the module loads.
+ */
+void orc_sort(orc_vec *entries);
 
 /* The index of the first entry that lies below the one before it, or 0 if they are in order. */
 size_t orc_first_unsorted(const orc_vec *entries);

@@ -145,7 +145,7 @@ static bool goes_on(const struct checker *checker, const struct table *table)
 	uint64_t next = table_get(table, table->count, FIELD_SITE);
 
 	/* Without IBT, a pointer to any traced function reads as an ftrace site. */
-	if (table->type->sorted && next <= table_get(table, table->count - 1, FIELD_SITE))
+	if (table->sorted && next <= table_get(table, table->count - 1, FIELD_SITE))
 		return false;
 	return symbols == 1 && image_is_code(checker->image, next) &&
 	       table_entry_fits(table, table->count, checker->image);
@@ -185,7 +185,7 @@ void check_table(struct checker *checker, const struct table *table)
 		}
 		if (!site && table->type->zero_is_unused)
 			continue;
-		if (table->type->sorted && site < previous)
+		if (table->sorted && site < previous)
 			entry_error(checker, "order", "it lies below the entry before it");
 		previous = site;
 		table->type->check(checker, table, index);

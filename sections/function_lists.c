@@ -33,6 +33,7 @@ const struct table_type kprobe_blacklist_type = {
 	.name = "kprobe-blacklist",
 	.start = "__start_kprobe_blacklist",
 	.stop = "__stop_kprobe_blacklist",
+	.section = "_kprobe_blacklist",
 	.strides = { 8 },
 	.fields = { { "function", 0, FIELD_ABS64 } },
 	.names_symbols = true,

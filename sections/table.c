@@ -106,6 +106,7 @@ static struct table locate(const struct image *image, enum table_id id, const ch
 		table.addr = section->addr;
 		table.size = section->size;
 	}
+	table.sorted = table.type->sorted && image->type != ET_REL;
 	table.present = table.size || table.problem;
 	if (table.size) {
 		table.data = image_bytes(image, table.addr, table.size);

@@ -77,6 +77,7 @@ struct table {
 	const struct table_type *type;
 	const char *name;
 	bool present;
+	bool sorted; /* its kind is, and this is a linked kernel; the loader sorts a module's */
 	uint64_t addr, size;
 	const uint8_t *data;
 	size_t stride, count;

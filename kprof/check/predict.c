@@ -13,7 +13,8 @@ static void predict_program(findings *list, const struct object *kernel, const s
 		findings_warn(list, "bolt.too-old", 0, "BOLT %s is too old for kernels",
 			      bolt->version)
 			->remedy = BOLT_INSTALL_REMEDY;
-	if (image_symbol(&kernel->image, "linux_banner")->bind != STB_LOCAL)
+	if (object_is_relocatable(kernel) ||
+	    image_symbol(&kernel->image, "linux_banner")->bind != STB_LOCAL)
 		return;
 
 	/* BOLT 19 does not look for the banner, and 22 finds a local one. */
@@ -116,15 +117,15 @@ static void predict_cold_parts(findings *list, const struct object *kernel, cons
 
 static const char *reserved_space_problem(const struct object *kernel, uint64_t start, uint64_t end)
 {
-	const struct section *text = kernel->text;
+	struct range text = kernel->core_text;
 
 	if (!start || !end)
 		return "only one of its two symbols exists, and BOLT stops";
 	if (start >= end)
 		return "it is empty or reversed, and BOLT stops";
-	if (!range_fits(start - text->addr, end - start, text->size))
+	if (start < text.addr || end > text.end)
 		return "it is outside .text, where the kernel does not expect code";
-	vec_for_range(function, &kernel->symtab.functions, start, text->addr + text->size)
+	vec_for_range(function, &kernel->symtab.functions, start, text.end)
 		if (function->sized)
 			return "code lies in or after it; once BOLT uses the space, objcopy drops that code from the bzImage";
 	return NULL;

@@ -59,8 +59,7 @@ static bool is_wanted(const struct object *kernel, const struct plan *plan,
 {
 	if (plan)
 		return vec_find(&plan->funcs, function->addr);
-	return function->addr - kernel->text->addr < kernel->text->size &&
-	       !function_is_prefix(function);
+	return range_holds(kernel->core_text, function->addr) && !function_is_prefix(function);
 }
 
 struct error *skip_list_write(const struct object *kernel, const struct plan *plan,

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/object/kernel.h"
 
+#include "kprof/object/module.h"
+#include "kprof/object/placement.h"
+
 static struct error *wrong_file(const struct image *image, const char *rule, const char *cause,
 				const char *remedy)
 {
@@ -8,14 +11,23 @@ static struct error *wrong_file(const struct image *image, const char *rule, con
 			    remedy);
 }
 
+/* A module may have no code at all, but one whose code has no contents is a debug file. */
+static struct error *require_module_code(const struct image *image)
+{
+	if (image_section(image, THIS_MODULE_SECTION)->data)
+		return NULL;
+	return wrong_file(image, "input.no-code", "the file holds only debug information",
+			  "give the module itself, not a file from `objcopy --only-keep-debug`");
+}
+
 static struct error *require_kernel(const struct image *image)
 {
 	const struct section *text = image_section(image, ".text");
 
-	if (image->type == ET_REL)
+	if (image->type == ET_REL && !image_section(image, THIS_MODULE_SECTION))
 		return wrong_file(image, "input.module",
-				  "this is a module or an object file, not a vmlinux",
-				  "BOLT takes only the linked kernel; build hot modules in (=y)");
+				  "this is an object file, not a vmlinux or a module",
+				  "give the vmlinux, or a module's finished .ko file");
 	if (image->machine != EM_X86_64 || !image->is_64bit)
 		return wrong_file(
 			image, "input.architecture",
@@ -26,6 +38,8 @@ static struct error *require_kernel(const struct image *image)
 	if (!image->symbols.len)
 		return wrong_file(image, "input.stripped", "the symbols were stripped",
 				  VMLINUX_REMEDY);
+	if (image->type == ET_REL)
+		return require_module_code(image);
 	if (!image_is_kernel(image))
 		return wrong_file(image, "input.not-a-kernel",
 				  "not a Linux kernel: it has no _stext or no linux_banner",
@@ -37,15 +51,35 @@ static struct error *require_kernel(const struct image *image)
 	return NULL;
 }
 
+static void find_core_text(struct object *kernel)
+{
+	struct range *text = &kernel->core_text;
+
+	if (!object_is_relocatable(kernel)) {
+		kernel->text = image_section(&kernel->image, ".text");
+		*text = (struct range){ kernel->text->addr,
+					kernel->text->addr + kernel->text->size };
+		return;
+	}
+	*text = (struct range){ MODULE_BASE, MODULE_BASE };
+	vec_for_each(section, &kernel->image.sections)
+		if (module_section_is_core_text(section))
+			text->end = section->addr + section->size;
+}
+
 struct error *kernel_load(struct object *kernel)
 {
 	TRY(require_kernel(&kernel->image));
+	if (object_is_relocatable(kernel))
+		TRY(module_place(&kernel->image, PLACE_APART));
 	object_init(kernel);
-	kernel->text = image_section(&kernel->image, ".text");
+	find_core_text(kernel);
 	TRY(relocs_read(&kernel->relocs, &kernel->image));
 	object_load_symtab(kernel);
 	object_load_sites(kernel, ALL_TABLES);
 	kernel->orc_error = orc_read(&kernel->orc, &kernel->image);
+	if (object_is_relocatable(kernel))
+		orc_sort(&kernel->orc.entries);
 	return NULL;
 }
 
@@ -72,7 +106,7 @@ struct error *kernel_require_sound(const struct object *kernel)
 
 bool kernel_has_relocs(const struct object *kernel)
 {
-	return section_has_relocs(&kernel->image, kernel->text);
+	return object_is_relocatable(kernel) || section_has_relocs(&kernel->image, kernel->text);
 }
 
 bool kernel_is_rewritten(const struct object *kernel)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Loading a linked x86-64 kernel, with everything in it that names a code address. */
+/*
+ * Loading an x86-64 vmlinux or module, with everything in it that names a code address. A module is
+ * placed with PLACE_APART.
+ */
 #pragma once
 
 #include "kprof/object/object.h"

@@ -6,7 +6,6 @@
 #include "lib/base/lines.h"
 #include "lib/base/path.h"
 #include "lib/base/walk.h"
-#include "lib/elf/image.h"
 
 static const char *const install_prefixes[] = { "lib/modules", "usr/lib/modules" };
 
@@ -102,4 +101,22 @@ char *module_find(const text_vec *files, struct module_query query)
 		if (module_path_matches(*path, query.name) && satisfies(*path, query))
 			return xstrdup(*path);
 	return NULL;
+}
+
+/* module_sig_check() in kernel/module/signing.c looks for this at the end of the file. */
+bool module_is_signed(const struct image *image)
+{
+	static const char marker[] = "~Module signature appended~\n";
+	size_t size = strlen(marker);
+
+	return image->type == ET_REL && image->file.size > size &&
+	       !memcmp(image->file.data + image->file.size - size, marker, size);
+}
+
+/* check_modinfo_livepatch() in kernel/module/main.c goes by this key. */
+bool module_is_livepatch(const struct image *image)
+{
+	const struct section *modinfo = image_section(image, ".modinfo");
+
+	return modinfo && modinfo->data && modinfo_has(modinfo, "livepatch=", strlen("livepatch="));
 }

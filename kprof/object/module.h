@@ -7,6 +7,15 @@
 #pragma once
 
 #include "lib/base/text.h"
+#include "lib/elf/image.h"
+
+/* Every module has this section, which holds its struct module. */
+#define THIS_MODULE_SECTION ".gnu.linkonce.this_module"
+
+/* Whether a signature follows the ELF file. */
+bool module_is_signed(const struct image *image);
+/* Whether it is a live patch, whose relocations the kernel applies in a way of its own. */
+bool module_is_livepatch(const struct image *image);
 
 /* "nf_tables" for "[nf_tables]" or "/lib/modules/6.12/nf-tables.ko.xz". The caller frees it. */
 char *module_name(const char *name_or_path);

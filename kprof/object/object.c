@@ -110,6 +110,13 @@ bool object_decode(const struct object *object, struct range range, insn_vec *in
 	return true;
 }
 
+const struct symbol *object_import_at(const struct object *object, uint64_t addr)
+{
+	const struct symbol_ref *ref = vec_find(&object->symtab.by_addr, addr);
+
+	return ref && ref->symbol->section == SHN_UNDEF ? ref->symbol : NULL;
+}
+
 const struct site *object_site(const struct object *object, enum table_id id, uint64_t addr)
 {
 	vec_for_range(site, &object->sites, addr, addr + 1)

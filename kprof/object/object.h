@@ -42,7 +42,8 @@ struct object {
 	bool is_restored; /* the functions, code and sites are those from before the rewrite */
 
 	/* From kernel_load(), which also loads the symtab and all sites. */
-	const struct section *text;
+	const struct section *text; /* NULL for a module */
+	struct range core_text;	    /* .text, or all of a module's code but its init code */
 	reloc_vec relocs;
 	struct orc_table orc;
 	struct error *orc_error; /* why @orc is empty although the kernel has its sections */
@@ -69,6 +70,14 @@ const uint8_t *object_code(const struct object *object, uint64_t addr, uint64_t 
 bool object_insn_at(const struct object *object, uint64_t addr, struct insn *insn);
 /* Replaces @insns with those of @range, as insns_decode() does. */
 bool object_decode(const struct object *object, struct range range, insn_vec *insns);
+
+static inline bool object_is_relocatable(const struct object *object)
+{
+	return object->image.type == ET_REL;
+}
+
+/* The undefined symbol to which module_place() gave the address @addr, or NULL. */
+const struct symbol *object_import_at(const struct object *object, uint64_t addr);
 
 /* The entry of table @id whose site is @addr, or NULL. */
 const struct site *object_site(const struct object *object, enum table_id id, uint64_t addr);

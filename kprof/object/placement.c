@@ -2,22 +2,24 @@
 #include "kprof/object/placement.h"
 
 #include "arch/x86/relocs.h"
+#include "kprof/object/addr_map.h"
 
 #define MODULE_MAX_BYTES ((uint64_t)768 << 20)
 #define IMPORT_SIZE 16
+#define SECTION_GAP 64
 
 /* layout_sections() in kernel/module/main.c puts these first, in the file's order. */
-static bool is_core_text(const struct section *section)
+bool module_section_is_core_text(const struct section *section)
 {
 	return section_is_executable(section) && !starts_with(section->name, ".init");
 }
 
-static bool place_sections(struct image *image, bool text, uint64_t *size)
+static bool place_sections(struct image *image, bool text, uint64_t gap, uint64_t *size)
 {
 	vec_for_each(section, &image->sections) {
 		uint64_t align = MAX(section->align, 1);
 
-		if (!(section->flags & SHF_ALLOC) || is_core_text(section) != text)
+		if (!(section->flags & SHF_ALLOC) || module_section_is_core_text(section) != text)
 			continue;
 		if (align > MODULE_MAX_BYTES)
 			return false;
@@ -25,7 +27,7 @@ static bool place_sections(struct image *image, bool text, uint64_t *size)
 		if (!range_fits(*size, section->size, MODULE_MAX_BYTES))
 			return false;
 		section->addr = MODULE_BASE + *size;
-		*size += section->size;
+		*size += section->size + gap;
 	}
 	return true;
 }
@@ -64,7 +66,8 @@ static void relocate(const struct image *image, const struct section *section, E
  */
 static bool may_change(const struct image *image, const struct section *section)
 {
-	if (!section->data || !(section->flags & SHF_ALLOC))
+	if (!section->data ||
+	    !((section->flags & SHF_ALLOC) || !strcmp(section->name, CODE_MAP_SECTION)))
 		return false;
 	vec_for_each(other, &image->sections)
 		if (other->type == SHT_STRTAB && other->offset < section->offset + section->size &&
@@ -94,13 +97,13 @@ static struct error *make_writable(struct image *image)
 	return image_adopt(image, path, bytes, size);
 }
 
-struct error *module_place(struct image *image)
+struct error *module_place(struct image *image, enum placement placement)
 {
-	uint64_t size = 0;
+	uint64_t size = 0, gap = placement == PLACE_APART ? SECTION_GAP : 0;
 
 	if (image->file.mapped)
 		TRY(make_writable(image));
-	if (!place_sections(image, true, &size) || !place_sections(image, false, &size))
+	if (!place_sections(image, true, gap, &size) || !place_sections(image, false, gap, &size))
 		return error_failed("%s: its sections take more than the limit of %" PRIu64 " MiB",
 				    image->path, MODULE_MAX_BYTES >> 20);
 	place_symbols(image, MODULE_BASE + size + IMPORT_SIZE);

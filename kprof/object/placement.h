@@ -7,8 +7,16 @@
 /* Where the module's text is put. An offset from here is one from its address at run time. */
 #define MODULE_BASE 0xffffffffc0000000
 
+/* Whether it is code that stays after the module's init function has run. */
+bool module_section_is_core_text(const struct section *section);
+
+enum placement {
+	PLACE_AS_LOADED, /* the text is laid out as the kernel's loader does it */
+	PLACE_APART,	 /* a gap follows each section, so that no address belongs to two of them */
+};
+
 /*
  * Gives every loaded section and every symbol of an ET_REL @image an address. Undefined symbols
  * get made-up ones past the last section. Only x86-64 code is relocated.
  */
-MUST_CHECK struct error *module_place(struct image *image);
+MUST_CHECK struct error *module_place(struct image *image, enum placement placement);

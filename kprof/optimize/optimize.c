@@ -32,6 +32,8 @@ static struct error *require_rewritable(const struct object *kernel)
 {
 	const char *path = kernel->image.path;
 
+	if (object_is_relocatable(kernel))
+		return error_failed("%s: this is a module, not a vmlinux", path);
 	if (kernel_is_rewritten(kernel))
 		return error_remedy(error_refused("%s: already optimised", path),
 				    "link the kernel again, and optimise that");
@@ -154,7 +156,7 @@ struct error *optimize_rewrite(struct optimization *opt)
 	repair_store_map(&editor, &opt->rewrites, &opt->map);
 	repair_apply(&editor, &opt->plan.safety, &opt->rewrites, &opt->map);
 	TRY(debug_update(&editor, &opt->map, &opt->warnings));
-	editor_finish(&editor);
+	TRY(editor_finish(&editor));
 
 	uint8_t *bytes = editor.bytes.at;
 

@@ -207,7 +207,7 @@ static struct error *read_image(struct dso_loader *loader, struct dso *dso)
 	if (image->build_id)
 		memcpy(dso->id.bytes, image->build_id, dso->id.size);
 	if (image->type == ET_REL)
-		TRY(module_place(&dso->image));
+		TRY(module_place(&dso->image, PLACE_AS_LOADED));
 	dso->unresolved_reason = UNRESOLVED_NO_SYMBOL;
 	dso->symbols = gather_symbols(loader, dso);
 	dso_add_image_symbols(dso);

@@ -76,7 +76,7 @@ static void move_sites(struct editor *editor, const struct func *old, const stru
 		table_set(table, editor_at(editor, table->addr), site->index, site->field,
 			  new_addr);
 		/* The relocations of a sorted table are stale already. */
-		if (!table->type->sorted)
+		if (!table->sorted)
 			vec_for_range(reloc, &kernel->relocs, field, field + 1)
 				shift_reloc(editor, reloc, 0, new_addr - site->addr);
 	}

@@ -34,8 +34,8 @@ void cold_text_init(struct cold_text *cold_text, const struct object *kernel)
 	*cold_text = (struct cold_text){ .kernel = kernel,
 					 .livepatch = image_symbol(image, "klp_enable_patch") };
 	if (text.addr >= text.end || text.addr < image_address(image, "_stext") ||
-	    text.end > image_address(image, "_etext") ||
-	    !range_fits(text.addr - kernel->text->addr, text.end - text.addr, kernel->text->size))
+	    text.end > image_address(image, "_etext") || text.addr < kernel->core_text.addr ||
+	    text.end > kernel->core_text.end)
 		return;
 	find_watched(cold_text);
 	vec_for_each(range, &cold_text->watched)

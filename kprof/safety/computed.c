@@ -43,7 +43,7 @@ static void mark_table_targets(struct address_search *search)
 	size_t next = vec_lower_bound(&symtab->by_addr, search->base + 1);
 	uint64_t end = search->base + MAX_TABLE_SIZE;
 
-	if (!section_holds(search->kernel->text, search->base) ||
+	if (!range_holds(search->kernel->core_text, search->base) ||
 	    (function && function->sized && search->base - function->addr < function->size))
 		return;
 	if (next < symtab->by_addr.len)
@@ -194,7 +194,7 @@ static void search_function(struct address_search *search, const struct symbol *
 	vec_for_each(insn, insns)
 		if (insn->rip_relative)
 			search_operand(search, insn, insn->target,
-				       section_holds(kernel->text, insn->target));
+				       range_holds(kernel->core_text, insn->target));
 	vec_for_range(reloc, &kernel->relocs, function->addr, function->addr + function->size) {
 		const struct insn *insn = insn_covering(insns, reloc->addr);
 
@@ -202,7 +202,7 @@ static void search_function(struct address_search *search, const struct symbol *
 			continue;
 		if (!reloc_is_relative(reloc))
 			search_operand(search, insn, reloc->value, names_code(kernel, reloc));
-		else if (names_code(kernel, reloc) && !section_holds(kernel->text, insn->target))
+		else if (names_code(kernel, reloc) && !range_holds(kernel->core_text, insn->target))
 			take_address(search, insn, insn->target, false);
 	}
 }

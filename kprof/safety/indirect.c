@@ -143,8 +143,9 @@ static bool returns(const struct func *func, const struct insn *insn)
 	uint64_t target = func_jump_target(func, insn);
 	const struct symbol *callee = vec_find(&func->object->symtab.functions, target);
 
-	return insn->kind == INSN_RETURN || (callee && !function_is_fragment(callee) &&
-					     section_holds(func->object->text, target));
+	return insn->kind == INSN_RETURN || object_import_at(func->object, target) ||
+	       (callee && !function_is_fragment(callee) &&
+		range_holds(func->object->core_text, target));
 }
 
 static bool is_understood(const struct tracker *tracker, size_t index, bool has_own_address)

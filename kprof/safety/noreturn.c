@@ -12,10 +12,40 @@ struct noreturn_search {
 	VEC(const struct symbol *) functions;
 };
 
+/*
+ * A module has only the names of the kernel's functions. These are the exported ones that objtool
+ * knows never to return, from tools/objtool/noreturns.h and the list that check.c had before it.
+ */
+static bool is_noreturn_import(const char *name)
+{
+	static const char *const names[] = {
+		"__fortify_panic",
+		"__kunit_abort",
+		"__module_put_and_kthread_exit",
+		"__stack_chk_fail",
+		"__ubsan_handle_builtin_unreachable",
+		"do_exit",
+		"fortify_panic",
+		"kthread_complete_and_exit",
+		"kthread_exit",
+		"kunit_try_catch_throw",
+		"mpt_halt_firmware",
+		"panic",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(name, names[i]))
+			return true;
+	return false;
+}
+
 static bool add_function(struct noreturn_search *search, uint64_t addr)
 {
 	const struct symbol *function = function_at(&search->kernel->symtab, addr);
+	const struct symbol *import = object_import_at(search->kernel, addr);
 
+	if (import)
+		return is_noreturn_import(import->name);
 	if (!function || addr - function->addr >= function->size)
 		return false;
 	vec_for_each(known, &search->functions)

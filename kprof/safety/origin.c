@@ -33,8 +33,7 @@ static bool is_protected(const struct object *kernel, const struct symbol *funct
 		if (thunk != THUNK_NONE && thunk != THUNK_FENTRY)
 			return true;
 	}
-	return function->addr - kernel->text->addr >= kernel->text->size ||
-	       function_is_prefix(function);
+	return !range_holds(kernel->core_text, function->addr) || function_is_prefix(function);
 }
 
 bool has_ftrace_site(const struct object *kernel, const struct symbol *function)

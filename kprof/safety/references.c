@@ -16,9 +16,9 @@ struct reference_search {
 
 static bool is_inside(const struct reference_search *search, uint64_t addr)
 {
-	uint64_t offset = addr - search->safety->kernel->text->addr;
+	uint64_t offset = addr - search->safety->kernel->core_text.addr;
 
-	return offset < search->safety->kernel->text->size &&
+	return offset < range_size(search->safety->kernel->core_text) &&
 	       (search->inside[offset / 8] >> offset % 8 & 1);
 }
 
@@ -35,7 +35,7 @@ bool is_in_sorted_table(const struct object *kernel, uint64_t addr);
 bool is_in_sorted_table(const struct object *kernel, uint64_t addr)
 {
 	vec_for_each(table, &kernel->tables)
-		if (table->type->sorted && addr - table->addr < table->size)
+		if (table->sorted && addr - table->addr < table->size)
 			return true;
 	return addr - kernel->orc.ip_addr < kernel->orc.entries.len * ORC_IP_SIZE;
 }
@@ -137,16 +137,16 @@ static void search_code(struct reference_search *search, const struct section *s
 void references_find(const struct safety *safety, capacity_vec *capacities)
 {
 	const struct object *kernel = safety->kernel;
-	AUTO_FREE uint8_t *inside = xcalloc(kernel->text->size / 8 + 1, 1);
+	AUTO_FREE uint8_t *inside = xcalloc(range_size(kernel->core_text) / 8 + 1, 1);
 	struct reference_search search = { .safety = safety,
 					   .capacities = capacities,
 					   .inside = inside };
 
 	vec_for_each(capacity, capacities) {
 		for (uint64_t addr = capacity->addr + 1; addr < capacity->end; addr++) {
-			uint64_t offset = addr - kernel->text->addr;
+			uint64_t offset = addr - kernel->core_text.addr;
 
-			if (offset < kernel->text->size)
+			if (offset < range_size(kernel->core_text))
 				inside[offset / 8] |= 1 << offset % 8;
 		}
 	}

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/elf/editor.h"
 
+#include "lib/elf/relocatable.h"
+
+/* How many sections an editor may add. */
+#define NEW_SECTIONS_MAX 32
+
 static Elf64_Ehdr file_header(const uint8_t *file)
 {
 	Elf64_Ehdr header;
@@ -71,22 +76,24 @@ struct error *editor_init(struct editor *editor, const struct image *image)
 	size_t count = image->sections.len;
 
 	*editor = (struct editor){ .image = image };
-	if (!image->is_64bit || header.e_shnum != count || count > SHN_LORESERVE - 8 ||
-	    header.e_shstrndx >= count || header.e_shentsize != sizeof(Elf64_Shdr) ||
+	if (!image->is_64bit || header.e_shnum != count ||
+	    count > SHN_LORESERVE - NEW_SECTIONS_MAX || header.e_shstrndx >= count ||
+	    header.e_shentsize != sizeof(Elf64_Shdr) ||
 	    !range_fits(header.e_shoff, count * sizeof(Elf64_Shdr), image->file.size))
 		return error_refused("%s: only 64-bit files of up to %d sections can be rewritten",
-				     image->path, SHN_LORESERVE - 8);
+				     image->path, SHN_LORESERVE - NEW_SECTIONS_MAX);
 
 	const struct section *names = &image->sections.at[header.e_shstrndx];
 
 	vec_append(&editor->headers, image->file.data + header.e_shoff, count);
 	vec_append(&editor->names, names->data, names->size);
 	copy_whole(editor);
-	return NULL;
+	return image->type == ET_REL ? relocatable_init(editor) : NULL;
 }
 
 void editor_deinit(struct editor *editor)
 {
+	relocatable_deinit(editor);
 	vec_free(&editor->bytes);
 	vec_free(&editor->headers);
 	vec_free(&editor->names);
@@ -95,8 +102,11 @@ void editor_deinit(struct editor *editor)
 uint8_t *editor_at(struct editor *editor, uint64_t addr)
 {
 	const struct section *section = image_section_at(editor->image, addr);
+	size_t index = section ? (size_t)(section - editor->image->sections.at) :
+				 editor_section_at(editor, addr);
+	const Elf64_Shdr *header = &editor->headers.at[index];
 
-	return editor->bytes.at + section->offset + (addr - section->addr);
+	return editor->bytes.at + header->sh_offset + (addr - header->sh_addr);
 }
 
 uint8_t *editor_contents(struct editor *editor, const struct section *section)
@@ -122,6 +132,12 @@ void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
 	memcpy(&raw, entry, sizeof(raw));
 	raw.st_size = changed->size;
 	raw.st_info = ELF64_ST_INFO(changed->bind, symbol->type);
+	if (image->type == ET_REL) {
+		raw.st_shndx = editor_section_at(editor, changed->addr);
+		raw.st_value = changed->addr - editor->headers.at[raw.st_shndx].sh_addr;
+		editor->symbols.at[symbol->index].addr = changed->addr;
+		editor->symbols.at[symbol->index].section = raw.st_shndx;
+	}
 	memcpy(entry, &raw, sizeof(raw));
 }
 
@@ -143,7 +159,7 @@ Elf64_Shdr *editor_add_section(struct editor *editor, const char *name, const vo
 	return vec_last(&editor->headers);
 }
 
-static const uint8_t *final_contents(const struct editor *editor, size_t index)
+const uint8_t *editor_final_contents(const struct editor *editor, size_t index)
 {
 	const struct image *image = editor->image;
 	uint64_t offset = editor->headers.at[index].sh_offset;
@@ -176,7 +192,7 @@ static void close_gaps(struct editor *editor)
 		uint64_t offset = position->offset < end ?
 					  position->offset :
 					  end + MIN(padding, position->offset - end);
-		const uint8_t *contents = final_contents(editor, position->index);
+		const uint8_t *contents = editor_final_contents(editor, position->index);
 
 		if (offset > end)
 			memset(editor->bytes.at + end, 0, offset - end);
@@ -189,13 +205,16 @@ static void close_gaps(struct editor *editor)
 	editor->bytes.len = editor->bytes.cap = end;
 }
 
-void editor_finish(struct editor *editor)
+struct error *editor_finish(struct editor *editor)
 {
 	Elf64_Ehdr header = file_header(editor->bytes.at);
 
+	if (editor->image->type == ET_REL)
+		return relocatable_finish(editor);
 	replace_contents(editor, header.e_shstrndx, editor->names.at, editor->names.len);
 	close_gaps(editor);
 	header.e_shnum = editor->headers.len;
 	header.e_shoff = append(editor, editor->headers.at, header.e_shnum * sizeof(Elf64_Shdr));
 	memcpy(editor->bytes.at, &header, sizeof(header));
+	return NULL;
 }

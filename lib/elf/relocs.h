@@ -5,7 +5,7 @@
 #include "lib/elf/image.h"
 
 struct reloc {
-	uint64_t addr;	 /* of the field that the linker filled */
+	uint64_t addr;	 /* of the field; in a section that is not loaded, its offset */
 	uint64_t value;	 /* the symbol plus the addend */
 	uint64_t offset; /* of its Elf64_Rela in the file */
 	uint32_t symbol;
@@ -28,6 +28,9 @@ static inline Elf64_Rela rela_get(const struct section *table, size_t index)
 	return rela;
 }
 
+/* Appends the entries of @table, an SHT_RELA section whose sh_info is a valid index. */
+MUST_CHECK struct error *relocs_append(reloc_vec *relocs, const struct image *image,
+				       const struct section *table);
 /* Reads the relocations of the loaded sections, and sorts them by address. */
 MUST_CHECK struct error *relocs_read(reloc_vec *relocs, const struct image *image);
 /* Whether a section has any. Stripping a vmlinux misses a few sections, so ask about .text. */

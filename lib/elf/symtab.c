@@ -14,6 +14,10 @@ static bool is_loaded(const struct image *image, const struct symbol *symbol)
 
 	if (!symbol->addr || !*symbol->name || symbol->type == STT_FILE)
 		return false;
+	/* An undefined symbol has an address only in a relocatable file that was given addresses.
+	 */
+	if (symbol->section == SHN_UNDEF)
+		return image->type == ET_REL;
 	return symbol->section == SHN_ABS || (section && (section->flags & SHF_ALLOC));
 }
 

@@ -24,7 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	    !succeeded(editor_init(&editor, &image)) ||
 	    !succeeded(debug_update(&editor, &map, &stale)))
 		return 0;
-	editor_finish(&editor);
+	if (!succeeded(editor_finish(&editor)))
+		return 0;
 	succeeded(image_adopt(&result, "output", xmemdup(editor.bytes.at, editor.bytes.len),
 			      editor.bytes.len));
 	return 0;

@@ -156,7 +156,7 @@ static struct error *run(int argc, char **argv, struct shuffler *shuffler)
 		TRY(debug_update(editor, &shuffler->map, &stale));
 	vec_for_each(finding, &stale)
 		fprintf(stderr, "%s: %s\n", finding->rule, finding->message);
-	editor_finish(editor);
+	TRY(editor_finish(editor));
 	return file_write(argv[2], 0777, editor->bytes.at, editor->bytes.len);
 }
 
