@@ -1,6 +1,6 @@
 # EXAMPLES
 
-See whether a profile fits, and how much of it can be used:
+See whether a profile matches, and how much of it can be used:
 
 ```
 kprof check vmlinux --profile kernel.fdata

@@ -1,6 +1,6 @@
 # EXAMPLES
 
-Add up every profile under a folder:
+Add up every profile below a directory:
 
 ```
 kprof merge -o kernel.fdata hosts/

@@ -1,6 +1,6 @@
 # EXAMPLES
 
-Carry a profile to a kernel that was built again:
+Remap a profile to a kernel that was built again:
 
 ```
 kprof retarget new/vmlinux --profile old.fdata -o new.fdata

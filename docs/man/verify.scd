@@ -1,6 +1,6 @@
 # EXAMPLES
 
-Judge a rewritten kernel, whoever rewrote it:
+Verify a rewritten kernel, whoever rewrote it:
 
 ```
 kprof verify vmlinux vmlinux.optimized
