@@ -10,7 +10,7 @@
 /* The result is held in memory. */
 #define DECOMPRESSED_MAX_BYTES ((size_t)4 << 30)
 /* Kernels, profiles and recordings shrink far less than this, so a bomb is refused early. */
-#define EXPANSION_MAX_RATIO 256
+#define EXPANSION_MAX_RATIO 128
 #define EXPANSION_FREE_BYTES ((size_t)64 << 20)
 
 #define CHUNK_SIZE ((size_t)1 << 20)

@@ -20,8 +20,9 @@ void weights_add(struct weights *weights, const char *name, uint64_t count)
 
 void fdata_add_weights(const struct fdata *fdata, u64_vec *by_name)
 {
+	vec_reserve(by_name, fdata->names.len - by_name->len);
 	while (by_name->len < fdata->names.len)
-		vec_push(by_name, 0);
+		by_name->at[by_name->len++] = 0;
 	vec_for_each(record, &fdata->records) {
 		uint64_t *sum = &by_name->at[record->from.name];
 

@@ -26,7 +26,7 @@ setup() {
 		cmp p.fdata out
 		cmp p.fdata.meta out.meta
 		PATH='' kprof merge profile | cmp - p.fdata
-		"$tool" <p.fdata | kprof merge - | cmp - p.fdata
+		kprof merge - < <(cat profile) | cmp - p.fdata
 		"$tool" </dev/null >empty
 		run -1 kprof merge empty
 		says 'no input holds a record'
@@ -94,7 +94,7 @@ setup() {
 	head -c 16M /dev/zero | zstd >part
 	for _ in {1..1000}; do echo part; done | xargs cat >bomb
 	run -2 kprof merge bomb
-	says 'bomb: its zstd data expands more than the limit of 256 times'
+	says 'bomb: its zstd data expands more than the limit of 128 times'
 	gzip <p.fdata | xz >nested
 	run -2 kprof merge nested
 	says 'is compressed more than once'
