@@ -117,13 +117,14 @@ static void print_heading(const struct annotate_cmd *cmd, const struct hist_entr
 {
 	const struct profile_view *view = &cmd->view;
 
-	put(cmd, BOLD, "%s", entry->name);
+	put(cmd, BOLD, "%s", entry->symbol->name);
 	put(cmd, PLAIN, " in %s: %.2f%%, %" PRIu64 " %s", entry->dso->name,
 	    percent(entry->count, view->total), entry->count, profile_view_noun(view));
 	if (view->kind != COUNTS_SAMPLES)
 		put(cmd, PLAIN, ", %" PRIu64 " calls", entry->calls);
-	if (hist_entry_code(entry))
-		put(cmd, PLAIN, "; %" PRIu64 " bytes at 0x%" PRIx64, entry->size, entry->addr);
+	if (hist_entry_has_code(entry))
+		put(cmd, PLAIN, "; %" PRIu64 " bytes at 0x%" PRIx64, entry->symbol->size,
+		    entry->symbol->addr);
 	else
 		put(cmd, PLAIN, "; there is no x86-64 code for it, so only offsets are shown");
 	putchar('\n');
@@ -211,13 +212,6 @@ static void print_line(const struct annotate_cmd *cmd, const struct disasm_line 
 	putchar('\n');
 }
 
-static void annotate(struct annotate_cmd *cmd, const struct hist_entry *entry,
-		     const struct disasm_line *line)
-{
-	annotate_line(&cmd->annotator, entry, (struct code_extent){ .size = entry->size }, line,
-		      &cmd->annotation);
-}
-
 static void print_function(struct annotate_cmd *cmd, const struct hist_entry *entry)
 {
 	AUTO_VEC frame_vec shown = { 0 };
@@ -227,7 +221,7 @@ static void print_function(struct annotate_cmd *cmd, const struct hist_entry *en
 	vec_for_each(line, &cmd->lines)
 		hottest = MAX(hottest, line->count);
 	vec_for_each(line, &cmd->lines) {
-		annotate(cmd, entry, line);
+		annotate_line(&cmd->annotator, entry, NULL, line, &cmd->annotation);
 		if (line->starts_block && line->insn.bytes && line != cmd->lines.at)
 			putchar('\n');
 		print_sources(cmd, &shown);
@@ -269,13 +263,14 @@ static json_t *function_json(struct annotate_cmd *cmd, const struct hist_entry *
 	json_t *lines = json_array();
 
 	vec_for_each(line, &cmd->lines) {
-		annotate(cmd, entry, line);
+		annotate_line(&cmd->annotator, entry, NULL, line, &cmd->annotation);
 		json_array_append_new(lines, line_json(cmd, line));
 	}
-	return json_pack("{so so so so sb so}", "name", json_for_printable(entry->name), "object",
-			 json_for_printable(entry->dso->name), "address",
-			 json_for_address(entry->addr), "count", json_for_count(entry->count),
-			 "has_code", hist_entry_code(entry) != NULL, "instructions", lines);
+	return json_pack("{so so so so sb so}", "name", json_for_printable(entry->symbol->name),
+			 "object", json_for_printable(entry->dso->name), "address",
+			 json_for_address(entry->symbol->addr), "count",
+			 json_for_count(entry->count), "has_code", hist_entry_has_code(entry),
+			 "instructions", lines);
 }
 
 static struct error *choose(const struct annotate_cmd *cmd, hist_entry_vec *chosen)

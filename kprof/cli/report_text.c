@@ -86,7 +86,7 @@ static void print_functions(const struct report *report, size_t top)
 		cli_print("%7.2f%% %7.2f%% %12" PRIu64 "%s%s  %-*s %s",
 			  percent(entry->count, view->total), percent(sum, view->total),
 			  entry->count, has_calls ? calls : "", has_samples ? samples : "",
-			  NAME_WIDTH, entry->name, entry->dso->name);
+			  NAME_WIDTH, entry->symbol->name, entry->dso->name);
 	}
 }
 

@@ -27,13 +27,13 @@ static void load_debug_info(struct profile_view *view, struct dso *dso)
 	if (dso->annotated)
 		return;
 	dso->annotated = true;
-	vec_for_each(symbol, &dso->image.symbols)
+	vec_for_each(symbol, &dso->object.image.symbols)
 		if (symbol->size && symbol->type != STT_TLS && *symbol->name)
-			vec_push(&dso->variables, (struct named_addr){ symbol->addr, symbol });
+			vec_push(&dso->variables, (struct symbol_ref){ symbol->addr, symbol, 0 });
 	vec_sort_by_key(&dso->variables);
 
 	const struct image *debug = dso_loader_dwarf(&view->loader, dso);
-	struct error *error = debug ? source_open(&dso->source, debug, &dso->image) : NULL;
+	struct error *error = debug ? source_open(&dso->source, debug, &dso->object.image) : NULL;
 
 	if (error)
 		profile_view_warn(view, dso, "%s", error->message);
@@ -43,14 +43,14 @@ static void load_debug_info(struct profile_view *view, struct dso *dso)
 struct annotated_func {
 	struct annotator *annotator;
 	const struct hist_entry *entry;
-	struct code_extent extent;
+	struct range hot, cold;
 };
 
 /* Returns "name+0x12" for an address in the same dso as @func, or NULL if no symbol covers it. */
 static char *name_address(const struct annotated_func *func, uint64_t addr)
 {
 	const struct dso *dso = func->entry->dso;
-	const struct named_addr *variable = vec_floor(&dso->variables, addr);
+	const struct symbol_ref *variable = vec_floor(&dso->variables, addr);
 
 	if (dso_find_entry(dso, addr))
 		return dso_addr_describe(func->annotator->view, dso_addr_pack(dso, addr));
@@ -63,12 +63,10 @@ static char *name_address(const struct annotated_func *func, uint64_t addr)
 
 static char *name_target(const struct annotated_func *func, uint64_t addr)
 {
-	uint64_t offset = addr - func->entry->addr;
-
-	if (offset < func->extent.size)
-		return xasprintf("+0x%" PRIx64, offset);
-	if (offset - func->extent.cold_offset < func->extent.cold_size)
-		return xasprintf("cold+0x%" PRIx64, offset - func->extent.cold_offset);
+	if (range_holds(func->hot, addr))
+		return xasprintf("+0x%" PRIx64, addr - func->hot.addr);
+	if (range_holds(func->cold, addr))
+		return xasprintf("cold+0x%" PRIx64, addr - func->cold.addr);
 
 	char *name = name_address(func, addr);
 
@@ -167,7 +165,7 @@ static void add_marks(const struct annotated_func *func, const struct disasm_lin
 			 xasprintf("static key %s%sto %s", key ? key : "", key ? " " : "", target));
 	}
 	for (size_t id = 0; id < ARRAY_SIZE(names); id++)
-		if (names[id] && (line->sites & 1U << id))
+		if (names[id] && (line->sites & TABLE_BIT(id)))
 			vec_push(marks, xstrdup(names[id]));
 }
 
@@ -207,15 +205,20 @@ static void add_targets(const struct annotated_func *func, const struct disasm_l
 }
 
 void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
-		   struct code_extent extent, const struct disasm_line *line,
+		   const struct moved_func *moved, const struct disasm_line *line,
 		   struct annotation *annotation)
 {
-	struct annotated_func func = { annotator, entry, extent };
+	struct annotated_func func = { annotator, entry, .hot = symbol_range(entry->symbol) };
 
 	load_debug_info(annotator->view, entry->dso);
 	annotation_deinit(annotation);
+	if (moved) {
+		func.hot = moved->hot;
+		func.cold = moved->cold;
+	}
+	/* Without the code, counts in the padding after the function get lines too. */
 	if (!line->insn.bytes)
-		func.extent.size = entry->max_size;
+		func.hot.end = func.hot.addr + entry->symbol->max_size;
 	annotation->label = name_target(&func, line->insn.addr);
 	annotation->text = disassemble(&func, &line->insn);
 	add_marks(&func, line, &annotation->marks);

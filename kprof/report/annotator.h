@@ -16,11 +16,6 @@ struct annotator {
 	struct cs_insn *printed;
 };
 
-/* The size of a function, and the offset and size of its cold part. A rewrite changes these. */
-struct code_extent {
-	uint64_t size, cold_offset, cold_size;
-};
-
 /* Zero-initialised means empty. annotate_line() replaces what it held before. */
 struct annotation {
 	char *label; /* its offset in the function: "+0x12" or "cold+0x4" */
@@ -39,9 +34,12 @@ struct annotation {
 MUST_CHECK struct error *annotator_init(struct annotator *annotator, struct profile_view *view);
 void annotator_deinit(struct annotator *annotator);
 
-/* @line is from the disassembly of @entry. DWARF that cannot be read adds a warning to the view. */
+/*
+ * @line is from the disassembly of @entry, or of its new code if @moved is not NULL. DWARF that
+ * cannot be read adds a warning to the view.
+ */
 void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
-		   struct code_extent extent, const struct disasm_line *line,
+		   const struct moved_func *moved, const struct disasm_line *line,
 		   struct annotation *annotation);
 void annotation_deinit(struct annotation *annotation);
 

@@ -18,7 +18,7 @@ struct callgraph_builder {
 
 static bool is_cold_part(const struct hist_entry *entry)
 {
-	return entry && entry->name[hist_entry_hot_length(entry)];
+	return entry && entry->symbol->name[hist_entry_hot_length(entry)];
 }
 
 static void find_parents(struct callgraph_builder *builder)
@@ -29,8 +29,9 @@ static void find_parents(struct callgraph_builder *builder)
 		const struct hist_entry *from = hist_entry_at(view, branch->addr);
 		const struct hist_entry *to = hist_entry_at(view, branch->to);
 
-		if (from && is_cold_part(to) && strlen(from->name) == hist_entry_hot_length(to) &&
-		    starts_with(to->name, from->name))
+		if (from && is_cold_part(to) &&
+		    strlen(from->symbol->name) == hist_entry_hot_length(to) &&
+		    starts_with(to->symbol->name, from->symbol->name))
 			vec_push(&builder->parents, (struct cold_parent){ hist_entry_start(to),
 									  hist_entry_start(from) });
 	}
@@ -46,7 +47,7 @@ static uint64_t node_of(const struct callgraph_builder *builder, uint64_t dso_ad
 		return dso_addr | OFFSET_UNKNOWN;
 	if (entry->role == SYMBOL_PREFIX && callee_at(builder->view, dso_addr))
 		entry++;
-	while (entry->continues && entry[-1].role != SYMBOL_PREFIX)
+	while (entry->symbol->is_inner && entry[-1].role != SYMBOL_PREFIX)
 		entry--;
 
 	const struct cold_parent *parent = vec_find(&builder->parents, hist_entry_start(entry));

@@ -22,7 +22,7 @@ static const char *name_of(const struct callgraph *graph, uint64_t node)
 {
 	if (node == NODE_INDIRECT)
 		return "indirect calls";
-	return entry_of(graph, node) ? entry_of(graph, node)->name :
+	return entry_of(graph, node) ? entry_of(graph, node)->symbol->name :
 				       dso_at(graph->view, node)->name;
 }
 

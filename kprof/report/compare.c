@@ -36,7 +36,7 @@ static void add_side(struct diff_builder *builder, int side)
 	vec_for_each(ranked, &entries) {
 		const struct hist_entry *entry = *ranked;
 		const char *object = object_of(builder, side, entry->dso);
-		AUTO_FREE char *name = xstrndup(entry->name, hist_entry_hot_length(entry));
+		AUTO_FREE char *name = xstrndup(entry->symbol->name, hist_entry_hot_length(entry));
 
 		if (!entry->count)
 			continue;
@@ -87,7 +87,7 @@ static uint64_t list_branches(const struct profile_view *view, const struct repo
 	vec_for_each(entry, &entries) {
 		uint64_t start = hist_entry_start(*entry);
 
-		vec_for_range(branch, &view->branches, start, start + (*entry)->max_size) {
+		vec_for_range(branch, &view->branches, start, start + (*entry)->symbol->max_size) {
 			if ((*entry)->dso != view->main || dso_at(view, branch->to) != view->main)
 				continue;
 			vec_push(list, (struct dso_branch){ .addr = branch->addr << 32 |
@@ -107,8 +107,9 @@ static void overlap_branches(struct profile_diff *diff, const struct profile_vie
 	AUTO_VEC dso_branch_vec ours = { 0 };
 	AUTO_VEC dso_branch_vec theirs = { 0 };
 
-	if (first->kind != second->kind || !image_is_open(&a->image) || !image_is_open(&b->image) ||
-	    !(same_file(a->image.path, b->image.path) ||
+	if (first->kind != second->kind || !image_is_open(&a->object.image) ||
+	    !image_is_open(&b->object.image) ||
+	    !(same_file(a->object.image.path, b->object.image.path) ||
 	      recorded_id_matches(&a->id, b->id.bytes, b->id.size)))
 		return;
 

@@ -3,20 +3,12 @@
 
 #include "lib/base/cursor.h"
 
+/*
+ * In struct jump_entry, the key is a 64-bit offset whose two low bits are flags. See
+ * jump_entry_key() in include/linux/jump_label.h.
+ */
 #define STATIC_KEY_FIELD 8
 #define STATIC_KEY_FLAGS 3
-
-static void load_sites(struct dso *dso)
-{
-	if (dso->tables.len || (dso->kind != DSO_KERNEL && dso->kind != DSO_MODULE))
-		return;
-	tables_find(&dso->tables, &dso->image);
-	vec_for_each(table, &dso->tables)
-		for (size_t i = 0; !table->type->names_symbols && i < table->count; i++)
-			vec_push(&dso->sites, (struct table_site){ table_get(table, i, FIELD_SITE),
-								   table - dso->tables.at, i });
-	vec_sort_by_key(&dso->sites);
-}
 
 struct disasm_line *disasm_line_at(const disasm *lines, uint64_t addr)
 {
@@ -32,33 +24,42 @@ struct disasm_line *disasm_block_end(const disasm *lines, struct disasm_line *li
 	return line;
 }
 
-void disasm_decode(const uint8_t *bytes, size_t size, uint64_t addr, disasm *lines)
+void disasm_from_func(const struct func *func, disasm *lines)
 {
-	for (size_t at = 0; at < size; at += vec_last(lines)->insn.len) {
-		struct disasm_line line = { .origin = addr + at };
+	const uint8_t *code = object_code(func->object, func->addr, func->end - func->addr);
+	uint64_t addr = func->addr;
 
-		if (!insn_decode(bytes + at, size - at, addr + at, &line.insn))
-			line.insn =
-				(struct insn){ .addr = addr + at, .bytes = bytes + at, .len = 1 };
+	lines->len = 0;
+	vec_for_each(insn, &func->insns) {
+		vec_push(lines, (struct disasm_line){ .insn = *insn, .origin = insn->addr });
+		addr = insn_end(insn);
+	}
+	/* A func stops at the first byte that does not decode, but a reader wants to see the rest.
+	 */
+	for (; code && addr < func->end; addr = insn_end(&vec_last(lines)->insn)) {
+		const uint8_t *bytes = code + (addr - func->addr);
+		struct disasm_line line = { .origin = addr };
+
+		if (!insn_decode(bytes, func->end - addr, addr, &line.insn))
+			line.insn = (struct insn){ .addr = addr, .bytes = bytes, .len = 1 };
 		vec_push(lines, line);
 	}
 }
 
-static void mark_site(disasm *lines, const struct table *table, size_t index, uint64_t addr)
+static void mark_site(disasm *lines, const struct table *table, const struct site *site)
 {
-	struct disasm_line *first = disasm_line_at(lines, addr);
-	size_t size = table->id == TABLE_ALTERNATIVES ? alternative_site_length(table, index) :
-		      table->id == TABLE_PARAVIRT     ? paravirt_site_length(table, index) :
-							1;
+	struct disasm_line *first = disasm_line_at(lines, site->addr);
+	bool has_window = table->id == TABLE_ALTERNATIVES || table->id == TABLE_PARAVIRT;
+	uint64_t end = site->addr + (has_window ? site->window : 1);
 
 	for (struct disasm_line *line = first;
-	     line && line <= vec_last(lines) && line->insn.addr < addr + size; line++)
-		line->sites |= 1U << table->id;
+	     line && line <= vec_last(lines) && line->insn.addr < end; line++)
+		line->sites |= TABLE_BIT(table->id);
 	if (!first || table->id != TABLE_STATIC_KEYS)
 		return;
-	first->key_target = table_get(table, index, FIELD_TARGET);
-	first->key = (table_field_addr(table, index, FIELD_SITE) + STATIC_KEY_FIELD +
-		      load_u64(table_entry(table, index) + STATIC_KEY_FIELD)) &
+	first->key_target = site_target(site);
+	first->key = (table_field_addr(table, site->index, FIELD_SITE) + STATIC_KEY_FIELD +
+		      load_u64(table_entry(table, site->index) + STATIC_KEY_FIELD)) &
 		     ~(uint64_t)STATIC_KEY_FLAGS;
 }
 
@@ -75,7 +76,7 @@ static void cut_blocks(const struct profile_view *view, const struct hist_entry 
 {
 	uint64_t start = hist_entry_start(entry);
 
-	start_block(lines, entry->addr);
+	start_block(lines, entry->symbol->addr);
 	vec_for_each(line, lines) {
 		if (insn_is_direct_branch(&line->insn))
 			start_block(lines, line->insn.target);
@@ -84,13 +85,16 @@ static void cut_blocks(const struct profile_view *view, const struct hist_entry 
 		    line->insn.kind == INSN_UD)
 			start_block(lines, insn_end(&line->insn));
 	}
-	/* The cases of a switch. */
-	vec_for_range(branch, &view->branches, start, start + entry->size) {
+	/*
+	 * The targets of a switch are not in the code, so they are taken from the recorded
+	 * branches.
+	 */
+	vec_for_range(branch, &view->branches, start, start + entry->symbol->size) {
 		const struct disasm_line *source =
 			disasm_line_at(lines, dso_addr_unpack(view, branch->addr));
 
 		if (source && source->insn.kind == INSN_INDIRECT_JUMP &&
-		    branch->to - start < entry->size)
+		    branch->to - start < entry->symbol->size)
 			start_block(lines, dso_addr_unpack(view, branch->to));
 	}
 }
@@ -101,11 +105,12 @@ static void list_counted_addresses(const struct profile_view *view, const struct
 	uint64_t start = hist_entry_start(entry);
 	AUTO_VEC u64_vec dso_addrs = { 0 };
 
-	vec_for_range(sample, &view->samples, start, start + entry->max_size)
+	vec_for_range(sample, &view->samples, start, start + entry->symbol->max_size)
 		vec_push(&dso_addrs, sample->addr);
-	vec_for_range(branch, &view->branches, start, start + entry->max_size)
+	vec_for_range(branch, &view->branches, start, start + entry->symbol->max_size)
 		vec_push(&dso_addrs, branch->addr);
 	vec_sort_by_key(&dso_addrs);
+	lines->len = 0;
 	vec_for_each(found, &dso_addrs)
 		if (found == dso_addrs.at || *found != found[-1])
 			vec_push(lines, (struct disasm_line){
@@ -116,18 +121,20 @@ static void list_counted_addresses(const struct profile_view *view, const struct
 
 void disasm_blocks(const struct profile_view *view, const struct hist_entry *entry, disasm *lines)
 {
-	const uint8_t *code = hist_entry_code(entry);
+	CLEANUP(func_deinit) struct func func = { 0 };
+	struct object *object = &entry->dso->object;
 
-	lines->len = 0;
-	if (!code) {
+	if (!hist_entry_has_code(entry)) {
 		list_counted_addresses(view, entry, lines);
 		return;
 	}
-
-	load_sites(entry->dso);
-	disasm_decode(code, entry->size, entry->addr, lines);
-	vec_for_range(site, &entry->dso->sites, entry->addr, entry->addr + entry->size)
-		mark_site(lines, &entry->dso->tables.at[site->table], site->index, site->addr);
+	if (!object->tables.len && entry->dso->kind != DSO_USER)
+		object_load_sites(object, ALL_TABLES);
+	func_load(&func, object, entry->symbol);
+	disasm_from_func(&func, lines);
+	vec_for_range(site, &object->sites, func.addr, func.end)
+		if (site->field == FIELD_SITE)
+			mark_site(lines, site_table(object, site), site);
 	cut_blocks(view, entry, lines);
 }
 
@@ -147,7 +154,10 @@ static void add_range(const struct profile_view *view, const struct dso_range *r
 	}
 }
 
-/* A stack's oldest branch has no run before it, so a block may be left more often than it ran. */
+/*
+ * Gives all lines of a block the same count, the largest that any of them shows. They can differ
+ * because the code before the oldest branch of a stack is not known to have run.
+ */
 static void finalize_blocks(const struct profile_view *view, disasm *lines)
 {
 	for (size_t first = 0, last; first < lines->len; first = last + 1) {
@@ -169,7 +179,7 @@ static void finalize_blocks(const struct profile_view *view, disasm *lines)
 void disasm_with_counts(const struct profile_view *view, const struct hist_entry *entry,
 			disasm *lines)
 {
-	uint64_t start = hist_entry_start(entry), end = start + entry->max_size;
+	uint64_t start = hist_entry_start(entry), end = start + entry->symbol->max_size;
 
 	disasm_blocks(view, entry, lines);
 	vec_for_range(sample, &view->samples, start, end) {

@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/dso.h"
 
+#include "arch/x86/entry.h"
 #include "arch/x86/plt.h"
+#include "arch/x86/thunks.h"
 #include "lib/elf/suffix.h"
 
 #define HUGE_PAGE_MASK (((uint64_t)2 << 20) - 1)
-
-/* perf's order of preference among aliases. */
-enum {
-	RANK_GLOBAL = 1,
-	RANK_STRONG = 2,
-	RANK_TYPED = 4,
-	RANK_SIZED = 8,
-};
 
 struct dso *dso_create(enum dso_kind kind, const char *name, const char *recorded)
 {
@@ -24,23 +18,26 @@ struct dso *dso_create(enum dso_kind kind, const char *name, const char *recorde
 	return dso;
 }
 
+void dso_unload(struct dso *dso)
+{
+	object_close(&dso->object);
+	texts_free(&dso->plt_names);
+	vec_free(&dso->entries);
+	vec_free(&dso->thunks);
+	dso->symbols = NULL;
+}
+
 void dso_destroy(struct dso *dso)
 {
 	if (!dso)
 		return;
-	free(dso->name);
-	free(dso->recorded);
 	source_close(dso->source);
 	vec_free(&dso->variables);
-	vec_free(&dso->tables);
-	vec_free(&dso->sites);
-	image_close(&dso->image);
+	dso_unload(dso);
 	image_close(&dso->debug);
 	image_close(&dso->mini_debug);
-	vec_free(&dso->entries);
-	vec_free(&dso->aliases);
-	vec_free(&dso->thunks);
-	texts_free(&dso->names);
+	free(dso->name);
+	free(dso->recorded);
 	free(dso);
 }
 
@@ -52,168 +49,102 @@ const char *dso_kind_name(enum dso_kind kind)
 	return names[kind];
 }
 
-void dso_add_symbol(struct dso *dso, uint64_t addr, uint64_t size, uint64_t limit, const char *name,
-		    uint8_t bind, bool typed)
+static enum symbol_role role_of(const struct dso *dso, const struct symbol *symbol)
 {
-	vec_push(&dso->entries,
-		 (struct hist_entry){ .addr = addr,
-				      .size = MIN(size, limit - addr),
-				      .max_size = limit - addr,
-				      .name = name,
-				      .dso = dso,
-				      .rank = (size ? RANK_SIZED : 0) | (typed ? RANK_TYPED : 0) |
-					      (bind != STB_WEAK ? RANK_STRONG : 0) |
-					      (bind == STB_GLOBAL ? RANK_GLOBAL : 0) });
+	const char *name = symbol->name;
+	enum thunk_kind thunk = thunk_named(name);
+
+	if (function_is_prefix(symbol))
+		return SYMBOL_PREFIX;
+	if (thunk == THUNK_RETPOLINE)
+		return SYMBOL_RETPOLINE;
+	/* srso_return_thunk in arch/x86/lib/retpoline.S calls srso_safe_ret, which has the ret. */
+	if (thunk == THUNK_RETURN || (starts_with(name, "srso_") && ends_with(name, "_safe_ret")))
+		return SYMBOL_RETURN_THUNK;
+	if (thunk == THUNK_STATIC_CALL || ends_with(name, "@plt"))
+		return SYMBOL_STUB;
+	return dso->kind == DSO_KERNEL && entry_named(name) != ENTRY_NONE ? SYMBOL_HANDLER :
+									    SYMBOL_PLAIN;
+}
+
+static void add_thunk(struct dso *dso, const struct symbol *symbol)
+{
+	if (!dso->thunks.len || vec_last(&dso->thunks)->end != symbol->addr)
+		vec_push(&dso->thunks, (struct range){ .addr = symbol->addr });
+	vec_last(&dso->thunks)->end = symbol->addr + symbol->max_size;
+}
+
+void dso_create_entries(struct dso *dso)
+{
+	struct symtab *symtab = &dso->object.symtab;
+
+	/* In a program, the gap after a function may be another one whose symbol was stripped. */
+	symtab_index_perf(symtab, dso->kind != DSO_USER);
+	vec_reserve(&dso->entries, symtab->perf_functions.len);
+	vec_for_each(symbol, &symtab->perf_functions)
+		vec_push(&dso->entries,
+			 (struct hist_entry){ symbol, dso, .role = role_of(dso, symbol) });
+	vec_for_each(alias, &symtab->perf_aliases) {
+		struct hist_entry *entry = dso_find_entry(dso, alias->addr);
+		enum symbol_role role = role_of(dso, alias);
+
+		if (entry)
+			entry->role = MAX(entry->role, role);
+	}
+	vec_for_each(entry, &dso->entries)
+		if (hist_entry_is_thunk(entry))
+			add_thunk(dso, entry->symbol);
 }
 
 static void add_plt_stubs(struct dso *dso)
 {
 	AUTO_VEC plt_stub_vec stubs = { 0 };
-	const struct section *plt = image_section(&dso->image, ".plt");
+	struct symtab *symtab = &dso->object.symtab;
+	const struct section *plt = image_section(&dso->object.image, ".plt");
 
-	/* What comes before the first stub calls the dynamic linker. */
+	/* The code before the first stub calls the dynamic linker. It gets the section's name. */
 	if (plt && section_is_executable(plt) && plt->size)
-		dso_add_symbol(dso, plt->addr, 0, plt->addr + plt->size, plt->name, STB_WEAK,
-			       false);
-	plt_find_stubs(&stubs, &dso->image);
+		symtab_add_perf(symtab,
+				(struct symbol){ plt->addr, .name = plt->name, .bind = STB_WEAK },
+				plt->addr + plt->size);
+	plt_find_stubs(&stubs, &dso->object.image);
 	vec_for_each(stub, &stubs) {
-		vec_push(&dso->names, stub->import ?
-					      xasprintf("%s@plt", stub->import) :
-					      xasprintf("*ABS*+0x%" PRIx64 "@plt", stub->resolver));
-		dso_add_symbol(dso, stub->addr, stub->size, stub->addr + stub->size,
-			       *vec_last(&dso->names), STB_GLOBAL, true);
+		char *name = stub->import ? xasprintf("%s@plt", stub->import) :
+					    xasprintf("*ABS*+0x%" PRIx64 "@plt", stub->resolver);
+		struct symbol symbol = { stub->addr, stub->size, name, .type = STT_FUNC,
+					 .bind = STB_GLOBAL };
+
+		vec_push(&dso->plt_names, name);
+		symtab_add_perf(symtab, symbol, stub->addr + stub->size);
 	}
 }
 
-/* Arm marks its kinds of code with $a, $t and $x, and a Thumb function with an odd address. */
-static void add_image_symbol(struct dso *dso, const struct symbol *symbol)
+void dso_load_symbols(struct dso *dso)
 {
-	const struct image *image = &dso->image;
-	const struct section *section = &image->sections.at[symbol->section];
-	bool typed = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
-	uint64_t addr = symbol->addr & ~(uint64_t)(typed && image->machine == EM_ARM);
-
-	if (section_is_executable(section) && addr - section->addr < section->size &&
-	    *symbol->name && (typed || *symbol->name != '$') && symbol->type != STT_SECTION)
-		dso_add_symbol(dso, addr, symbol->size, section->addr + section->size, symbol->name,
-			       symbol->bind, typed);
-}
-
-void dso_add_image_symbols(struct dso *dso)
-{
-	const struct image *image = &dso->image;
+	const struct image *image = &dso->object.image;
 	uint64_t first = UINT64_MAX;
 
+	/* A debug file has the addresses of the code but not its bytes, and that is enough here. */
 	vec_for_each(section, &image->sections) {
 		if (section_is_executable(section) && section->size) {
 			first = MIN(first, section->addr);
 			dso->end = MAX(dso->end, section->addr + section->size);
 		}
 	}
+	/* With an aligned base, offsets fall into the same cache lines and pages as addresses. */
 	dso->base = dso->end ? first & ~HUGE_PAGE_MASK : 0;
-	vec_for_each(symbol, &image->symbols)
-		if (symbol->section < image->sections.len)
-			add_image_symbol(dso, symbol);
+	symtab_add_perf_image(&dso->object.symtab, image);
 	if (dso->kind == DSO_USER)
 		add_plt_stubs(dso);
-}
-
-static bool is_better_name(const struct hist_entry *a, const struct hist_entry *b)
-{
-	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
-
-	/* The array of all retpolines starts with the first of them. */
-	if (a->role == SYMBOL_RETPOLINE &&
-	    ends_with(a->name, "_array") != ends_with(b->name, "_array"))
-		return ends_with(b->name, "_array");
-	if (a->rank != b->rank)
-		return a->rank > b->rank;
-	if (a_underscores != b_underscores)
-		return a_underscores < b_underscores;
-	return strlen(a->name) > strlen(b->name);
-}
-
-static enum symbol_role role_of(const struct dso *dso, const char *name)
-{
-	if (starts_with(name, "__pfx_") || starts_with(name, "__cfi_"))
-		return SYMBOL_PREFIX;
-	if (starts_with(name, "__x86_indirect_") || starts_with(name, "__llvm_retpoline_"))
-		return SYMBOL_RETPOLINE;
-	if (ends_with(name, "_return_thunk") ||
-	    (starts_with(name, "srso_") && ends_with(name, "_safe_ret")))
-		return SYMBOL_RETURN_THUNK;
-	if (starts_with(name, "__SCT__") || ends_with(name, "@plt"))
-		return SYMBOL_STUB;
-	if (dso->kind == DSO_KERNEL &&
-	    (starts_with(name, "asm_exc_") || starts_with(name, "asm_sysvec_") ||
-	     starts_with(name, "asm_fred_entrypoint_") || ends_with(name, "_entries_start")))
-		return SYMBOL_HANDLER;
-	return SYMBOL_PLAIN;
-}
-
-static void merge_aliases(struct dso *dso)
-{
-	size_t kept = 0;
-
-	vec_for_each(symbol, &dso->entries) {
-		struct hist_entry *last = kept ? &dso->entries.at[kept - 1] : NULL;
-
-		symbol->role = role_of(dso, symbol->name);
-		if (!last || last->addr != symbol->addr) {
-			dso->entries.at[kept++] = *symbol;
-			continue;
-		}
-
-		uint64_t size = MAX(last->size, symbol->size);
-		uint8_t role = MAX(last->role, symbol->role);
-		bool better = is_better_name(symbol, last);
-
-		vec_push(&dso->aliases, better ? *last : *symbol);
-		if (better)
-			*last = *symbol;
-		last->size = size;
-		last->role = role;
-	}
-	dso->entries.len = kept;
-}
-
-static void add_thunk(struct dso *dso, const struct hist_entry *entry)
-{
-	if (!dso->thunks.len || vec_last(&dso->thunks)->end != entry->addr)
-		vec_push(&dso->thunks, (struct range){ .addr = entry->addr });
-	vec_last(&dso->thunks)->end = entry->addr + entry->max_size;
-}
-
-void dso_finalize(struct dso *dso)
-{
-	uint64_t outer_end = 0;
-
-	vec_sort_by_key(&dso->entries);
-	merge_aliases(dso);
-	vec_for_each(entry, &dso->entries) {
-		bool is_first = entry == dso->entries.at;
-		bool is_inner = entry->addr < outer_end;
-
-		entry->continues = is_inner || (!is_first && entry[-1].role == SYMBOL_PREFIX);
-		if (is_inner && !entry->size)
-			entry->size = outer_end - entry->addr;
-		outer_end = MAX(outer_end, entry->addr + entry->size);
-		if (entry != vec_last(&dso->entries))
-			entry->max_size = MIN(entry->max_size, entry[1].addr - entry->addr);
-		entry->size = entry->size ? MIN(entry->size, entry->max_size) : entry->max_size;
-		/* What lies after a program's function may be another, whose name was stripped. */
-		if (dso->kind == DSO_USER)
-			entry->max_size = entry->size;
-		if (hist_entry_is_thunk(entry))
-			add_thunk(dso, entry);
-	}
+	dso_create_entries(dso);
 }
 
 struct hist_entry *dso_find_entry(const struct dso *dso, uint64_t addr)
 {
-	struct hist_entry *entry = vec_floor(&dso->entries, addr);
+	const struct symtab *symtab = &dso->object.symtab;
+	const struct symbol *symbol = perf_function_at(symtab, addr);
 
-	return entry && addr - entry->addr < entry->max_size ? entry : NULL;
+	return symbol ? &dso->entries.at[symbol - symtab->perf_functions.at] : NULL;
 }
 
 bool dso_is_thunk(const struct dso *dso, uint64_t addr)
@@ -227,20 +158,21 @@ uint64_t dso_offset_address(const struct dso *dso, uint64_t offset)
 {
 	if (dso->kind != DSO_USER)
 		return dso->base + offset;
-	vec_for_each(segment, &dso->image.segments)
+	vec_for_each(segment, &dso->object.image.segments)
 		if ((segment->flags & PF_X) && offset - segment->offset < segment->file_size)
 			return segment->addr + (offset - segment->offset);
-	return image_is_open(&dso->image) ? UINT64_MAX : offset;
+	return image_is_open(&dso->object.image) ? UINT64_MAX : offset;
 }
 
-const uint8_t *hist_entry_code(const struct hist_entry *entry)
+bool hist_entry_has_code(const struct hist_entry *entry)
 {
-	const struct image *image = &entry->dso->image;
+	const struct object *object = &entry->dso->object;
 
-	return image->machine == EM_X86_64 ? image_bytes(image, entry->addr, entry->size) : NULL;
+	return object->image.machine == EM_X86_64 &&
+	       object_code(object, entry->symbol->addr, entry->symbol->size);
 }
 
 size_t hist_entry_hot_length(const struct hist_entry *entry)
 {
-	return name_suffixes(entry->name).hot_length;
+	return name_suffixes(entry->symbol->name).hot_length;
 }

@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One object that ran, such as the kernel, a module or a library, and the functions in it. */
+/*
+ * A dso, as in perf, is one thing that had code in a recording: the kernel, a module, a BPF
+ * program, a program or a library. Its file may not have been found.
+ */
 #pragma once
 
+#include "kprof/object/object.h"
 #include "lib/base/text.h"
-#include "lib/elf/image.h"
 #include "lib/elf/source.h"
 #include "lib/perfdata/maps.h"
-#include "sections/table.h"
 
 enum dso_kind {
 	DSO_KERNEL,
 	DSO_MODULE,
-	DSO_BPF, /* one program */
+	DSO_BPF, /* one BPF program */
 	DSO_TRAMPOLINE,
 	DSO_USER,
 	DSO_UNKNOWN,
 };
 
-/* Why an address has no function. */
+/* Why an address is in no known function. summary.c has the text for each. */
 enum unresolved_reason {
 	UNRESOLVED_NO_SYMBOL,
 	UNRESOLVED_STRIPPED,
@@ -33,95 +35,88 @@ enum unresolved_reason {
 	UNRESOLVED_COUNT
 };
 
+/* If the aliases of a function have different roles, the later one here wins. */
 enum symbol_role {
 	SYMBOL_PLAIN,
-	SYMBOL_PREFIX,	/* padding that runs on into the next function */
+	SYMBOL_PREFIX,	/* padding whose code falls through into the next function */
 	SYMBOL_HANDLER, /* entered by interrupts and exceptions */
-	SYMBOL_STUB,	/* leads to one other function: a static call's or a PLT's */
+	SYMBOL_STUB,	/* a static call's trampoline or a PLT entry, which has one target */
 	SYMBOL_RETPOLINE,
 	SYMBOL_RETURN_THUNK,
 };
 
-/* A function as perf sees it: a label within one starts another. */
+/* The counts of one function. */
 struct hist_entry {
-	uint64_t addr;
-	uint64_t size;
-	uint64_t max_size; /* its size, and in a kernel the padding after it */
-	const char *name;
+	const struct symbol *symbol;
 	struct dso *dso;
-	uint8_t role;	/* enum symbol_role */
-	uint8_t rank;	/* of its symbol among aliases */
-	bool continues; /* the one before runs on into it */
+	enum symbol_role role;
 
 	uint64_t count; /* its samples, or the branches that start in it */
 	uint64_t samples, calls, mispredicts, executed_bytes;
 	double recorded; /* in a profile: @count before `kprof merge` scaled it */
 };
 
-struct table_site {
-	uint64_t addr;
-	uint32_t table, index;
-};
-
-struct named_addr {
-	uint64_t addr;
-	const struct symbol *symbol;
-};
-
 /*
- * Its addresses are those of its file or a placed module's. Without a file they are offsets from
- * its start. They are never those at run time, which would give away the KASLR slide.
+ * Its addresses are those in its file, or for a module those from module_place(). Without a file
+ * they are offsets from its start. They are never run-time addresses, which would give away the
+ * KASLR slide.
  */
 struct dso {
 	enum dso_kind kind;
-	uint32_t number; /* in its view */
+	uint32_t number; /* its index in the view */
 	char *name;	 /* "vmlinux", "[xfs]", "libc.so.6" */
 	char *recorded;	 /* its name in the recording, or NULL */
 	struct recorded_id id;
-	uint64_t base, end; /* around all of its code */
+	uint64_t base, end; /* all of its code lies between these */
 
-	struct image image; /* if one was found; it has the symbols of the next two as well */
+	/* Without a file the image is closed, but the symtab may still have perf's index. */
+	struct object object;
+	/* Its debug file and its .gnu_debugdata. Their symbols are added to the object's image. */
 	struct image debug, mini_debug;
 	bool searched_debug;
-	const char *symbols; /* where they came from, or NULL */
-	enum unresolved_reason unresolved_reason;
-	bool filtered_out; /* a page leaves it out, so places in it have no name */
+	const char *symbols; /* where they came from, such as "symtab"; NULL if it has none */
+	text_vec plt_names;
 
-	VEC(struct hist_entry) entries; /* by address */
-	VEC(struct hist_entry) aliases; /* their other names */
-	VEC(struct range) thunks;
-	text_vec names;
-	table_vec tables;
-	VEC(struct table_site) sites;
+	VEC(struct hist_entry) entries; /* one for each of object.symtab.perf_functions */
+	range_vec thunks;		/* where the entries that are thunks lie */
+	uint64_t count;
+	uint64_t unresolved; /* the part of @count that is in no function */
+	enum unresolved_reason unresolved_reason;
+	bool filtered_out; /* the page must not name it or anything in it */
 
 	/* These are loaded when the first of its functions is annotated. */
 	bool annotated;
 	struct source *source;		  /* NULL without DWARF */
-	VEC(struct named_addr) variables; /* by address; also a module's imports */
-
-	uint64_t count, unresolved; /* all that counts in it, and the part in no function */
+	VEC(struct symbol_ref) variables; /* by address; also a module's imports */
 };
 
 NEVER_NULL struct dso *dso_create(enum dso_kind kind, const char *name, const char *recorded);
 void dso_destroy(struct dso *dso);
 const char *dso_kind_name(enum dso_kind kind);
 
-/* Borrows @name. A @size of 0 reaches to the next symbol, or to @limit. */
-void dso_add_symbol(struct dso *dso, uint64_t addr, uint64_t size, uint64_t limit, const char *name,
-		    uint8_t bind, bool typed);
-/* Adds the code symbols of its image, and takes its bounds from there. */
-void dso_add_image_symbols(struct dso *dso);
-/* Turns the symbols into routines. */
-void dso_finalize(struct dso *dso);
+/* Creates the entries, once all symbols have been added with symtab_add_perf(). */
+void dso_create_entries(struct dso *dso);
+/* Adds the symbols of its image, takes its bounds from there, and creates the entries. */
+void dso_load_symbols(struct dso *dso);
+/* Closes its file, and forgets its symbols. */
+void dso_unload(struct dso *dso);
 
 struct hist_entry *dso_find_entry(const struct dso *dso, uint64_t addr);
 bool dso_is_thunk(const struct dso *dso, uint64_t addr);
-/* The address of this offset in its file, or the offset if there is no file. */
+/* The address of a mapping's @offset, or UINT64_MAX if the dso's file has no code there. */
 uint64_t dso_offset_address(const struct dso *dso, uint64_t offset);
-/* The x86-64 code of @entry, or NULL. */
-const uint8_t *hist_entry_code(const struct hist_entry *entry);
+
+/* Whether the function's code is known, and is for x86-64. */
+bool hist_entry_has_code(const struct hist_entry *entry);
 /* The length of its name without any .cold suffix. */
 size_t hist_entry_hot_length(const struct hist_entry *entry);
+
+/* Whether the code of the previous entry can fall through into this one. */
+static inline bool hist_entry_continues(const struct hist_entry *entry)
+{
+	return entry->symbol->is_inner ||
+	       (entry != entry->dso->entries.at && entry[-1].role == SYMBOL_PREFIX);
+}
 
 static inline bool hist_entry_has_run(const struct hist_entry *entry)
 {

@@ -2,6 +2,7 @@
 #include "kprof/report/dso_loader.h"
 
 #include "kprof/object/module.h"
+#include "kprof/object/note.h"
 #include "kprof/object/placement.h"
 #include "lib/base/path.h"
 #include "lib/base/walk.h"
@@ -123,10 +124,7 @@ static char *debug_dirs(const struct dso_loader *loader)
 
 static bool has_code(const struct image *image)
 {
-	vec_for_each(section, &image->sections)
-		if (section_is_code(section))
-			return true;
-	return false;
+	return image_code_bounds(image).end != 0;
 }
 
 static bool is_build(const struct dso *dso, const struct image *image)
@@ -139,11 +137,11 @@ static bool try_debug_file(struct dso *dso, const char *path, bool verified)
 {
 	struct image *debug = &dso->debug;
 
-	if (!is_regular_file(path) || same_file(path, dso->image.path) ||
+	if (!is_regular_file(path) || same_file(path, dso->object.image.path) ||
 	    !succeeded(image_open(debug, path)))
 		return false;
 	if ((verified || is_build(dso, debug)) &&
-	    (image_has_dwarf(debug) || (debug->symtab && !dso->image.symtab)))
+	    (image_has_dwarf(debug) || (debug->symtab && !dso->object.image.symtab)))
 		return true;
 	image_close(debug);
 	return false;
@@ -162,7 +160,7 @@ static void find_debug_file(struct dso_loader *loader, struct dso *dso)
 			return;
 
 	AUTO_FREE char *dirs = debug_dirs(loader);
-	AUTO_FREE char *path = debugfile_find(&dso->image, dirs);
+	AUTO_FREE char *path = debugfile_find(&dso->object.image, dirs);
 
 	try_debug_file(dso, path, true);
 }
@@ -171,7 +169,7 @@ static bool add_table(struct dso *dso, const struct image *from, uint32_t type)
 {
 	const struct section *table = image_section_of_type(from, type);
 
-	return table && succeeded(image_add_symbols(&dso->image, from, table));
+	return table && succeeded(image_add_symbols(&dso->object.image, from, table));
 }
 
 /*
@@ -180,18 +178,18 @@ static bool add_table(struct dso *dso, const struct image *from, uint32_t type)
  */
 static const char *gather_symbols(struct dso_loader *loader, struct dso *dso)
 {
-	const struct section *mini = image_section(&dso->image, ".gnu_debugdata");
+	const struct section *mini = image_section(&dso->object.image, ".gnu_debugdata");
 
-	if (dso->image.symtab)
+	if (dso->object.image.symtab)
 		return "symtab";
 	find_debug_file(loader, dso);
 	if (add_table(dso, &dso->debug, SHT_SYMTAB))
 		return "debug file";
 
-	bool exported = add_table(dso, &dso->image, SHT_DYNSYM);
+	bool exported = add_table(dso, &dso->object.image, SHT_DYNSYM);
 
 	if (mini && mini->data &&
-	    succeeded(image_adopt(&dso->mini_debug, dso->image.path,
+	    succeeded(image_adopt(&dso->mini_debug, dso->object.image.path,
 				  xmemdup(mini->data, mini->size), mini->size)) &&
 	    add_table(dso, &dso->mini_debug, SHT_SYMTAB))
 		return ".gnu_debugdata";
@@ -201,17 +199,17 @@ static const char *gather_symbols(struct dso_loader *loader, struct dso *dso)
 
 static struct error *read_image(struct dso_loader *loader, struct dso *dso)
 {
-	const struct image *image = &dso->image;
+	const struct image *image = &dso->object.image;
 
 	dso->id = (struct recorded_id){ .size = MIN(image->build_id_size, RECORDED_ID_MAX) };
 	if (image->build_id)
 		memcpy(dso->id.bytes, image->build_id, dso->id.size);
 	if (image->type == ET_REL)
-		TRY(module_place(&dso->image, PLACE_AS_LOADED));
+		TRY(module_place(&dso->object.image, PLACE_AS_LOADED));
+	object_init(&dso->object);
 	dso->unresolved_reason = UNRESOLVED_NO_SYMBOL;
 	dso->symbols = gather_symbols(loader, dso);
-	dso_add_image_symbols(dso);
-	dso_finalize(dso);
+	dso_load_symbols(dso);
 	return NULL;
 }
 
@@ -221,9 +219,9 @@ static struct error *read_image(struct dso_loader *loader, struct dso *dso)
  */
 static bool try_file(struct dso_loader *loader, struct dso *dso, const char *path)
 {
-	struct image *image = &dso->image;
+	const struct image *image = &dso->object.image;
 
-	if (!is_regular_file(path) || !succeeded(image_open(image, path)))
+	if (!is_regular_file(path) || !succeeded(object_open(&dso->object, path)))
 		return false;
 
 	bool same_build = !dso->id.size || loader->options->ignore_build_id || is_build(dso, image);
@@ -233,7 +231,7 @@ static bool try_file(struct dso_loader *loader, struct dso *dso, const char *pat
 	if (same_build && (image->type == ET_REL) == (dso->kind == DSO_MODULE) &&
 	    (dso->kind != DSO_USER || has_code(image)) && succeeded(read_image(loader, dso)))
 		return true;
-	image_close(image);
+	dso_unload(dso);
 	return false;
 }
 
@@ -288,21 +286,21 @@ struct error *dso_loader_open(struct dso_loader *loader, const char *path, struc
 				[DSO_USER] = basename(resolved ? resolved : path) };
 
 	*result = dso_create(kind, names[kind], NULL);
-	(*result)->image = image;
+	(*result)->object.image = image;
 	if (kind == DSO_USER && !has_code(&image))
 		return error_remedy(error_failed("%s: holds no code", path),
 				    "give the program itself, and its debug file with --search");
 	TRY(read_image(loader, *result));
 	if (kind == DSO_KERNEL)
-		loader->release = image_kernel_release(&(*result)->image);
+		loader->release = image_kernel_release(&(*result)->object.image);
 	return NULL;
 }
 
 const struct image *dso_loader_dwarf(struct dso_loader *loader, struct dso *dso)
 {
-	if (image_has_dwarf(&dso->image))
-		return &dso->image;
-	if (image_is_open(&dso->image))
+	if (image_has_dwarf(&dso->object.image))
+		return &dso->object.image;
+	if (image_is_open(&dso->object.image))
 		find_debug_file(loader, dso);
 	return image_has_dwarf(&dso->debug) ? &dso->debug : NULL;
 }
@@ -311,7 +309,7 @@ static bool is_running_kernel(const struct recorded_id *id)
 {
 	CLEANUP(input_close) struct input notes = { 0 };
 
-	return id->size && succeeded(input_open(&notes, "/sys/kernel/notes", NOTES_MAX_BYTES)) &&
+	return id->size && succeeded(input_open(&notes, RUNNING_KERNEL_NOTES, NOTES_MAX_BYTES)) &&
 	       memmem(notes.data, notes.size, id->bytes, id->size);
 }
 

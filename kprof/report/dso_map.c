@@ -34,7 +34,7 @@ static void read_kallsyms(struct dso_map *map, uint64_t *shift)
 	const struct kernel_map *kernel_map = &map->recording->kernel_map;
 	struct profile_view *view = map->view;
 
-	if (!view->kallsyms.list.len) {
+	if (!view->kallsyms.symbols.len) {
 		AUTO_FREE char *path =
 			dso_loader_kallsyms(&view->loader, &map->recording->kernel_id);
 
@@ -54,9 +54,9 @@ static struct error *find_slide(struct dso_map *map, const struct dso *dso)
 	struct kallsyms_slide given;
 
 	if (map->recording->kernel_map.addr || !map->options->kallsyms) {
-		TRY(slide_from_recording(&dso->image, map->recording, &view->slide));
+		TRY(slide_from_recording(&dso->object.image, map->recording, &view->slide));
 	} else {
-		TRY(slide_from_kallsyms(&dso->image, map->options->kallsyms, &given));
+		TRY(slide_from_kallsyms(&dso->object.image, map->options->kallsyms, &given));
 		view->slide = given.slide;
 	}
 	view->has_slide = true;
@@ -77,10 +77,8 @@ static void locate_kernel_by_image(struct dso_map *map, struct dso *dso)
 		map->error = error;
 	} else {
 		error_free(error);
-		dso->entries.len = 0;
-		dso->symbols = NULL;
+		dso_unload(dso);
 		dso->unresolved_reason = UNRESOLVED_HIDDEN;
-		image_close(&dso->image);
 	}
 }
 
@@ -91,7 +89,7 @@ static void locate_kernel_without_image(struct dso_map *map, struct dso *dso, ui
 {
 	const struct kernel_map *kernel_map = &map->recording->kernel_map;
 
-	if (map->view->kallsyms.list.len && (map->same_boot || shift)) {
+	if (map->view->kallsyms.symbols.len && (map->same_boot || shift)) {
 		map->kernel.slide = kallsyms_index_fill_kernel(&map->view->kallsyms, dso) + shift;
 	} else if (kernel_map->addr) {
 		dso->base = 0;
@@ -119,7 +117,7 @@ static void load_kernel(struct dso_map *map)
 	if (dso->symbols)
 		locate_kernel_by_image(map, dso);
 	if (!dso->symbols) {
-		image_close(&dso->image);
+		dso_unload(dso);
 		locate_kernel_without_image(map, dso, shift);
 	}
 	map->kernel.dso = dso;
@@ -159,7 +157,8 @@ static bool is_main(const struct dso_map *map, const struct mapped_file *file, c
 
 	if (!dso || dso->kind != (file->kind == MAPPED_MODULE ? DSO_MODULE : DSO_USER))
 		return false;
-	if (id && recorded_id_matches(id, dso->image.build_id, dso->image.build_id_size))
+	if (id &&
+	    recorded_id_matches(id, dso->object.image.build_id, dso->object.image.build_id_size))
 		return true;
 	return (!id || map->options->loader.ignore_build_id) && strcmp(name, dso->name) == 0;
 }
@@ -174,15 +173,23 @@ static void load_module(struct dso_map *map, struct dso *dso, uint64_t start)
 		kallsyms_index_fill_module(&map->view->kallsyms, dso, start);
 }
 
+/* A BPF program or a trampoline is one function. Its size stays 0, because it is not kept. */
+static void load_generated_code(struct dso *dso)
+{
+	struct symtab *symtab = &dso->object.symtab;
+
+	symtab_add_perf(symtab, (struct symbol){ .name = dso->recorded }, OFFSET_UNKNOWN);
+	dso_create_entries(dso);
+	symtab->perf_functions.at->size = 0;
+	dso->symbols = "recording";
+}
+
 static void load_dso(struct dso_map *map, struct dso *dso, uint64_t start)
 {
 	if (dso->kind == DSO_MODULE) {
 		load_module(map, dso, start);
 	} else if (dso->kind != DSO_USER) {
-		dso_add_symbol(dso, 0, 0, OFFSET_UNKNOWN, dso->recorded, STB_GLOBAL, true);
-		dso_finalize(dso);
-		dso->entries.at->size = 0;
-		dso->symbols = "recording";
+		load_generated_code(dso);
 	} else if (*dso->name == '[' && strcmp(dso->name, "[vdso]") != 0) {
 		dso->unresolved_reason = UNRESOLVED_ANONYMOUS;
 	} else {
@@ -284,17 +291,17 @@ struct addr_location dso_map_find(struct dso_map *map, struct dso_map_cache *cac
 uint64_t dso_map_find_late_module(struct dso_map *map, uint64_t dso_addr)
 {
 	const struct profile_view *view = map->view;
-	uint64_t addr = dso_addr_unpack(view, dso_addr);
-	const struct ksym *symbol =
-		map->same_boot && dso_at(view, dso_addr) == map->unmapped_kernel ?
-			kallsyms_index_in_module_at(&view->kallsyms, addr) :
-			NULL;
 
-	if (!symbol)
+	if (!map->same_boot || dso_at(view, dso_addr) != map->unmapped_kernel)
 		return dso_addr;
 
-	uint64_t start = kallsyms_index_module_start(&view->kallsyms, symbol->module);
-	struct mapped_file file = { .name = symbol->module, .kind = MAPPED_MODULE };
+	uint64_t addr = dso_addr_unpack(view, dso_addr), start;
+	const char *module = kallsyms_index_module_at(&view->kallsyms, addr, &start);
+
+	if (!module)
+		return dso_addr;
+
+	struct mapped_file file = { .name = module, .kind = MAPPED_MODULE };
 	const struct dso *dso = dso_for(map, &file, start);
 
 	return dso_addr_pack(dso, dso_offset_address(dso, addr - start));
@@ -304,7 +311,8 @@ static struct error *check_kernel(struct dso_map *map)
 {
 	struct profile_view *view = map->view;
 	enum matched_by evidence;
-	struct error *error = slide_check_kernel(&view->main->image, map->recording, &evidence);
+	struct error *error =
+		slide_check_kernel(&view->main->object.image, map->recording, &evidence);
 
 	if (error && !map->options->loader.ignore_build_id)
 		return error_remedy(error, OR_IGNORE, error->remedy);
@@ -323,7 +331,7 @@ struct error *dso_map_check(struct dso_map *map)
 	bool same_name = false;
 
 	if (!dso || dso->kind == DSO_KERNEL)
-		return dso && image_is_open(&dso->image) ? check_kernel(map) : NULL;
+		return dso && image_is_open(&dso->object.image) ? check_kernel(map) : NULL;
 	for (size_t i = 0; (file = maps_file(&map->recording->maps, i)); i++) {
 		AUTO_FREE char *name = name_of(file);
 
@@ -333,9 +341,9 @@ struct error *dso_map_check(struct dso_map *map)
 	}
 	if (same_name)
 		return error_remedy(error_refused("%s: recorded on another build of %s",
-						  map->recording->path, dso->image.path),
+						  map->recording->path, dso->object.image.path),
 				    OR_IGNORE, "give the file that was running");
 	return error_remedy(error_refused("%s: nothing in it has the name or build-id of %s",
-					  map->recording->path, dso->image.path),
+					  map->recording->path, dso->object.image.path),
 			    "leave the binary out, to see all that ran");
 }

@@ -1,89 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A view of a profile. Its lines become taken branches, and a stretch for each block. */
-#include "arch/x86/hash.h"
+/* Builds a profile_view from a profile. Its edges become taken branches, and a range for each
+ * block. */
+#include "kprof/profile/bind.h"
 #include "kprof/report/disasm.h"
-#include "lib/elf/symtab.h"
 
-/* A count is multiplied by a size, and that has to fit 64 bits. */
+/* Counts are multiplied by sizes of up to 2^16 bytes, and the products must fit in 64 bits. */
 #define TOTAL_MAX ((uint64_t)1 << 46)
 
 struct profile_binding {
 	struct profile_view *view;
-	struct symtab symtab;
-	struct dso *outside, *not_found, *differs;
-	u64_vec starts; /* for each of the profile's names, the spot of its offset 0 */
-	u64_vec sizes;
-	VEC(struct addr_count) arrivals;
+	func_profile_vec funcs;
+	struct dso *outside, *not_found, *differs; /* these collect what is in no function */
+	VEC(struct addr_count) arrivals;	   /* the target of each edge, by address */
 };
-
-static bool code_differs(struct profile_binding *binding, const struct symbol *function,
-			 const char *name)
-{
-	const struct meta_function *profiled = meta_find(&binding->view->profile.meta, name);
-	const uint8_t *code = image_bytes(binding->symtab.image, function->addr, function->size);
-	AUTO_VEC insn_vec insns = { 0 };
-
-	if (!profiled || !code)
-		return false;
-	insns_decode(code, function->size, function->addr, &insns);
-	return profiled->size != function->size ||
-	       profiled->hash != code_hash(&insns, function->size);
-}
-
-static void find_functions(struct profile_binding *binding)
-{
-	CLEANUP(bolt_names_deinit) struct bolt_names names;
-
-	symtab_init(&binding->symtab, &binding->view->main->image);
-	bolt_names_init(&names, &binding->symtab);
-	vec_for_each(name, &binding->view->profile.fdata.names) {
-		const struct symbol *function = bolt_names_find(&names, *name);
-		bool matches = function && !code_differs(binding, function, *name);
-
-		vec_push(&binding->starts,
-			 matches ? dso_addr_pack(binding->view->main, function->addr) :
-				   dso_addr_pack(function ? binding->differs : binding->not_found,
-						 UINT64_MAX));
-		vec_push(&binding->sizes, matches ? function->max_size : 0);
-	}
-}
 
 static uint64_t dso_addr_of(const struct profile_binding *binding, struct fdata_location location)
 {
-	if (!location.symbol || location.name >= binding->starts.len)
+	if (!location.symbol || location.name >= binding->funcs.len)
 		return dso_addr_pack(binding->outside, UINT64_MAX);
 
-	uint64_t start = binding->starts.at[location.name], size = binding->sizes.at[location.name];
+	const struct func_profile *func = &binding->funcs.at[location.name];
 
-	if (!size)
-		return start;
-	return location.offset < size &&
-			       range_fits((uint32_t)start, location.offset, OFFSET_UNKNOWN) ?
-		       start + location.offset :
-		       dso_addr_pack(binding->differs, UINT64_MAX);
+	if (func->match == CODE_NOT_FOUND)
+		return dso_addr_pack(binding->not_found, UINT64_MAX);
+	if (func->match == CODE_DIFFERS || location.offset >= func->symbol->max_size)
+		return dso_addr_pack(binding->differs, UINT64_MAX);
+	return dso_addr_pack(binding->view->main, func->symbol->addr + location.offset);
 }
 
-/* For each of the profile's names, the recorded events that one count stands for. */
-static double *list_scale_factors(const struct profile *profile)
+/* How many recorded events one count of @func stands for, since `kprof merge` may have scaled it.
+ */
+static double events_per_count(const struct profile *profile, const struct func_profile *func)
 {
-	double *factors = xcalloc(profile->fdata.names.len, sizeof(*factors));
-	CLEANUP(weights_deinit) struct weights weights = { 0 };
-
-	weights_add_profile(&weights, &profile->fdata);
-	for (size_t i = 0; i < profile->fdata.names.len; i++) {
-		const char *name = profile->fdata.names.at[i];
-		uint64_t weight = weights_get(&weights, name, 1);
-
-		factors[i] =
-			(double)weights_get(&profile->meta.recorded, name, weight) / (double)weight;
-	}
-	return factors;
+	return (double)weights_get(&profile->meta.recorded, func->name, func->weight) /
+	       (double)func->weight;
 }
 
 static struct error *add_records(struct profile_binding *binding)
 {
 	struct profile_view *view = binding->view;
-	AUTO_FREE double *factors = list_scale_factors(&view->profile);
 	uint64_t sum = 0;
 
 	vec_for_each(record, &view->profile.fdata.records) {
@@ -102,7 +57,9 @@ static struct error *add_records(struct profile_binding *binding)
 		if (record->from.symbol)
 			profile_view_count(view, from, record->count);
 		if (entry)
-			entry->recorded += factors[record->from.name] * (double)record->count;
+			entry->recorded += events_per_count(&view->profile,
+							    &binding->funcs.at[record->from.name]) *
+					   (double)record->count;
 		if (view->kind == COUNTS_SAMPLES) {
 			vec_push(&view->samples, (struct addr_count){ from, record->count });
 			continue;
@@ -116,14 +73,17 @@ static struct error *add_records(struct profile_binding *binding)
 	return NULL;
 }
 
-/* Moves each fall-through from its jump, which is left with no count, to its line. */
+/*
+ * Counts on each line the edges that leave it. An edge to the next instruction is a fall-through
+ * and no taken branch, so its count in the view becomes 0, and add_ranges() removes it.
+ */
 static void count_departures(struct profile_binding *binding, const struct hist_entry *entry,
 			     disasm *lines)
 {
 	struct profile_view *view = binding->view;
 	uint64_t start = hist_entry_start(entry);
 
-	vec_for_range(branch, &view->branches, start, start + entry->size) {
+	vec_for_range(branch, &view->branches, start, start + entry->symbol->size) {
 		struct disasm_line *line =
 			disasm_line_at(lines, dso_addr_unpack(view, branch->addr));
 
@@ -137,7 +97,10 @@ static void count_departures(struct profile_binding *binding, const struct hist_
 			line->taken += branch->count;
 		}
 	}
-	/* BOLT keeps a jump in the block of the condition before it, so no line leads there. */
+	/*
+	 * BOLT puts a jump that follows a conditional branch in the same block, so the profile has
+	 * no edge between the two. The branch fell through as often as the jump was taken.
+	 */
 	vec_for_each(line, lines)
 		if (disasm_line_is_conditional(line) && !line->fell_through &&
 		    line != vec_last(lines) && line[1].insn.kind == INSN_JUMP)
@@ -154,14 +117,14 @@ static void add_range(struct profile_view *view, const struct disasm_line *first
 					     fell_through });
 }
 
-/* A block ran as often as it was entered or left, whichever is more. */
+/* Adds a range for each block. It ran as often as it was entered or left, whichever is more. */
 static void add_blocks(struct profile_binding *binding, const struct hist_entry *entry,
 		       disasm *lines)
 {
 	struct profile_view *view = binding->view;
 	uint64_t start = hist_entry_start(entry);
 
-	vec_for_range(arrival, &binding->arrivals, start, start + entry->size) {
+	vec_for_range(arrival, &binding->arrivals, start, start + entry->symbol->size) {
 		struct disasm_line *line = vec_find(lines, dso_addr_unpack(view, arrival->addr));
 
 		if (line) {
@@ -174,7 +137,7 @@ static void add_blocks(struct profile_binding *binding, const struct hist_entry 
 		uint64_t count = first->count;
 
 		for (const struct disasm_line *line = first; line <= last; line++)
-			count = MAX(count, disasm_line_is_call(line) ?
+			count = MAX(count, insn_is_call(&line->insn) ?
 						   MAX(line->taken, line->fell_through) :
 						   line->taken + line->fell_through);
 		add_range(view, first, last, last->fell_through, true);
@@ -192,9 +155,9 @@ static void add_ranges(struct profile_binding *binding)
 	vec_for_each(entry, &view->main->entries) {
 		uint64_t start = hist_entry_start(entry);
 		const struct addr_count *arrival =
-			vec_floor(&binding->arrivals, start + entry->size - 1);
+			vec_floor(&binding->arrivals, start + entry->symbol->size - 1);
 
-		if (!hist_entry_code(entry) ||
+		if (!hist_entry_has_code(entry) ||
 		    !(entry->count || (arrival && arrival->addr >= start)))
 			continue;
 		disasm_blocks(view, entry, &lines);
@@ -209,9 +172,7 @@ static void add_ranges(struct profile_binding *binding)
 
 static void profile_binding_deinit(struct profile_binding *binding)
 {
-	symtab_deinit(&binding->symtab);
-	vec_free(&binding->starts);
-	vec_free(&binding->sizes);
+	func_profiles_deinit(&binding->funcs);
 	vec_free(&binding->arrivals);
 }
 
@@ -221,9 +182,10 @@ static struct error *require_match(const struct profile_view *view)
 		return error_remedy(error_refused("%s: the profile is empty", view->path),
 				    "record while the workload runs, and convert that");
 	if (!view->main->count)
-		return error_remedy(error_refused("%s: none of its functions fits the code of %s",
-						  view->path, view->main->image.path),
-				    "give the binary that it was made for, with its symbols");
+		return error_remedy(
+			error_refused("%s: none of its functions matches the code of %s",
+				      view->path, view->main->object.image.path),
+			"give the binary that it was made for, with its symbols");
 	return NULL;
 }
 
@@ -242,7 +204,8 @@ struct error *profile_view_read_profile(struct profile_view *view, const char *p
 	binding.outside = profile_view_add_unknown(view, UNRESOLVED_NO_SYMBOL);
 	binding.not_found = profile_view_add_unknown(view, UNRESOLVED_NOT_FOUND);
 	binding.differs = profile_view_add_unknown(view, UNRESOLVED_CODE_DIFFERS);
-	find_functions(&binding);
+	object_load_symtab(&view->main->object);
+	profile_bind(&binding.funcs, &view->profile, &view->main->object);
 	TRY(add_records(&binding));
 	TRY(require_match(view));
 	if (view->kind == COUNTS_EDGES)

@@ -31,12 +31,12 @@ void heat_add_entries(heat *lines, const struct profile_view *view, const hist_e
 	AUTO_VEC disasm code = { 0 };
 
 	vec_for_each(entry, entries) {
-		uint64_t start = hist_entry_start(*entry), end = start + (*entry)->max_size;
+		uint64_t start = hist_entry_start(*entry), end = start + (*entry)->symbol->max_size;
 
 		if (view->kind == COUNTS_SAMPLES) {
 			vec_for_range(sample, &view->samples, start, end)
 				add_bytes(lines, sample->addr, 1, sample->count);
-		} else if (hist_entry_code(*entry)) {
+		} else if (hist_entry_has_code(*entry)) {
 			disasm_with_counts(view, *entry, &code);
 			heat_add_disasm(lines, view, (*entry)->dso, &code);
 		} else {

@@ -44,9 +44,9 @@ static json_t *objects_json(const struct report *report)
 				      json_pack("{so ss so so so sf so}", "name",
 						json_for_printable(dso->name), "kind",
 						dso_kind_name(dso->kind), "path",
-						json_for_printable(dso->image.path), "symbols",
-						json_for_printable(dso->symbols), "count",
-						json_for_count(object->count), "percent",
+						json_for_printable(dso->object.image.path),
+						"symbols", json_for_printable(dso->symbols),
+						"count", json_for_count(object->count), "percent",
 						percent(object->count, report->view.total),
 						"functions", json_for_count(object->functions)));
 	}
@@ -81,16 +81,17 @@ static json_t *functions_json(const struct report *report, size_t top)
 
 	for (size_t i = 0; i < MIN(top, report->summary.functions.len); i++) {
 		const struct hist_entry *entry = report->summary.functions.at[i];
-		const char *status =
-			entry->dso == view->main ? status_at(&report->statuses, entry->addr) : NULL;
+		const char *status = entry->dso == view->main ?
+					     status_at(&report->statuses, entry->symbol->addr) :
+					     NULL;
 
 		sum += entry->count;
 		json_array_append_new(list,
 				      json_pack("{so so so so so sf sf so so so so}", "name",
-						json_for_printable(entry->name), "object",
+						json_for_printable(entry->symbol->name), "object",
 						json_for_printable(entry->dso->name), "address",
-						json_for_address(entry->addr), "size",
-						json_for_count(entry->size), "count",
+						json_for_address(entry->symbol->addr), "size",
+						json_for_count(entry->symbol->size), "count",
 						json_for_count(entry->count), "percent",
 						percent(entry->count, view->total),
 						"running_percent", percent(sum, view->total),
@@ -183,8 +184,9 @@ static json_t *side_json(const struct translation *translation, int side)
 
 static json_t *translation_json(const struct translation *translation)
 {
-	return json_pack("{so so so so}", "path", json_for_printable(translation->image.path),
-			 "functions", json_for_count(translation->map.funcs.len), "before",
+	return json_pack("{so so so so}", "path",
+			 json_for_printable(translation->object.image.path), "functions",
+			 json_for_count(translation->object.map.funcs.len), "before",
 			 side_json(translation, 0), "after", side_json(translation, 1));
 }
 

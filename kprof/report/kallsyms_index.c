@@ -1,133 +1,153 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/kallsyms_index.h"
 
-#include <ctype.h>
-
 #include "kaslr/kallsyms.h"
 
-/* kallsyms gives no sizes, so the last function of a module is taken to end with its page. */
 #define PAGE_MASK ((uint64_t)4095)
 #define FUNCTION_MAX_BYTES ((uint64_t)1 << 20)
 
-static const char *module_of(struct kallsyms_index *ksyms, const struct kallsym *symbol)
+static struct kallsyms_module *find_module(const struct kallsyms_index *index, const char *name)
 {
-	AUTO_FREE char *name = xstrndup(symbol->module, symbol->module_length);
+	const size_t *number = strmap_get(&index->modules_by_name, name);
 
-	if (!ksyms->modules.len || strcmp(*vec_last(&ksyms->modules), name) != 0)
-		vec_push(&ksyms->modules, xstrdup(name));
-	return *vec_last(&ksyms->modules);
+	return number ? &index->modules.at[*number] : NULL;
 }
 
-static bool add_function(const struct kallsym *symbol, void *context)
+/* All symbols of a module share one copy of its name, so the pointers can be compared. */
+static const char *intern_module(struct kallsyms_index *index, const struct kallsym *line)
 {
-	struct kallsyms_index *ksyms = context;
+	AUTO_FREE char *name = xstrndup(line->module, line->module_length);
+	const struct kallsyms_module *known = find_module(index, name);
 
-	if (symbol->addr && symbol->type && strchr("tTwW", symbol->type))
-		vec_push(&ksyms->list,
-			 (struct ksym){ symbol->addr, xstrdup(symbol->name),
-					symbol->module ? module_of(ksyms, symbol) : NULL,
-					symbol->type });
+	if (known)
+		return known->name;
+	vec_push(&index->modules, (struct kallsyms_module){ xstrdup(name), .first = SIZE_MAX });
+	*strmap_put(&index->modules_by_name, vec_last(&index->modules)->name) =
+		index->modules.len - 1;
+	return vec_last(&index->modules)->name;
+}
+
+static bool add_function(const struct kallsym *line, void *context)
+{
+	struct kallsyms_index *index = context;
+
+	if (!line->addr || !line->type || !strchr("tTwW", line->type))
+		return true;
+
+	struct symbol symbol = { .addr = line->addr,
+				 .name = xstrdup(line->name),
+				 .file = line->module ? intern_module(index, line) : NULL,
+				 .type = STT_FUNC,
+				 .bind = line->type == 'T' ? STB_GLOBAL :
+					 line->type == 't' ? STB_LOCAL :
+							     STB_WEAK };
+
+	vec_push(&index->symbols, symbol);
 	return true;
 }
 
-struct error *kallsyms_index_read(struct kallsyms_index *ksyms, const char *path)
+struct error *kallsyms_index_read(struct kallsyms_index *index, const char *path)
 {
-	TRY(kallsyms_each(path, add_function, ksyms));
-	if (!ksyms->list.len)
+	TRY(kallsyms_each(path, add_function, index));
+	if (!index->symbols.len)
 		return error_remedy(
 			error_refused(
 				"%s: has no function with an address; kptr_restrict hides them",
 				path),
 			"read /proc/kallsyms as root");
-	vec_sort_by_key(&ksyms->list);
-	for (size_t i = ksyms->list.len; i > 0; i--)
-		if (ksyms->list.at[i - 1].module)
-			*strmap_put(&ksyms->starts, ksyms->list.at[i - 1].module) = i;
+	vec_sort_by_key(&index->symbols);
+	for (size_t i = 0; i < index->symbols.len; i++) {
+		const char *name = index->symbols.at[i].file;
+		struct kallsyms_module *module = name ? find_module(index, name) : NULL;
+
+		if (module) {
+			module->first = MIN(module->first, i);
+			module->last = i;
+		}
+	}
 	return NULL;
 }
 
-void kallsyms_index_deinit(struct kallsyms_index *ksyms)
+void kallsyms_index_deinit(struct kallsyms_index *index)
 {
-	vec_for_each(symbol, &ksyms->list)
-		free(symbol->name);
-	vec_free(&ksyms->list);
-	texts_free(&ksyms->modules);
-	strmap_deinit(&ksyms->starts);
+	vec_for_each(symbol, &index->symbols)
+		free((char *)symbol->name);
+	vec_for_each(module, &index->modules)
+		free(module->name);
+	vec_free(&index->symbols);
+	vec_free(&index->modules);
+	strmap_deinit(&index->modules_by_name);
 }
 
-uint64_t kallsyms_index_address(const struct kallsyms_index *ksyms, const char *name)
+uint64_t kallsyms_index_address(const struct kallsyms_index *index, const char *name)
 {
-	vec_for_each(symbol, &ksyms->list)
-		if (!symbol->module && strcmp(symbol->name, name) == 0)
+	vec_for_each(symbol, &index->symbols)
+		if (!symbol->file && strcmp(symbol->name, name) == 0)
 			return symbol->addr;
 	return 0;
 }
 
-uint64_t kallsyms_index_module_start(const struct kallsyms_index *ksyms, const char *module)
+/*
+ * kallsyms gives no sizes, so a function ends where the next one starts. If the next is far away or
+ * in another module, the function is taken to end with its page.
+ */
+static uint64_t end_of(const struct kallsyms_index *index, const struct symbol *symbol)
 {
-	const size_t *number = strmap_get(&ksyms->starts, module);
+	const struct symbol *next = symbol;
 
-	return number ? ksyms->list.at[*number - 1].addr & ~PAGE_MASK : 0;
-}
-
-static bool same_owner(const struct ksym *symbol, const char *module)
-{
-	return module && symbol->module ? strcmp(symbol->module, module) == 0 :
-					  module == symbol->module;
-}
-
-static uint64_t limit_of(const struct kallsyms_index *ksyms, const struct ksym *symbol)
-{
-	const struct ksym *next = symbol;
-
-	while (next < vec_last(&ksyms->list) && next->addr == symbol->addr)
+	while (next < vec_last(&index->symbols) && next->addr == symbol->addr)
 		next++;
-	if (next->addr != symbol->addr && same_owner(next, symbol->module) &&
+	if (next->addr != symbol->addr && next->file == symbol->file &&
 	    next->addr - symbol->addr < FUNCTION_MAX_BYTES)
 		return next->addr;
 	return MIN(symbol->addr | PAGE_MASK, UINT64_MAX - 1) + 1;
 }
 
-const struct ksym *kallsyms_index_in_module_at(const struct kallsyms_index *ksyms, uint64_t addr)
+const char *kallsyms_index_module_at(const struct kallsyms_index *index, uint64_t addr,
+				     uint64_t *start)
 {
-	const struct ksym *symbol = vec_floor(&ksyms->list, addr);
+	const struct symbol *symbol = vec_floor(&index->symbols, addr);
 
-	return symbol && symbol->module && addr < limit_of(ksyms, symbol) ? symbol : NULL;
+	if (!symbol || !symbol->file || addr >= end_of(index, symbol))
+		return NULL;
+	*start = index->symbols.at[find_module(index, symbol->file)->first].addr & ~PAGE_MASK;
+	return symbol->file;
 }
 
-static void fill(const struct kallsyms_index *ksyms, struct dso *dso, const char *module,
-		 uint64_t start)
+/* Adds the symbols of @module from the address @start on, moved so that @start is the dso's base.
+ */
+static void fill(const struct kallsyms_index *index, struct dso *dso,
+		 const struct kallsyms_module *module, uint64_t start)
 {
-	vec_for_range(symbol, &ksyms->list, start, UINT64_MAX) {
-		if (!same_owner(symbol, module))
+	for (size_t i = module->first; i <= module->last; i++) {
+		struct symbol symbol = index->symbols.at[i];
+
+		if (symbol.file != module->name || symbol.addr < start)
 			continue;
-
-		uint64_t shift = dso->base - start;
-
-		dso->end = limit_of(ksyms, symbol) + shift;
-		dso_add_symbol(dso, symbol->addr + shift, 0, dso->end, symbol->name,
-			       tolower(symbol->type) == 'w' ? STB_WEAK :
-			       isupper(symbol->type)	    ? STB_GLOBAL :
-							      STB_LOCAL,
-			       true);
+		symbol.addr += dso->base - start;
+		dso->end = end_of(index, &index->symbols.at[i]) + (dso->base - start);
+		symtab_add_perf(&dso->object.symtab, symbol, dso->end);
 		dso->symbols = "kallsyms";
 		dso->unresolved_reason = UNRESOLVED_NO_SYMBOL;
 	}
-	dso_finalize(dso);
+	dso_create_entries(dso);
 }
 
-uint64_t kallsyms_index_fill_kernel(const struct kallsyms_index *ksyms, struct dso *dso)
+uint64_t kallsyms_index_fill_kernel(const struct kallsyms_index *index, struct dso *dso)
 {
 	uint64_t start =
-		MAX(kallsyms_index_address(ksyms, "_text"), ksyms->list.at->addr) & ~PAGE_MASK;
+		MAX(kallsyms_index_address(index, "_text"), index->symbols.at->addr) & ~PAGE_MASK;
 
 	dso->base = 0;
-	fill(ksyms, dso, NULL, start);
+	fill(index, dso, &(struct kallsyms_module){ .name = NULL, .last = index->symbols.len - 1 },
+	     start);
 	return start;
 }
 
-void kallsyms_index_fill_module(const struct kallsyms_index *ksyms, struct dso *dso, uint64_t start)
+void kallsyms_index_fill_module(const struct kallsyms_index *index, struct dso *dso, uint64_t start)
 {
-	if (kallsyms_index_module_start(ksyms, dso->name))
-		fill(ksyms, dso, dso->name, start);
+	const struct kallsyms_module *module = find_module(index, dso->name);
+
+	if (module)
+		fill(index, dso, module, start);
 }

@@ -1,37 +1,35 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Functions from kallsyms or System.map, for a kernel or module whose file is not there. */
+/* Functions from kallsyms or System.map, for a kernel or a module whose file was not found. */
 #pragma once
 
 #include "kprof/report/dso.h"
 
-struct ksym {
-	uint64_t addr;
-	char *name;
-	const char *module; /* with its brackets; NULL in the kernel itself */
-	char type;
+struct kallsyms_module {
+	char *name;	    /* with its brackets */
+	size_t first, last; /* the indexes of its lowest and highest symbols */
 };
 
 /* Zero-initialised means empty. */
 struct kallsyms_index {
-	VEC(struct ksym) list; /* of code, by address */
-	text_vec modules;
-	struct strmap starts; /* for each module, the index of its first symbol plus 1 */
+	/* By address. Each one's @file is the name of its module, or NULL in the kernel itself. */
+	VEC(struct symbol) symbols;
+	VEC(struct kallsyms_module) modules;
+	struct strmap modules_by_name;
 };
 
-MUST_CHECK struct error *kallsyms_index_read(struct kallsyms_index *ksyms, const char *path);
-void kallsyms_index_deinit(struct kallsyms_index *ksyms);
+MUST_CHECK struct error *kallsyms_index_read(struct kallsyms_index *index, const char *path);
+void kallsyms_index_deinit(struct kallsyms_index *index);
 
 /* The address of one of the kernel's own symbols, or 0. */
-uint64_t kallsyms_index_address(const struct kallsyms_index *ksyms, const char *name);
-/* The lowest address of a module, or 0. */
-uint64_t kallsyms_index_module_start(const struct kallsyms_index *ksyms, const char *module);
-/* The module's symbol that is just under @addr, or NULL. */
-const struct ksym *kallsyms_index_in_module_at(const struct kallsyms_index *ksyms, uint64_t addr);
+uint64_t kallsyms_index_address(const struct kallsyms_index *index, const char *name);
+/* The name of the module that has a function at @addr, or NULL. Sets @start to its first page. */
+const char *kallsyms_index_module_at(const struct kallsyms_index *index, uint64_t addr,
+				     uint64_t *start);
 
 /*
- * Gives a unit its routines, if there are any. @ksyms must outlast it. A kernel's addresses are
- * then offsets from its start, whose listed address is returned.
+ * These give @dso its symbols, which borrow their names from @index. The kernel's addresses become
+ * offsets from its start, and that start is returned. @start is where the module was loaded.
  */
-uint64_t kallsyms_index_fill_kernel(const struct kallsyms_index *ksyms, struct dso *dso);
-void kallsyms_index_fill_module(const struct kallsyms_index *ksyms, struct dso *dso,
+uint64_t kallsyms_index_fill_kernel(const struct kallsyms_index *index, struct dso *dso);
+void kallsyms_index_fill_module(const struct kallsyms_index *index, struct dso *dso,
 				uint64_t start);

@@ -59,17 +59,17 @@ static bool shows_code(const struct page_writer *page, const struct dso *dso)
  */
 static struct range heat_map_range(const struct dso *dso)
 {
-	const struct section *text = image_section(&dso->image, ".text");
+	const struct section *text = image_section(&dso->object.image, ".text");
 	struct range range = { dso->base, dso->base };
 
 	if (dso->kind == DSO_KERNEL && text)
 		return (struct range){ text->addr, text->addr + text->size };
 	vec_for_each(entry, &dso->entries) {
 		if (entry == dso->entries.at)
-			range.addr = entry->addr;
-		if (dso->kind == DSO_KERNEL && strcmp(entry->name, "_etext") == 0)
+			range.addr = entry->symbol->addr;
+		if (dso->kind == DSO_KERNEL && strcmp(entry->symbol->name, "_etext") == 0)
 			break;
-		range.end = entry->addr + entry->size;
+		range.end = entry->symbol->addr + entry->symbol->size;
 	}
 	return range;
 }
@@ -98,12 +98,12 @@ static json_t *symbols_json(const struct page_writer *page, struct range range)
 	const struct dso *dso = page->report->view.main;
 	json_t *names = json_array(), *bounds = json_array();
 
-	vec_for_range(entry, &dso->entries, range.addr, range.end) {
-		if (entry->role == SYMBOL_PREFIX ||
+	vec_for_each(entry, &dso->entries) {
+		if (!range_holds(range, entry->symbol->addr) || entry->role == SYMBOL_PREFIX ||
 		    (!shows_code(page, dso) && !hist_entry_has_run(entry)))
 			continue;
-		json_array_append_new(names, json_for_printable(entry->name));
-		add_pair(bounds, entry->addr - range.addr, entry->size);
+		json_array_append_new(names, json_for_printable(entry->symbol->name));
+		add_pair(bounds, entry->symbol->addr - range.addr, entry->symbol->size);
 	}
 	return json_pack("{so so}", "names", names, "places", bounds);
 }
@@ -146,7 +146,7 @@ static json_t *map_json(const struct page_writer *page)
 		"heat", heat_json(view, &lines, range), "heat_after",
 		report->translated ? heat_json(view, &report->translation.lines[1], range) :
 				     json_null(),
-		"rewritten", rewritten_json(&report->translation.map, range));
+		"rewritten", rewritten_json(&report->translation.object.map, range));
 }
 
 static void put_report(struct page_writer *page)
@@ -206,13 +206,13 @@ static json_t *line_json(struct page_writer *page, const struct disasm_line *lin
 }
 
 static json_t *disasm_json(struct page_writer *page, const struct hist_entry *entry,
-			   struct code_extent extent, const disasm *lines)
+			   const struct moved_func *moved, const disasm *lines)
 {
 	CLEANUP(annotation_deinit) struct annotation annotation = { 0 };
 	json_t *list = json_array();
 
 	vec_for_each(line, lines) {
-		annotate_line(&page->annotator, entry, extent, line, &annotation);
+		annotate_line(&page->annotator, entry, moved, line, &annotation);
 		json_array_append_new(list, line_json(page, line, &annotation));
 	}
 	return list;
@@ -241,19 +241,11 @@ static void put_code(struct page_writer *page)
 			continue;
 		}
 		disasm_with_counts(&report->view, entry, &before);
-		json_array_append_new(
-			sides, disasm_json(page, entry, (struct code_extent){ .size = entry->size },
-					   &before));
+		json_array_append_new(sides, disasm_json(page, entry, NULL, &before));
 		if (moved) {
-			struct code_extent extent = { range_size(moved->hot),
-						      moved->cold.addr ?
-							      moved->cold.addr - moved->addr :
-							      0,
-						      range_size(moved->cold) };
-
 			translation_disasm(&report->translation, &report->view, moved, &before,
 					   &after);
-			json_array_append_new(sides, disasm_json(page, entry, extent, &after));
+			json_array_append_new(sides, disasm_json(page, entry, moved, &after));
 		}
 		put_json(page, sides);
 		putc('\n', page->stream);

@@ -59,7 +59,7 @@ struct hist_entry *callee_at(const struct profile_view *view, uint64_t dso_addr)
 	uint64_t offset = dso_addr - hist_entry_start(entry);
 
 	/* Padding that has no symbol of its own is counted with the function before it. */
-	if (entry->role == SYMBOL_PREFIX || (offset && offset >= entry->size))
+	if (entry->role == SYMBOL_PREFIX || (offset && offset >= entry->symbol->size))
 		return entry != vec_last(&entry->dso->entries) ? entry + 1 : NULL;
 	return offset ? NULL : entry;
 }
@@ -69,7 +69,7 @@ char *dso_addr_describe(const struct profile_view *view, uint64_t dso_addr)
 	const struct hist_entry *entry = hist_entry_at(view, dso_addr);
 	const struct dso *dso = dso_at(view, dso_addr);
 	uint64_t offset = entry ? dso_addr - hist_entry_start(entry) : (uint32_t)dso_addr;
-	const char *name = entry ? entry->name : dso->name;
+	const char *name = entry ? entry->symbol->name : dso->name;
 
 	if (dso->filtered_out)
 		return xstrdup(FILTERED_OUT_NAME);
@@ -137,7 +137,8 @@ void dso_branches_merge(dso_branch_vec *branches)
 static bool calls_itself(const struct profile_view *view, const struct hist_entry *entry,
 			 uint64_t dso_addr)
 {
-	const uint8_t *code = image_bytes(&entry->dso->image, dso_addr_unpack(view, dso_addr), 1);
+	const uint8_t *code =
+		image_bytes(&entry->dso->object.image, dso_addr_unpack(view, dso_addr), 1);
 
 	return code && *code == 0xe8;
 }
@@ -215,7 +216,7 @@ static void cut_ranges(struct profile_view *view)
 		if (!first || !last || first->dso != last->dso ||
 		    range->last - range->addr > RANGE_MAX_BYTES)
 			continue;
-		while (reached < last && reached[1].continues)
+		while (reached < last && hist_entry_continues(reached + 1))
 			reached++;
 		for (struct hist_entry *entry = first; reached == last && entry <= last; entry++) {
 			struct dso_range part = *range;

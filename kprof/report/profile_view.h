@@ -114,7 +114,7 @@ static inline uint64_t dso_addr_unpack(const struct profile_view *view, uint64_t
 
 static inline uint64_t hist_entry_start(const struct hist_entry *entry)
 {
-	return dso_addr_pack(entry->dso, entry->addr);
+	return dso_addr_pack(entry->dso, entry->symbol->addr);
 }
 
 /* The function whose code, or the padding after it, holds @dso_addr; or NULL. */

@@ -25,7 +25,7 @@ struct error *report_analyze(struct report *report, const struct report_options 
 	if (!options->with_statuses && !options->optimized && !options->optimize_json)
 		return NULL;
 	return status_table_init(&report->statuses, view,
-				 report->translated ? &report->translation.map : NULL,
+				 report->translated ? &report->translation.object.map : NULL,
 				 options->optimize_json);
 }
 

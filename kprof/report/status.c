@@ -10,18 +10,14 @@
 #define BOM "\xef\xbb\xbf"
 #define SUMMARY_REMEDY "give what `kprof optimize --json` printed for this kernel"
 
-/* Beside the reasons: nothing stands in its way, and nothing is known to have. */
-enum {
-	STATUS_ELIGIBLE = SKIP_COUNT,
-	STATUS_KEPT,
-	STATUS_COUNT
-};
+/* In place of a skip_reason: the function was not rewritten, and no reason is known. */
+#define STATUS_KEPT SKIP_COUNT
 
 struct status_classifier {
 	struct object kernel;
 	struct profile profile; /* made of a recording's counts */
 	struct plan plan;
-	struct addr_map own_map;
+	const struct addr_map *map; /* of the optimised kernel, or NULL */
 	json_t *summary;
 	struct strmap reported; /* each function's reason in @summary */
 };
@@ -31,7 +27,6 @@ static void classifier_deinit(struct status_classifier *classifier)
 	plan_deinit(&classifier->plan);
 	profile_deinit(&classifier->profile);
 	object_close(&classifier->kernel);
-	addr_map_deinit(&classifier->own_map);
 	strmap_deinit(&classifier->reported);
 	json_decref(classifier->summary);
 }
@@ -78,6 +73,7 @@ static struct error *read_summary(struct status_classifier *classifier, const ch
 	return NULL;
 }
 
+/* A plan needs a profile, so a recording's counts are made into one, as plain samples. */
 static const struct profile *profile_of(struct status_classifier *classifier,
 					const struct profile_view *view)
 {
@@ -88,7 +84,7 @@ static const struct profile *profile_of(struct status_classifier *classifier,
 	fdata->kind = FDATA_SAMPLES;
 	vec_for_each(entry, &view->main->entries) {
 		const struct symbol *function =
-			function_at(&classifier->kernel.symtab, entry->addr);
+			function_at(&classifier->kernel.symtab, entry->symbol->addr);
 		AUTO_FREE char *name = function && entry->count ? bolt_name(function) : NULL;
 
 		if (name)
@@ -99,76 +95,77 @@ static const struct profile *profile_of(struct status_classifier *classifier,
 	return &classifier->profile;
 }
 
-static bool is_rewritten(const struct addr_map *map, uint64_t addr)
+/* The code map says best what was rewritten, and the summary why the rest was not. */
+static enum skip_reason classify(const struct status_classifier *classifier,
+				 const struct planned_func *planned)
 {
-	vec_for_each(function, &map->funcs)
-		if (function->addr == addr || function->cold.addr == addr)
-			return true;
-	return false;
-}
+	const size_t *reported = strmap_get(&classifier->reported, planned->name);
+	const struct addr_map *map = classifier->map;
 
-static int classify(const struct status_classifier *classifier, const struct addr_map *map,
-		    const struct planned_func *candidate)
-{
-	const size_t *reported = strmap_get(&classifier->reported, candidate->name);
-
-	if (map && is_rewritten(map, candidate->addr))
+	if (map && addr_map_find_new(map, planned->addr))
 		return SKIP_NONE;
-	if (reported && (*reported || !map))
-		return (int)*reported;
-	if (candidate->reason)
-		return candidate->reason;
-	return map || classifier->summary ? STATUS_KEPT : STATUS_ELIGIBLE;
+	if (reported && (*reported != SKIP_NONE || !map))
+		return *reported;
+	return planned->reason == SKIP_NONE && (map || classifier->summary) ? STATUS_KEPT :
+									      planned->reason;
 }
 
-static struct status_row status_row(int number)
+static struct status_row name_status(const struct status_table *statuses, enum skip_reason reason)
 {
-	if (number == STATUS_ELIGIBLE)
-		return (struct status_row){ .id = "eligible",
-					    .text = "nothing is known to stand in its way" };
-	if (number == STATUS_KEPT)
+	if (reason == STATUS_KEPT)
 		return (struct status_row){
 			.id = "kept", .text = "no better order was found, or it had no profile"
 		};
-	return (struct status_row){ .id = skip_reason_id(number),
-				    .text = skip_reason_text(number) };
+	if (reason == SKIP_NONE && statuses->is_prediction)
+		return (struct status_row){ .id = "eligible",
+					    .text = "nothing is known to stand in its way" };
+	return (struct status_row){ .id = skip_reason_id(reason),
+				    .text = skip_reason_text(reason) };
 }
 
-static void add_up(struct status_table *statuses, const struct status_classifier *classifier,
-		   const struct addr_map *map)
+static void add_row(struct status_table *statuses, struct plan_total total)
 {
-	struct status_row rows[STATUS_COUNT];
+	struct status_row row = name_status(statuses, total.reason);
 
-	for (int i = 0; i < STATUS_COUNT; i++)
-		rows[i] = status_row(i);
-	vec_for_each(candidate, &classifier->plan.funcs) {
-		struct status_row *row = &rows[classify(classifier, map, candidate)];
+	row.functions = total.functions;
+	row.weight = total.weight;
+	if (row.functions)
+		vec_push(&statuses->rows, row);
+}
 
-		row->functions++;
-		row->weight += candidate->profile.weight;
-		statuses->weight += candidate->profile.weight;
-		if (candidate->profile.symbol)
+static void fill_table(struct status_table *statuses, struct status_classifier *classifier)
+{
+	struct plan *plan = &classifier->plan;
+	AUTO_VEC plan_total_vec totals = { 0 };
+
+	statuses->is_prediction = !classifier->map && !classifier->summary;
+	statuses->weight = plan->weight;
+	vec_for_each(planned, &plan->funcs) {
+		planned->reason = classify(classifier, planned);
+		if (planned->profile.symbol)
 			vec_push(&statuses->functions,
-				 (struct func_status){ candidate->addr,
-						       candidate->addr +
-							       candidate->profile.symbol->size,
-						       row->id });
+				 (struct func_status){ symbol_range(planned->profile.symbol),
+						       name_status(statuses, planned->reason).id });
 	}
-	for (int i = 0; i < STATUS_COUNT; i++) {
-		rows[i].rank = i == SKIP_NONE || i == STATUS_ELIGIBLE ? 0 : ~rows[i].weight;
-		if (rows[i].functions)
-			vec_push(&statuses->rows, rows[i]);
-	}
-	vec_sort_by_key(&statuses->rows);
-	statuses->is_prediction = !map && !classifier->summary;
+
+	/* plan_totals() has no row for the kept functions, so that one is put in by its weight. */
+	struct plan_total kept = plan_total(plan, STATUS_KEPT);
+	size_t i = 0;
+
+	plan_totals(plan, &totals);
+	for (; i < totals.len && (!i || totals.at[i].weight >= kept.weight); i++)
+		add_row(statuses, totals.at[i]);
+	add_row(statuses, kept);
+	for (; i < totals.len; i++)
+		add_row(statuses, totals.at[i]);
 }
 
 struct error *status_table_init(struct status_table *statuses, const struct profile_view *view,
 				const struct addr_map *map, const char *summary)
 {
-	CLEANUP(classifier_deinit) struct status_classifier classifier = { 0 };
+	CLEANUP(classifier_deinit) struct status_classifier classifier = { .map = map };
 	const struct dso *dso = view->main;
-	const char *vmlinux = dso->image.symtab ? dso->image.path : dso->debug.path;
+	const char *vmlinux = dso->object.image.symtab ? dso->object.image.path : dso->debug.path;
 
 	if (dso->kind != DSO_KERNEL || !vmlinux)
 		return summary ? error_failed("--outcomes: needs the kernel's vmlinux as BINARY") :
@@ -183,16 +180,12 @@ struct error *status_table_init(struct status_table *statuses, const struct prof
 	TRY(error);
 	if (summary)
 		TRY(error_remedy(read_summary(&classifier, summary), SUMMARY_REMEDY));
-
-	const struct section *own = image_section(&classifier.kernel.image, CODE_MAP_SECTION);
-
-	if (!map && own && own->data) {
-		TRY(error_prefix(addr_map_decode(&classifier.own_map, own->data, own->size), "%s",
-				 classifier.kernel.image.path));
-		map = &classifier.own_map;
+	if (!map && image_section(&classifier.kernel.image, CODE_MAP_SECTION)) {
+		TRY(addr_map_read(&classifier.kernel.map, &classifier.kernel.image));
+		classifier.map = &classifier.kernel.map;
 	}
 	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, view));
-	add_up(statuses, &classifier, map);
+	fill_table(statuses, &classifier);
 	return NULL;
 }
 
@@ -206,5 +199,5 @@ const char *status_at(const struct status_table *statuses, uint64_t addr)
 {
 	const struct func_status *function = vec_floor(&statuses->functions, addr);
 
-	return function && addr < function->end ? function->id : NULL;
+	return function && range_holds(function->range, addr) ? function->id : NULL;
 }

@@ -2,25 +2,24 @@
 /* What `kprof optimize` did, or would do, with each function of a kernel. */
 #pragma once
 
-#include "kprof/object/addr_map.h"
 #include "kprof/report/profile_view.h"
 
 struct status_row {
-	uint64_t rank;
 	const char *id, *text;
 	size_t functions;
 	uint64_t weight;
 };
 
 struct func_status {
-	uint64_t addr, end;
+	struct range range;
 	const char *id;
 };
 
 /* Zero-initialised means empty. */
 struct status_table {
 	bool is_prediction;
-	VEC(struct status_row) rows; /* the good one, then the heaviest first */
+	/* The optimised or eligible functions first, and then the rest by weight. */
+	VEC(struct status_row) rows;
 	VEC(struct func_status) functions;
 	uint64_t weight;
 };
@@ -34,5 +33,5 @@ MUST_CHECK struct error *status_table_init(struct status_table *statuses,
 					   const struct profile_view *view,
 					   const struct addr_map *map, const char *summary);
 void status_table_deinit(struct status_table *statuses);
-/* The id for the function that holds @addr, or NULL. */
+/* The id of the status of the function that holds @addr, or NULL. */
 const char *status_at(const struct status_table *statuses, uint64_t addr);

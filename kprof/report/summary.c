@@ -79,15 +79,16 @@ static bool hist_entry_passes(const struct report_filter *filter, const struct h
 {
 	size_t hot_length = hist_entry_hot_length(entry);
 
-	if (matches(&filter->functions, entry->name))
+	if (matches(&filter->functions, entry->symbol->name))
 		return true;
-	vec_for_range(alias, &entry->dso->aliases, entry->addr, entry->addr + 1)
+	vec_for_range(alias, &entry->dso->object.symtab.perf_aliases, entry->symbol->addr,
+		      entry->symbol->addr + 1)
 		if (matches(&filter->functions, alias->name))
 			return true;
-	if (!entry->name[hot_length] || !hist_entry_has_run(entry))
+	if (!entry->symbol->name[hot_length] || !hist_entry_has_run(entry))
 		return false;
 
-	AUTO_FREE char *base_name = xstrndup(entry->name, hot_length);
+	AUTO_FREE char *base_name = xstrndup(entry->symbol->name, hot_length);
 
 	return matches(&filter->functions, base_name);
 }
@@ -212,7 +213,7 @@ static void rank_branches(dso_branch_vec *ranking, const struct profile_view *vi
 	vec_for_each(source, sources) {
 		uint64_t start = hist_entry_start(*source);
 
-		vec_for_range(branch, &view->branches, start, start + (*source)->max_size) {
+		vec_for_range(branch, &view->branches, start, start + (*source)->symbol->max_size) {
 			uint64_t weight = by_mispredicts ? branch->mispredicts : branch->count;
 
 			if (weight)
@@ -245,13 +246,14 @@ struct profile_density profile_density_of(const struct profile_view *view)
 		uint64_t bytes = view->kind == COUNTS_SAMPLES ? entry->samples * SAMPLE_BYTES :
 								entry->executed_bytes;
 
-		if (!entry->count || !entry->size || hist_entry_is_thunk(entry))
+		if (!entry->count || !entry->symbol->size || hist_entry_is_thunk(entry))
 			continue;
 
 		double scale = view->is_profile ? entry->recorded / (double)entry->count : 1;
 
-		vec_push(&all, (struct func_density){ scale * (double)bytes / (double)entry->size,
-						      entry->count });
+		vec_push(&all,
+			 (struct func_density){ scale * (double)bytes / (double)entry->symbol->size,
+						entry->count });
 		total += entry->count;
 	}
 	vec_sort(&all, compare_densities);

@@ -1,40 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/translation.h"
 
-#include "arch/x86/hash.h"
-
-/* Every link has another build-id, so the code decides. */
-static bool was_made_from(const struct moved_func *function, const struct dso *dso)
+/* Compares the code, because linking the same objects again gives another build-id. */
+static bool was_made_from(const struct moved_func *moved, const struct object *original)
 {
-	const uint8_t *code = image_bytes(&dso->image, function->addr, function->old_size);
-	AUTO_VEC insn_vec insns = { 0 };
+	CLEANUP(func_deinit) struct func func = { 0 };
+	struct symbol symbol = { .addr = moved->addr, .size = moved->old_size };
 
-	if (!code)
-		return false;
-	insns_decode(code, function->old_size, function->addr, &insns);
-	return code_hash(&insns, function->old_size) == function->old_hash;
+	func_load(&func, original, &symbol);
+	return func_hash(&func) == moved->old_hash;
 }
 
-static struct error *read_map(struct translation *translation, const struct profile_view *view,
-			      const char *path)
+static struct error *open_optimized(struct object *optimized, const struct dso *original,
+				    const char *path)
 {
-	const struct dso *dso = view->main;
+	const struct image *image = &original->object.image;
 
-	TRY(image_open(&translation->image, path));
-
-	const struct section *section = image_section(&translation->image, CODE_MAP_SECTION);
-
-	if (!section || !section->data)
+	TRY(object_open(optimized, path));
+	if (!image_section(&optimized->image, CODE_MAP_SECTION))
 		return error_remedy(error_refused("%s: has no code map", path),
 				    "give the vmlinux that `kprof optimize` wrote");
-	TRY(error_prefix(addr_map_decode(&translation->map, section->data, section->size), "%s",
-			 path));
-	vec_for_each(function, &translation->map.funcs)
-		if (!was_made_from(function, dso))
+	TRY(addr_map_read(&optimized->map, &optimized->image));
+	vec_for_each(moved, &optimized->map.funcs)
+		if (!was_made_from(moved, &original->object))
 			return error_remedy(
 				error_refused("%s: was not made from %s", path,
-					      image_is_open(&dso->image) ? dso->image.path :
-									   dso->name),
+					      image_is_open(image) ? image->path : original->name),
 				"give the vmlinux as it was before `kprof optimize`, with a profile of that");
 	return NULL;
 }
@@ -43,24 +34,28 @@ const struct moved_func *translation_find(const struct translation *translation,
 					  const struct profile_view *view,
 					  const struct hist_entry *entry)
 {
-	return entry->dso == view->main ? vec_find(&translation->map.funcs, entry->addr) : NULL;
+	return entry->dso == view->main ?
+		       vec_find(&translation->object.map.funcs, entry->symbol->addr) :
+		       NULL;
 }
 
-static void translate_line(struct disasm_line *line, const struct disasm_line *old,
-			   const struct addr_map *map, bool inverted)
+/* Gives @line the counts and sites of the @old line that it was made from. */
+static void translate_line(const struct addr_map *map, const struct move_ref *ref,
+			   const struct disasm_line *old, struct disasm_line *line)
 {
 	struct insn insn = line->insn;
 
 	*line = *old;
 	line->insn = insn;
-	if (inverted) {
+	if (ref->move->kind == MOVE_INVERTED) {
 		line->taken = old->fell_through;
 		line->fell_through = old->taken;
 	}
-	line->key_target = addr_map_to_new(map, old->key_target);
+	if (old->key_target && addr_map_func(map, old->key_target) == ref->func)
+		line->key_target = addr_map_to_new(map, old->key_target);
 }
 
-/* An added jump is taken by all that falls out of the line before it. */
+/* An added jump has no old count. It is taken as often as the line before it falls through. */
 static void count_added_jump(const struct profile_view *view, const disasm *before, disasm *after,
 			     struct disasm_line *line)
 {
@@ -79,31 +74,29 @@ static void count_added_jump(const struct profile_view *view, const disasm *befo
 }
 
 void translation_disasm(const struct translation *translation, const struct profile_view *view,
-			const struct moved_func *function, const disasm *before, disasm *after)
+			const struct moved_func *moved, const disasm *before, disasm *after)
 {
-	after->len = 0;
-	vec_for_each(move, &function->moves) {
-		uint64_t start = move->new_addr;
-		const uint8_t *code = image_bytes(&translation->image, start, move->new_length);
-		size_t first = after->len;
+	const struct addr_map *map = &translation->object.map;
+	struct symbol symbol = { .addr = moved->hot.addr, .size = range_size(moved->hot) };
+	CLEANUP(func_deinit) struct func func = { 0 };
 
-		if (code)
-			disasm_decode(code, move->new_length, start, after);
-		for (size_t i = first; i < after->len; i++) {
-			struct disasm_line *line = &after->at[i];
-			const struct disasm_line *old =
-				disasm_line_at(before, move->old_addr + (line->insn.addr - start));
+	func_load(&func, &translation->object, &symbol);
+	if (moved->cold.addr)
+		func_add_range(&func, moved->cold);
+	disasm_from_func(&func, after);
+	vec_for_each(line, after) {
+		const struct move_ref *ref = addr_map_find_new(map, line->insn.addr);
+		const struct disasm_line *old =
+			disasm_line_at(before, addr_map_to_old(map, line->insn.addr));
 
-			if (move->kind == MOVE_ADDED || !old)
-				count_added_jump(view, before, after, line);
-			else
-				translate_line(line, old, &translation->map,
-					       move->kind == MOVE_INVERTED);
-		}
+		if (ref && ref->move->kind != MOVE_ADDED && old)
+			translate_line(map, ref, old, line);
+		else
+			count_added_jump(view, before, after, line);
 	}
 }
 
-uint64_t disasm_taken(const disasm *lines)
+static uint64_t disasm_taken(const disasm *lines)
 {
 	uint64_t taken = 0;
 
@@ -119,17 +112,17 @@ struct error *translation_init(struct translation *translation, const struct pro
 	AUTO_VEC disasm before = { 0 };
 	AUTO_VEC disasm after = { 0 };
 
-	TRY(read_map(translation, view, path));
+	TRY(open_optimized(&translation->object, view->main, path));
 	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
 	vec_for_each(entry, &ran) {
-		const struct moved_func *function = translation_find(translation, view, *entry);
-		const disasm *sides[] = { &before, function ? &after : &before };
+		const struct moved_func *moved = translation_find(translation, view, *entry);
+		const disasm *sides[] = { &before, moved ? &after : &before };
 
 		if ((*entry)->dso != view->main)
 			continue;
 		disasm_with_counts(view, *entry, &before);
-		if (function)
-			translation_disasm(translation, view, function, &before, &after);
+		if (moved)
+			translation_disasm(translation, view, moved, &before, &after);
 		for (int side = 0; side < 2; side++) {
 			heat_add_disasm(&translation->lines[side], view, view->main, sides[side]);
 			translation->taken[side] += disasm_taken(sides[side]);
@@ -144,8 +137,7 @@ struct error *translation_init(struct translation *translation, const struct pro
 
 void translation_deinit(struct translation *translation)
 {
-	image_close(&translation->image);
-	addr_map_deinit(&translation->map);
+	object_close(&translation->object);
 	vec_free(&translation->lines[0]);
 	vec_free(&translation->lines[1]);
 }

@@ -1,29 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A view of a kernel, carried through the code map to the kernel that kprof made of it. */
+/*
+ * Translates the counts of a kernel through the code map, to show what the same execution costs in
+ * the kernel that `kprof optimize` made of it.
+ */
 #pragma once
 
-#include "kprof/object/addr_map.h"
 #include "kprof/report/heat.h"
 
-/* Zero-initialised means empty. Each pair is before and after. */
+/* Zero-initialised means empty. In each pair, [0] is before the rewrite and [1] after it. */
 struct translation {
-	struct image image;
-	struct addr_map map;
+	struct object object; /* the optimised kernel, with its code map */
 	heat lines[2];
 	struct footprint footprints[2];
-	uint64_t taken[2]; /* branches that start in the kernel */
+	uint64_t taken[2]; /* the taken branches that start in the kernel */
 };
 
-/* Refuses a file that is not a rewrite of the main unit of the lister's view. */
+/*
+ * Opens the optimised kernel at @path, and refuses one that was not made from the view's main dso.
+ */
 MUST_CHECK struct error *translation_init(struct translation *translation,
 					  const struct profile_view *view, const char *path);
 void translation_deinit(struct translation *translation);
 
-/* NULL unless @entry was rewritten. */
+/* How @entry was rewritten, or NULL if it was not. */
 const struct moved_func *translation_find(const struct translation *translation,
 					  const struct profile_view *view,
 					  const struct hist_entry *entry);
-/* Replaces @after with the new code of @function, counted as @before is. */
+/* Replaces @after with the new code of @moved, and gives it the counts of the old code, @before. */
 void translation_disasm(const struct translation *translation, const struct profile_view *view,
-			const struct moved_func *function, const disasm *before, disasm *after);
-uint64_t disasm_taken(const disasm *lines);
+			const struct moved_func *moved, const disasm *before, disasm *after);

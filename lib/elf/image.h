@@ -35,9 +35,10 @@ struct symbol {
 	uint32_t index;	  /* its position in image.symbols */
 	uint8_t type, bind;
 
-	/* These are set only in symtab.functions. */
+	/* These are set only in the functions of a symtab. */
 	bool sized;	       /* the file gives its size; otherwise @size is @max_size */
 	bool has_inner_symbol; /* a label or a second entry point lies inside it */
+	bool is_inner;	       /* in perf's index: it is such a label */
 	uint32_t number;       /* the N of BOLT's "name/N" for a local symbol, otherwise 0 */
 	uint64_t max_size;     /* up to the next function or variable, or the section's end */
 };

@@ -117,7 +117,7 @@ static void fill_buckets(struct symtab *symtab)
 
 void symtab_init(struct symtab *symtab, const struct image *image)
 {
-	*symtab = (struct symtab){ .image = image };
+	symtab->image = image;
 	sort_symbols(symtab);
 	find_functions(symtab);
 	if (symtab->functions.len)
@@ -126,6 +126,8 @@ void symtab_init(struct symtab *symtab, const struct image *image)
 
 void symtab_deinit(struct symtab *symtab)
 {
+	vec_free(&symtab->perf_aliases);
+	vec_free(&symtab->perf_functions);
 	vec_free(&symtab->buckets);
 	vec_free(&symtab->functions);
 	vec_free(&symtab->by_addr);

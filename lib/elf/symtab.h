@@ -20,8 +20,16 @@ struct symtab {
 	/* For each 2^@bucket_shift bytes of code, the last function that starts at or before. */
 	VEC(uint32_t) buckets;
 	unsigned int bucket_shift;
+
+	/*
+	 * The second index, from symtab_index_perf(). Unlike BOLT, perf starts a new function at
+	 * each label inside one, and has its own choice among aliases. Both lists are by address.
+	 */
+	VEC(struct symbol) perf_functions;
+	VEC(struct symbol) perf_aliases; /* the names that were not chosen */
 };
 
+/* Builds BOLT's index. @symtab must be zeroed, or have only perf's index. */
 void symtab_init(struct symtab *symtab, const struct image *image);
 void symtab_deinit(struct symtab *symtab);
 /* "name+0x12", or the bare address outside every function. The caller frees it. */
@@ -52,3 +60,13 @@ struct bolt_names {
 void bolt_names_init(struct bolt_names *names, const struct symtab *symtab);
 void bolt_names_deinit(struct bolt_names *names);
 const struct symbol *bolt_names_find(const struct bolt_names *names, const char *name);
+
+/* perf's index. Its symbols may come from an ELF file, from kallsyms or from a recording. */
+
+/* Borrows the name. With a size of 0, the symbol reaches to the next one, but not past @limit. */
+void symtab_add_perf(struct symtab *symtab, struct symbol symbol, uint64_t limit);
+/* Adds each symbol that is in the code of @image. */
+void symtab_add_perf_image(struct symtab *symtab, const struct image *image);
+/* Call this after the last addition. With @padded, each max_size includes the gap that follows. */
+void symtab_index_perf(struct symtab *symtab, bool padded);
+const struct symbol *perf_function_at(const struct symtab *symtab, uint64_t addr);

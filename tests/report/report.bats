@@ -161,7 +161,7 @@ mixed() {
 	says 'the profile is empty'
 	echo '1 other 0 1 other 4 0 1' >profile
 	run -1 kprof report "$VMLINUX" --profile profile
-	says 'none of its functions fits'
+	says 'none of its functions matches'
 	echo '1 looper 9 1 looper 10 0 9000000000000000000' >profile
 	run -2 kprof report "$VMLINUX" --profile profile
 	says 'limit of 2^46'
