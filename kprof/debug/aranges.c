@@ -24,10 +24,16 @@ static bool read_set(dwarf_list *ranges, struct cursor set)
 	return !set.overrun;
 }
 
-static void put_range(byte_vec *out, uint64_t begin, uint64_t end)
+static void put_ranges(struct dwarf_section *out, const dwarf_list *ranges)
 {
-	put_number(out, begin, DWARF_ADDRESS_SIZE);
-	put_number(out, end - begin, DWARF_ADDRESS_SIZE);
+	vec_for_each(range, ranges) {
+		if (range->begin == range->end)
+			continue;
+		put_address(out, range->begin);
+		put_number(&out->tail, range->end - range->begin, DWARF_ADDRESS_SIZE);
+	}
+	put_number(&out->tail, 0, DWARF_ADDRESS_SIZE);
+	put_number(&out->tail, 0, DWARF_ADDRESS_SIZE);
 }
 
 struct error *update_aranges(struct dwarf_update *update)
@@ -48,14 +54,11 @@ struct error *update_aranges(struct dwarf_update *update)
 			return dwarf_error(&update->dwarf, DWARF_ARANGES, offset,
 					   "damaged or unsupported address ranges");
 		if (list_touches(update->map, &old)) {
-			put_bytes(out, set.at, HEADER_SIZE);
+			put_copy(section, set.at, HEADER_SIZE);
 			ranges_translate(update->map, &old, &new);
-			vec_for_each(range, &new)
-				if (range->begin != range->end)
-					put_range(out, range->begin, range->end);
-			put_range(out, 0, 0);
+			put_ranges(section, &new);
 		} else {
-			put_bytes(out, set.at, cursor_left(&set));
+			put_copy(section, set.at, cursor_left(&set));
 		}
 		record_end(out, start);
 	}

@@ -176,7 +176,8 @@ static struct error *run_steps(struct editor *editor, const struct addr_map *map
 	TRY(update_aranges(&update));
 	TRY(update_frames(&update));
 	TRY(dwarf_store(&update.dwarf));
-	drop_relocations(editor);
+	if (editor->image->type != ET_REL)
+		drop_relocations(editor);
 	warn_of_stale(stale, editor->image, &scan);
 	return NULL;
 }

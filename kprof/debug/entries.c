@@ -16,7 +16,12 @@ struct die_walk {
 	dwarf_list old, new;
 	struct unit_lists ranges, locations;
 	VEC(struct indexed_point) points;
-	bool base_may_go; /* the root is scattered, and may have no room to keep DW_AT_low_pc */
+	/*
+	 * An address that lists may use as their base is changing, so all lists are written anew.
+	 * It is either the root's DW_AT_low_pc, for which no room may be left, or a function's slot
+	 * in .debug_addr.
+	 */
+	bool base_changes;
 };
 
 static void walk_deinit(struct die_walk *walk)
@@ -54,6 +59,7 @@ static bool keep_pair(struct die_walk *walk, const struct attribute *low,
 {
 	const struct list_entry *range = walk->new.at;
 	uint64_t length = range->end - range->begin;
+	bool start_moves = range->begin != walk->old.at->begin;
 	bool high_is_address = high->field.form == DW_FORM_addr;
 	bool high_fits = high_is_address || high->field.form == DW_FORM_data8 ||
 			 (high->field.form == DW_FORM_data4 && length <= UINT32_MAX) ||
@@ -61,14 +67,17 @@ static bool keep_pair(struct die_walk *walk, const struct attribute *low,
 
 	if (walk->new.len != 1 || !high_fits)
 		return false;
-	if (attribute_is_address_index(low) || is_root(walk)) {
-		/* Within a function, the slot may also be a call's return address, and move with
-		 * it. */
-		if (range->begin != walk->old.at->begin ||
-		    (!is_root(walk) && walk->die.tag != DW_TAG_subprogram))
+	if (is_root(walk)) {
+		if (start_moves)
 			return false;
-	} else {
+	} else if (!attribute_is_address_index(low)) {
 		unit_set(walk->unit, low, range->begin);
+	} else if (walk->die.tag != DW_TAG_subprogram) {
+		/* Within a function, a call's return address may have the same slot. */
+		return false;
+	} else if (start_moves) {
+		add_indexed(walk, low, range->begin, 0);
+		walk->base_changes = true;
 	}
 	unit_set(walk->unit, high, high_is_address ? range->end : length);
 	return true;
@@ -84,7 +93,7 @@ static struct error *visit_pair(struct die_walk *walk, const struct attribute *l
 	if (keep_pair(walk, low, high))
 		return NULL;
 	vec_push(&walk->ranges.scopes, (struct scattered_scope){ .die = walk->die.offset });
-	walk->base_may_go |= is_root(walk) && high->size < DWARF_OFFSET_SIZE;
+	walk->base_changes |= is_root(walk) && high->size < DWARF_OFFSET_SIZE;
 	return NULL;
 }
 
@@ -118,6 +127,32 @@ static void visit_list(struct die_walk *walk, const struct attribute *attribute,
 	vec_push(kind == LIST_RANGES ? &walk->ranges.uses : &walk->locations.uses, use);
 }
 
+/*
+ * Only a relocation shows which bytes of an expression are an address, so this changes nothing in a
+ * linked file, where functions keep their entry points. A relocation that names a function follows
+ * it anyway. One that names a section is how a pointer to a static function is written.
+ */
+void update_expression(struct dwarf_update *update, enum dwarf_id id, const uint8_t *bytes,
+		       size_t size)
+{
+	struct dwarf *dwarf = &update->dwarf;
+	const struct dwarf_section *section = &dwarf->sections[id];
+
+	if (size <= DWARF_ADDRESS_SIZE)
+		return;
+
+	rela_vec relocs = dwarf_relocs_in(section, bytes, size);
+
+	vec_for_each(rela, &relocs) {
+		const struct symbol *symbol =
+			&dwarf->editor->image->symbols.at[ELF64_R_SYM(rela->r_info)];
+
+		if (ELF64_R_TYPE(rela->r_info) == R_X86_64_64 && symbol->type == STT_SECTION)
+			store_u64(dwarf_patch(dwarf, id, section->data + rela->r_offset),
+				  addr_map_to_new(update->map, symbol->addr + rela->r_addend));
+	}
+}
+
 static struct error *visit(struct die_walk *walk)
 {
 	vec_for_each(attribute, &walk->die.attributes) {
@@ -134,6 +169,11 @@ static struct error *visit(struct die_walk *walk)
 			TRY(visit_point(walk, attribute));
 		} else if (attribute_is_list(walk->unit, attribute, &kind)) {
 			visit_list(walk, attribute, kind);
+		} else {
+			/* Of the other values, only an expression is longer than an address and has
+			 * a relocation. */
+			update_expression(walk->update, walk->unit->id, attribute->bytes,
+					  attribute->size);
 		}
 	}
 	return NULL;
@@ -146,7 +186,7 @@ static struct error *scatter(struct die_walk *walk, const struct scattered_scope
 	struct die *die = &walk->die;
 	struct addition ranges = { DW_AT_ranges,
 				   unit->version >= 4 ? DW_FORM_sec_offset : DW_FORM_data4,
-				   scope->list };
+				   scope->list, list_section(unit, LIST_RANGES) };
 	struct reshape plain = { .drop = { DW_AT_low_pc, DW_AT_high_pc }, .add = { ranges } };
 	struct reshape better = plain;
 
@@ -155,9 +195,10 @@ static struct error *scatter(struct die_walk *walk, const struct scattered_scope
 	if (is_root(walk))
 		better.drop[0] = 0;
 	else if (die->tag != DW_TAG_lexical_block && !die_attribute(die, DW_AT_entry_pc))
-		better.add[1] = (struct addition){ DW_AT_entry_pc, DW_FORM_addr,
-						   addr_map_to_new(walk->update->map,
-								   walk->old.at->begin) };
+		better.add[1] = (struct addition){ .name = DW_AT_entry_pc,
+						   .form = DW_FORM_addr,
+						   .value = addr_map_to_new(walk->update->map,
+									    walk->old.at->begin) };
 	if (die_reshape(unit, die, &better) || die_reshape(unit, die, &plain))
 		return NULL;
 	return entry_error(walk, "no room for a range list");
@@ -197,8 +238,8 @@ struct error *update_entries(struct dwarf_update *update, struct unit *unit)
 		TRY(die_read(&walk.die, unit, at));
 		TRY(visit(&walk));
 	}
-	TRY(update_lists(update, unit, LIST_LOCATIONS, &walk.locations, walk.base_may_go));
-	TRY(update_lists(update, unit, LIST_RANGES, &walk.ranges, walk.base_may_go));
+	TRY(update_lists(update, unit, LIST_LOCATIONS, &walk.locations, walk.base_changes));
+	TRY(update_lists(update, unit, LIST_RANGES, &walk.ranges, walk.base_changes));
 	/* From here on, attributes move within their entries. */
 	vec_for_each(scope, &walk.ranges.scopes)
 		TRY(scatter(&walk, scope));

@@ -5,7 +5,7 @@
 
 struct frame_rewriter {
 	struct dwarf_update *update;
-	byte_vec *out;
+	struct dwarf_section *section;
 	struct frame_cie cie;
 	uint32_t cie_offset;
 	frame_rows old, new;
@@ -29,14 +29,14 @@ static void add_row(struct frame_rewriter *rewriter, const struct frame_row *row
 
 static void write_fde(struct frame_rewriter *rewriter, uint64_t end)
 {
-	byte_vec *out = rewriter->out;
+	byte_vec *out = &rewriter->section->tail;
 	size_t start = record_begin(out);
 	uint64_t begin = rewriter->new.at->addr;
 
-	put_number(out, rewriter->cie_offset, DWARF_OFFSET_SIZE);
-	put_number(out, begin, DWARF_ADDRESS_SIZE);
+	put_section_offset(rewriter->section, DWARF_FRAME, rewriter->cie_offset);
+	put_address(rewriter->section, begin);
 	put_number(out, end - begin, DWARF_ADDRESS_SIZE);
-	frame_rows_encode(&rewriter->new, &rewriter->cie, out);
+	frame_rows_encode(&rewriter->new, &rewriter->cie, rewriter->section);
 	while ((out->len - start) % DWARF_ADDRESS_SIZE)
 		put_u8(out, DW_CFA_nop);
 	record_end(out, start);
@@ -67,6 +67,7 @@ static bool rewrite_fde(struct frame_rewriter *rewriter, uint64_t begin, uint64_
 
 static bool copy_entry(struct frame_rewriter *rewriter, uint64_t offset, struct cursor entry)
 {
+	byte_vec *out = &rewriter->section->tail;
 	struct cursor fde = entry;
 
 	rewriter->cie_offset = cursor_u32(&fde);
@@ -74,18 +75,18 @@ static bool copy_entry(struct frame_rewriter *rewriter, uint64_t offset, struct 
 	uint64_t begin = cursor_u64(&fde), end = begin + cursor_u64(&fde);
 
 	if (rewriter->cie_offset == FRAME_CIE_ID)
-		vec_push(&rewriter->cies, (struct new_offset){ offset, rewriter->out->len });
+		vec_push(&rewriter->cies, (struct new_offset){ offset, out->len });
 	else if (!fde.overrun && addr_map_touches(rewriter->update->map, begin, end))
 		return rewrite_fde(rewriter, begin, end, fde);
-	put_number(rewriter->out, cursor_left(&entry), DWARF_OFFSET_SIZE);
-	put_bytes(rewriter->out, entry.at, cursor_left(&entry));
+	put_number(out, cursor_left(&entry), DWARF_OFFSET_SIZE);
+	put_copy(rewriter->section, entry.at, cursor_left(&entry));
 	return !entry.overrun;
 }
 
 /* An FDE may come before its CIE, so the pointers are set when all are placed. */
 static struct error *point_to_cies(struct frame_rewriter *rewriter)
 {
-	byte_vec *out = rewriter->out;
+	byte_vec *out = &rewriter->section->tail;
 
 	for (size_t at = 0; at < out->len; at += DWARF_OFFSET_SIZE + load_u32(out->at + at)) {
 		uint8_t *pointer = out->at + at + DWARF_OFFSET_SIZE;
@@ -107,7 +108,7 @@ struct error *update_frames(struct dwarf_update *update)
 {
 	struct dwarf_section *section = &update->dwarf.sections[DWARF_FRAME];
 	CLEANUP(rewriter_deinit)
-	struct frame_rewriter rewriter = { .update = update, .out = &section->tail };
+	struct frame_rewriter rewriter = { .update = update, .section = section };
 	struct cursor cursor = dwarf_cursor(&update->dwarf, DWARF_FRAME, 0);
 
 	section->rebuilt = true;

@@ -9,7 +9,7 @@ struct line_rewriter {
 	struct line_sequence old, new;
 	const struct line_row *latest; /* the old row that the last new one came from */
 	moved_range_vec parts;
-	byte_vec *out;
+	struct dwarf_section *out;
 };
 
 static void rewriter_deinit(struct line_rewriter *rewriter)
@@ -81,14 +81,14 @@ static bool rewrite_table(struct line_rewriter *rewriter, struct cursor table)
 
 	if (!start || !line_format_read(&rewriter->format, &table))
 		return false;
-	put_bytes(rewriter->out, start, table.at - start);
+	put_copy(rewriter->out, start, table.at - start);
 	while (cursor_left(&table)) {
 		start = table.at;
 		if (!line_sequence_read(&rewriter->old, &rewriter->format, &table))
 			return false;
 		if (!old->rows.len ||
 		    !addr_map_touches(rewriter->map, old->rows.at->addr, old->end))
-			put_bytes(rewriter->out, start, table.at - start);
+			put_copy(rewriter->out, start, table.at - start);
 		else if (!rewrite_sequence(rewriter))
 			return false;
 	}
@@ -100,7 +100,7 @@ struct error *update_lines(struct dwarf_update *update, const u64_vec *touched, 
 	struct dwarf_section *section = &update->dwarf.sections[DWARF_LINE];
 	byte_vec *out = &section->tail;
 	CLEANUP(rewriter_deinit)
-	struct line_rewriter rewriter = { .map = update->map, .out = out };
+	struct line_rewriter rewriter = { .map = update->map, .out = section };
 	struct cursor cursor = dwarf_cursor(&update->dwarf, DWARF_LINE, 0);
 
 	section->rebuilt = true;
@@ -111,7 +111,7 @@ struct error *update_lines(struct dwarf_update *update, const u64_vec *touched, 
 
 		vec_push(tables, (struct new_offset){ offset, start });
 		if (!table.overrun && !vec_find(touched, offset))
-			put_bytes(out, table.at, cursor_left(&table));
+			put_copy(section, table.at, cursor_left(&table));
 		else if (!rewrite_table(&rewriter, table))
 			return dwarf_error(&update->dwarf, DWARF_LINE, offset,
 					   "damaged or unsupported line table");

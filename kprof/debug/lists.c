@@ -101,7 +101,7 @@ void ranges_translate(const struct addr_map *map, const dwarf_list *old, dwarf_l
 }
 
 struct list_writer {
-	const struct addr_map *map;
+	struct dwarf_update *update;
 	struct unit *unit;
 	enum list_kind kind;
 	enum dwarf_id id;
@@ -119,22 +119,22 @@ static void writer_deinit(struct list_writer *writer)
 
 static uint64_t next_offset(const struct list_writer *writer)
 {
-	return dwarf_tail_offset(writer->unit->dwarf, writer->id);
+	return dwarf_tail_offset(&writer->unit->dwarf->sections[writer->id]);
 }
 
 /* Writes the translation of @writer->old, after its views if it has any. Returns its offset. */
 static uint64_t write_list(struct list_writer *writer, bool has_views)
 {
-	if (writer->kind == LIST_RANGES && list_touches(writer->map, &writer->old))
-		ranges_translate(writer->map, &writer->old, &writer->new);
+	if (writer->kind == LIST_RANGES && list_touches(writer->update->map, &writer->old))
+		ranges_translate(writer->update->map, &writer->old, &writer->new);
 	else
-		locations_translate(writer->map, &writer->old, &writer->new);
+		locations_translate(writer->update->map, &writer->old, &writer->new);
 	if (has_views)
 		list_encode_views(&writer->new, writer->out);
 
 	uint64_t offset = next_offset(writer);
 
-	list_encode(&writer->new, writer->unit, writer->kind, writer->out);
+	list_encode(&writer->new, writer->unit, writer->kind);
 	return offset;
 }
 
@@ -170,7 +170,10 @@ static struct error *place_list(struct list_writer *writer, const struct list_us
 	struct list_extent extent;
 
 	TRY(list_read(&writer->old, writer->unit, writer->kind, &use->list, &extent));
-	placement->is_new = always || list_touches(writer->map, &writer->old);
+	vec_for_each(entry, &writer->old)
+		update_expression(writer->update, writer->id, entry->expression,
+				  entry->expression_size);
+	placement->is_new = always || list_touches(writer->update->map, &writer->old);
 	if (!placement->is_new)
 		return NULL;
 	vec_push(&writer->replaced, extent);
@@ -220,8 +223,7 @@ static void erase_replaced(struct list_writer *writer)
 {
 	if (writer->kind == LIST_LOCATIONS)
 		vec_for_each(extent, &writer->replaced)
-			memset(dwarf_patch(writer->unit->dwarf, writer->id, extent->start), 0,
-			       extent->size);
+			dwarf_erase(writer->unit->dwarf, writer->id, extent->start, extent->size);
 }
 
 static struct error *write_scopes(struct list_writer *writer, struct unit_lists *lists)
@@ -243,7 +245,7 @@ struct error *update_lists(struct dwarf_update *update, struct unit *unit, enum 
 	byte_vec *out = &update->dwarf.sections[id].tail;
 	CLEANUP(writer_deinit)
 	struct list_writer writer = {
-		.map = update->map, .unit = unit, .kind = kind, .id = id, .out = out
+		.update = update, .unit = unit, .kind = kind, .id = id, .out = out
 	};
 	const struct attribute *base = list_base(unit, kind);
 	uint32_t indexes = sort_uses(unit, lists);

@@ -4,6 +4,7 @@
 
 #include "kprof/object/addr_map.h"
 #include "lib/dwarf/lists.h"
+#include "lib/dwarf/relocs.h"
 
 /* Where a line table or a CIE is in the rebuilt section. */
 struct new_offset {
@@ -26,6 +27,11 @@ MUST_CHECK struct error *update_frames(struct dwarf_update *update);
 MUST_CHECK struct error *update_aranges(struct dwarf_update *update);
 /* The entries of a unit that has moved code, and their lists. */
 MUST_CHECK struct error *update_entries(struct dwarf_update *update, struct unit *unit);
+
+/* Makes the code addresses within a location expression, which is in section @id, follow the code.
+ */
+void update_expression(struct dwarf_update *update, enum dwarf_id id, const uint8_t *bytes,
+		       size_t size);
 
 /* An attribute that names a list. */
 struct list_use {
@@ -52,6 +58,7 @@ MUST_CHECK struct error *update_lists(struct dwarf_update *update, struct unit *
 bool list_touches(const struct addr_map *map, const dwarf_list *list);
 /* Replaces @new with the parts of each entry in turn. */
 void locations_translate(const struct addr_map *map, const dwarf_list *old, dwarf_list *new);
-/* The same, but joined. What was first stays first, since debuggers take that for the entry point.
+/*
+ * The same, but joined. What was first stays first, since debuggers take that for the entry point.
  */
 void ranges_translate(const struct addr_map *map, const dwarf_list *old, dwarf_list *new);

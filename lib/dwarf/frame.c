@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/dwarf/frame.h"
 
+#include "lib/dwarf/relocs.h"
+
 /* Three opcodes have their first operand in their low bits. */
 #define INLINE_OPERAND 0x3f
 
@@ -198,14 +200,15 @@ static bool same_rule(const struct frame_rule *a, const struct frame_rule *b)
 	return a->size == b->size && (!a->size || !memcmp(a->bytes, b->bytes, a->size));
 }
 
-static void put_cfa(byte_vec *out, const struct frame_cie *cie, const struct frame_row *from,
-		    const struct frame_row *to)
+static void put_cfa(struct dwarf_section *section, const struct frame_cie *cie,
+		    const struct frame_row *from, const struct frame_row *to)
 {
+	byte_vec *out = &section->tail;
 	bool same_register = !from->cfa_expression.size && from->cfa_register == to->cfa_register;
 
 	if (to->cfa_expression.size) {
 		if (!same_rule(&from->cfa_expression, &to->cfa_expression))
-			put_bytes(out, to->cfa_expression.bytes, to->cfa_expression.size);
+			put_copy(section, to->cfa_expression.bytes, to->cfa_expression.size);
 		return;
 	}
 	if (same_register && from->cfa_offset == to->cfa_offset)
@@ -222,17 +225,17 @@ static void put_cfa(byte_vec *out, const struct frame_cie *cie, const struct fra
 	put_uleb(out, to->cfa_offset);
 }
 
-static void put_changes(byte_vec *out, const struct frame_cie *cie, const struct frame_row *from,
-			const struct frame_row *to)
+static void put_changes(struct dwarf_section *section, const struct frame_cie *cie,
+			const struct frame_row *from, const struct frame_row *to)
 {
-	put_cfa(out, cie, from, to);
+	put_cfa(section, cie, from, to);
 	for (size_t i = 0; i < FRAME_REGISTERS; i++) {
 		if (same_rule(&from->registers[i], &to->registers[i]))
 			continue;
 		if (to->registers[i].size)
-			put_bytes(out, to->registers[i].bytes, to->registers[i].size);
+			put_copy(section, to->registers[i].bytes, to->registers[i].size);
 		else
-			put_u8(out, DW_CFA_restore | i);
+			put_u8(&section->tail, DW_CFA_restore | i);
 	}
 }
 
@@ -248,19 +251,25 @@ static void put_advance(byte_vec *out, uint64_t distance)
 	}
 }
 
-void frame_rows_encode(const frame_rows *rows, const struct frame_cie *cie, byte_vec *out)
+void frame_rows_encode(const frame_rows *rows, const struct frame_cie *cie,
+		       struct dwarf_section *section)
 {
-	AUTO_VEC byte_vec changes = { 0 };
+	byte_vec *out = &section->tail;
 	const struct frame_row *state = &cie->initial;
 	uint64_t addr = rows->at->addr;
 
 	vec_for_each(row, rows) {
-		changes.len = 0;
-		put_changes(&changes, cie, state, row);
-		if (!changes.len)
-			continue;
+		size_t start = out->len;
+
 		put_advance(out, row->addr - addr);
-		put_bytes(out, changes.at, changes.len);
+
+		size_t changes = out->len;
+
+		put_changes(section, cie, state, row);
+		if (out->len == changes) {
+			out->len = start;
+			continue;
+		}
 		addr = row->addr;
 		state = row;
 	}

@@ -2,7 +2,7 @@
 /* The programs of .debug_frame, as rows: how to find the caller's registers at each address. */
 #pragma once
 
-#include "lib/dwarf/encoding.h"
+#include "lib/dwarf/sections.h"
 
 /* A CIE has this value in the field where an FDE points to its CIE. */
 #define FRAME_CIE_ID UINT32_MAX
@@ -39,4 +39,5 @@ bool frame_cie_read(struct frame_cie *cie, struct cursor body);
 bool frame_rows_read(frame_rows *rows, const struct frame_cie *cie, uint64_t start,
 		     struct cursor program);
 /* Writes the program of an FDE that starts at the first of @rows. */
-void frame_rows_encode(const frame_rows *rows, const struct frame_cie *cie, byte_vec *out);
+void frame_rows_encode(const frame_rows *rows, const struct frame_cie *cie,
+		       struct dwarf_section *section);

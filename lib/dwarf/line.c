@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/dwarf/line.h"
 
+#include "lib/dwarf/relocs.h"
+
 bool line_format_read(struct line_format *format, struct cursor *table)
 {
 	unsigned int version = cursor_u16(table);
@@ -191,14 +193,15 @@ static void put_step(byte_vec *out, const struct line_format *format, uint64_t b
 }
 
 void line_sequence_encode(const struct line_sequence *sequence, const struct line_format *format,
-			  byte_vec *out)
+			  struct dwarf_section *section)
 {
+	byte_vec *out = &section->tail;
 	struct line_row state = initial_row(format);
 
 	vec_for_each(row, &sequence->rows) {
 		if (row == sequence->rows.at || (row->marks & LINE_RESETS_VIEW)) {
 			put_extended(out, DW_LNE_set_address, DWARF_ADDRESS_SIZE);
-			put_number(out, row->addr, DWARF_ADDRESS_SIZE);
+			put_address(section, row->addr);
 			state.addr = row->addr;
 		}
 		put_registers(out, &state, row);

@@ -2,7 +2,7 @@
 /* The programs of .debug_line, as rows. */
 #pragma once
 
-#include "lib/dwarf/encoding.h"
+#include "lib/dwarf/sections.h"
 
 struct line_format {
 	bool default_is_stmt;
@@ -38,4 +38,4 @@ bool line_sequence_read(struct line_sequence *sequence, const struct line_format
 			struct cursor *program);
 /* The rows must be in the order of their addresses. */
 void line_sequence_encode(const struct line_sequence *sequence, const struct line_format *format,
-			  byte_vec *out);
+			  struct dwarf_section *section);

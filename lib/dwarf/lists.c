@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/dwarf/lists.h"
 
+#include "lib/dwarf/relocs.h"
+
 /* Before DWARF 5, an entry with this start address sets the base address. */
 #define BASE_SELECTION UINT64_MAX
 /*
@@ -218,77 +220,94 @@ struct error *die_ranges(dwarf_list *list, const struct unit *unit, const struct
 	return NULL;
 }
 
-static void encode_pairs(const dwarf_list *list, const struct unit *unit, enum list_kind kind,
-			 byte_vec *out)
+/*
+ * Whether a pair of addresses would read as the end of the list or as a new base. Discarded code
+ * has such addresses. So has an empty range at the start of a section of a relocatable file, for
+ * readers that put each section at 0.
+ */
+static bool is_reserved_pair(const struct dwarf *dwarf, const struct list_entry *entry)
 {
+	return entry->begin == BASE_SELECTION ||
+	       (entry->begin == entry->end &&
+		entry->begin == dwarf_fixed_range(dwarf, entry->begin).addr);
+}
+
+static void encode_pairs(const dwarf_list *list, const struct unit *unit, enum list_kind kind,
+			 struct dwarf_section *section)
+{
+	byte_vec *out = &section->tail;
+
 	if (unit->base_address) {
 		put_number(out, BASE_SELECTION, DWARF_ADDRESS_SIZE);
 		put_number(out, 0, DWARF_ADDRESS_SIZE);
 	}
 	vec_for_each(entry, list) {
-		/*
-		 * The addresses of discarded code would read as the end of the list or as a new
-		 * base. So write an empty range at 1, as linkers do.
-		 */
-		bool reserved = entry->begin == BASE_SELECTION || (!entry->begin && !entry->end);
+		/* Linkers also write an empty range at 1 in place of a reserved pair. */
+		bool reserved = is_reserved_pair(unit->dwarf, entry);
 
-		put_number(out, reserved ? 1 : entry->begin, DWARF_ADDRESS_SIZE);
-		put_number(out, reserved ? 1 : entry->end, DWARF_ADDRESS_SIZE);
+		put_address(section, reserved ? 1 : entry->begin);
+		put_address(section, reserved ? 1 : entry->end);
 		if (kind == LIST_LOCATIONS) {
 			put_number(out, entry->expression_size, sizeof(uint16_t));
-			put_bytes(out, entry->expression, entry->expression_size);
+			put_copy(section, entry->expression, entry->expression_size);
 		}
 	}
 	put_number(out, 0, DWARF_ADDRESS_SIZE);
 	put_number(out, 0, DWARF_ADDRESS_SIZE);
 }
 
-/* Chooses the lowest start address nearby, so that the following entries can share one base. */
-static uint64_t choose_base(const dwarf_list *list, const struct list_entry *from)
+/*
+ * Chooses the lowest start address nearby, so that the following entries can share one base.
+ * Returns the start addresses that may be written as offsets from it, of which it is the first.
+ */
+static struct range choose_base(const struct dwarf *dwarf, const dwarf_list *list,
+				const struct list_entry *from)
 {
+	struct range fixed = dwarf_fixed_range(dwarf, from->begin);
 	uint64_t base = from->begin;
 
 	for (const struct list_entry *entry = from; entry < list->at + list->len; entry++)
-		if (from->begin - entry->begin < BASE_REACH / 2)
+		if (from->begin - entry->begin < BASE_REACH / 2 && entry->begin >= fixed.addr)
 			base = MIN(base, entry->begin);
-	return base;
+	return (struct range){ base, base + MIN(fixed.end - base, BASE_REACH) };
 }
 
-static void encode_coded(const dwarf_list *list, enum list_kind kind, byte_vec *out)
+static void encode_coded(const dwarf_list *list, const struct unit *unit, enum list_kind kind,
+			 struct dwarf_section *section)
 {
-	uint64_t base = 0;
-	bool has_base = false;
+	byte_vec *out = &section->tail;
+	struct range reach = { 0 };
 
 	vec_for_each(entry, list) {
 		if (entry->is_default) {
 			put_u8(out, DW_LLE_default_location);
 		} else {
-			if (!has_base || entry->begin - base >= BASE_REACH) {
-				base = choose_base(list, entry);
-				has_base = true;
+			if (entry->begin - reach.addr >= range_size(reach)) {
+				reach = choose_base(unit->dwarf, list, entry);
 				put_u8(out, kind == LIST_RANGES ? DW_RLE_base_address :
 								  DW_LLE_base_address);
-				put_number(out, base, DWARF_ADDRESS_SIZE);
+				put_address(section, reach.addr);
 			}
 			put_u8(out, DW_LLE_offset_pair);
-			put_uleb(out, entry->begin - base);
-			put_uleb(out, entry->end - base);
+			put_uleb(out, entry->begin - reach.addr);
+			put_uleb(out, entry->end - reach.addr);
 		}
 		if (kind == LIST_LOCATIONS) {
 			put_uleb(out, entry->expression_size);
-			put_bytes(out, entry->expression, entry->expression_size);
+			put_copy(section, entry->expression, entry->expression_size);
 		}
 	}
 	put_u8(out, DW_LLE_end_of_list);
 }
 
-void list_encode(const dwarf_list *list, const struct unit *unit, enum list_kind kind,
-		 byte_vec *out)
+void list_encode(const dwarf_list *list, const struct unit *unit, enum list_kind kind)
 {
+	struct dwarf_section *section = &unit->dwarf->sections[list_section(unit, kind)];
+
 	if (unit->version >= 5)
-		encode_coded(list, kind, out);
+		encode_coded(list, unit, kind, section);
 	else
-		encode_pairs(list, unit, kind, out);
+		encode_pairs(list, unit, kind, section);
 }
 
 void list_encode_views(const dwarf_list *list, byte_vec *out)

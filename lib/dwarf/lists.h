@@ -46,9 +46,11 @@ MUST_CHECK struct error *list_read_views(dwarf_list *list, const struct unit *un
 MUST_CHECK struct error *die_ranges(dwarf_list *list, const struct unit *unit,
 				    const struct die *die);
 
-/* The encoding depends neither on the unit's base address nor on .debug_addr. */
-void list_encode(const dwarf_list *list, const struct unit *unit, enum list_kind kind,
-		 byte_vec *out);
+/*
+ * Appends @list to its section. The encoding depends neither on the unit's base address nor on
+ * .debug_addr.
+ */
+void list_encode(const dwarf_list *list, const struct unit *unit, enum list_kind kind);
 void list_encode_views(const dwarf_list *list, byte_vec *out);
 /*
  * Writes the header of a DWARF 5 list table. Add @offset_count offsets and the lists, then call

@@ -10,12 +10,15 @@
  */
 #define DWARF_AT_FILLER DW_AT_hi_user
 
+#define RESHAPE_MAX 2
+
 struct reshape {
-	uint64_t drop[2]; /* names, or 0 */
+	uint64_t drop[RESHAPE_MAX]; /* names, or 0 */
 	struct addition {
-		uint64_t name, form; /* DW_FORM_addr, or a form of four bytes; name 0 is skipped */
+		uint64_t name, form; /* DW_FORM_addr, or a section offset; name 0 is skipped */
 		uint64_t value;
-	} add[2];
+		enum dwarf_id target; /* the section that an offset points into */
+	} add[RESHAPE_MAX];
 };
 
 /* False, with nothing changed, if the attributes do not fit. Otherwise @die must be read again. */

@@ -4,6 +4,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "lib/dwarf/relocs.h"
+
 static const char *const names[DWARF_SECTION_COUNT] = {
 	[DWARF_ABBREV] = ".debug_abbrev",     [DWARF_ADDR] = ".debug_addr",
 	[DWARF_ARANGES] = ".debug_aranges",   [DWARF_FRAME] = ".debug_frame",
@@ -46,25 +48,54 @@ static struct error *decompress(struct dwarf *dwarf, enum dwarf_id id)
 	return size == part->size ? NULL : dwarf_error(dwarf, id, 0, "damaged compressed data");
 }
 
+/*
+ * Before the final link, there may be further sections of the same name, in section groups. Those
+ * of .debug_macro refer to nothing that moves, but type units refer to their line tables.
+ */
+static struct error *find_section(struct dwarf *dwarf, enum dwarf_id id)
+{
+	const struct image *image = dwarf->editor->image;
+	struct dwarf_section *part = &dwarf->sections[id];
+
+	vec_for_each(section, &image->sections) {
+		bool in_group = part->relocatable && (section->flags & SHF_GROUP);
+
+		if (strcmp(section->name, names[id]) != 0 || (in_group && id == DWARF_MACRO))
+			continue;
+		if (in_group || part->section)
+			return dwarf_error(dwarf, id, 0,
+					   "the section is in several parts, as it is with "
+					   "-fdebug-types-section");
+		part->section = section;
+		part->index = section - image->sections.at;
+	}
+	return NULL;
+}
+
+static struct error *open_section(struct dwarf *dwarf, enum dwarf_id id)
+{
+	struct dwarf_section *part = &dwarf->sections[id];
+
+	part->relocatable = dwarf->editor->image->type == ET_REL;
+	TRY(find_section(dwarf, id));
+	if (!part->section)
+		return NULL;
+	if (!part->section->data || (part->section->flags & SHF_ALLOC))
+		return dwarf_error(dwarf, id, 0, "not an unloaded section with contents");
+	if (part->section->flags & SHF_COMPRESSED) {
+		TRY(decompress(dwarf, id));
+	} else {
+		part->data = editor_contents(dwarf->editor, part->section);
+		part->size = part->section->size;
+	}
+	return part->relocatable ? dwarf_relocs_apply(dwarf, id) : NULL;
+}
+
 struct error *dwarf_open(struct dwarf *dwarf, struct editor *editor)
 {
 	*dwarf = (struct dwarf){ .editor = editor };
-	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++) {
-		struct dwarf_section *part = &dwarf->sections[id];
-		const struct section *section = image_section(editor->image, names[id]);
-
-		if (!section)
-			continue;
-		if (!section->data || (section->flags & SHF_ALLOC))
-			return dwarf_error(dwarf, id, 0, "not an unloaded section with contents");
-		part->section = section;
-		if (section->flags & SHF_COMPRESSED) {
-			TRY(decompress(dwarf, id));
-		} else {
-			part->data = editor_contents(editor, section);
-			part->size = section->size;
-		}
-	}
+	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++)
+		TRY(open_section(dwarf, id));
 	return NULL;
 }
 
@@ -99,7 +130,7 @@ static struct error *complete(struct dwarf *dwarf, enum dwarf_id id)
 	struct dwarf_section *part = &dwarf->sections[id];
 	byte_vec *tail = &part->tail, compressed = { 0 };
 
-	if (dwarf_tail_offset(dwarf, id) > UINT32_MAX)
+	if (dwarf_tail_offset(part) > UINT32_MAX)
 		return dwarf_error(dwarf, id, 0, "would grow past 4 GiB");
 	if (tail->len && !part->rebuilt && part->size) {
 		vec_reserve(tail, part->size);
@@ -107,12 +138,15 @@ static struct error *complete(struct dwarf *dwarf, enum dwarf_id id)
 		memcpy(tail->at, part->data, part->size);
 		tail->len += part->size;
 	}
+
+	uint8_t *contents = tail->len ? tail->at : part->data;
+	size_t size = tail->len ? tail->len : part->size;
+
+	TRY(dwarf_relocs_extract(dwarf, id, contents, size));
 	if (!part->compression.ch_type || (!tail->len && !part->patched))
 		return NULL;
 
-	bool done = tail->len ?
-			    compress_into(&compressed, part->compression, tail->at, tail->len) :
-			    compress_into(&compressed, part->compression, part->data, part->size);
+	bool done = compress_into(&compressed, part->compression, contents, size);
 
 	vec_free(tail);
 	*tail = compressed;
@@ -126,12 +160,17 @@ struct error *dwarf_store(struct dwarf *dwarf)
 	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++) {
 		struct dwarf_section *part = &dwarf->sections[id];
 
-		if (part->tail.len && part->section)
+		if (part->tail.len && part->section) {
 			editor_replace(dwarf->editor, part->section, part->tail.at, part->tail.len);
-		else if (part->tail.len)
+		} else if (part->tail.len) {
+			part->index = dwarf->editor->headers.len;
 			editor_add_section(dwarf->editor, names[id], part->tail.at, part->tail.len);
+		}
 		vec_free(&part->tail);
 	}
+	for (enum dwarf_id id = 0; id < DWARF_SECTION_COUNT; id++)
+		if (dwarf->sections[id].relocatable && dwarf->sections[id].index)
+			dwarf_relocs_store(dwarf, id);
 	dwarf_close(dwarf);
 	return NULL;
 }
@@ -142,6 +181,8 @@ void dwarf_close(struct dwarf *dwarf)
 		if (dwarf->sections[id].compression.ch_type)
 			free(dwarf->sections[id].data);
 		vec_free(&dwarf->sections[id].tail);
+		vec_free(&dwarf->sections[id].relocs);
+		vec_free(&dwarf->sections[id].added);
 	}
 	*dwarf = (struct dwarf){ 0 };
 }
@@ -160,11 +201,4 @@ uint8_t *dwarf_patch(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *bytes
 
 	part->patched = true;
 	return part->data + (bytes - part->data);
-}
-
-uint64_t dwarf_tail_offset(const struct dwarf *dwarf, enum dwarf_id id)
-{
-	const struct dwarf_section *part = &dwarf->sections[id];
-
-	return (part->rebuilt ? 0 : part->size) + part->tail.len;
 }

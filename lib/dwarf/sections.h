@@ -23,12 +23,18 @@ enum dwarf_id {
 
 struct dwarf_section {
 	const struct section *section; /* NULL if the file has none */
+	size_t index;		       /* of its header; 0 while there is none */
 	Elf64_Chdr compression;	       /* its type is 0 for a plain section */
 	uint8_t *data;
 	size_t size;
 	bool patched;  /* @data has been changed in place */
 	byte_vec tail; /* new bytes, to follow @data */
 	bool rebuilt;  /* @tail replaces @data */
+
+	/* See relocs.h. Both lists are sorted by offset. */
+	bool relocatable;
+	rela_vec relocs; /* the file's own, for @data */
+	rela_vec added;	 /* for the new fields, in @data or in @tail */
 };
 
 struct dwarf {
@@ -46,8 +52,12 @@ void dwarf_close(struct dwarf *dwarf);
 struct cursor dwarf_cursor(const struct dwarf *dwarf, enum dwarf_id id, uint64_t offset);
 /* Marks the section as changed, and returns a writable pointer to @bytes, which are within it. */
 uint8_t *dwarf_patch(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *bytes);
-/* The offset that the next byte of a section's tail will have. */
-uint64_t dwarf_tail_offset(const struct dwarf *dwarf, enum dwarf_id id);
 /* "PATH: SECTION+OFFSET: @what". */
 NEVER_NULL struct error *dwarf_error(const struct dwarf *dwarf, enum dwarf_id id, uint64_t offset,
 				     const char *what);
+
+/* The offset that the next byte of a section's tail will have. */
+static inline uint64_t dwarf_tail_offset(const struct dwarf_section *part)
+{
+	return (part->rebuilt ? 0 : part->size) + part->tail.len;
+}

@@ -13,6 +13,8 @@ struct editor_relocs {
 	size_t table; /* the index of their SHT_RELA section, or 0 if there is none yet */
 	bool edited;  /* @list replaces the contents of that section */
 	reloc_vec list;
+	bool is_raw; /* @raw replaces them */
+	rela_vec raw;
 };
 
 struct editor {
@@ -76,3 +78,10 @@ void editor_add_function(struct editor *editor, const char *name, struct range c
  * for keep their addends, and so follow their symbols. The list lasts as long as the editor.
  */
 MUST_CHECK struct error *editor_relocs(struct editor *editor, size_t section, reloc_vec **list);
+/*
+ * Takes over @entries as the relocations of the section with index @section. They are written as
+ * they are, and so follow their symbols. This form takes less memory, for DWARF's many millions.
+ */
+void editor_set_raw_relocs(struct editor *editor, size_t section, rela_vec *entries);
+/* The section of the image that has the relocations of the section with this index, or NULL. */
+const struct section *editor_rela_section(struct editor *editor, size_t section);

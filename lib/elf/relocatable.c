@@ -67,6 +67,7 @@ void relocatable_deinit(struct editor *editor)
 {
 	vec_for_each(relocs, &editor->relocs) {
 		vec_free(&(*relocs)->list);
+		vec_free(&(*relocs)->raw);
 		free(*relocs);
 	}
 	vec_for_each(symbol, &editor->symbols)
@@ -160,6 +161,23 @@ struct error *editor_relocs(struct editor *editor, size_t section, reloc_vec **l
 			NULL;
 }
 
+void editor_set_raw_relocs(struct editor *editor, size_t section, rela_vec *entries)
+{
+	struct editor_relocs *relocs = relocs_of(editor, section);
+
+	vec_free(&relocs->raw);
+	relocs->is_raw = true;
+	relocs->raw = *entries;
+	*entries = (rela_vec){ 0 };
+}
+
+const struct section *editor_rela_section(struct editor *editor, size_t section)
+{
+	size_t table = relocs_of(editor, section)->table;
+
+	return table ? &editor->image->sections.at[table] : NULL;
+}
+
 /* ELF wants local symbols first, so the new ones go before the first global one. */
 static uint32_t final_index(const struct editor *editor, uint32_t index)
 {
@@ -214,7 +232,7 @@ static void add_rela_sections(struct editor *editor)
 	for (size_t i = 0; i < editor->relocs.len; i++) {
 		struct editor_relocs *relocs = editor->relocs.at[i];
 
-		if (relocs->table || !relocs->list.len)
+		if (relocs->table || (!relocs->list.len && !relocs->raw.len))
 			continue;
 
 		AUTO_FREE char *name =
@@ -235,29 +253,23 @@ static void add_rela_sections(struct editor *editor)
 static Elf64_Rela *encode_relocs(const struct editor *editor, size_t index, size_t *size)
 {
 	size_t target = editor->headers.at[index].sh_info;
-	const struct editor_relocs *relocs = editor->relocs.at[target];
-	size_t count =
-		relocs->edited ? relocs->list.len : rela_count(&editor->image->sections.at[index]);
-	Elf64_Rela *entries = xcalloc(count, sizeof(*entries));
+	struct editor_relocs *relocs = editor->relocs.at[target];
+	rela_vec entries = relocs->raw;
 
-	for (size_t i = 0; i < count; i++) {
-		Elf64_Rela *entry = &entries[i];
-
-		if (relocs->edited) {
-			const struct reloc *reloc = &relocs->list.at[i];
-
-			entry->r_offset = reloc->addr - editor->headers.at[target].sh_addr;
-			entry->r_info = ELF64_R_INFO(reloc->symbol, reloc->type);
-			entry->r_addend =
-				(int64_t)(reloc->value - editor->symbols.at[reloc->symbol].addr);
-		} else {
-			*entry = rela_get(&editor->image->sections.at[index], i);
-		}
+	relocs->raw = (rela_vec){ 0 };
+	vec_for_each(reloc, &relocs->list)
+		vec_push(&entries,
+			 (Elf64_Rela){ reloc->addr - editor->headers.at[target].sh_addr,
+				       ELF64_R_INFO(reloc->symbol, reloc->type),
+				       (int64_t)(reloc->value -
+						 editor->symbols.at[reloc->symbol].addr) });
+	if (!relocs->edited && !relocs->is_raw)
+		rela_append(&entries, &editor->image->sections.at[index]);
+	vec_for_each(entry, &entries)
 		entry->r_info = ELF64_R_INFO(final_index(editor, ELF64_R_SYM(entry->r_info)),
 					     ELF64_R_TYPE(entry->r_info));
-	}
-	*size = count * sizeof(*entries);
-	return entries;
+	*size = entries.len * sizeof(*entries.at);
+	return entries.at;
 }
 
 /* Libelf borrows the contents of each section until it has written the file. */

@@ -13,6 +13,7 @@ struct reloc {
 };
 
 typedef VEC(struct reloc) reloc_vec;
+typedef VEC(Elf64_Rela) rela_vec;
 
 /* The entries of an SHT_RELA section, as the file has them. */
 static inline size_t rela_count(const struct section *table)
@@ -26,6 +27,12 @@ static inline Elf64_Rela rela_get(const struct section *table, size_t index)
 
 	memcpy(&rela, table->data + index * sizeof(rela), sizeof(rela));
 	return rela;
+}
+
+static inline void rela_append(rela_vec *entries, const struct section *table)
+{
+	if (rela_count(table))
+		vec_append(entries, table->data, rela_count(table));
 }
 
 /* Appends the entries of @table, an SHT_RELA section whose sh_info is a valid index. */
