@@ -27,16 +27,16 @@ static char *shell_line(const char *first, char *const rest[])
 	return line.at;
 }
 
-static enum branch_source source_of(const struct record_job *job)
+static enum branch_source source_of(const struct host_recorder *rec)
 {
-	return job->options.sampling.plain ? SOURCE_NONE : job->host.source;
+	return rec->options.sampling.plain ? SOURCE_NONE : rec->host.source;
 }
 
-static json_t *plan_as_json(const struct record_job *job, const text_vec *perf)
+static json_t *plan_as_json(const struct host_recorder *rec, const text_vec *perf)
 {
-	const struct sampling *sampling = &job->sampling;
+	const struct sampling *sampling = &rec->sampling;
 
-	return json_pack("{ss so so so so}", "source", source_id(source_of(job)), "event",
+	return json_pack("{ss so so so so}", "source", source_id(source_of(rec)), "event",
 			 json_for_text(sampling->event), "period",
 			 sampling->period ? json_for_count(sampling->period) : json_null(),
 			 "frequency",
@@ -44,26 +44,26 @@ static json_t *plan_as_json(const struct record_job *job, const text_vec *perf)
 			 "command", json_for_texts(perf));
 }
 
-static void print_result(const struct host_request *request, const struct record_job *job,
+static void print_result(const struct host_request *request, const struct host_recorder *rec,
 			 const text_vec *perf)
 {
-	const char *output = job->options.output;
+	const char *output = rec->options.output;
 
 	if (request->json) {
-		json_t *result = plan_as_json(job, perf);
+		json_t *result = plan_as_json(rec, perf);
 
 		json_object_set_new(result, "output", json_for_text(output));
-		json_object_set_new(result, "samples", json_for_count(job->totals.samples));
-		json_object_set_new(result, "stopped", json_boolean(job->recorder.stopped));
+		json_object_set_new(result, "samples", json_for_count(rec->totals.samples));
+		json_object_set_new(result, "stopped", json_boolean(rec->recorder.stopped));
 		json_object_set_new(result, "profile",
 				    output ? json_null() :
-					     conversion_json(&job->conversion, request->profile));
+					     conversion_json(&rec->conversion, request->profile));
 		cli_print_json(result);
 	} else if (output) {
 		cli_print("%s: %" PRIu64 " samples (%s), with %s.kallsyms and %s.modules", output,
-			  job->totals.samples, source_text(source_of(job)), output, output);
+			  rec->totals.samples, source_text(source_of(rec)), output, output);
 	} else {
-		conversion_print(&job->conversion, request->profile);
+		conversion_print(&rec->conversion, request->profile);
 	}
 }
 
@@ -85,43 +85,43 @@ static struct error *check_outputs(const struct host_request *request, char *con
 	return cli_check_outputs(argv, &files, request->json);
 }
 
-static struct error *record(const struct host_request *request, struct record_job *job,
+static struct error *record(const struct host_request *request, struct host_recorder *rec,
 			    const text_vec *perf)
 {
 	cli_progress("recording %s with %s; Ctrl-C ends it and keeps the result",
-		     source_text(source_of(job)), job->sampling.event);
+		     source_text(source_of(rec)), rec->sampling.event);
 
-	struct error *error = record_run(job);
+	struct error *error = record_run(rec);
 
-	cli_warnings(&job->warnings);
-	cli_warnings(&job->conversion.warnings);
+	cli_warnings(&rec->warnings);
+	cli_warnings(&rec->conversion.warnings);
 	TRY(error);
 	if (request->profile)
-		TRY(profile_write(&job->conversion.profile, request->profile));
-	print_result(request, job, perf);
-	if (!job->recorder.status || job->recorder.stopped)
+		TRY(profile_write(&rec->conversion.profile, request->profile));
+	print_result(request, rec, perf);
+	if (!rec->recorder.status || rec->recorder.stopped)
 		return NULL;
 	return error_refused("%s ended with status %d; what was recorded until then is kept",
-			     job->options.workload ? "the workload or perf" : "perf",
-			     job->recorder.status);
+			     rec->options.workload ? "the workload or perf" : "perf",
+			     rec->recorder.status);
 }
 
 struct error *record_on_host(const struct host_request *request, char *const argv[])
 {
-	CLEANUP(record_deinit) struct record_job job = { .options = request->options };
+	CLEANUP(record_deinit) struct host_recorder rec = { .options = request->options };
 	CLEANUP(texts_free) text_vec perf = { 0 };
 	AUTO_FREE char *typed = shell_line(program_invocation_name, argv);
 
-	job.options.command = typed;
+	rec.options.command = typed;
 	TRY(check_outputs(request, argv));
-	TRY(record_prepare(&job));
-	cli_warnings(&job.warnings);
-	texts_free(&job.warnings);
-	record_command_line(&job, request->profile ? "-" : job.options.output, &perf);
+	TRY(record_prepare(&rec));
+	cli_warnings(&rec.warnings);
+	texts_free(&rec.warnings);
+	record_command_line(&rec, request->profile ? "-" : rec.options.output, &perf);
 	if (!request->dry_run)
-		return record(request, &job, &perf);
+		return record(request, &rec, &perf);
 	if (request->json) {
-		cli_print_json(plan_as_json(&job, &perf));
+		cli_print_json(plan_as_json(&rec, &perf));
 		return NULL;
 	}
 	vec_push(&perf, NULL);

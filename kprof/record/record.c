@@ -12,38 +12,39 @@
 #include "lib/base/output.h"
 #include "lib/base/process.h"
 
-/* All three files show where the kernel is. */
+/* The recording and its copies of kallsyms and the module list all reveal the KASLR slide. */
 #define PRIVATE 0600
-/* Streaming takes its time from the workload, and one thread keeps up with perf. */
+/* Converting while recording competes with the workload, and one thread keeps up with perf. */
 #define STREAM_JOBS 1
 
 static struct error *require_running(const struct host *host, const char *vmlinux)
 {
-	CLEANUP(object_close) struct object binary = { 0 };
+	CLEANUP(object_close) struct object kernel = { 0 };
 	CLEANUP(note_deinit) struct note note = { 0 };
 	AUTO_FREE char *notes = host_path(host, RUNNING_KERNEL_NOTES);
 	AUTO_FREE char *kallsyms = host_path(host, "/proc/kallsyms");
 	AUTO_FREE char *running = NULL;
 	struct kallsyms_slide slide;
 
-	TRY(object_open(&binary, vmlinux));
-	TRY(profile_require_target(&binary));
+	TRY(object_open(&kernel, vmlinux));
+	TRY(profile_require_target(&kernel));
 	error_free(note_from_list(&note, &running, notes));
 
-	AUTO_FREE char *given = text_hex(binary.image.build_id, binary.image.build_id_size);
+	AUTO_FREE char *given = text_hex(kernel.image.build_id, kernel.image.build_id_size);
 
 	if (running && *given && strcmp(running, given) != 0)
 		return error_remedy(
 			error_refused("%s: is not the running kernel: its build-id is %s, not %s",
 				      vmlinux, given, running),
 			"give the running kernel's vmlinux, from its build folder or debug package");
-	return slide_from_kallsyms(&binary.image, kallsyms, &slide);
+	return slide_from_kallsyms(&kernel.image, kallsyms, &slide);
 }
 
-/* perf may have capabilities of its own, so only its failure shows a lack of permission. */
-static struct error *choose_sampling(struct record_job *job)
+/* The perf binary may have file capabilities, so permissions are checked only once it has failed.
+ */
+static struct error *choose_sampling(struct host_recorder *rec)
 {
-	struct sampling_request request = job->options.sampling;
+	struct sampling_request request = rec->options.sampling;
 	AUTO_FREE char *perf = program_find(request.perf);
 
 	if (!perf)
@@ -52,71 +53,71 @@ static struct error *choose_sampling(struct record_job *job)
 			"install perf (Debian: `sudo apt install linux-perf`), or name it with --perf");
 	request.perf = perf;
 
-	struct error *error = sampling_choose(&job->sampling, &job->host, &request);
+	struct error *error = sampling_choose(&rec->sampling, &rec->host, &request);
 	struct error *cause =
-		error ? host_require_permission(&job->host, job->options.command) : NULL;
+		error ? host_require_permission(&rec->host, rec->options.command) : NULL;
 
 	if (cause)
 		error_free(error);
-	else if (request.period && job->sampling.period > request.period)
-		vec_push(&job->warnings,
+	else if (request.period && rec->sampling.period > request.period)
+		vec_push(&rec->warnings,
 			 xasprintf("the period is raised to %" PRIu64
 				   ", to stay within kernel.perf_event_max_sample_rate (%" PRIu64
 				   ")",
-				   job->sampling.period, job->host.max_sample_rate));
+				   rec->sampling.period, rec->host.max_sample_rate));
 	return cause ? cause : error;
 }
 
-struct error *record_prepare(struct record_job *job)
+struct error *record_prepare(struct host_recorder *rec)
 {
-	const struct record_options *options = &job->options;
+	const struct record_options *options = &rec->options;
 	AUTO_FREE char *program = options->workload ? program_find(*options->workload) : NULL;
 
 	if (options->workload && !program)
 		return error_failed("%s: no such program", *options->workload);
-	TRY(host_read(&job->host, options->root));
+	TRY(host_read(&rec->host, options->root));
 	if (!options->sampling.plain)
-		TRY(host_require_branches(&job->host));
-	TRY(choose_sampling(job));
-	TRY(host_require_addresses(&job->host, options->command));
-	return options->vmlinux ? require_running(&job->host, options->vmlinux) : NULL;
+		TRY(host_require_branches(&rec->host));
+	TRY(choose_sampling(rec));
+	TRY(host_require_addresses(&rec->host, options->command));
+	return options->vmlinux ? require_running(&rec->host, options->vmlinux) : NULL;
 }
 
-void record_command_line(const struct record_job *job, const char *output, text_vec *words)
+void record_command_line(const struct host_recorder *rec, const char *output, text_vec *words)
 {
-	vec_for_each(word, &job->sampling.command)
+	vec_for_each(word, &rec->sampling.command)
 		vec_push(words, xstrdup(*word));
 	vec_push(words, xstrdup("-o"));
 	vec_push(words, xstrdup(output));
-	if (job->options.workload)
+	if (rec->options.workload)
 		vec_push(words, xstrdup("--"));
-	for (char *const *word = job->options.workload; word && *word; word++)
+	for (char *const *word = rec->options.workload; word && *word; word++)
 		vec_push(words, xstrdup(*word));
 }
 
-static struct error *start(struct record_job *job, const char *output, int output_fd)
+static struct error *start(struct host_recorder *rec, const char *output, int output_fd)
 {
 	CLEANUP(texts_free) text_vec argv = { 0 };
 
-	record_command_line(job, output, &argv);
+	record_command_line(rec, output, &argv);
 	vec_push(&argv, NULL);
-	job->recorder.seconds = job->options.seconds;
-	return recorder_start(&job->recorder, argv.at, output_fd);
+	rec->recorder.seconds = rec->options.seconds;
+	return recorder_start(&rec->recorder, argv.at, output_fd);
 }
 
 /* When perf itself failed, that is the cause of whatever is wrong with its output. */
-static struct error *blame_perf(const struct record_job *job, struct error *error)
+static struct error *attribute_to_perf(const struct host_recorder *rec, struct error *error)
 {
-	if (!error || !job->recorder.status || job->recorder.stopped)
+	if (!error || !rec->recorder.status || rec->recorder.stopped)
 		return error;
 	error->kind = ERROR_FAILED;
-	return error_remedy(error_prefix(error, "perf ended with status %d", job->recorder.status),
+	return error_remedy(error_prefix(error, "perf ended with status %d", rec->recorder.status),
 			    "see what it printed");
 }
 
-static struct error *stream(struct record_job *job)
+static struct error *stream(struct host_recorder *rec)
 {
-	AUTO_FREE char *kallsyms = host_path(&job->host, "/proc/kallsyms");
+	AUTO_FREE char *kallsyms = host_path(&rec->host, "/proc/kallsyms");
 	int channel[2];
 
 	if (pipe2(channel, O_CLOEXEC) < 0)
@@ -124,32 +125,33 @@ static struct error *stream(struct record_job *job)
 
 	AUTO_FREE char *path = xasprintf("/dev/fd/%d", channel[0]);
 	const char *input = path;
-	struct convert_options options = { .binary = job->options.vmlinux,
+	struct convert_options options = { .binary = rec->options.vmlinux,
 					   .inputs = { &input, 1, 1 },
 					   .input_label = "perf's output",
 					   .jobs = STREAM_JOBS,
 					   .max_samples = UINT64_MAX,
-					   .plain_samples = job->options.sampling.plain,
+					   .plain_samples = rec->options.sampling.plain,
 					   .restore = true,
 					   .kallsyms = kallsyms,
-					   .root = job->host.root };
-	struct error *error = start(job, "-", channel[1]);
+					   .root = rec->host.root };
+	struct error *error = start(rec, "-", channel[1]);
 
 	close(channel[1]);
 	if (!error)
-		error = convert(&job->conversion, &options);
+		error = convert(&rec->conversion, &options);
 
-	/* If the pipe has not ended, perf is still recording, for nothing. */
+	/* If converting failed before the end of the pipe, perf is still running and must be
+	 * stopped. */
 	struct pollfd end = { .fd = channel[0] };
 	bool early = poll(&end, 1, 0) == 0 && error;
 
 	close(channel[0]);
 	if (early)
-		job->recorder.stopped = true;
-	(early ? recorder_stop : recorder_wait)(&job->recorder);
+		rec->recorder.stopped = true;
+	(early ? recorder_stop : recorder_wait)(&rec->recorder);
 	if (!error)
-		job->totals = job->conversion.inputs.at->totals;
-	return blame_perf(job, error);
+		rec->totals = rec->conversion.inputs.at->totals;
+	return attribute_to_perf(rec, error);
 }
 
 static void count_branches(void *context, unsigned int worker, const struct sample *sample)
@@ -158,7 +160,7 @@ static void count_branches(void *context, unsigned int worker, const struct samp
 	*(bool *)context |= sample->branch_count && !branch_is_empty(sample_branch(sample, 0));
 }
 
-static struct error *examine(struct record_job *job, const char *path)
+static struct error *check_recording(struct host_recorder *rec, const char *path)
 {
 	CLEANUP(recording_close) struct recording recording = { 0 };
 	bool has_branches = false;
@@ -168,25 +170,26 @@ static struct error *examine(struct record_job *job, const char *path)
 					   .context = &has_branches };
 
 	TRY(recording_open(&recording, path));
-	recording_rename(&recording, job->options.output);
+	recording_rename(&recording, rec->options.output);
 	TRY(recording_scan(&recording, &scan));
-	job->totals = recording.totals;
+	rec->totals = recording.totals;
 	vec_for_each(warning, &recording.warnings)
-		vec_push(&job->warnings, xstrdup(*warning));
-	if (!job->totals.samples)
-		return error_remedy(error_refused("%s: perf took no samples", job->options.output),
+		vec_push(&rec->warnings, xstrdup(*warning));
+	if (!rec->totals.samples)
+		return error_remedy(error_refused("%s: perf took no samples", rec->options.output),
 				    "record for longer, while the workload runs");
-	if (!has_branches && !job->options.sampling.plain)
+	if (!has_branches && !rec->options.sampling.plain)
 		vec_push(
-			&job->warnings,
+			&rec->warnings,
 			xasprintf(
 				"%s: every branch stack is empty; only `kprof convert --no-lbr` can use it",
-				job->options.output));
+				rec->options.output));
 	return NULL;
 }
 
-/* A kernel without modules has no list of them, which an empty one says as well. */
-static struct error *save(const struct host *host, const char *name, struct output *output)
+/* A missing file is saved as an empty one: a kernel without modules has no /proc/modules. */
+static struct error *save_proc_file(const struct host *host, const char *name,
+				    struct output *output)
 {
 	AUTO_FREE char *path = host_path(host, name);
 	CLEANUP(input_close) struct input input = { 0 };
@@ -207,9 +210,9 @@ static struct error *open_private(struct output *output, const char *path)
 	return NULL;
 }
 
-static struct error *record_file(struct record_job *job)
+static struct error *record_file(struct host_recorder *rec)
 {
-	const char *output = job->options.output;
+	const char *output = rec->options.output;
 	AUTO_FREE char *kallsyms_path = xasprintf("%s.kallsyms", output);
 	AUTO_FREE char *modules_path = xasprintf("%s.modules", output);
 	CLEANUP(output_close) struct output data = { 0 };
@@ -223,28 +226,28 @@ static struct error *record_file(struct record_job *job)
 	TRY(open_private(&kallsyms, kallsyms_path));
 	TRY(open_private(&modules, modules_path));
 
-	/* The file has no name until it is whole. */
+	/* The output has no name until it is committed, so perf writes through its descriptor. */
 	AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", getpid(), fileno(data.stream));
 
-	TRY(start(job, path, STDERR_FILENO));
-	recorder_wait(&job->recorder);
-	TRY(blame_perf(job, examine(job, path)));
+	TRY(start(rec, path, STDERR_FILENO));
+	recorder_wait(&rec->recorder);
+	TRY(attribute_to_perf(rec, check_recording(rec, path)));
 	TRY(output_commit(&data));
-	/* Afterwards, so that they have the modules that the workload loaded. */
-	TRY(save(&job->host, "/proc/kallsyms", &kallsyms));
-	return save(&job->host, "/proc/modules", &modules);
+	/* These are saved last, so that they include the modules that the workload loaded. */
+	TRY(save_proc_file(&rec->host, "/proc/kallsyms", &kallsyms));
+	return save_proc_file(&rec->host, "/proc/modules", &modules);
 }
 
-struct error *record_run(struct record_job *job)
+struct error *record_run(struct host_recorder *rec)
 {
-	return job->options.output ? record_file(job) : stream(job);
+	return rec->options.output ? record_file(rec) : stream(rec);
 }
 
-void record_deinit(struct record_job *job)
+void record_deinit(struct host_recorder *rec)
 {
-	recorder_stop(&job->recorder);
-	conversion_deinit(&job->conversion);
-	sampling_deinit(&job->sampling);
-	host_deinit(&job->host);
-	texts_free(&job->warnings);
+	recorder_stop(&rec->recorder);
+	conversion_deinit(&rec->conversion);
+	sampling_deinit(&rec->sampling);
+	host_deinit(&rec->host);
+	texts_free(&rec->warnings);
 }

@@ -16,8 +16,8 @@ struct record_options {
 	const char *command; /* as the user typed it, for remedies */
 };
 
-/* Zero-initialised, apart from @options, to start with. */
-struct record_job {
+/* Set @options, and zero the rest. */
+struct host_recorder {
 	struct record_options options;
 	struct host host;
 	struct sampling sampling;
@@ -28,10 +28,10 @@ struct record_job {
 	text_vec warnings;
 };
 
-/* Finds all that can be known to go wrong before any time is spent. */
-MUST_CHECK struct error *record_prepare(struct record_job *job);
+/* Chooses the event, and checks everything that can be checked before recording starts. */
+MUST_CHECK struct error *record_prepare(struct host_recorder *rec);
 /* Adds the words of perf's command for writing to @output. */
-void record_command_line(const struct record_job *job, const char *output, text_vec *words);
+void record_command_line(const struct host_recorder *rec, const char *output, text_vec *words);
 /* Writes the recording, OUTPUT.kallsyms and OUTPUT.modules; or fills in @conversion. */
-MUST_CHECK struct error *record_run(struct record_job *job);
-void record_deinit(struct record_job *job);
+MUST_CHECK struct error *record_run(struct host_recorder *rec);
+void record_deinit(struct host_recorder *rec);

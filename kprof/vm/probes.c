@@ -7,17 +7,20 @@
 
 /* An optimised probe is a jump of this size. */
 #define JUMP_SIZE 5
-/* A probe at an entry goes through ftrace, which visits all of its sites for each. */
-#define MOST_ENTRIES 16
-#define MOST_MIDDLES 1000
+/*
+ * A probe at a function's entry is slow to arm: arm_kprobe_ftrace() in kernel/kprobes.c makes
+ * ftrace visit all of its sites.
+ */
+#define MAX_ENTRY_PROBES 16
+#define MAX_BODY_PROBES 1000
 
-struct planner {
+struct probe_planner {
 	const struct object *kernel;
 	uint64_t text;
 	byte_vec *list;
 };
 
-static void add_probe(const struct planner *planner, enum probe_role role, uint64_t addr)
+static void add_probe(const struct probe_planner *planner, enum probe_role role, uint64_t addr)
 {
 	AUTO_FREE char *entry = xasprintf("%c%" PRIx64, role, addr - planner->text);
 
@@ -25,13 +28,14 @@ static void add_probe(const struct planner *planner, enum probe_role role, uint6
 }
 
 /*
- * The kernel looks for jumps into an optimised probe only within the probe's own symbol. So each
- * instruction that starts less than a jump before a target in the other part gets a probe.
+ * can_optimize() in arch/x86/kernel/kprobes/opt.c looks only within the probe's own symbol for
+ * jumps into the bytes that an optimised probe would overwrite. So for each jump from one part of a
+ * split function into the other, probe every instruction where such a probe would cover the target.
  */
-static void guard_joins(const struct planner *planner, const struct func *func, struct range from,
-			struct range to)
+static void probe_targets(const struct probe_planner *planner, const struct func *func,
+			  struct range from, struct range to)
 {
-	AUTO_FREE bool *guarded = xcalloc(func->insns.len, sizeof(*guarded));
+	AUTO_FREE bool *probed = xcalloc(func->insns.len, sizeof(*probed));
 
 	vec_for_range(jump, &func->insns, from.addr, from.end) {
 		uint64_t target = func_jump_target(func, jump);
@@ -42,16 +46,16 @@ static void guard_joins(const struct planner *planner, const struct func *func, 
 		vec_for_range(insn, &func->insns, MAX(to.addr, target - (JUMP_SIZE - 1)), target) {
 			if (insn->kind == INSN_INT3)
 				continue;
-			if (!guarded[insn - func->insns.at])
-				add_probe(planner, PROBE_GUARD, insn->addr);
-			guarded[insn - func->insns.at] = exposed = true;
+			if (!probed[insn - func->insns.at])
+				add_probe(planner, PROBE_BEFORE_TARGET, insn->addr);
+			probed[insn - func->insns.at] = exposed = true;
 		}
 		if (exposed && jump->kind == INSN_JUMP)
 			add_probe(planner, PROBE_JOIN, jump->addr);
 	}
 }
 
-static void probe_joins(const struct planner *planner, const struct moved_func *moved)
+static void probe_joins(const struct probe_planner *planner, const struct moved_func *moved)
 {
 	const struct symbol hot = { .addr = moved->hot.addr, .size = range_size(moved->hot) };
 	CLEANUP(func_deinit) struct func func = { 0 };
@@ -60,12 +64,13 @@ static void probe_joins(const struct planner *planner, const struct moved_func *
 		return;
 	func_load(&func, planner->kernel, &hot);
 	func_add_range(&func, moved->cold);
-	guard_joins(planner, &func, moved->cold, moved->hot);
-	guard_joins(planner, &func, moved->hot, moved->cold);
+	probe_targets(planner, &func, moved->cold, moved->hot);
+	probe_targets(planner, &func, moved->hot, moved->cold);
 }
 
-/* The first instruction that is not where it was. The hottest path comes first, so it runs. */
-static void probe_middle(const struct planner *planner, const struct moved_func *function)
+/* Probes the first instruction that moved. It is on the hottest path, so the workload reaches it.
+ */
+static void probe_body(const struct probe_planner *planner, const struct moved_func *function)
 {
 	vec_for_each(move, &function->moves) {
 		if (move->kind == MOVE_COPY && move->new_addr != move->old_addr) {
@@ -75,18 +80,18 @@ static void probe_middle(const struct planner *planner, const struct moved_func 
 	}
 }
 
-static void choose(const struct planner *planner, const struct addr_map *map)
+static void choose_probes(const struct probe_planner *planner, const struct addr_map *map)
 {
 	size_t count = map->funcs.len;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct moved_func *function = &map->funcs.at[i];
 
-		/* Each of these holds for that many values of @i, evenly spread. */
-		if (i * MOST_ENTRIES % count < MOST_ENTRIES)
+		/* i * N % count < N holds for N evenly spread values of i. */
+		if (i * MAX_ENTRY_PROBES % count < MAX_ENTRY_PROBES)
 			add_probe(planner, PROBE_PLAIN, function->addr);
-		if (i * MOST_MIDDLES % count < MOST_MIDDLES)
-			probe_middle(planner, function);
+		if (i * MAX_BODY_PROBES % count < MAX_BODY_PROBES)
+			probe_body(planner, function);
 		probe_joins(planner, function);
 	}
 }
@@ -98,7 +103,8 @@ struct error *probe_plan_init(struct probe_plan *plan, const char *vmlinux)
 	*plan = (struct probe_plan){ .path = vmlinux };
 	TRY(kernel_open(&kernel, vmlinux));
 
-	struct planner planner = { &kernel, image_address(&kernel.image, "_text"), &plan->list };
+	struct probe_planner planner = { &kernel, image_address(&kernel.image, "_text"),
+					 &plan->list };
 
 	TRY(addr_map_read(&kernel.map, &kernel.image));
 	if (!kernel.map.funcs.len)
@@ -107,7 +113,7 @@ struct error *probe_plan_init(struct probe_plan *plan, const char *vmlinux)
 			"give the vmlinux that `kprof optimize` wrote, or no --vmlinux");
 	if (kernel.image.build_id)
 		vec_append(&plan->build_id, kernel.image.build_id, kernel.image.build_id_size);
-	choose(&planner, &kernel.map);
+	choose_probes(&planner, &kernel.map);
 	return NULL;
 }
 

@@ -20,8 +20,9 @@
 
 enum probe_role {
 	PROBE_PLAIN = 'p',
-	PROBE_GUARD = 'g', /* just before a jump's target, so the kernel must not optimise it */
-	PROBE_JOIN = 'j',  /* on that jump, to tell whether the workload takes it */
+	PROBE_BEFORE_TARGET =
+		'g',	  /* just before a jump's target, so the kernel must not optimise it */
+	PROBE_JOIN = 'j', /* on that jump, to tell whether the workload takes it */
 };
 
 /* The kernel's console has the first serial port to itself. */

@@ -13,7 +13,7 @@
 struct probe_test {
 	int definitions; /* the kprobe_events file */
 	uint64_t text;
-	u64_vec guards; /* addresses */
+	u64_vec before_targets; /* addresses */
 	size_t tried, accepted, optimised, hit, joins_hit;
 };
 
@@ -65,8 +65,8 @@ static void add_listed_probes(struct probe_test *probes, char **list, enum probe
 		uint64_t addr = probes->text + strtoull(*list + 1, NULL, 16);
 		AUTO_FREE char *where = xasprintf("%#" PRIx64, addr);
 
-		if (add_probe(probes, role, where) && role == PROBE_GUARD)
-			vec_push(&probes->guards, addr);
+		if (add_probe(probes, role, where) && role == PROBE_BEFORE_TARGET)
+			vec_push(&probes->before_targets, addr);
 	}
 }
 
@@ -80,7 +80,7 @@ static struct error *count_optimised(const struct probe_test *probes, size_t *co
 		if (!strstr(line, "[OPTIMIZED]"))
 			continue;
 		++*count;
-		if (vec_find(&probes->guards, strtoull(line, NULL, 16)))
+		if (vec_find(&probes->before_targets, strtoull(line, NULL, 16)))
 			return error_failed("an optimised probe covers the target of a jump: %s",
 					    line);
 	}
@@ -135,9 +135,9 @@ static struct error *probe(struct probe_test *probes)
 {
 	char **list = read_list(GUEST_PROBES);
 
-	add_listed_probes(probes, list, PROBE_GUARD);
+	add_listed_probes(probes, list, PROBE_BEFORE_TARGET);
 	add_listed_probes(probes, list, PROBE_JOIN);
-	vec_sort_by_key(&probes->guards);
+	vec_sort_by_key(&probes->before_targets);
 	/* Switch on all trace events: tracepoint code is cold, so this reaches the cold parts. */
 	if (probes->accepted)
 		TRY(run_probed(probes, TRACING "events/enable"));
@@ -159,9 +159,9 @@ static char *summary(const struct probe_test *probes)
 					    xasprintf(", %zu optimised", probes->optimised) :
 					    xstrdup("");
 	AUTO_FREE char *joins =
-		probes->guards.len ?
+		probes->before_targets.len ?
 			xasprintf("; %zu just before a jump's target, %zu of those jumps taken",
-				  probes->guards.len, probes->joins_hit) :
+				  probes->before_targets.len, probes->joins_hit) :
 			xstrdup("");
 
 	return xasprintf("%zu probes%s, %zu hit%s", probes->accepted, optimised, probes->hit,
@@ -183,5 +183,5 @@ void check_kprobes(void)
 	AUTO_FREE char *success = summary(&probes);
 
 	report_step_result(STEP_KPROBES, error, success);
-	vec_free(&probes.guards);
+	vec_free(&probes.before_targets);
 }
