@@ -83,6 +83,16 @@ static inline uint64_t insn_jump_target(const struct insn *insn)
 	return insn_is_direct_branch(insn) && insn->kind != INSN_CALL ? insn->target : 0;
 }
 
+/* The address of its 32-bit displacement, if it is a near branch or is RIP-relative; or 0. */
+static inline uint64_t insn_relative_field(const struct insn *insn)
+{
+	if (insn->rip_relative)
+		return insn->addr + insn->disp_at;
+	return insn_is_direct_branch(insn) && insn->len - insn->imm_at == 4 ?
+		       insn->addr + insn->imm_at :
+		       0;
+}
+
 static inline bool insn_falls_through(const struct insn *insn)
 {
 	return insn->kind != INSN_JUMP && insn->kind != INSN_INDIRECT_JUMP &&

@@ -16,6 +16,7 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		MIN_FIT,
 		SPLIT,
 		PLAN_SPLIT,
+		DROP_SIGNATURE,
 		JSON
 	};
 	static const struct option known[] = {
@@ -26,6 +27,7 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		{ "bolt-flag", required_argument, NULL, BOLT_FLAG },
 		{ "split", no_argument, NULL, SPLIT },
 		{ "plan-split", no_argument, NULL, PLAN_SPLIT },
+		{ "drop-signature", no_argument, NULL, DROP_SIGNATURE },
 		{ "min-fit", required_argument, NULL, MIN_FIT },
 		{ "json", no_argument, NULL, JSON },
 		{ 0 },
@@ -47,6 +49,8 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 			options->split = true;
 		else if (option == PLAN_SPLIT)
 			options->split = options->plan_only = true;
+		else if (option == DROP_SIGNATURE)
+			options->drop_signature = true;
 		else if (option == MIN_FIT)
 			TRY(cli_number("--min-fit", optarg, 0, 100, &min_match_rate));
 		else if (option == JSON)
@@ -54,11 +58,11 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		else
 			return cli_option_error(argv, option);
 	}
-	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX"));
+	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX or MODULE"));
 	if (!options->profile || !options->output)
 		return cli_usage_error(argv, "missing %s",
 				       options->profile ? "-o OUT" : "--profile FILE");
-	options->vmlinux = argv[optind];
+	options->input = argv[optind];
 	options->min_match_rate = min_match_rate;
 	return NULL;
 }
@@ -69,9 +73,9 @@ static struct error *check_outputs(char **argv, const struct optimize_options *o
 
 	/* The optimised kernel may replace the vmlinux, since that is its purpose. */
 	if (options->plan_only)
-		file_set_input(&files, options->vmlinux);
+		file_set_input(&files, options->input);
 	else
-		files.rewritten = options->vmlinux;
+		files.rewritten = options->input;
 	files_read_profile(&files, options->profile);
 	files_run_program(&files, options->llvm_bolt);
 	file_set_output(&files, options->output);
@@ -94,7 +98,11 @@ static void split_print(const struct optimization *opt)
 {
 	struct split_totals totals = optimize_split_totals(opt);
 
-	if (opt->options.split)
+	if (object_is_relocatable(&opt->input))
+		cli_print("moved %zu functions to the %" PRIu64 " bytes of " HOT_TEXT_SECTION
+			  ", and split %zu of them",
+			  totals.moved, range_size(opt->hot_text.range), totals.functions);
+	else if (opt->options.split)
 		cli_print(
 			"split %zu functions, whose cold parts take %zu of the %zu bytes reserved",
 			totals.functions, totals.bytes, totals.reserved_bytes);
@@ -113,23 +121,39 @@ static struct error *plan_split(struct optimization *opt, bool json)
 
 static void report(const struct optimization *opt, bool json)
 {
-	const struct image *output = &opt->output.image;
+	const struct image *output =
+		optimize_has_changes(opt) ? &opt->output.image : &opt->input.image;
 	const struct verification *verified = &opt->verification;
 	AUTO_FREE char *id =
 		output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
 
 	if (json) {
-		cli_print_json(
-			json_pack("{so so so so so so}", "output", json_for_text(output->path),
-				  "split", split_json(opt), "build_id", json_for_text(id), "bolt",
-				  bolt_json(&opt->bolt), "verified", verification_json(verified),
-				  "profile", plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
+		cli_print_json(json_pack(
+			"{so so so so so so}", "output", json_for_text(opt->options.output),
+			"split", split_json(opt), "build_id", json_for_text(id), "bolt",
+			bolt_json(&opt->bolt), "verified", verification_json(verified), "profile",
+			plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
 		return;
 	}
 	plan_print(&opt->plan, skip_reason_id(SKIP_NONE), skip_reason_text(SKIP_NONE));
+	if (!optimize_has_changes(opt)) {
+		cli_print("wrote %s with its code unchanged", opt->options.output);
+		return;
+	}
 	split_print(opt);
 	verification_print(verified);
-	cli_print("wrote %s%s%s", output->path, id ? ", build-id " : "", id ? id : "");
+	cli_print("wrote %s%s%s", opt->options.output, id ? ", build-id " : "", id ? id : "");
+}
+
+static struct error *rewrite(struct optimization *opt)
+{
+	TRY(optimize_rewrite(opt));
+	findings_print(&opt->warnings, &opt->input.symtab, cli_progress);
+
+	struct error *error = optimize_verify_and_write(opt);
+
+	findings_print(&opt->verification.findings, &opt->input.symtab, cli_progress);
+	return error;
 }
 
 static struct error *run(int argc, char **argv)
@@ -146,31 +170,26 @@ static struct error *run(int argc, char **argv)
 	TRY(optimize_lay_out(&opt));
 	if (opt.options.plan_only)
 		return plan_split(&opt, json);
-	TRY(optimize_rewrite(&opt));
-	findings_print(&opt.warnings, &opt.input.symtab, cli_progress);
-
-	struct error *error = optimize_verify_and_write(&opt);
-
-	findings_print(&opt.verification.findings, &opt.input.symtab, cli_progress);
-	if (!error)
-		report(&opt, json);
-	return error;
+	TRY(optimize_has_changes(&opt) ? rewrite(&opt) : optimize_write_unchanged(&opt));
+	report(&opt, json);
+	return NULL;
 }
 
 const struct command optimize_command = {
 	.name = "optimize",
-	.summary = "reorder a vmlinux with llvm-bolt, repair its tables and verify it",
-	.help = "usage: kprof optimize VMLINUX --profile FILE -o OUT [OPTION...]\n\n"
-		"Reorders the blocks of the profiled functions, carries every table entry and relocation\n"
-		"along, and writes OUT only if it verifies. VMLINUX needs its relocations. OUT takes its\n"
-		"place in the kernel's build, and may be the same file.\n\n"
+	.summary = "reorder a vmlinux or a module with llvm-bolt, update its tables and verify it",
+	.help = "usage: kprof optimize (VMLINUX | MODULE) --profile FILE -o OUT [OPTION...]\n\n"
+		"Reorders the blocks of the profiled functions, updates every table entry and relocation,\n"
+		"and writes OUT only if it verifies. In a module it also packs those functions together.\n"
+		"VMLINUX needs its relocations. OUT takes the input's place, and may be the same file.\n\n"
 		"  --profile FILE     an fdata profile, as from `kprof convert`\n"
-		"  -o, --output OUT   the optimised vmlinux; - is standard output\n"
+		"  -o, --output OUT   the optimised file; - is standard output\n"
 		"  --llvm-bolt PATH   default: llvm-bolt, else the newest llvm-bolt-N in $PATH\n"
 		"  --bolt-log FILE    keep what llvm-bolt prints\n"
 		"  --bolt-flag FLAG   one more option for llvm-bolt; repeatable\n"
-		"  --split            move cold blocks to the reserved text where that gains\n"
+		"  --split            move cold blocks out of functions; not for a kernel with live patching\n"
 		"  --plan-split       only write, to OUT, the symbols that --split needs from the link\n"
+		"  --drop-signature   accept a signed module, and write it unsigned\n"
 		"  --min-fit PERCENT  refuse a profile of which less fits this code (default 90)\n"
 		"  --json             print the summary as JSON, with every function's outcome\n",
 	.run = run,

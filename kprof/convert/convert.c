@@ -256,7 +256,7 @@ static void finish(struct conversion *conversion, const struct object *binary, c
 	struct meta *meta = &conversion->profile.meta;
 
 	conversion->is_kernel = binary->is_kernel;
-	conversion->restored = binary->map.funcs.len;
+	conversion->restored = binary->map.function_count;
 	profile_set_target(&conversion->profile, binary);
 	if (meta->release && conversion->modules.len)
 		find_module_files(conversion, root, meta->release);

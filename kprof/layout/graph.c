@@ -130,6 +130,8 @@ static void set_branch(struct graph_builder *builder, struct block *block, const
 	block->invertible = insn->kind == INSN_COND_JUMP && within && !rigid;
 	if (rigid || (func_key_target(func, insn) && !builder->safety->short_static_keys))
 		block->shortest = block->longest = insn->len;
+	else if (!within && builder->graph->moves)
+		block->shortest = block->longest;
 }
 
 /* Returns the instruction after the block. */
@@ -244,12 +246,12 @@ static void drop_unreached(struct graph_builder *builder)
 }
 
 enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
-			     const struct func *func)
+			     const struct func *func, bool moves)
 {
 	AUTO_FREE uint8_t *marks = xcalloc(func->insns.len, 1);
 	struct graph_builder builder = { graph, safety, func, marks, false };
 
-	*graph = (struct graph){ .func = func };
+	*graph = (struct graph){ .func = func, .moves = moves };
 	mark_all(&builder);
 	for (uint32_t i = 0; i < func->insns.len;) {
 		if (i && is_internal_jump(func, &func->insns.at[i]))
@@ -262,7 +264,8 @@ enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
 	link_blocks(graph);
 	if (builder.irregular)
 		return SKIP_IRREGULAR;
-	return graph->blocks.len > 2U + graph->ends_in_noreturn ? SKIP_NONE : SKIP_UNCHANGED;
+	return moves || graph->blocks.len > 2U + graph->ends_in_noreturn ? SKIP_NONE :
+									   SKIP_UNCHANGED;
 }
 
 void graph_deinit(struct graph *graph)

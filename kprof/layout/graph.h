@@ -29,13 +29,14 @@ struct block {
 
 struct graph {
 	const struct func *func;
+	bool moves;		  /* the function goes to another section */
 	VEC(struct block) blocks; /* by address, so the entry is first */
 	bool ends_in_noreturn;	  /* the last block ends in a call or trap that never returns */
 };
 
 /* Returns SKIP_NONE or why the function must stay. */
 enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
-			     const struct func *func);
+			     const struct func *func, bool moves);
 /* Fills in the counts, scaled so that a sum over all blocks cannot overflow. */
 void graph_weigh(struct graph *graph, const struct plan *plan, const struct func_profile *profile);
 void graph_deinit(struct graph *graph);

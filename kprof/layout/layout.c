@@ -197,6 +197,7 @@ static uint64_t line_cost(const struct layout *layout)
 {
 	const struct graph *graph = layout->graph;
 	uint64_t calls = MAX(graph->blocks.at[0].count, 1), cost = 0, line = 0, heat = 0;
+	uint64_t entry_in_line = graph->moves ? 0 : graph->func->addr % CACHE_LINE;
 
 	vec_for_each(index, &layout->order) {
 		if (*index == COLD_START || !graph->blocks.at[*index].count)
@@ -204,7 +205,7 @@ static uint64_t line_cost(const struct layout *layout)
 
 		const struct placed_block *placed = &layout->placed[*index];
 		uint64_t count = MIN(graph->blocks.at[*index].count, calls);
-		uint64_t start = graph->func->addr % CACHE_LINE + placed->offset;
+		uint64_t start = entry_in_line + placed->offset;
 		uint64_t last = (start + length_of(layout, *index) - 1) / CACHE_LINE;
 
 		if (start / CACHE_LINE != line)

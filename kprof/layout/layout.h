@@ -45,6 +45,7 @@ uint64_t layout_branch_cost(const struct graph *graph, uint32_t index, uint32_t 
 
 /*
  * Turns BOLT's order, which may be too large, into the best one that it finds within the capacity.
- * Returns SKIP_NONE, or why the function keeps its original order.
+ * Returns SKIP_NONE, or why the function stays as it is. A function that moves has no limit on its
+ * size, and is split whenever that makes its hot part smaller.
  */
 enum skip_reason layout_shrink(struct layout *layout, bool may_split);

@@ -15,6 +15,8 @@
 #define UNAFFORDABLE (1ULL << 44)
 /* About the most that one move saves. */
 #define MOVE_BYTES 12
+/* A cold part costs a symbol, so it has to take at least this many bytes out of the hot code. */
+#define SPLIT_GAIN_MIN 16
 
 struct order_search {
 	struct layout *layout;
@@ -275,6 +277,44 @@ static enum skip_reason find_best(struct order_search *search, struct best_order
 	return SKIP_NONE;
 }
 
+/* The order of the hot blocks stays, so a split adds no taken branch that the profile has seen. */
+static void split_if_smaller(struct order_search *search, const order_vec *whole)
+{
+	const struct layout *layout = search->layout;
+	uint32_t whole_size = layout->size;
+	AUTO_VEC order_vec split = { 0 };
+
+	split_order(search->graph, whole, &split);
+	start_from(search, &split);
+	if (layout->excess || !layout->cold_size || layout->size + SPLIT_GAIN_MIN > whole_size)
+		start_from(search, whole);
+}
+
+/* The original order competes too, since the function moves even if no order is better. */
+static enum skip_reason find_best_to_move(struct order_search *search, struct best_order *best,
+					  bool may_split)
+{
+	struct layout *layout = search->layout;
+	CLEANUP(layout_deinit) struct layout original;
+	AUTO_VEC order_vec from_bolt = { 0 };
+
+	layout_init(&original, search->graph, layout->capacity);
+	layout_measure(&original);
+	best->cost = UNAFFORDABLE;
+	if (!original.excess) {
+		best->cost = original.cost;
+		vec_append(&best->order, original.order.at, original.order.len);
+	}
+	vec_append(&from_bolt, layout->order.at, layout->order.len);
+	shrink_from(search, &from_bolt, best);
+	if (!best->order.len)
+		return SKIP_TOO_LARGE;
+	start_from(search, &best->order);
+	if (may_split)
+		split_if_smaller(search, &best->order);
+	return SKIP_NONE;
+}
+
 enum skip_reason layout_shrink(struct layout *layout, bool may_split)
 {
 	const struct graph *graph = layout->graph;
@@ -286,7 +326,8 @@ enum skip_reason layout_shrink(struct layout *layout, bool may_split)
 		if (block->count)
 			vec_push(&search.hot, (uint32_t)(block - graph->blocks.at));
 
-	enum skip_reason reason = find_best(&search, &best, may_split);
+	enum skip_reason reason = graph->moves ? find_best_to_move(&search, &best, may_split) :
+						 find_best(&search, &best, may_split);
 
 	vec_free(&search.hot);
 	vec_free(&best.order);

@@ -23,9 +23,17 @@ void moved_func_add(struct moved_func *func, struct move move)
 	}
 }
 
+static void touch_part(struct addr_map *map, struct touched_range *old_place, struct range part)
+{
+	if (part.addr == old_place->addr)
+		old_place->end = MAX(old_place->end, part.end);
+	else if (range_size(part))
+		vec_push(&map->touched, (struct touched_range){ part.addr, part.end, NULL });
+}
+
 static void index_func(struct addr_map *map, const struct moved_func *func)
 {
-	uint64_t end = MAX(func->addr + func->old_size, func->hot.end);
+	struct touched_range old_place = { func->addr, func->addr + func->old_size, func };
 
 	vec_for_each(move, &func->moves) {
 		struct move_ref old = { move->old_addr, move, func };
@@ -37,10 +45,10 @@ static void index_func(struct addr_map *map, const struct moved_func *func)
 		if (move->kind != MOVE_REMOVED)
 			vec_push(&map->by_new, (struct move_ref){ move->new_addr, move, func });
 	}
-	vec_push(&map->touched, (struct touched_range){ func->addr, end, func });
-	if (range_size(func->cold))
-		vec_push(&map->touched,
-			 (struct touched_range){ func->cold.addr, func->cold.end, NULL });
+	touch_part(map, &old_place, func->hot);
+	touch_part(map, &old_place, func->cold);
+	vec_push(&map->touched, old_place);
+	map->function_count += !func->is_prefix;
 }
 
 void addr_map_index(struct addr_map *map)

@@ -29,7 +29,8 @@ struct move {
 struct moved_func {
 	uint64_t addr; /* of the old function */
 	uint32_t old_size;
-	uint64_t old_hash;	/* from code_hash() */
+	bool is_prefix;	   /* it is the padding before the next function, which moved with that */
+	uint64_t old_hash; /* from code_hash() */
 	struct range hot, cold; /* the new code; @cold is all zero unless it was split */
 	VEC(struct move) moves; /* in the new order, then the removed ones */
 	uint8_t *old_code;	/* NULL until object_restore() rebuilds it */
@@ -45,7 +46,7 @@ struct move_ref {
 /* Addresses that a rewritten function had before, has now, or both. */
 struct touched_range {
 	uint64_t addr, end;
-	const struct moved_func *func; /* NULL for a cold part, where no old code was */
+	const struct moved_func *func; /* NULL for a part at a new place, where no old code was */
 };
 
 /* Zero-initialised means that nothing moved. Each list is sorted by address. */
@@ -54,6 +55,7 @@ struct addr_map {
 	VEC(struct moved_func) funcs;
 
 	/* Set by addr_map_index(). */
+	size_t function_count;	     /* of @funcs, without the prefixes */
 	VEC(struct move_ref) by_old; /* all moves but the added jumps */
 	VEC(struct move_ref) by_new; /* all moves but the removed ones */
 	VEC(struct move_ref) added;  /* by the old address that each leads to */
@@ -72,7 +74,7 @@ static inline uint64_t move_new_end(const struct move *move)
 
 /* Building a map. */
 
-/* A function with no moves yet, whose new code starts where its old code did. */
+/* A function with no moves yet. Its new code starts at @addr too, unless the caller sets @hot. */
 struct moved_func moved_func_at(uint64_t addr, uint32_t old_size);
 /*
  * Places @move after the function's new code so far, which is in the cold part once that has an
@@ -86,6 +88,8 @@ void addr_map_deinit(struct addr_map *map);
 /* The stored form. Both readers index the map. */
 
 void addr_map_encode(const struct addr_map *map, byte_vec *bytes);
+/* The form for a relocatable file. Appends to @fields the offset of each 8-byte address in it. */
+void addr_map_encode_relocatable(const struct addr_map *map, byte_vec *bytes, u64_vec *fields);
 MUST_CHECK struct error *addr_map_decode(struct addr_map *map, const uint8_t *bytes, size_t size);
 /* Leaves @map empty if @image has no code map. */
 MUST_CHECK struct error *addr_map_read(struct addr_map *map, const struct image *image);

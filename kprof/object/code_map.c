@@ -5,8 +5,13 @@
 
 #define MAGIC "KPROFMAP"
 #define MAGIC_SIZE 8
-#define VERSION_UNSPLIT 1
-#define VERSION_SPLIT 2
+
+/* Each version adds fields to a function's record. We write the oldest that can hold the map. */
+enum map_version {
+	VERSION_UNSPLIT = 1,
+	VERSION_SPLIT,	     /* the offset of a cold part */
+	VERSION_RELOCATABLE, /* the addresses of both parts, which may be in any section */
+};
 
 /* An address of 0 means none, and is stored as the offset 0. */
 static void put_offset(byte_vec *bytes, const struct moved_func *func, uint64_t addr)
@@ -14,19 +19,37 @@ static void put_offset(byte_vec *bytes, const struct moved_func *func, uint64_t 
 	put_uleb(bytes, addr ? addr - func->addr : 0);
 }
 
-static void encode_func(byte_vec *bytes, const struct moved_func *func, bool split)
+static void put_address(byte_vec *bytes, u64_vec *fields, uint64_t addr)
 {
-	size_t hot_moves = 0;
+	if (fields && addr)
+		vec_push(fields, bytes->len);
+	put_number(bytes, addr, sizeof(addr));
+}
 
-	put_number(bytes, func->addr, sizeof(func->addr));
+static size_t count_hot_moves(const struct moved_func *func)
+{
+	size_t count = 0;
+
+	while (func->cold.addr && func->moves.at[count].new_addr != func->cold.addr)
+		count++;
+	return count;
+}
+
+static void encode_func(byte_vec *bytes, u64_vec *fields, const struct moved_func *func,
+			enum map_version version)
+{
+	put_address(bytes, fields, func->addr);
 	put_number(bytes, func->old_hash, sizeof(func->old_hash));
 	put_uleb(bytes, func->old_size);
-	if (split) {
-		vec_for_each(move, &func->moves)
-			hot_moves += move->new_addr < func->cold.addr;
+	if (version == VERSION_RELOCATABLE) {
+		put_uleb(bytes, func->is_prefix);
+		put_address(bytes, fields, func->hot.addr);
+		put_address(bytes, fields, func->cold.addr);
+	} else if (version == VERSION_SPLIT) {
 		put_offset(bytes, func, func->cold.addr);
-		put_uleb(bytes, hot_moves);
 	}
+	if (version != VERSION_UNSPLIT)
+		put_uleb(bytes, count_hot_moves(func));
 	put_uleb(bytes, func->moves.len);
 	vec_for_each(move, &func->moves) {
 		put_uleb(bytes, move->kind);
@@ -39,19 +62,30 @@ static void encode_func(byte_vec *bytes, const struct moved_func *func, bool spl
 	}
 }
 
+static void encode(const struct addr_map *map, byte_vec *bytes, u64_vec *fields,
+		   enum map_version version)
+{
+	put_bytes(bytes, MAGIC, MAGIC_SIZE);
+	put_uleb(bytes, version);
+	put_uleb(bytes, map->old_build_id.len);
+	put_bytes(bytes, map->old_build_id.at, map->old_build_id.len);
+	put_uleb(bytes, map->funcs.len);
+	vec_for_each(func, &map->funcs)
+		encode_func(bytes, fields, func, version);
+}
+
 void addr_map_encode(const struct addr_map *map, byte_vec *bytes)
 {
 	bool split = false;
 
 	vec_for_each(func, &map->funcs)
 		split |= func->cold.addr != 0;
-	put_bytes(bytes, MAGIC, MAGIC_SIZE);
-	put_uleb(bytes, split ? VERSION_SPLIT : VERSION_UNSPLIT);
-	put_uleb(bytes, map->old_build_id.len);
-	put_bytes(bytes, map->old_build_id.at, map->old_build_id.len);
-	put_uleb(bytes, map->funcs.len);
-	vec_for_each(func, &map->funcs)
-		encode_func(bytes, func, split);
+	encode(map, bytes, NULL, split ? VERSION_SPLIT : VERSION_UNSPLIT);
+}
+
+void addr_map_encode_relocatable(const struct addr_map *map, byte_vec *bytes, u64_vec *fields)
+{
+	encode(map, bytes, fields, VERSION_RELOCATABLE);
 }
 
 /* The decoder marks every kind of damage as an overrun of the cursor. */
@@ -88,12 +122,21 @@ static void decode_move(struct moved_func *func, struct cursor *cursor)
 	moved_func_add(func, move);
 }
 
-static struct moved_func decode_func(struct cursor *cursor, bool split)
+static struct moved_func decode_func(struct cursor *cursor, enum map_version version)
 {
 	uint64_t addr = cursor_u64(cursor), hash = cursor_u64(cursor);
 	struct moved_func func = moved_func_at(addr, take_number(cursor));
-	uint64_t cold = split ? take_optional_addr(cursor, &func) : 0;
-	uint32_t hot_moves = split ? take_number(cursor) : 0;
+	uint64_t cold = 0;
+
+	if (version == VERSION_RELOCATABLE) {
+		func.is_prefix = take_number(cursor);
+		func.hot.addr = func.hot.end = cursor_u64(cursor);
+		cold = cursor_u64(cursor);
+	} else if (version == VERSION_SPLIT) {
+		cold = take_optional_addr(cursor, &func);
+	}
+
+	uint32_t hot_moves = version == VERSION_UNSPLIT ? 0 : take_number(cursor);
 	uint32_t count = take_number(cursor);
 
 	func.old_hash = hash;
@@ -103,7 +146,7 @@ static struct moved_func decode_func(struct cursor *cursor, bool split)
 		decode_move(&func, cursor);
 	}
 	if (!range_fits(addr, func.old_size, UINT64_MAX) ||
-	    (cold && (!range_size(func.cold) || cold <= func.hot.end)))
+	    (cold && (!range_size(func.cold) || ranges_overlap(func.hot, func.cold))))
 		cursor->overrun = true;
 	return func;
 }
@@ -118,14 +161,14 @@ struct error *addr_map_decode(struct addr_map *map, const uint8_t *bytes, size_t
 
 	uint32_t version = take_number(&cursor);
 
-	if (version != VERSION_UNSPLIT && version != VERSION_SPLIT)
+	if (version < VERSION_UNSPLIT || version > VERSION_RELOCATABLE)
 		return error_refused(CODE_MAP_SECTION " has version %" PRIu32
 						      ", and this kprof reads up to %d",
-				     version, VERSION_SPLIT);
+				     version, VERSION_RELOCATABLE);
 	for (uint32_t left = take_number(&cursor); left && !cursor.overrun; left--)
 		vec_push(&map->old_build_id, cursor_u8(&cursor));
 	for (uint32_t left = take_number(&cursor); left && !cursor.overrun; left--)
-		vec_push(&map->funcs, decode_func(&cursor, version == VERSION_SPLIT));
+		vec_push(&map->funcs, decode_func(&cursor, version));
 	if (cursor.overrun || cursor_left(&cursor))
 		return error_refused(CODE_MAP_SECTION " is damaged");
 	addr_map_index(map);

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "lib/base/cursor.h"
 #include "lib/base/lines.h"
 #include "lib/base/path.h"
 #include "lib/base/walk.h"
@@ -103,14 +104,30 @@ char *module_find(const text_vec *files, struct module_query query)
 	return NULL;
 }
 
-/* module_sig_check() in kernel/module/signing.c looks for this at the end of the file. */
+/*
+ * module_sig_check() in kernel/module/signing.c expects the signature, a struct module_signature
+ * that ends in the signature's big-endian length, and then this marker.
+ */
+#define SIGNATURE_MARKER "~Module signature appended~\n"
+#define SIGNATURE_TRAILER_SIZE (12 + sizeof(SIGNATURE_MARKER) - 1)
+
 bool module_is_signed(const struct image *image)
 {
-	static const char marker[] = "~Module signature appended~\n";
-	size_t size = strlen(marker);
+	size_t size = strlen(SIGNATURE_MARKER);
 
-	return image->type == ET_REL && image->file.size > size &&
-	       !memcmp(image->file.data + image->file.size - size, marker, size);
+	return image->type == ET_REL && image->file.size > SIGNATURE_TRAILER_SIZE &&
+	       !memcmp(image->file.data + image->file.size - size, SIGNATURE_MARKER, size);
+}
+
+size_t module_unsigned_size(const struct image *image)
+{
+	if (!module_is_signed(image))
+		return image->file.size;
+
+	size_t before_trailer = image->file.size - SIGNATURE_TRAILER_SIZE;
+	uint32_t length = __builtin_bswap32(load_u32(image->file.data + before_trailer + 8));
+
+	return before_trailer - MIN(length, before_trailer);
 }
 
 /* check_modinfo_livepatch() in kernel/module/main.c goes by this key. */

@@ -14,6 +14,8 @@
 
 /* Whether a signature follows the ELF file. */
 bool module_is_signed(const struct image *image);
+/* The size of the file without its signature. */
+size_t module_unsigned_size(const struct image *image);
 /* Whether it is a live patch, whose relocations the kernel applies in a way of its own. */
 bool module_is_livepatch(const struct image *image);
 

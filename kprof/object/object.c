@@ -117,6 +117,14 @@ const struct symbol *object_import_at(const struct object *object, uint64_t addr
 	return ref && ref->symbol->section == SHN_UNDEF ? ref->symbol : NULL;
 }
 
+bool object_has_reloc_at(const struct object *object, uint64_t addr)
+{
+	vec_for_range(reloc, &object->relocs, addr, addr + 1)
+		if (reloc->type != R_X86_64_NONE)
+			return true;
+	return false;
+}
+
 const struct site *object_site(const struct object *object, enum table_id id, uint64_t addr)
 {
 	vec_for_range(site, &object->sites, addr, addr + 1)

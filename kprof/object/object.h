@@ -79,6 +79,9 @@ static inline bool object_is_relocatable(const struct object *object)
 /* The undefined symbol to which module_place() gave the address @addr, or NULL. */
 const struct symbol *object_import_at(const struct object *object, uint64_t addr);
 
+/* Whether a relocation, other than R_X86_64_NONE, fills the field at @addr. */
+bool object_has_reloc_at(const struct object *object, uint64_t addr);
+
 /* The entry of table @id whose site is @addr, or NULL. */
 const struct site *object_site(const struct object *object, enum table_id id, uint64_t addr);
 

@@ -61,13 +61,52 @@ static bool restore_move(const struct object *object, const struct moved_func *f
 	return true;
 }
 
+/* Puts the symbols of a function that moved back at its old place, and hides its cold part's. */
+static void move_symbols_back(struct object *object, const struct moved_func *func)
+{
+	struct image *image = &object->image;
+	const struct section *home = image_section_at(image, func->addr);
+	uint64_t end = func->is_prefix ? func->hot.end : func->hot.addr + 1;
+
+	vec_for_range(ref, &object->symtab.by_addr, func->cold.addr, func->cold.end)
+		image->symbols.at[ref->symbol->index].name = "";
+	vec_for_range(ref, &object->symtab.by_addr, func->hot.addr, end) {
+		struct symbol *symbol = &image->symbols.at[ref->symbol->index];
+
+		symbol->addr = func->addr + (ref->addr - func->hot.addr);
+		symbol->section = home ? home - image->sections.at : SHN_UNDEF;
+		if (!func->is_prefix && symbol->size == range_size(func->hot))
+			symbol->size = func->old_size;
+	}
+}
+
+static void restore_symbols(struct object *object)
+{
+	bool any_moved = false;
+
+	vec_for_each(func, &object->map.funcs) {
+		if (func->hot.addr != func->addr) {
+			move_symbols_back(object, func);
+			any_moved = true;
+		}
+	}
+	if (!any_moved)
+		return;
+	symtab_deinit(&object->symtab);
+	object_load_symtab(object);
+}
+
 static bool restore_func(struct object *object, struct moved_func *func, insn_vec *insns)
 {
 	struct symbol *symbol = vec_find(&object->symtab.functions, func->addr);
 
-	if (!symbol || !func->old_size || func->old_size > symbol->max_size)
+	if (!func->old_size || !image_bytes(&object->image, func->addr, func->old_size))
 		return false;
-	symbol->size = func->old_size;
+	if (!func->is_prefix) {
+		if (!symbol || func->old_size > symbol->max_size)
+			return false;
+		symbol->size = func->old_size;
+	}
 	func->old_code = xcalloc(func->old_size, 1);
 	vec_for_each(move, &func->moves)
 		if (!restore_move(object, func, move, insns))
@@ -100,6 +139,7 @@ struct error *object_restore(struct object *object)
 	TRY(addr_map_read(&object->map, &object->image));
 	if (!object->map.funcs.len)
 		return NULL;
+	restore_symbols(object);
 	vec_for_each(func, &object->map.funcs)
 		if (!restore_func(object, func, &insns))
 			return error_remedy(

@@ -2,50 +2,9 @@
 #include "kprof/optimize/optimize.h"
 
 #include "kprof/debug/debug.h"
+#include "kprof/object/module.h"
 #include "kprof/retarget/retarget.h"
 #include "lib/base/output.h"
-
-/* These sections hold offsets into functions, which kprof cannot update. */
-static struct error *require_no_offset_maps(const struct image *image)
-{
-	static const struct {
-		const char *prefix, *remedy;
-	} maps[] = {
-		{ ".llvm_bb_addr_map",
-		  "this kernel was built to be profiled for Propeller; set CLANG_PROPELLER_PROFILE_PREFIX, or switch off CONFIG_PROPELLER_CLANG" },
-		{ ".BTF.", "switch off CONFIG_DEBUG_INFO_BTF_INLINE" },
-		{ ".sframe", "assemble the kernel without --gsframe" },
-	};
-
-	vec_for_each(section, &image->sections)
-		for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
-			if (section->size && starts_with(section->name, maps[i].prefix))
-				return error_remedy(
-					error_refused(
-						"%s: %s holds offsets into the code, which would go stale",
-						image->path, section->name),
-					"%s", maps[i].remedy);
-	return NULL;
-}
-
-static struct error *require_rewritable(const struct object *kernel)
-{
-	const char *path = kernel->image.path;
-
-	if (object_is_relocatable(kernel))
-		return error_failed("%s: this is a module, not a vmlinux", path);
-	if (kernel_is_rewritten(kernel))
-		return error_remedy(error_refused("%s: already optimised", path),
-				    "link the kernel again, and optimise that");
-	if (!kernel_has_relocs(kernel))
-		return error_remedy(
-			error_refused("%s: no relocations; without them code cannot be moved "
-				      "safely, and KASLR would be off",
-				      path),
-			RELOCATIONS_REMEDY);
-	TRY(require_no_offset_maps(&kernel->image));
-	return kernel_require_sound(kernel);
-}
 
 static struct error *require_valid_tables(struct optimization *opt)
 {
@@ -57,34 +16,17 @@ static struct error *require_valid_tables(struct optimization *opt)
 		return NULL;
 	return error_remedy(
 		error_refused("%s: its tables have %zu error%s before any rewriting",
-			      opt->options.vmlinux, errors, errors == 1 ? "" : "s"),
-		"`kprof check` lists them; give the vmlinux exactly as the kernel's build linked it");
-}
-
-static struct error *require_splittable(const struct cold_text *cold_text)
-{
-	const char *path = cold_text->kernel->image.path;
-
-	if (!cold_text->text.addr)
-		return error_remedy(error_refused("%s: no text is reserved for cold parts", path),
-				    "apply kprof's patch series, and switch on CONFIG_KPROF_SPLIT");
-	if (cold_text->livepatch)
-		return error_remedy(
-			error_refused("%s: livepatch would not see a task asleep in a cold part",
-				      path),
-			"do not split this kernel, or switch off CONFIG_LIVEPATCH");
-	return NULL;
+			      opt->options.input, errors, errors == 1 ? "" : "s"),
+		"`kprof check` lists them; give the file exactly as the kernel's build linked it");
 }
 
 struct error *optimize_prepare(struct optimization *opt)
 {
 	const struct optimize_options *options = &opt->options;
 
-	TRY(kernel_open(&opt->input, options->vmlinux));
-	TRY(require_rewritable(&opt->input));
+	TRY(kernel_open(&opt->input, options->input));
 	cold_text_init(&opt->cold_text, &opt->input);
-	if (options->split)
-		TRY(require_splittable(&opt->cold_text));
+	TRY(optimize_require_rewritable(opt));
 	TRY(profile_read(&opt->profile, options->profile));
 	TRY(fdata_check_total(&opt->profile.fdata, options->profile));
 	note_set_profile(&opt->note, &opt->profile.fdata, &opt->input.symtab);
@@ -93,6 +35,8 @@ struct error *optimize_prepare(struct optimization *opt)
 	TRY(require_valid_tables(opt));
 	TRY(retarget_if_needed(&opt->profile, options->profile, &opt->input));
 	plan_init(&opt->plan, &opt->input, &opt->profile);
+	if (object_is_relocatable(&opt->input) && !opt->plan.weight)
+		return NULL;
 	return plan_require_match(&opt->plan, options->profile, options->min_match_rate);
 }
 
@@ -106,24 +50,47 @@ static struct error *require_gain(const struct optimization *opt)
 	return error_remedy(
 		error_refused(
 			"%s: none of the functions in %s can be improved; the main reason: %s",
-			opt->options.vmlinux, opt->options.profile,
+			opt->options.input, opt->options.profile,
 			skip_reason_text(totals.at[1].reason)),
 		"record a longer or wider workload; `kprof check --profile` lists the reasons");
 }
 
-struct error *optimize_lay_out(struct optimization *opt)
+bool optimize_has_changes(const struct optimization *opt)
 {
-	rewrites_init(&opt->rewrites, &opt->plan);
-	TRY(require_gain(opt));
-	TRY(rewrites_reorder(&opt->rewrites, &opt->bolt, &opt->options.bolt));
-	rewrites_shrink(&opt->rewrites, opt->options.split ? &opt->cold_text : NULL);
+	return plan_total(&opt->plan, SKIP_NONE).functions;
+}
+
+static void emit_all(struct optimization *opt)
+{
+	for_each_kept(rewrite, &opt->rewrites)
+		rewrite->planned->reason = rewrite_emit(rewrite);
+}
+
+static struct error *lay_out_linked(struct optimization *opt)
+{
 	cold_parts_allocate(&opt->rewrites, &opt->cold_text);
 	if (!opt->options.plan_only)
 		TRY(cold_parts_take_symbols(&opt->rewrites, &opt->cold_text));
-	for_each_kept(rewrite, &opt->rewrites)
-		rewrite->planned->reason = rewrite_emit(rewrite);
+	emit_all(opt);
 	unwind_limit_entries(&opt->input.orc, &opt->rewrites);
 	return require_gain(opt);
+}
+
+/* Many modules have nothing to gain, and that must not stop a build. A vmlinux always has. */
+struct error *optimize_lay_out(struct optimization *opt)
+{
+	bool is_module = object_is_relocatable(&opt->input);
+
+	rewrites_init(&opt->rewrites, &opt->plan);
+	if (!optimize_has_changes(opt))
+		return is_module ? NULL : require_gain(opt);
+	TRY(rewrites_reorder(&opt->rewrites, &opt->bolt, &opt->options.bolt));
+	rewrites_shrink(&opt->rewrites, opt->options.split, &opt->cold_text);
+	if (!is_module)
+		return lay_out_linked(opt);
+	opt->hot_text = hot_text_pack(&opt->rewrites, image_free_address(&opt->input.image));
+	emit_all(opt);
+	return NULL;
 }
 
 struct split_totals optimize_split_totals(const struct optimization *opt)
@@ -132,6 +99,7 @@ struct split_totals optimize_split_totals(const struct optimization *opt)
 
 	for_each_kept(rewrite, &opt->rewrites) {
 		totals.functions += rewrite->cold.addr != 0;
+		totals.moved += rewrite_moves(rewrite);
 		totals.bytes += range_size(rewrite->cold);
 	}
 	return totals;
@@ -153,14 +121,20 @@ struct error *optimize_rewrite(struct optimization *opt)
 	TRY(editor_init(&editor, &opt->input.image));
 	TRY(note_store(&opt->note, &editor, opt->bolt.version,
 		       plan_total(&opt->plan, SKIP_NONE).functions));
-	repair_store_map(&editor, &opt->rewrites, &opt->map);
-	repair_apply(&editor, &opt->plan.safety, &opt->rewrites, &opt->map);
+	rewrites_map(&opt->rewrites, &opt->input.image, &opt->map);
+	if (object_is_relocatable(&opt->input))
+		TRY(relink_apply(&editor, &opt->plan, &opt->rewrites, &opt->map, opt->hot_text));
+	else
+		repair_apply(&editor, &opt->plan.safety, &opt->rewrites, &opt->map);
 	TRY(debug_update(&editor, &opt->map, &opt->warnings));
 	TRY(editor_finish(&editor));
 
 	uint8_t *bytes = editor.bytes.at;
 
 	editor.bytes.at = NULL;
+	/* Loading a module relocates it in place, so the bytes to write are a copy of their own. */
+	if (object_is_relocatable(&opt->input))
+		vec_append(&opt->module_bytes, bytes, editor.bytes.len);
 	TRY(image_adopt(&opt->output.image, opt->options.output, bytes, editor.bytes.len));
 	return kernel_load(&opt->output);
 }
@@ -189,7 +163,18 @@ struct error *optimize_verify_and_write(struct optimization *opt)
 				"%s: not written, because the rewritten kernel does not verify",
 				opt->options.output),
 			"this is a fault in kprof; use the unoptimised kernel, and report the findings");
+	if (object_is_relocatable(&opt->input))
+		return file_write(opt->options.output, 0666, opt->module_bytes.at,
+				  opt->module_bytes.len);
 	return file_write(opt->options.output, 0777, file->data, file->size);
+}
+
+struct error *optimize_write_unchanged(const struct optimization *opt)
+{
+	CLEANUP(image_close) struct image image = { 0 };
+
+	TRY(image_open(&image, opt->options.input));
+	return file_write(opt->options.output, 0666, image.file.data, module_unsigned_size(&image));
 }
 
 void optimize_deinit(struct optimization *opt)
@@ -198,6 +183,7 @@ void optimize_deinit(struct optimization *opt)
 	findings_deinit(&opt->warnings);
 	check_deinit(&opt->check);
 	addr_map_deinit(&opt->map);
+	vec_free(&opt->module_bytes);
 	rewrites_deinit(&opt->rewrites);
 	cold_text_deinit(&opt->cold_text);
 	vec_free(&opt->options.bolt.flags);

@@ -38,6 +38,13 @@ static struct move move_of(const struct func *old, const struct insn *insn, enum
 			      .old_target = func_is_internal(old, target) ? target : 0 };
 }
 
+/* Notes that the instruction just emitted has a 32-bit displacement @back bytes before its end. */
+static void add_field(const struct rewrite *rewrite, relative_field_vec *fields, size_t back,
+		      uint64_t target)
+{
+	vec_push(fields, (struct relative_field){ here(rewrite) - back, here(rewrite), target });
+}
+
 static bool emit_copy(struct rewrite *rewrite, const struct insn *insn)
 {
 	uint8_t *out = append(rewrite, move_of(&rewrite->func, insn, MOVE_COPY, insn->len));
@@ -52,6 +59,9 @@ static bool emit_copy(struct rewrite *rewrite, const struct insn *insn)
 	    func_is_internal(&rewrite->func, insn->target))
 		return true;
 	store_u32(out + (insn->rip_relative ? insn->disp_at : insn->imm_at), (uint32_t)distance);
+	if (!object_has_reloc_at(rewrite->func.object, insn_relative_field(insn)))
+		add_field(rewrite, &rewrite->outward, insn_end(insn) - insn_relative_field(insn),
+			  insn->target);
 	return distance == (int32_t)distance;
 }
 
@@ -64,14 +74,18 @@ static void emit_branch(struct rewrite *rewrite, const struct insn *insn,
 					placed->inverted ? MOVE_INVERTED : MOVE_BRANCH, length));
 	uint64_t target =
 		placed->target == NO_BLOCK ? insn->target : address_of(rewrite, placed->target);
+	int condition =
+		insn->kind == INSN_COND_JUMP ? insn->condition ^ placed->inverted : UNCONDITIONAL;
 
-	if (insn->kind == INSN_NOP)
+	if (insn->kind == INSN_NOP) {
 		encode_nop(out, length);
-	else
-		encode_jump(out, length,
-			    insn->kind == INSN_COND_JUMP ? insn->condition ^ placed->inverted :
-							   UNCONDITIONAL,
-			    target - here(rewrite));
+		return;
+	}
+	encode_jump(out, length, condition, target - here(rewrite));
+	if (length != SHORT_BRANCH)
+		add_field(rewrite,
+			  placed->target == NO_BLOCK ? &rewrite->outward : &rewrite->internal, 4,
+			  target);
 }
 
 static void emit_jump(struct rewrite *rewrite, uint32_t block, uint32_t length)
@@ -82,6 +96,8 @@ static void emit_jump(struct rewrite *rewrite, uint32_t block, uint32_t length)
 					       .new_length = length });
 
 	encode_jump(out, length, UNCONDITIONAL, address_of(rewrite, block) - here(rewrite));
+	if (length != SHORT_BRANCH)
+		add_field(rewrite, &rewrite->internal, 4, address_of(rewrite, block));
 }
 
 static bool emit_block(struct rewrite *rewrite, uint32_t index)
@@ -125,22 +141,23 @@ static void record_removed(struct rewrite *rewrite)
 	}
 }
 
-static bool keeps_address(const struct moved_func *moved, uint64_t addr)
+static bool keeps_offset(const struct moved_func *moved, uint64_t addr)
 {
 	vec_for_each(move, &moved->moves)
 		if (addr >= move->old_addr && addr < move_old_end(move))
-			return move->kind == MOVE_COPY && move->new_addr == move->old_addr;
+			return move->kind == MOVE_COPY &&
+			       move->new_addr - moved->hot.addr == move->old_addr - moved->addr;
 	return false;
 }
 
 /*
  * ftrace_process_locs() in kernel/trace/ftrace.c trusts the order from the build, and the tracers
- * expect a site at the function's entry. So no site may move.
+ * expect a site at the function's entry. So a site must keep its offset.
  */
 static bool ftrace_sites_stay(const struct func *old, const struct moved_func *moved)
 {
 	vec_for_range(site, &old->object->sites, old->addr, old->end)
-		if (site->table == TABLE_FTRACE_SITES && !keeps_address(moved, site->addr))
+		if (site->table == TABLE_FTRACE_SITES && !keeps_offset(moved, site->addr))
 			return false;
 	return true;
 }
@@ -151,6 +168,7 @@ enum skip_reason rewrite_emit(struct rewrite *rewrite)
 	struct moved_func *moved = &rewrite->moved;
 
 	*moved = moved_func_at(old->addr, old->end - old->addr);
+	moved->hot = (struct range){ rewrite->entry, rewrite->entry };
 	moved->old_hash = func_hash(old);
 	vec_for_each(index, &rewrite->layout.order) {
 		if (*index == COLD_START) {
@@ -163,7 +181,7 @@ enum skip_reason rewrite_emit(struct rewrite *rewrite)
 	}
 	record_removed(rewrite);
 	/* Two blocks of the same bytes may have changed places. */
-	if (range_size(moved->hot) == moved->old_size &&
+	if (!rewrite_moves(rewrite) && range_size(moved->hot) == moved->old_size &&
 	    !memcmp(rewrite->code.at, old->insns.at->bytes, moved->old_size))
 		return SKIP_UNCHANGED;
 	return ftrace_sites_stay(old, moved) ? SKIP_NONE : SKIP_IRREGULAR;

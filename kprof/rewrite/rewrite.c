@@ -11,17 +11,20 @@ void rewrites_init(rewrite_vec *rewrites, struct plan *plan)
 {
 	vec_for_each(planned, &plan->funcs)
 		if (!planned->reason)
-			vec_push(rewrites, (struct rewrite){ .planned = planned });
+			vec_push(rewrites,
+				 (struct rewrite){ .planned = planned, .entry = planned->addr });
 	vec_for_each(rewrite, rewrites) {
 		struct planned_func *planned = rewrite->planned;
 
 		func_load(&rewrite->func, plan->safety.kernel, planned->profile.symbol);
-		planned->reason = graph_build(&rewrite->graph, &plan->safety, &rewrite->func);
+		planned->reason = graph_build(&rewrite->graph, &plan->safety, &rewrite->func,
+					      rewrite_moves(rewrite));
 		if (planned->reason)
 			continue;
 		graph_weigh(&rewrite->graph, plan, &planned->profile);
 		layout_init(&rewrite->layout, &rewrite->graph,
-			    planned->capacity_end - planned->addr);
+			    rewrite_moves(rewrite) ? COLD_BASE :
+						     planned->capacity_end - planned->addr);
 	}
 }
 
@@ -33,6 +36,8 @@ void rewrites_deinit(rewrite_vec *rewrites)
 		layout_deinit(&rewrite->layout);
 		vec_free(&rewrite->moved.moves);
 		vec_free(&rewrite->code);
+		vec_free(&rewrite->outward);
+		vec_free(&rewrite->internal);
 	}
 	vec_free(rewrites);
 }
@@ -53,9 +58,19 @@ struct error *rewrites_reorder(rewrite_vec *rewrites, const struct bolt *bolt,
 
 struct shrink_queue {
 	rewrite_vec *rewrites;
+	bool split;
 	const struct cold_text *cold_text;
 	atomic_size_t next;
 };
+
+static bool may_split(const struct shrink_queue *queue, const struct rewrite *rewrite)
+{
+	if (!queue->split)
+		return false;
+	if (rewrite_moves(rewrite))
+		return rewrite->planned->mobility.may_split;
+	return cold_text_admits(queue->cold_text, rewrite->func.symbol);
+}
 
 static void shrink_some(void *context, unsigned int worker)
 {
@@ -71,16 +86,42 @@ static void shrink_some(void *context, unsigned int worker)
 		layout_measure(&rewrite->layout);
 		planned->overflow =
 			rewrite->layout.size - MIN(rewrite->layout.size, rewrite->layout.capacity);
-		planned->reason = layout_shrink(
-			&rewrite->layout,
-			queue->cold_text &&
-				cold_text_admits(queue->cold_text, planned->profile.symbol));
+		planned->reason = layout_shrink(&rewrite->layout, may_split(queue, rewrite));
 	}
 }
 
-void rewrites_shrink(rewrite_vec *rewrites, const struct cold_text *cold_text)
+void rewrites_shrink(rewrite_vec *rewrites, bool split, const struct cold_text *cold_text)
 {
-	struct shrink_queue queue = { .rewrites = rewrites, .cold_text = cold_text };
+	struct shrink_queue queue = { .rewrites = rewrites,
+				      .split = split,
+				      .cold_text = cold_text };
 
 	parallel_run(parallel_default_jobs(MOST_JOBS), shrink_some, &queue);
+}
+
+static struct moved_func moved_prefix(const struct rewrite *rewrite)
+{
+	uint32_t size = rewrite_prefix_size(rewrite);
+	struct moved_func prefix = moved_func_at(rewrite->func.addr - size, size);
+
+	prefix.is_prefix = true;
+	prefix.hot.addr = prefix.hot.end = rewrite->entry - size;
+	moved_func_add(&prefix, (struct move){ MOVE_COPY, size, size, .old_addr = prefix.addr });
+	return prefix;
+}
+
+void rewrites_map(const rewrite_vec *rewrites, const struct image *image, struct addr_map *map)
+{
+	if (image->build_id)
+		vec_append(&map->old_build_id, image->build_id, image->build_id_size);
+	for_each_kept(rewrite, rewrites) {
+		struct moved_func copy = rewrite->moved;
+
+		if (rewrite_prefix_size(rewrite))
+			vec_push(&map->funcs, moved_prefix(rewrite));
+		copy.moves.at = xmemdup(copy.moves.at, copy.moves.len * sizeof(*copy.moves.at));
+		copy.moves.cap = copy.moves.len;
+		vec_push(&map->funcs, copy);
+	}
+	addr_map_index(map);
 }

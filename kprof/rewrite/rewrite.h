@@ -15,9 +15,13 @@ struct rewrite {
 	struct func func;
 	struct graph graph;
 	struct layout layout;
+	uint64_t entry;	   /* where its new code starts */
 	struct range cold; /* where its cold part goes, if it has one */
 	struct moved_func moved;
-	byte_vec code;	      /* the hot part, then the cold one */
+	byte_vec code; /* the hot part, then the cold one */
+	/* The fields of @code with no relocation that lead to old addresses, and to its own blocks.
+	 */
+	relative_field_vec outward, internal;
 	bool absorbs_padding; /* the padding after it gets no ORC entry of its own */
 };
 
@@ -30,6 +34,17 @@ struct ranked_func {
 	struct rewrite *rewrite;
 };
 
+static inline bool rewrite_moves(const struct rewrite *rewrite)
+{
+	return rewrite->planned->mobility.may_move;
+}
+
+/* The size of the prefix that moves with it. */
+static inline uint64_t rewrite_prefix_size(const struct rewrite *rewrite)
+{
+	return rewrite->planned->mobility.addr - rewrite->planned->mobility.prefix;
+}
+
 #define for_each_kept(rewrite, rewrites) \
 	vec_for_each(rewrite, rewrites)  \
 		if (!(rewrite)->planned->reason)
@@ -40,9 +55,11 @@ void rewrites_deinit(rewrite_vec *rewrites);
 /* Has BOLT order the blocks of each. */
 MUST_CHECK struct error *rewrites_reorder(rewrite_vec *rewrites, const struct bolt *bolt,
 					  const struct bolt_options *options);
-/* Shrinks every layout to its capacity. With @cold_text, it splits the functions that gain by it.
+/*
+ * Shrinks every layout to its capacity. With @split it splits the functions that gain by it, if
+ * they move or @cold_text admits them.
  */
-void rewrites_shrink(rewrite_vec *rewrites, const struct cold_text *cold_text);
+void rewrites_shrink(rewrite_vec *rewrites, bool split, const struct cold_text *cold_text);
 
 /* Gives the cold parts addresses in the reserved text. A function that gets none is not split. */
 void cold_parts_allocate(rewrite_vec *rewrites, const struct cold_text *cold_text);
@@ -63,11 +80,48 @@ enum skip_reason rewrite_emit(struct rewrite *rewrite);
  * that they add, until the rest fit.
  */
 void unwind_limit_entries(const struct orc_table *orc, rewrite_vec *rewrites);
+/* Appends the ORC states of the moves that went to @part. */
+void copy_moved_states(orc_vec *out, const orc_vec *old, const struct moved_func *moved,
+		       struct range part);
 void unwind_rebuild(struct editor *editor, const struct orc_table *orc,
 		    const rewrite_vec *rewrites);
 
-/* Fills in the empty @map from @rewrites, and stores it in the file. */
-void repair_store_map(struct editor *editor, const rewrite_vec *rewrites, struct addr_map *map);
-/* Writes the new code, and updates everything that points into it. */
+/* Fills in the empty @map. */
+void rewrites_map(const rewrite_vec *rewrites, const struct image *image, struct addr_map *map);
+
+/* repair.c, for a linked kernel: writes the new code and the map, and updates all that points in.
+ */
 void repair_apply(struct editor *editor, const struct safety *safety, const rewrite_vec *rewrites,
 		  const struct addr_map *map);
+
+/* packing.c, for a relocatable file. */
+
+#define HOT_TEXT_SECTION ".text.hot.kprof"
+
+struct hot_text {
+	struct range range; /* empty if no function moves */
+	uint32_t align;
+};
+
+/* Gives the functions that move, and their cold parts, addresses. The new section starts at @addr.
+ */
+struct hot_text hot_text_pack(rewrite_vec *rewrites, uint64_t addr);
+
+/* relink.c: what repair_apply() does, for a relocatable file. */
+MUST_CHECK struct error *relink_apply(struct editor *editor, const struct plan *plan,
+				      const rewrite_vec *rewrites, const struct addr_map *map,
+				      struct hot_text hot_text);
+/* relink_unwind.c: makes its ORC table anew, at any size. */
+MUST_CHECK struct error *relink_unwind(struct editor *editor, const struct orc_table *orc,
+				       const rewrite_vec *rewrites, const struct addr_map *map);
+
+/* code.c: the steps that both kinds of file share. */
+
+/* Writes the new code and prefix. What the function leaves behind becomes int3. */
+void write_code(struct editor *editor, const struct rewrite *rewrite);
+/* Gives the function's symbols their new size and address. */
+void update_symbols(struct editor *editor, const struct rewrite *rewrite);
+/* The new address for a table's field that names the old function @old. */
+uint64_t new_site_address(const struct func *old, const struct addr_map *map,
+			  const struct site *site);
+void renew_build_id(struct editor *editor, const rewrite_vec *rewrites);

@@ -11,8 +11,8 @@ static void copy_states(orc_vec *out, const orc_vec *old, uint64_t from, uint64_
 }
 
 /* An added jump does not touch the stack, so it gets the state of its target. */
-static void copy_moved_states(orc_vec *out, const orc_vec *old, const struct moved_func *moved,
-			      struct range part)
+void copy_moved_states(orc_vec *out, const orc_vec *old, const struct moved_func *moved,
+		       struct range part)
 {
 	vec_for_each(move, &moved->moves)
 		if (move->new_length && range_holds(part, move->new_addr))

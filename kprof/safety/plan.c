@@ -69,7 +69,10 @@ static enum skip_reason classify(const struct plan *plan, const struct planned_f
 		return origin ? origin : own;
 	if (plan->profile->fdata.kind == FDATA_BRANCHES && is_stale(plan, &func, profile))
 		return SKIP_STALE;
-	return has_several_blocks(safety, &func) ? SKIP_NONE : SKIP_UNCHANGED;
+	/* Even a single block gains by moving next to other hot code. */
+	return object_is_relocatable(safety->kernel) || has_several_blocks(safety, &func) ?
+		       SKIP_NONE :
+		       SKIP_UNCHANGED;
 }
 
 static void add_func(struct plan *plan, struct func_profile *profile)
@@ -153,6 +156,19 @@ static void skip_indirect_jumps(struct plan *plan)
 	}
 }
 
+static void find_mobility(struct plan *plan)
+{
+	AUTO_VEC mobility_vec functions = { 0 };
+
+	vec_for_each(planned, &plan->funcs)
+		if (!planned->reason)
+			vec_push(&functions, mobility_of(&plan->safety, planned->profile.symbol));
+	entry_references_find(&plan->safety, &functions, &plan->entry_references);
+	vec_for_each(mobility, &functions)
+		if (mobility->may_move)
+			vec_find(&plan->funcs, mobility->addr)->mobility = *mobility;
+}
+
 void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile)
 {
 	*plan = (struct plan){ .profile = profile };
@@ -172,6 +188,8 @@ void plan_init(struct plan *plan, const struct object *kernel, const struct prof
 	skip_referred(plan, references_find, SKIP_REFERENCED);
 	skip_indirect_jumps(plan);
 	skip_referred(plan, computed_addresses_find, SKIP_COMPUTED);
+	if (object_is_relocatable(kernel))
+		find_mobility(plan);
 }
 
 void plan_deinit(struct plan *plan)
@@ -179,6 +197,7 @@ void plan_deinit(struct plan *plan)
 	vec_for_each(planned, &plan->funcs)
 		planned_deinit(planned);
 	vec_free(&plan->funcs);
+	vec_free(&plan->entry_references);
 	func_profiles_deinit(&plan->bound);
 	safety_deinit(&plan->safety);
 }

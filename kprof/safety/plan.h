@@ -13,6 +13,7 @@ struct planned_func {
 	char *name;		     /* as BOLT knows it */
 	struct func_profile profile; /* under all of its names together */
 	uint64_t capacity_end;
+	struct mobility mobility;
 	uint32_t overflow;	 /* the bytes by which BOLT's order exceeded its capacity */
 	enum skip_reason reason; /* SKIP_NONE until a step finds one */
 };
@@ -24,6 +25,7 @@ struct plan {
 	func_profile_vec bound;		/* its edges have moved to @funcs */
 	VEC(struct planned_func) funcs; /* by address */
 	uint64_t weight;
+	relative_field_vec entry_references; /* in a relocatable file, those that lead to @funcs */
 };
 
 /* The functions that have one reason. */

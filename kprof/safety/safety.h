@@ -69,6 +69,37 @@ bool has_ftrace_site(const struct object *kernel, const struct symbol *function)
 /* SKIP_PROTECTED or SKIP_ASSEMBLY if the function must stay, whatever its code is. */
 enum skip_reason origin_skip_reason(const struct safety *safety, const struct symbol *function);
 
+/* mobility.c */
+
+/* How freely a function of a relocatable file may be placed. Zero means that it stays in place. */
+struct mobility {
+	uint64_t addr;	   /* of its entry */
+	uint64_t gap_addr; /* the end of the code before it */
+	uint64_t prefix; /* where the padding starts that has to move with it; @addr if none does */
+	uint32_t align;	 /* of its entry */
+	bool may_move;
+	bool may_split;
+};
+
+typedef VEC(struct mobility) mobility_vec;
+
+/* A 32-bit displacement with no relocation, which the assembler worked out within one section. */
+struct relative_field {
+	uint64_t addr, insn_end;
+	uint64_t target;
+};
+
+typedef VEC(struct relative_field) relative_field_vec;
+
+/* Applies the rules that look at the function and the code before it. */
+struct mobility mobility_of(const struct safety *safety, const struct symbol *function);
+/*
+ * Lists the fields that lead to the entry of one of the sorted @functions, and keeps in place each
+ * function that is reached in some way that could not follow it.
+ */
+void entry_references_find(const struct safety *safety, mobility_vec *functions,
+			   relative_field_vec *fields);
+
 /* patching.c: why the function must stay, because of how the kernel patches it. */
 enum skip_reason patching_skip_reason(const struct func *func);
 /* movable.c: that, or why its code, table entries or relocations cannot be moved. */

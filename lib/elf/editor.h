@@ -61,8 +61,6 @@ MUST_CHECK struct error *editor_finish(struct editor *editor);
 
 /* The rest is for relocatable files. */
 
-/* An address past all of the image's sections and symbols, for new code. */
-uint64_t editor_free_address(const struct editor *editor);
 /* Adds a section of code at @addr, and returns its index. */
 size_t editor_add_code(struct editor *editor, const char *name, uint64_t addr, uint64_t align,
 		       const void *data, size_t size);

@@ -320,6 +320,20 @@ struct range image_code_bounds(const struct image *image)
 	return bounds.end ? bounds : (struct range){ 0 };
 }
 
+uint64_t image_free_address(const struct image *image)
+{
+	const uint64_t page = 4096;
+	uint64_t end = 0;
+
+	vec_for_each(section, &image->sections)
+		if (section->flags & SHF_ALLOC)
+			end = MAX(end, section->addr + section->size);
+	vec_for_each(symbol, &image->symbols)
+		if (symbol->section == SHN_UNDEF)
+			end = MAX(end, symbol->addr + symbol->size);
+	return (end / page + 2) * page;
+}
+
 uint64_t image_code_address(const struct image *image, uint64_t offset)
 {
 	vec_for_each(segment, &image->segments)

@@ -90,6 +90,8 @@ bool image_is_data(const struct image *image, uint64_t addr);
 bool image_is_code(const struct image *image, uint64_t addr);
 /* From the first byte of code to just after the last. Empty if the file holds no code. */
 struct range image_code_bounds(const struct image *image);
+/* The start of a page well past all its sections and undefined symbols, for a new section. */
+uint64_t image_free_address(const struct image *image);
 /* The address of the code at this offset of the file, or 0. */
 uint64_t image_code_address(const struct image *image, uint64_t offset);
 

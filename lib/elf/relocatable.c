@@ -6,8 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define FREE_ADDRESS_ALIGN 4096
-
 static struct editor_relocs *relocs_of(struct editor *editor, size_t section)
 {
 	while (editor->relocs.len <= section)
@@ -76,19 +74,6 @@ void relocatable_deinit(struct editor *editor)
 	vec_free(&editor->relocs);
 	vec_free(&editor->symbols);
 	vec_free(&editor->section_symbols);
-}
-
-uint64_t editor_free_address(const struct editor *editor)
-{
-	uint64_t end = 0;
-
-	vec_for_each(header, &editor->headers)
-		if (header->sh_flags & SHF_ALLOC)
-			end = MAX(end, header->sh_addr + header->sh_size);
-	vec_for_each(symbol, &editor->symbols)
-		if (symbol->section == SHN_UNDEF)
-			end = MAX(end, symbol->addr + symbol->size);
-	return (end / FREE_ADDRESS_ALIGN + 2) * FREE_ADDRESS_ALIGN;
 }
 
 size_t editor_add_code(struct editor *editor, const char *name, uint64_t addr, uint64_t align,

@@ -10,7 +10,7 @@ static struct error *optimize_badly(char **argv)
 {
 	CLEANUP(optimize_deinit)
 	struct optimization opt = {
-		.options = { .vmlinux = argv[1], .profile = argv[2], .output = argv[3] },
+		.options = { .input = argv[1], .profile = argv[2], .output = argv[3] },
 	};
 
 	TRY(optimize_prepare(&opt));
