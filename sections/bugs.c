@@ -13,22 +13,37 @@ static const char *string_field(const struct image *image, const struct table *t
 	return image_string(image, entry + offset + load_s32(table_entry(table, index) + offset));
 }
 
-/* From Linux 6.19 entries have a format string, and flags last or before two bytes of padding. */
-static bool has_formats(const struct image *image)
+static bool is_source_file(const char *name)
 {
+	return name && !strchr(name, ' ') &&
+	       (ends_with(name, ".c") || ends_with(name, ".h") || ends_with(name, ".S") ||
+		ends_with(name, ".rs"));
+}
+
+/*
+ * From Linux 6.19 entries have a format string, and flags last or before two bytes of padding. A
+ * module need not use the static call that shows this. In its entries of 12 bytes, the string is
+ * either that format or the name of a source file.
+ */
+static bool has_format(const struct image *image, const struct table *table, size_t index)
+{
+	if (table->stride != 12)
+		return table->stride == 16;
+	if (image->type == ET_REL)
+		return !is_source_file(string_field(image, table, index, 4));
 	return image_symbol(image, "__SCT__WARN_trap");
 }
 
 /* With DEBUG_BUGVERBOSE, a file and a line come before the flags. */
-static bool is_verbose(const struct image *image, const struct table *table)
+static bool is_verbose(const struct image *image, const struct table *table, size_t index)
 {
-	return table->stride == 16 || (table->stride == 12 && !has_formats(image));
+	return table->stride == 16 || (table->stride == 12 && !has_format(image, table, index));
 }
 
 static unsigned int flags_of(const struct image *image, const struct table *table, size_t index)
 {
 	return load_u16(table_entry(table, index) + table->stride -
-			(is_verbose(image, table) ? 2 : 4));
+			(is_verbose(image, table, index) ? 2 : 4));
 }
 
 bool bug_is_warning(const struct image *image, const struct table *table, size_t index)
@@ -39,8 +54,7 @@ bool bug_is_warning(const struct image *image, const struct table *table, size_t
 /* A warning with arguments is a call that is handed its entry. Its site is only near that call. */
 static bool has_arguments(const struct image *image, const struct table *table, size_t index)
 {
-	return table->stride > 8 && has_formats(image) &&
-	       (flags_of(image, table, index) & BUGFLAG_ARGS);
+	return has_format(image, table, index) && (flags_of(image, table, index) & BUGFLAG_ARGS);
 }
 
 static void check(struct checker *checker, const struct table *table, size_t index)
@@ -56,7 +70,7 @@ static char *details(const struct image *image, const struct table *table, size_
 {
 	const uint8_t *entry = table_entry(table, index);
 
-	if (!is_verbose(image, table))
+	if (!is_verbose(image, table, index))
 		return xasprintf("flags=%#x", flags_of(image, table, index));
 
 	const char *file = string_field(image, table, index, table->stride - 8);

@@ -2,12 +2,14 @@
 #include "sections/checker.h"
 
 void checker_init(struct checker *checker, const struct symtab *symtab, const table_vec *tables,
-		  findings *list)
+		  const reloc_vec *relocs, findings *list)
 {
 	const struct table *alternatives = &tables->at[TABLE_ALTERNATIVES];
 	uint64_t furthest = 0;
 
-	*checker = (struct checker){ .image = symtab->image, .symtab = symtab, .findings = list };
+	*checker = (struct checker){
+		.image = symtab->image, .symtab = symtab, .relocs = relocs, .findings = list
+	};
 	for (size_t i = 0; i < alternatives->count; i++) {
 		uint64_t site = table_get(alternatives, i, FIELD_SITE);
 
@@ -64,6 +66,17 @@ bool checker_decode(struct checker *checker, uint64_t addr, struct insn *insn)
 
 	return section && insn_decode(section->data + (addr - section->addr),
 				      section->addr + section->size - addr, addr, insn);
+}
+
+const struct symbol *checker_import(const struct checker *checker, uint64_t addr)
+{
+	const struct reloc *reloc = vec_find(checker->relocs, addr);
+	const struct symbol *symbol = reloc ? &checker->image->symbols.at[reloc->symbol] : NULL;
+
+	return checker->image->type == ET_REL && symbol && symbol->section == SHN_UNDEF &&
+			       *symbol->name ?
+		       symbol :
+		       NULL;
 }
 
 bool checker_in_alternative(const struct checker *checker, uint64_t addr)

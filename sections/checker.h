@@ -4,12 +4,14 @@
 
 #include "arch/x86/switch_table.h"
 #include "lib/base/findings.h"
+#include "lib/elf/relocs.h"
 #include "sections/sites.h"
 #include "sections/sweep.h"
 
 struct checker {
 	const struct image *image;
 	const struct symtab *symtab;
+	const reloc_vec *relocs;
 	struct sweep sweep;
 	range_vec alternatives; /* by address; each end is the furthest so far */
 	findings *findings;
@@ -23,10 +25,13 @@ struct checker {
 };
 
 void checker_init(struct checker *checker, const struct symtab *symtab, const table_vec *tables,
-		  findings *list);
+		  const reloc_vec *relocs, findings *list);
 void checker_deinit(struct checker *checker);
 
 void check_table(struct checker *checker, const struct table *table);
+
+/* Applies the module loader's rules to the relocations of a placed module. */
+void check_relocations(struct checker *checker);
 
 typedef VEC(struct switch_table) switch_table_vec;
 
@@ -43,6 +48,8 @@ PRINTF(3, 4) void entry_error(struct checker *checker, const char *fault, const 
 void entry_unchecked(struct checker *checker);
 
 bool checker_decode(struct checker *checker, uint64_t addr, struct insn *insn);
+/* The undefined symbol that the field at @addr refers to, or NULL. Only a module has any. */
+const struct symbol *checker_import(const struct checker *checker, uint64_t addr);
 bool checker_in_alternative(const struct checker *checker, uint64_t addr);
 /* Whether the bytes decode into instructions that end exactly at their end. */
 bool checker_is_whole(struct checker *checker, uint64_t addr, size_t size);

@@ -2,11 +2,29 @@
 /* Static calls: direct calls whose target the kernel rewrites. */
 #include "sections/types.h"
 
+#define KEY_OFFSET 4
+
 /* Bit 0 marks a tail call, and bit 1 init code. */
 static uint64_t key_with_flags(const struct table *table, size_t index)
 {
-	return table_field_addr(table, index, FIELD_SITE) + 4 +
-	       load_s32(table_entry(table, index) + 4);
+	return table_field_addr(table, index, FIELD_SITE) + KEY_OFFSET +
+	       load_s32(table_entry(table, index) + KEY_OFFSET);
+}
+
+/*
+ * A module names the trampoline in place of a key that the kernel does not export, and
+ * static_call_add_module() in kernel/static_call_inline.c then looks the key up.
+ */
+static bool has_key(const struct checker *checker, const struct table *table, size_t index)
+{
+	uint64_t key = key_with_flags(table, index);
+	const struct symbol *import =
+		checker_import(checker, table_field_addr(table, index, FIELD_SITE) + KEY_OFFSET);
+
+	if (!import)
+		return image_is_data(checker->image, key) && !(key & 4);
+	return (key & ~3ULL) == import->addr && (starts_with(import->name, "__SCK__") ||
+						 thunk_named(import->name) == THUNK_STATIC_CALL);
 }
 
 static void check(struct checker *checker, const struct table *table, size_t index)
@@ -14,7 +32,7 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 	uint64_t key = key_with_flags(table, index);
 	struct insn insn;
 
-	if (!image_is_data(checker->image, key) || key & 4)
+	if (!has_key(checker, table, index))
 		entry_error(checker, "key", "its key is not a variable");
 	if (!site_insn(checker, &insn))
 		return;

@@ -2,11 +2,13 @@
 /* Static keys: sites that the kernel switches between a NOP and a jump. */
 #include "sections/types.h"
 
+#define KEY_OFFSET 8
+
 /* Bit 0 is the branch's sense, and bit 1 marks init code. */
 static uint64_t key_with_flags(const struct table *table, size_t index)
 {
-	return table_field_addr(table, index, FIELD_SITE) + 8 +
-	       load_u64(table_entry(table, index) + 8);
+	return table_field_addr(table, index, FIELD_SITE) + KEY_OFFSET +
+	       load_u64(table_entry(table, index) + KEY_OFFSET);
 }
 
 bool static_keys_have_short_sites(const struct table *table, const struct image *image)
@@ -29,7 +31,8 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 		 key = key_with_flags(table, index) & ~3ULL;
 	struct insn insn;
 
-	if (!image_is_data(checker->image, key) || key % 4)
+	if (!image_is_data(checker->image, key) &&
+	    !checker_import(checker, table_field_addr(table, index, FIELD_SITE) + KEY_OFFSET))
 		entry_error(checker, "key", "its key is not a variable");
 	check_boundary(checker, target, "target");
 	if (!site_insn(checker, &insn))

@@ -22,7 +22,29 @@ static struct error *plan_profile(struct audit *audit)
 	return NULL;
 }
 
-struct error *audit_run(struct audit *audit)
+static struct error *audit_file(struct audit *audit)
+{
+	if (audit->options.profile)
+		TRY(plan_profile(audit));
+	TRY(note_from_image(&audit->note, &audit->kernel.image));
+	check_tables(&audit->check, &audit->kernel);
+	return NULL;
+}
+
+/* llvm-bolt cannot read a relocatable file, so there is nothing to predict. */
+static struct error *audit_module(struct audit *audit)
+{
+	if (audit->options.skip_list)
+		return error_remedy(
+			error_failed("%s: llvm-bolt cannot read a module, so it needs no skip list",
+				     audit->options.vmlinux),
+			"leave out --skip-funcs-file; `kprof optimize` takes modules");
+	TRY(audit_file(audit));
+	check_module(&audit->check, &audit->kernel);
+	return NULL;
+}
+
+static struct error *audit_vmlinux(struct audit *audit)
 {
 	const struct audit_options *options = &audit->options;
 	struct error *no_bolt = bolt_find(&audit->bolt, options->llvm_bolt);
@@ -33,14 +55,16 @@ struct error *audit_run(struct audit *audit)
 	if (no_bolt)
 		bolt_deinit(&audit->bolt);
 	error_free(no_bolt);
-	if (options->profile)
-		TRY(plan_profile(audit));
-	TRY(note_from_image(&audit->note, &audit->kernel.image));
-	check_tables(&audit->check, &audit->kernel);
+	TRY(audit_file(audit));
 	predict_bolt(&audit->check.findings, &audit->kernel, &audit->bolt, plan);
 	if (!options->skip_list)
 		return NULL;
 	return skip_list_write(&audit->kernel, plan, options->skip_list, &audit->skip_list_length);
+}
+
+struct error *audit_run(struct audit *audit)
+{
+	return object_is_relocatable(&audit->kernel) ? audit_module(audit) : audit_vmlinux(audit);
 }
 
 struct error *audit_verdict(const struct audit *audit)

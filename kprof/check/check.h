@@ -27,6 +27,7 @@ struct check {
 };
 
 void check_tables(struct check *check, const struct object *kernel);
+void check_module(struct check *check, const struct object *module);
 void check_deinit(struct check *check);
 
 /* A table decoded. */

@@ -24,7 +24,7 @@ static struct error *dump_switch_tables(struct dump *dump, const struct object *
 	CLEANUP(checker_deinit) struct checker checker = { 0 };
 	AUTO_VEC switch_table_vec tables = { 0 };
 
-	checker_init(&checker, &kernel->symtab, &kernel->tables, NULL);
+	checker_init(&checker, &kernel->symtab, &kernel->tables, &kernel->relocs, NULL);
 	switch_tables_find(&checker, &tables);
 	dump->fields[0] = "jump";
 	dump->fields[1] = "case";

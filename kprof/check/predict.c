@@ -13,8 +13,7 @@ static void predict_program(findings *list, const struct object *kernel, const s
 		findings_warn(list, "bolt.too-old", 0, "BOLT %s is too old for kernels",
 			      bolt->version)
 			->remedy = BOLT_INSTALL_REMEDY;
-	if (object_is_relocatable(kernel) ||
-	    image_symbol(&kernel->image, "linux_banner")->bind != STB_LOCAL)
+	if (image_symbol(&kernel->image, "linux_banner")->bind != STB_LOCAL)
 		return;
 
 	/* BOLT 19 does not look for the banner, and 22 finds a local one. */

@@ -125,16 +125,31 @@ static void scan_switch_tables(struct table_scan *scan)
 	add_report(scan, report, tables.len);
 }
 
+static void scan_relocations(struct table_scan *scan)
+{
+	size_t count = scan->kernel->relocs.len;
+
+	check_relocations(&scan->checker);
+	add_report(scan,
+		   (struct table_report){ .name = "relocations",
+					  .entries = count,
+					  .entry_size = count ? sizeof(Elf64_Rela) : 0 },
+		   count);
+}
+
 void check_tables(struct check *check, const struct object *kernel)
 {
 	struct table_scan scan = { .check = check,
 				   .kernel = kernel,
 				   .reported = check->findings.len };
 
-	checker_init(&scan.checker, &kernel->symtab, &kernel->tables, &check->findings);
+	checker_init(&scan.checker, &kernel->symtab, &kernel->tables, &kernel->relocs,
+		     &check->findings);
 	vec_for_each(function, &kernel->symtab.functions)
 		if (objtool_processed(kernel, function))
 			find_unlisted(&scan, function);
+	if (object_is_relocatable(kernel))
+		scan_relocations(&scan);
 	scan_orc(&scan);
 	vec_for_each(table, &kernel->tables)
 		scan_table(&scan, table);

@@ -56,8 +56,13 @@ static void relocate(const struct image *image, const struct section *section, E
 
 	uint64_t value = image->symbols.at[ELF64_R_SYM(rela.r_info)].addr + rela.r_addend -
 			 (reloc_is_relative(&reloc) ? section->addr + rela.r_offset : 0);
+	uint8_t *field = (uint8_t *)section->data + rela.r_offset;
+	uint64_t before = 0;
 
-	memcpy((uint8_t *)section->data + rela.r_offset, &value, width);
+	/* A sound field holds zero. Adding to it keeps any other value visible to the checks. */
+	memcpy(&before, field, width);
+	value += before;
+	memcpy(field, &value, width);
 }
 
 /*
@@ -106,7 +111,8 @@ struct error *module_place(struct image *image, enum placement placement)
 	if (!place_sections(image, true, gap, &size) || !place_sections(image, false, gap, &size))
 		return error_failed("%s: its sections take more than the limit of %" PRIu64 " MiB",
 				    image->path, MODULE_MAX_BYTES >> 20);
-	place_symbols(image, MODULE_BASE + size + IMPORT_SIZE);
+	/* Imports are aligned, since some tables keep flags in the low bits of a key's address. */
+	place_symbols(image, MODULE_BASE + (size / IMPORT_SIZE + 2) * IMPORT_SIZE);
 	if (image->machine == EM_X86_64 && image->is_64bit)
 		relocate_all(image);
 	return NULL;

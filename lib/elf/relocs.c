@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/elf/relocs.h"
 
-static const struct section *relocated_by(const struct image *image, const struct section *section)
+const struct section *section_relocated_by(const struct image *image, const struct section *section)
 {
 	if (section->type != SHT_RELA || section->info >= image->sections.len ||
 	    !(image->sections.at[section->info].flags & SHF_ALLOC))
@@ -39,7 +39,7 @@ struct error *relocs_append(reloc_vec *relocs, const struct image *image,
 struct error *relocs_read(reloc_vec *relocs, const struct image *image)
 {
 	vec_for_each(section, &image->sections)
-		if (relocated_by(image, section))
+		if (section_relocated_by(image, section))
 			TRY(relocs_append(relocs, image, section));
 	vec_sort_by_key(relocs);
 	return NULL;
@@ -48,7 +48,7 @@ struct error *relocs_read(reloc_vec *relocs, const struct image *image)
 bool section_has_relocs(const struct image *image, const struct section *section)
 {
 	vec_for_each(other, &image->sections)
-		if (other->size && section && relocated_by(image, other) == section)
+		if (other->size && section && section_relocated_by(image, other) == section)
 			return true;
 	return false;
 }

@@ -35,6 +35,9 @@ static inline void rela_append(rela_vec *entries, const struct section *table)
 		vec_append(entries, table->data, rela_count(table));
 }
 
+/* The loaded section that the entries of @section apply to; NULL for any other section. */
+const struct section *section_relocated_by(const struct image *image,
+					   const struct section *section);
 /* Appends the entries of @table, an SHT_RELA section whose sh_info is a valid index. */
 MUST_CHECK struct error *relocs_append(reloc_vec *relocs, const struct image *image,
 				       const struct section *table);

@@ -251,7 +251,7 @@ int main(int argc, char **argv)
 	if (argc != 4)
 		return 2;
 	must(kernel_open(&kernel, argv[1]));
-	checker_init(&subject.checker, &kernel.symtab, &kernel.tables, NULL);
+	checker_init(&subject.checker, &kernel.symtab, &kernel.tables, &kernel.relocs, NULL);
 	switch_tables_find(&subject.checker, &switches);
 	subject.mutants.random = strtoull(argv[2], NULL, 0);
 	start_mutant(&subject.mutants);
