@@ -188,7 +188,7 @@ static struct error *clear_relocated_fields(struct editor *editor)
 }
 
 /* Its addresses are relocations too, so that they stay right wherever the sections are put. */
-static struct error *store_map(struct editor *editor, const struct addr_map *map)
+struct error *relink_store_map(struct editor *editor, const struct addr_map *map)
 {
 	AUTO_VEC byte_vec bytes = { 0 };
 	AUTO_VEC u64_vec fields = { 0 };
@@ -224,5 +224,5 @@ struct error *relink_apply(struct editor *editor, const struct plan *plan,
 	TRY(relink_unwind(editor, &kernel->orc, rewrites, map));
 	TRY(clear_relocated_fields(editor));
 	renew_build_id(editor, rewrites);
-	return store_map(editor, map);
+	return relink_store_map(editor, map);
 }

@@ -111,6 +111,8 @@ struct hot_text hot_text_pack(rewrite_vec *rewrites, uint64_t addr);
 MUST_CHECK struct error *relink_apply(struct editor *editor, const struct plan *plan,
 				      const rewrite_vec *rewrites, const struct addr_map *map,
 				      struct hot_text hot_text);
+/* Its last step, which adds the code map. */
+MUST_CHECK struct error *relink_store_map(struct editor *editor, const struct addr_map *map);
 /* relink_unwind.c: makes its ORC table anew, at any size. */
 MUST_CHECK struct error *relink_unwind(struct editor *editor, const struct orc_table *orc,
 				       const rewrite_vec *rewrites, const struct addr_map *map);

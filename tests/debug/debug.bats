@@ -4,36 +4,12 @@
 
 load ../support/common
 load ../support/kernel
-
-export BUILD
-TOOLS=$BUILD/tests/tools
+load judges
 
 # program COMPILER [FLAG...]: builds `before`.
 program() {
 	need "$1" llvm-symbolizer
 	"$ROOT/tests/fixtures/debug/build" before "$@"
-}
-
-shuffle() {
-	"$TOOLS/shuffle_code" before after "$@"
-}
-
-ask_libdw() {
-	"$TOOLS/moved_instructions" before after >pairs && "$TOOLS/compare_debug" before after <pairs
-}
-
-# answered QUESTION...: the last `run ask_libdw` had answers to compare for each.
-answered() {
-	local question
-	for question; do
-		grep -q "^$question [1-9]" <<<"$output" || same "answers about $question" none
-	done
-}
-
-every_stack_is_kept() {
-	run -0 "$ROOT/tests/debug/compare-lines" before after
-	[[ $output =~ ^([0-9]+)\ moved ]]
-	says "${BASH_REMATCH[1]} their line and inline stack"
 }
 
 follows() {
@@ -43,7 +19,7 @@ follows() {
 		shuffle $seed
 		run -0 ask_libdw
 	done
-	answered unit line scopes variables frame returns entries
+	answered unit line scopes variables frame returns entries strings
 	every_stack_is_kept
 	run -0 readelf --debug-dump=info,abbrev,line,frames,aranges after
 	[[ $output != *Warning* ]]

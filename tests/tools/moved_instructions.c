@@ -5,9 +5,13 @@
  *
  * The stored code map proposes the pairs, and both files are disassembled to confirm each one.
  * Nothing of kprof/debug/ is used.
+ *
+ * For relocatable files, both columns use the addresses that module_place() gives to the sections
+ * of AFTER. A section has the same index in both files.
  */
 #include "arch/x86/insn.h"
 #include "kprof/object/addr_map.h"
+#include "kprof/object/placement.h"
 #include "tests/tools/mutants.h"
 
 static struct insn decode(const struct image *image, uint64_t addr)
@@ -21,12 +25,25 @@ static struct insn decode(const struct image *image, uint64_t addr)
 	return insn;
 }
 
-static bool is_same(const struct insn *old, const struct insn *new, enum move_kind kind)
+/* How many bytes must match: not a displacement, nor an immediate that points to a function. */
+static size_t stable_length(const struct image *before, const struct insn *old)
+{
+	size_t opcode = old->len - sizeof(int32_t);
+
+	if (old->rip_relative)
+		return old->disp_at;
+	if (old->len > sizeof(int32_t) && image_is_code(before, load_s32(old->bytes + opcode)))
+		return opcode;
+	return old->len;
+}
+
+static bool is_same(const struct image *before, const struct insn *old, const struct insn *new,
+		    enum move_kind kind)
 {
 	if (kind != MOVE_COPY || insn_is_direct_branch(old))
 		return old->kind == new->kind;
 	return old->bytes && new->bytes && old->len == new->len &&
-	       !memcmp(old->bytes, new->bytes, old->rip_relative ? old->disp_at : old->len);
+	       !memcmp(old->bytes, new->bytes, stable_length(before, old));
 }
 
 static void print_move(const struct image *before, const struct image *after,
@@ -37,7 +54,7 @@ static void print_move(const struct image *before, const struct image *after,
 		struct insn new = decode(after, move->new_addr + at);
 		bool added = move->kind == MOVE_ADDED;
 
-		if (added ? new.kind != INSN_JUMP : !is_same(&old, &new, move->kind))
+		if (added ? new.kind != INSN_JUMP : !is_same(before, &old, &new, move->kind))
 			must(error_failed("0x%" PRIx64 " is not the instruction from 0x%" PRIx64,
 					  new.addr, old.addr));
 		printf("0x%" PRIx64 " 0x%" PRIx64 " %d %d\n", old.addr, new.addr,
@@ -46,18 +63,32 @@ static void print_move(const struct image *before, const struct image *after,
 	}
 }
 
+/* The code is not relocated, so its relocated fields are zero in both files. */
+static void place_like(struct image *image, const struct image *placed)
+{
+	for (size_t i = 0; i < MIN(image->sections.len, placed->sections.len); i++)
+		image->sections.at[i].addr = placed->sections.at[i].addr;
+}
+
 int main(int argc, char **argv)
 {
 	CLEANUP(image_close) struct image before = { 0 };
 	CLEANUP(image_close) struct image after = { 0 };
+	CLEANUP(image_close) struct image placed = { 0 };
 	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
 
 	if (argc != 3)
 		must(error_failed("usage: moved_instructions BEFORE AFTER"));
 	must(image_open(&before, argv[1]));
 	must(image_open(&after, argv[2]));
+	must(image_open(&placed, argv[2]));
+	if (placed.type == ET_REL) {
+		must(module_place(&placed, PLACE_APART));
+		place_like(&before, &placed);
+		place_like(&after, &placed);
+	}
 
-	const struct section *section = image_section(&after, CODE_MAP_SECTION);
+	const struct section *section = image_section(&placed, CODE_MAP_SECTION);
 
 	must(section ? addr_map_decode(&map, section->data, section->size) :
 		       error_failed("%s: no code map", argv[2]));
