@@ -61,9 +61,9 @@ endif
 patches:
 	$(Q)patches/generate
 
-# O may come from the environment, where it can name a kernel's build folder.
+# O may come from the environment, where it can name a kernel's build directory.
 clean:
-	$(if $(wildcard $(O)/Makefile),$(error $(O): has a Makefile, so it is not kprof's build folder))
+	$(if $(wildcard $(O)/Makefile),$(error $(O): has a Makefile, so it is not kprof's build directory))
 	rm -rf $(addprefix $(O)/,fuzz kprof libkprof.a man obj packages sanitized tests tidy vm)
 	[ ! -d $(O) ] || rmdir --ignore-fail-on-non-empty $(O)
 
@@ -80,10 +80,11 @@ help:
 	@echo 'make man              write the man pages to $(O)/man'
 	@echo 'make patches          bring patches/ up to date with Kconfig.prof and kbuild/'
 	@echo 'make test             run the tests under ASan and UBSan'
+	@echo 'make test-quick       run those that need no kernel and take under two minutes together'
 	@echo 'make test-kernels     build, optimise and test real kernels: slow, and cached'
 	@echo 'make test-packages    build the packages, and test the patches on KERNEL_TREE=DIR'
 	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
-	@echo 'make accuracy         judge a profile with llvm-bolt and against perf2bolt'
+	@echo 'make accuracy         test a profile with llvm-bolt and against perf2bolt'
 	@echo 'make fuzz             run fuzz-differential, then libFuzzer on each parser for ten minutes'
 	@echo 'make fuzz-differential'
 	@echo '                      run 100,000 generated functions before and after optimising them'

@@ -56,7 +56,10 @@ struct orc_state orc_decode(enum orc_format format, uint64_t state)
 	return decoded;
 }
 
-/* Most states are ordinary call frames, which each format writes differently, bar two. */
+/*
+ * Most states are ordinary call frames, and the formats write those differently. The two oldest do
+ * not, and then either will do.
+ */
 static enum orc_format format_that_fits(const struct orc_table *table)
 {
 	enum orc_format best = ORC_FORMAT_6_4;

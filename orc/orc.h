@@ -39,7 +39,7 @@ void orc_append(orc_vec *entries, uint64_t addr, uint64_t state);
 
 /*
  * Fills copies of both of @table's arrays from @entries, which must not be more than it has. The
- * last entry is repeated to fill the room.
+ * last entry is repeated to fill the arrays.
  */
 void orc_encode(const struct orc_table *table, const orc_vec *entries, uint8_t *ips,
 		uint8_t *states);

@@ -6,7 +6,7 @@ UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/*/*_test.c))
 TEST_TOOLS := $(patsubst %.c,$(O)/%,$(wildcard tests/tools/*.c))
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: test test-programs lint format
+.PHONY: test test-quick test-programs lint format
 
 $(UNIT_TESTS): TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka)
 $(UNIT_TESTS) $(TEST_TOOLS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
@@ -21,6 +21,15 @@ test: | $(AFTER_DEPS)
 	$(Q)$(MAKE) --no-print-directory O=$(O)/sanitized CFLAGS='-O1 -g -Werror $(SANITIZE)' \
 		test-programs
 	$(Q)tests/run $(if $(EXPECTED_SKIPS),--expected-skips $(EXPECTED_SKIPS)) $(O)/sanitized $(TESTS)
+
+# The tests that need no kernel, no emulator and no browser, and that take seconds each.
+QUICK_TESTS := $(wildcard tests/*/*_test.c) $(addprefix tests/,cli/project.bats check/check.bats \
+	convert/convert.bats kaslr/slide.bats object/note.bats object/released.bats \
+	optimize/optimize.bats profile/merge.bats report/report.bats retarget/retarget.bats \
+	rewrite/module.bats safety/safety.bats verify/verify.bats)
+
+test-quick: test-programs
+	$(Q)tests/run $(O) $(QUICK_TESTS)
 
 C_FILES = $(shell find arch kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \

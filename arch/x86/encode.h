@@ -21,7 +21,7 @@ void encode_nop(uint8_t *code, size_t length);
 bool is_static_key_form(const struct insn *insn);
 
 /*
- * Writes @size bytes of code that carry @number and that BOLT will not remove, as it would NOPs.
+ * Writes @size bytes of code that hold @number and that BOLT will not remove, as it would NOPs.
  * filler_number() reads the number back, and is false for all but the first instruction.
  */
 #define NUMBERED_FILLER_MIN 5

@@ -7,7 +7,7 @@
 static const char help[] =
 	"usage: kprof convert BINARY -p RECORDING... -o PROFILE [OPTION...]\n\n"
 	"Turns perf recordings of a kernel, program or library into a profile for BOLT.\n\n"
-	"  -p, --perfdata RECORDING  a file, a --threads folder, or - for standard input; may repeat\n"
+	"  -p, --perfdata RECORDING  a file, a --threads directory, or - for standard input; may repeat\n"
 	"  -o, --output PROFILE      also writes PROFILE.meta; - is standard output\n"
 	"  -j, --jobs N              threads (default: one for each CPU, at most 32)\n"
 	"      --kallsyms FILE       take the KASLR slide from this copy of /proc/kallsyms\n"

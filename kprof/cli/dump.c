@@ -6,7 +6,7 @@
 static const char help[] =
 	"usage: kprof dump -p RECORDING [--stats] [--json]\n\n"
 	"Prints each branch of a perf recording as object + offset.\n\n"
-	"  -p, --perfdata RECORDING  a file, a --threads folder, or - for standard input\n"
+	"  -p, --perfdata RECORDING  a file, a --threads directory, or - for standard input\n"
 	"      --stats               print totals instead\n"
 	"      --json                print JSON\n";
 

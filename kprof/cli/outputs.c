@@ -26,17 +26,17 @@ void files_write_profile(struct file_set *files, const char *path)
 /* `perf record --threads` writes "data", and a "data.N" for each thread. */
 static void add_thread_files(struct file_set *files, const char *path)
 {
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 
-	if (!folder)
+	if (!directory)
 		return;
-	for (struct dirent *entry; (entry = readdir(folder));) {
+	for (struct dirent *entry; (entry = readdir(directory));) {
 		const char *name = entry->d_name;
 
 		if (starts_with(name, "data") && !name[4 + strspn(name + 4, ".0123456789")])
 			vec_push(&files->inputs, xasprintf("%s/%s", path, name));
 	}
-	closedir(folder);
+	closedir(directory);
 }
 
 void files_read_recording(struct file_set *files, const char *path)
@@ -50,12 +50,12 @@ void files_read_recording(struct file_set *files, const char *path)
 		return;
 	}
 
-	AUTO_FREE char *folder = path_folder(path);
+	AUTO_FREE char *directory = path_directory(path);
 
 	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
 		add_thread_files(files, path);
 	else if (strcmp(basename(path), "data") == 0)
-		add_thread_files(files, folder);
+		add_thread_files(files, directory);
 	else
 		file_set_input(files, path);
 	vec_push(&files->inputs, xasprintf("%s.kallsyms", path));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Shrinks an order to the function's capacity, by moving runs of blocks. Each excess byte has a
- * price that starts low and rises, so code that never ran is packed first, and hot fall-throughs
+ * price that starts low and rises, so code that never ran is shrunk first, and hot fall-throughs
  * are given up last. The search uses integers and a fixed seed, so its result depends only on the
  * function and its profile.
  */

@@ -60,7 +60,7 @@ static void add_func(moved_range_vec *ranges, const struct addr_map *map,
 
 	if (begin < old_end)
 		add_moved(ranges, map, MAX(begin, func->addr), MIN(end, old_end));
-	/* This keeps a range over many functions, such as a compilation unit's, in one piece. */
+	/* This keeps a range over many functions, such as a compilation unit's, contiguous. */
 	if (func->hot.addr == func->addr && begin <= func->addr && end > old_end)
 		add_unmoved(ranges, func->hot.end, old_end, MOVED_PADDING);
 }

@@ -10,7 +10,7 @@
 #define RELOCATIONS_REMEDY                                                                         \
 	"`make kernel-bolt KERNEL=DIR` gets them by itself. By hand: from Linux 6.15 use "         \
 	"vmlinux.unstripped; before that, `rm .vmlinux.cmd && make cmd_strip_relocs= vmlinux` in " \
-	"the build folder. The kernel needs CONFIG_RANDOMIZE_BASE to have them at all"
+	"the build directory. The kernel needs CONFIG_RANDOMIZE_BASE to have them at all"
 
 /* Fails for any other kind of file, and says what it is. Needs object_close() either way. */
 MUST_CHECK struct error *kernel_open(struct object *kernel, const char *path);

@@ -314,7 +314,7 @@ static void collect_thread(struct merge_thread *thread, struct fdata *sum, struc
 
 /*
  * Scaling changes counts but adds no samples. So for each function whose weight has changed, the
- * meta file keeps the original one, by which `kprof report` judges how well it was sampled.
+ * meta file keeps the original one, by which `kprof report` estimates how well it was sampled.
  */
 static void note_scaling(struct profile *sum, const struct weights *recorded)
 {

@@ -46,7 +46,7 @@ struct error *profile_require_target(const struct object *binary)
 	if (code.addr < LOCATION_FIRST_ADDRESS ||
 	    code.end - profile_code_base(binary) > CODE_SPAN_MAX)
 		return error_failed(
-			"%s: its code starts at address 0 or spans more than the limit of 2 GiB",
+			"%s: its code starts at address 0 or covers more than the limit of 2 GiB",
 			image->path);
 	return NULL;
 }

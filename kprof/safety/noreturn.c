@@ -84,7 +84,8 @@ static bool add_end(struct noreturn_search *search, const struct func *func)
 	if (last->kind != INSN_CALL && last->kind != INSN_UD)
 		return false;
 
-	/* exc_int3() in arch/x86/kernel/traps.c dies on a stray int3, so none follows a return. */
+	/* exc_int3() in arch/x86/kernel/traps.c dies on an unexpected int3, so a call before one
+	 * never returns. */
 	const uint8_t *next = image_bytes(&func->object->image, insn_end(last), 1);
 
 	if (next && *next == OPCODE_INT3)

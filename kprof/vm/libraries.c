@@ -233,7 +233,7 @@ static size_t token_length(const char *text, const char *name)
 static void expand(text_vec *paths, const char *done, const char *rest,
 		   const struct elf_object *owner, int tokens_left)
 {
-	AUTO_FREE char *origin = path_folder(owner->path);
+	AUTO_FREE char *origin = path_directory(owner->path);
 	const char *const values[][2] = {
 		{ "ORIGIN", origin },
 		{ "LIB", "lib/x86_64-linux-gnu" },
@@ -387,7 +387,7 @@ static void use_musl_directories(struct library_search *search)
 static void use_glibc_directories(struct library_search *search, const char *interpreter)
 {
 	AUTO_FREE char *resolved = interpreter ? realpath(interpreter, NULL) : NULL;
-	AUTO_FREE char *directory = resolved ? path_folder(resolved) : NULL;
+	AUTO_FREE char *directory = resolved ? path_directory(resolved) : NULL;
 
 	search->system_directories = directory ? xasprintf("%s:" SYSTEM_DIRECTORIES, directory) :
 						 xstrdup(SYSTEM_DIRECTORIES);

@@ -63,7 +63,7 @@ bool output_is_stdout(const char *path)
 {
 	CLEANUP(target_deinit) struct target target = target_of(path);
 
-	/* Sharing a terminal or /dev/null with standard output spoils nothing, nor does 2>&1. */
+	/* It does no harm to share a terminal or /dev/null with standard output, or to use 2>&1. */
 	return target.fd == STDOUT_FILENO ||
 	       (target.fd > STDERR_FILENO && is_open_as(&target, STDOUT_FILENO) &&
 		!S_ISCHR(target.status.st_mode));
@@ -83,12 +83,15 @@ static int open_direct(const struct target *target)
 	/* A descriptor that closes on exec was not inherited, so it is one of kprof's own. */
 	if (fcntl(target->fd, F_GETFD) != 0 || (fcntl(target->fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
 		return fail_with(EBADF);
-	/* A copy shares the offset, so the text lands between what others write there. */
+	/*
+	 * A duplicate descriptor shares the file offset, so we do not overwrite what others write
+	 * there.
+	 */
 	return fcntl(target->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-/* The errno that the final rename() is bound to give, or 0. */
-static int rename_obstacle(const struct target *target, const char *folder)
+/* The errno with which the final rename() would fail, or 0. */
+static int rename_errno(const struct target *target, const char *directory)
 {
 	struct stat parent;
 	struct statx file;
@@ -96,7 +99,7 @@ static int rename_obstacle(const struct target *target, const char *folder)
 
 	if (target->code)
 		return target->code == ENOENT && *target->path ? 0 : target->code;
-	if (stat(folder, &parent) == 0 && (parent.st_mode & S_ISVTX) && user != 0 &&
+	if (stat(directory, &parent) == 0 && (parent.st_mode & S_ISVTX) && user != 0 &&
 	    user != parent.st_uid && user != target->status.st_uid)
 		return EPERM;
 	if (statx(AT_FDCWD, target->path, 0, 0, &file) < 0)
@@ -113,7 +116,7 @@ static void keep_permissions(int fd, const struct target *old)
 	ssize_t acl_size = getxattr(old->path, ACL_ATTRIBUTE, acl, XATTR_SIZE_MAX);
 	mode_t mode = old->status.st_mode & ACCESSPERMS;
 
-	/* If the group changes, the new one gets no more than everybody had. */
+	/* If the group changes, the new group gets only the permissions that all users had. */
 	if (fchown(fd, old->status.st_uid, old->status.st_gid) < 0 &&
 	    fchown(fd, -1, old->status.st_gid) < 0)
 		mode &= ~S_IRWXG | (mode & S_IRWXO) << 3;
@@ -124,29 +127,29 @@ static void keep_permissions(int fd, const struct target *old)
 	fchmod(fd, mode);
 }
 
-/* It is hidden, so that a command that reads the whole folder passes it by. */
+/* The name is hidden, so that a command that reads the whole directory skips the file. */
 static char *temporary_name(const char *path)
 {
-	AUTO_FREE char *folder = path_folder(path);
+	AUTO_FREE char *directory = path_directory(path);
 	struct timespec now;
 
 	/* Processes in two containers can have the same id. */
 	clock_gettime(CLOCK_REALTIME, &now);
-	return xasprintf("%s/.kprof.%d.%lx.%lx.tmp", folder, getpid(), now.tv_sec, now.tv_nsec);
+	return xasprintf("%s/.kprof.%d.%lx.%lx.tmp", directory, getpid(), now.tv_sec, now.tv_nsec);
 }
 
 /* A file with no name leaves nothing behind when the program is killed. */
 static int open_replacement(struct output *output, const struct target *target, mode_t mode)
 {
-	AUTO_FREE char *folder = path_folder(target->path);
-	int code = rename_obstacle(target, folder), fd = -1;
+	AUTO_FREE char *directory = path_directory(target->path);
+	int code = rename_errno(target, directory), fd = -1;
 
 	if (code)
 		return fail_with(code);
 	if (!target->code)
 		mode = S_IRUSR | S_IWUSR;
 	if (access("/proc/self/fd", X_OK) == 0)
-		fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+		fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	if (fd < 0) {
 		output->temporary = temporary_name(target->path);
 		fd = open(output->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
@@ -292,7 +295,10 @@ struct error *output_lock(struct output_lock *lock, const char *path)
 			close(fd);
 			return error;
 		}
-		/* The last holder removed its file, so only a lock on the present one counts. */
+		/*
+		 * Each holder removes the lock file, so a lock counts only if its file is still
+		 * there.
+		 */
 		if (stat(name, &named) == 0 && same_inode(&held, &named)) {
 			*lock = (struct output_lock){ xstrdup(name), fd };
 			return NULL;

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-struct job {
+struct worker_thread {
 	void (*work)(void *context, unsigned int worker);
 	void *context;
 	unsigned int worker;
@@ -25,19 +25,19 @@ unsigned int parallel_default_jobs(unsigned int most)
 
 static void *run_job(void *argument)
 {
-	const struct job *job = argument;
+	const struct worker_thread *thread = argument;
 
-	job->work(job->context, job->worker);
+	thread->work(thread->context, thread->worker);
 	return NULL;
 }
 
 void parallel_run(unsigned int jobs, void (*work)(void *context, unsigned int worker),
 		  void *context)
 {
-	AUTO_FREE struct job *all = xcalloc(jobs, sizeof(*all));
+	AUTO_FREE struct worker_thread *all = xcalloc(jobs, sizeof(*all));
 
 	for (unsigned int i = 0; i < jobs; i++) {
-		all[i] = (struct job){ .work = work, .context = context, .worker = i };
+		all[i] = (struct worker_thread){ .work = work, .context = context, .worker = i };
 		all[i].started =
 			i > 0 && pthread_create(&all[i].thread, NULL, run_job, &all[i]) == 0;
 	}

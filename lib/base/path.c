@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* As in the kernel, where more give ELOOP. */
+/* The same limit as in the kernel, which fails with ELOOP after this many links. */
 #define MOST_LINKS 40
 
 bool same_file(const char *a, const char *b)
@@ -16,7 +16,7 @@ bool same_file(const char *a, const char *b)
 	return stat(a, &first) == 0 && stat(b, &second) == 0 && same_inode(&first, &second);
 }
 
-char *path_folder(const char *path)
+char *path_directory(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 
@@ -32,10 +32,10 @@ char *path_hidden(const char *path, const char *suffix)
 
 bool path_is_in_proc(const char *path)
 {
-	AUTO_FREE char *folder = path_folder(path);
+	AUTO_FREE char *directory = path_directory(path);
 	struct statfs system;
 
-	return statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+	return statfs(directory, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
 char *path_resolve(const char *path)
@@ -59,11 +59,11 @@ char *path_resolve(const char *path)
 
 int path_descriptor(const char *path)
 {
-	AUTO_FREE char *folder = path_folder(path);
+	AUTO_FREE char *directory = path_directory(path);
 	const char *name = basename(path);
 	size_t digits = strspn(name, "0123456789");
 
-	if (!digits || digits > 9 || name[digits] || !same_file(folder, "/proc/self/fd"))
+	if (!digits || digits > 9 || name[digits] || !same_file(directory, "/proc/self/fd"))
 		return -1;
 	return (int)strtol(name, NULL, 10);
 }

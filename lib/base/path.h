@@ -15,8 +15,8 @@ static inline bool same_inode(const struct stat *a, const struct stat *b)
 bool same_file(const char *a, const char *b);
 
 /* What precedes the last slash, or ".". */
-char *path_folder(const char *path);
-/* For FOLDER/NAME, FOLDER/.NAME and then @suffix. */
+char *path_directory(const char *path);
+/* Turns DIRECTORY/NAME into DIRECTORY/.NAME followed by @suffix. */
 char *path_hidden(const char *path, const char *suffix);
 /*
  * Follows the links in the last component, also to a file that does not exist yet. It stops at a

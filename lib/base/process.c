@@ -24,10 +24,10 @@ char *program_find(const char *name)
 		return is_executable(name) ? xstrdup(name) : NULL;
 
 	const char *search = getenv("PATH");
-	AUTO_FREE char *folders = xstrdup(search ? search : "/usr/bin:/bin");
+	AUTO_FREE char *directories = xstrdup(search ? search : "/usr/bin:/bin");
 
-	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-		char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+	for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
+		char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
 
 		if (is_executable(path))
 			return path;

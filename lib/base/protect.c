@@ -60,17 +60,17 @@ static bool collide(const char *a, const char *b)
 
 	AUTO_FREE char *first = path_resolve(a);
 	AUTO_FREE char *second = path_resolve(b);
-	AUTO_FREE char *first_folder = path_folder(first);
-	AUTO_FREE char *second_folder = path_folder(second);
+	AUTO_FREE char *first_directory = path_directory(first);
+	AUTO_FREE char *second_directory = path_directory(second);
 
 	return strcmp(basename(first), basename(second)) == 0 &&
-	       same_file(first_folder, second_folder);
+	       same_file(first_directory, second_directory);
 }
 
-static bool is_below(const char *file, const char *folder)
+static bool is_below(const char *file, const char *directory)
 {
 	AUTO_FREE char *inner = realpath(file, NULL);
-	AUTO_FREE char *outer = inner ? realpath(folder, NULL) : NULL;
+	AUTO_FREE char *outer = inner ? realpath(directory, NULL) : NULL;
 
 	return outer && starts_with(inner, outer) && inner[strlen(outer)] == '/';
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Keeps a command's outputs off its inputs and off each other. */
+/* Keeps a command's outputs from overwriting its inputs or each other. */
 #pragma once
 
 #include <sys/stat.h>
@@ -14,7 +14,7 @@ struct file_set {
 	const char *rewritten;
 };
 
-/* Both copy @path, and ignore NULL. A folder as input stands for every file that is below it. */
+/* Both copy @path, and ignore NULL. A directory as input stands for every file that is below it. */
 void file_set_input(struct file_set *files, const char *path);
 void file_set_output(struct file_set *files, const char *path);
 void file_set_deinit(struct file_set *files);

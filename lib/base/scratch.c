@@ -9,20 +9,23 @@
 
 #include "lib/base/process.h"
 
-static void remove_folder(const char *path)
+static void remove_directory(const char *path)
 {
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 
-	if (!folder)
+	if (!directory)
 		return;
-	for (struct dirent *entry; (entry = readdir(folder));)
-		unlinkat(dirfd(folder), entry->d_name, 0);
-	closedir(folder);
+	for (struct dirent *entry; (entry = readdir(directory));)
+		unlinkat(dirfd(directory), entry->d_name, 0);
+	closedir(directory);
 	rmdir(path);
 }
 
-/* A staged kernel is large, and Ctrl-C is the usual end of a long build. */
-static void start_janitor(struct scratch *scratch)
+/*
+ * Starts a process that removes the directory when kprof ends, since Ctrl-C often ends a long
+ * build.
+ */
+static void start_cleanup(struct scratch *scratch)
 {
 	int channel[2];
 	char byte;
@@ -33,18 +36,18 @@ static void start_janitor(struct scratch *scratch)
 	pid_t pid = fork();
 
 	if (pid == 0) {
-		/* Out of the terminal's reach, and holding none of the parent's files open. */
+		/* Leave the terminal's process group, and close the parent's files. */
 		setsid();
 		dup2(channel[0], 0);
 		closefrom(1);
 		if (TEMP_FAILURE_RETRY(read(0, &byte, 1)) == 0)
-			remove_folder(scratch->path);
+			remove_directory(scratch->path);
 		_exit(0);
 	}
 	close(channel[0]);
-	scratch->lifeline = channel[1];
+	scratch->cleanup_fd = channel[1];
 	if (pid > 0)
-		scratch->janitor = pid;
+		scratch->cleanup_pid = pid;
 	else
 		close(channel[1]);
 }
@@ -57,15 +60,15 @@ struct error *scratch_create(struct scratch *scratch)
 		parent = "/tmp";
 	*scratch = (struct scratch){ .path = xasprintf("%s/kprof.XXXXXX", parent) };
 	if (mkdtemp(scratch->path)) {
-		start_janitor(scratch);
+		start_cleanup(scratch);
 		return NULL;
 	}
 
-	struct error *error = error_errno("%s: cannot make a temporary folder", parent);
+	struct error *error = error_errno("%s: cannot make a temporary directory", parent);
 
 	free(scratch->path);
 	scratch->path = NULL;
-	return error_remedy(error, "set TMPDIR to a folder that you can write to");
+	return error_remedy(error, "set TMPDIR to a directory that you can write to");
 }
 
 char *scratch_path(const struct scratch *scratch, const char *name)
@@ -75,13 +78,13 @@ char *scratch_path(const struct scratch *scratch, const char *name)
 
 void scratch_remove(struct scratch *scratch)
 {
-	if (scratch->janitor) {
-		kill(scratch->janitor, SIGKILL);
-		process_wait(scratch->janitor);
-		close(scratch->lifeline);
+	if (scratch->cleanup_pid) {
+		kill(scratch->cleanup_pid, SIGKILL);
+		process_wait(scratch->cleanup_pid);
+		close(scratch->cleanup_fd);
 	}
 	if (scratch->path)
-		remove_folder(scratch->path);
+		remove_directory(scratch->path);
 	free(scratch->path);
 	*scratch = (struct scratch){ 0 };
 }

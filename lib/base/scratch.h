@@ -6,11 +6,13 @@
 
 #include "lib/base/error.h"
 
-/* A private folder under $TMPDIR, for plain files only. It goes even if the program is killed. */
+/*
+ * A private directory under $TMPDIR, for plain files only. It is removed even if kprof is killed.
+ */
 struct scratch {
 	char *path;
-	pid_t janitor; /* removes it when @lifeline closes; 0 if there is none */
-	int lifeline;
+	pid_t cleanup_pid; /* removes it when @cleanup_fd closes; 0 if there is none */
+	int cleanup_fd;
 };
 
 MUST_CHECK struct error *scratch_create(struct scratch *scratch);

@@ -9,7 +9,7 @@ struct strmap {
 	size_t len, cap;
 };
 
-/* Makes room for @count keys in all. */
+/* Reserves space for @count keys in all. */
 void strmap_reserve(struct strmap *map, size_t count);
 /* The value for @key, added as 0 if new. The pointer lasts until the next addition. */
 size_t *strmap_put(struct strmap *map, const char *key);

@@ -12,7 +12,7 @@
 /* ELFCOMPRESS_ZSTD, which older C libraries lack. */
 #define COMPRESS_ZSTD 2
 #define VMLINUX_REMEDY \
-	"give the vmlinux from the top of the kernel's build folder, or from its debug package"
+	"give the vmlinux from the top of the kernel's build directory, or from its debug package"
 
 struct section {
 	uint64_t addr, size, offset, flags, align;

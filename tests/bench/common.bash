@@ -59,7 +59,7 @@ unslid() {
 
 # repeated OUTPUT TIMES [SETTING...]
 repeated() {
-	unslid "$1" "${@:3}" <<<"replay perf.data $2 $slide"
+	unslid "$1" "${@:3}" <<<"repeat-from perf.data $2 $slide"
 }
 
 # quietly COMMAND...: shows its output only if it fails.

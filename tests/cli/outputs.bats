@@ -113,7 +113,7 @@ into() {
 	sha1sum -c sums
 }
 
-@test "what belongs to an input, or lies in an input's folder, is protected too" {
+@test "what belongs to an input, or lies in an input's directory, is protected too" {
 	mkdir fleet
 	cp p fleet/bare
 	ln -s p.meta other.meta
@@ -151,8 +151,8 @@ into() {
 }
 
 @test "an output that cannot be written is reported before any input is read" {
-	mkdir folder taken.meta
-	for name in absent/out folder p/out /dev/full /dev/fd/77 '' "$(printf %0300d 0)"; do
+	mkdir directory taken.meta
+	for name in absent/out directory p/out /dev/full /dev/fd/77 '' "$(printf %0300d 0)"; do
 		for command in 'convert vmlinux -p - -o' 'merge - -o' 'report vmlinux -p - --html' \
 			'callgraph vmlinux -p - -o' 'retarget vmlinux --profile /dev/stdin -o' \
 			'optimize /dev/stdin --profile p -o' 'boot /dev/stdin --log' \

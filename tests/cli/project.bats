@@ -4,37 +4,51 @@
 
 load ../support/common
 
-# layer PATH: a file may include its own folder, and layers with a lower number.
-layer() {
-	case $1 in
-	lib/base/*) echo 0 ;;
-	lib/*) echo 1 ;;
-	orc/* | sections/*) echo 2 ;;
-	kaslr/*) echo 3 ;;
-	kprof/cli/*) echo 5 ;;
-	kprof/*) echo 4 ;;
-	*) echo 9 ;;
-	esac
-}
+# A file may include its own layer and those before it.
+LAYERS=(lib/{base,elf,dwarf,perfdata,fdata} arch/x86 sections orc kaslr
+	kprof/{object,verify,profile,convert,retarget,safety,check,layout,debug,rewrite,optimize}
+	kprof/{report,record,vm,cli})
 
-# upward_includes FOLDER: prints the includes in its sources that break the order.
-upward_includes() {
-	local file header
-	while IFS=: read -r file header; do
-		header=${header#*\"} header=${header%\"*}
-		[ "$(layer "$header")" -le "$(layer "$file")" ] || echo "$file includes $header"
-	done < <(cd "$1" && grep -rs '^#include "' --include='*.[ch]' kprof kaslr orc sections lib)
+# layer_faults TREE: prints each source file that is in no layer, and each include that goes upward.
+layer_faults() {
+	(cd "$1" && find . -name '*.[ch]' -not -path './tests/*' -not -path './build/*' -printf '%P\n' |
+		xargs awk -v layers="${LAYERS[*]}" '
+			function rank(path, i) {
+				for (i = 1; i <= count; i++)
+					if (index(path, layer[i] "/") == 1)
+						return i
+			}
+			BEGIN { count = split(layers, layer, " ") }
+			FNR == 1 && !rank(FILENAME) { print FILENAME " is in no layer"; nextfile }
+			/^#include "/ {
+				split($0, part, "\"")
+				if (!rank(part[2]) || rank(part[2]) > rank(FILENAME) ||
+				    (part[2] ~ /^kprof\/verify/ && FILENAME !~ /^kprof\/(verify|optimize|cli)\//))
+					print FILENAME " includes " part[2]
+			}' | sort)
 }
 
 commands() {
 	kprof --help | awk '/^  [a-z]/ { print $1 }'
 }
 
-@test "includes point down the layers only" {
-	same '' "$(upward_includes "$ROOT")"
-	mkdir -p lib/elf
+@test "every source directory is a layer, and includes only those before it" {
+	same '' "$(layer_faults "$ROOT")"
+	mkdir -p lib/elf kprof/{check,new,safety}
 	echo '#include "sections/table.h"' >lib/elf/a.c
-	same 'lib/elf/a.c includes sections/table.h' "$(upward_includes .)"
+	echo '#include "kprof/optimize/optimize.h"' >kprof/check/a.c
+	echo '#include "lib/base/vec.h"' >kprof/new/a.c
+	echo '#include "kprof/verify/verify.h"' >kprof/safety/a.c
+	diff - <(layer_faults .) <<-EOF
+		kprof/check/a.c includes kprof/optimize/optimize.h
+		kprof/new/a.c is in no layer
+		kprof/safety/a.c includes kprof/verify/verify.h
+		lib/elf/a.c includes sections/table.h
+	EOF
+}
+
+@test "the architecture page lists the layers in their order" {
+	same "${LAYERS[*]}" "$(sed -n '/^## Layers/,/^## /s/^| `\([a-z0-9/]*\)` |.*/\1/p' "$ROOT/docs/architecture.md" | xargs)"
 }
 
 @test "every command has help, refuses an unknown option, and is in the README" {

@@ -122,14 +122,14 @@ convert() {
 
 @test "hot modules are listed, with their compressed files" {
 	need xz zstd
-	local name folder=root/lib/modules/6.12.0-test
-	mkdir -p $folder/{kernel,updates}
+	local name directory=root/lib/modules/6.12.0-test
+	mkdir -p $directory/{kernel,updates}
 	for name in nf-nat:6.12.0-test xfs:6.12.0-test old:6.12.0; do
-		printf '.section .modinfo, "a"\n.asciz "vermagic=%s SMP"\n' "${name#*:}" | as -o "$folder/kernel/${name%:*}.ko"
+		printf '.section .modinfo, "a"\n.asciz "vermagic=%s SMP"\n' "${name#*:}" | as -o "$directory/kernel/${name%:*}.ko"
 	done
-	cp $folder/kernel/nf-nat.ko $folder/updates
-	xz --check=crc32 $folder/{kernel,updates}/nf-nat.ko
-	zstd -q --rm $folder/kernel/xfs.ko
+	cp $directory/kernel/nf-nat.ko $directory/updates
+	xz --check=crc32 $directory/{kernel,updates}/nf-nat.ko
+	zstd -q --rm $directory/kernel/xfs.ko
 	record perf.data '' "$LOOP" 'module [nf_nat] 0xffffffffc0100000 0x1000' \
 		'module /lib/modules/6.12.0-test/kernel/xfs.ko.zst 0xffffffffc0101000 0x1000' \
 		'module [old] 0xffffffffc0102000 0x1000' 'module [idle] 0xffffffffc0103000 0x1000' \
@@ -137,11 +137,11 @@ convert() {
 		'times 3 sample 0 0xffffffffc0101000/0xffffffffc0100010' 'sample 0 0xffffffffc0102000/0xffffffffc0102010'
 
 	kprof convert "$VMLINUX" -p perf.data -o out --root "$PWD/root" --json >json
-	same "xfs 3 $PWD/$folder/kernel/xfs.ko.zst nf_nat 2 $PWD/$folder/updates/nf-nat.ko.xz old 1 null" \
+	same "xfs 3 $PWD/$directory/kernel/xfs.ko.zst nf_nat 2 $PWD/$directory/updates/nf-nat.ko.xz old 1 null" \
 		"$(jq -r '.modules[] | .name, .count, .path' json | xargs)"
 	run -0 kprof convert "$VMLINUX" -p perf.data -o out
 	says 'Build the hot ones into the kernel'
-	run -2 kprof convert $folder/kernel/old.ko -p perf.data -o out
+	run -2 kprof convert $directory/kernel/old.ko -p perf.data -o out
 	says 'BOLT cannot take a module'
 }
 
@@ -284,12 +284,12 @@ convert() {
 
 @test "the output never replaces an input" {
 	record perf.data '' "$LOOP"
-	record folder threads 'thread 0' "$LOOP"
+	record directory threads 'thread 0' "$LOOP"
 	cp "$VMLINUX" kernel.meta
 	ln -s perf.data link
-	sha1sum perf.data folder/* kernel.meta >sums
-	for output in perf.data link kernel kernel.meta folder/data folder/data.0; do
-		run -2 kprof convert kernel.meta -p perf.data -p folder -o $output
+	sha1sum perf.data directory/* kernel.meta >sums
+	for output in perf.data link kernel kernel.meta directory/data directory/data.0; do
+		run -2 kprof convert kernel.meta -p perf.data -p directory -o $output
 		says 'would replace the input'
 	done
 	sha1sum -c sums
@@ -300,7 +300,7 @@ convert() {
 	echo old >out
 	run -2 kprof convert "$VMLINUX" -p perf.data -o /dev/full
 	says 'No space left'
-	# With no room at all, a write fails; unless the signal for that is ignored, it kills.
+	# With no space at all, a write fails; unless the signal for that is ignored, it kills.
 	run -2 bash -c 'trap "" XFSZ; ulimit -f 0; "$@" 2>&1 | cat; exit "${PIPESTATUS[0]}"' - \
 		"$KPROF" convert "$VMLINUX" -p perf.data -o out
 	run -153 bash -c 'ulimit -f 0 -c 0; exec "$@"' - "$KPROF" convert "$VMLINUX" -p perf.data -o out

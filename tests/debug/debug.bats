@@ -187,7 +187,7 @@ section_size() {
 	fixture before -gdwarf-5 -DSPLIT=4096 -DCOLD_PARTS="\"$PWD/cold.s\""
 	kprof optimize before --profile kernel.fdata --split -o after
 	run -0 ask_libdw
-	grep -q " $(address after no_room.cold.0) " pairs
+	grep -q " $(address after no_capacity.cold.0) " pairs
 	every_stack_is_kept
 }
 

@@ -30,15 +30,15 @@ walked() {
 }
 
 @test "its code hashes and block hashes are still those of the code" {
-	kprof retarget map2 --profile map2.fdata -o carried --json >json
+	kprof retarget map2 --profile map2.fdata -o remapped --json >json
 	same exact "$(jq -r '[.functions[].outcome] | unique[]' json)"
-	cmp map2.fdata carried
+	cmp map2.fdata remapped
 	members='.functions[] | [.name, .size, .hash, .blocks]'
-	diff <(jq -c "$members" map2.fdata.meta) <(jq -c "$members" carried.meta)
+	diff <(jq -c "$members" map2.fdata.meta) <(jq -c "$members" remapped.meta)
 
 	jq '.functions[].hash = "0000000000000000"' map2.fdata.meta >changed.meta
 	cp map2.fdata changed
-	kprof retarget map2 --profile changed -o carried --json >json
+	kprof retarget map2 --profile changed -o remapped --json >json
 	same blocks "$(jq -r '[.functions[].outcome] | unique[]' json)"
 	jq -e '.kept_percent > 95' json
 }

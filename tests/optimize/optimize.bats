@@ -60,7 +60,7 @@ with_meta() {
 		takes_label referenced
 		jumped_into referenced
 		has_switch referenced
-		no_room too-large
+		no_capacity too-large
 		copy_by_hand/1 assembly
 		entry_code protected
 	EOF
@@ -138,7 +138,7 @@ with_meta() {
 	kprof check optimized --strict
 }
 
-@test "a function that needs more ORC entries than there is room for is left" {
+@test "a function that needs more ORC entries than there is space for is left" {
 	optimize_variant -DORC_HUNGRY
 	same orc-full "$(outcome orc_hungry variant.json)"
 	same optimized "$(outcome thunks variant.json)"
@@ -160,15 +160,15 @@ with_meta() {
 	done
 }
 
-@test "the output has a new build-id, and the same bytes from any folder" {
+@test "the output has a new build-id, and the same bytes from any directory" {
 	id() { readelf -n "$1" | awk '/Build ID/ { print $3 }'; }
 	[ "$(id optimized)" != "$(id vmlinux)" ]
 	same "$(id optimized)" "$(jq -r .build_id summary.json)"
-	mkdir 'other, folder'
-	cp vmlinux 'other, folder/k'
-	TMPDIR="$PWD/other, folder" kprof optimize 'other, folder/k' --profile vmlinux.fdata -o 'other, folder/k'
-	cmp optimized 'other, folder/k'
-	same k "$(ls 'other, folder')"
+	mkdir 'other, directory'
+	cp vmlinux 'other, directory/k'
+	TMPDIR="$PWD/other, directory" kprof optimize 'other, directory/k' --profile vmlinux.fdata -o 'other, directory/k'
+	cmp optimized 'other, directory/k'
+	same k "$(ls 'other, directory')"
 }
 
 @test "objcopy keeps the rewritten code and the code map" {
@@ -336,8 +336,8 @@ with_meta() {
 	says 'would replace the input'
 	run -2 kprof optimize vmlinux -o out
 	says 'missing --profile'
-	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o no/folder
-	says 'no/folder: cannot write'
+	run -2 kprof optimize vmlinux --profile vmlinux.fdata -o no/directory
+	says 'no/directory: cannot write'
 }
 
 @test "a killed run leaves the old output, and no temporary files" {

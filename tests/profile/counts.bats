@@ -72,8 +72,8 @@ verdict() {
 	profile once "$LOOP"
 	ln -s once.data link
 	ln once.data hard
-	record folder threads 'thread 0' "$LOOP"
-	for inputs in 'once.data link hard once.data -' 'folder folder/data folder/'; do
+	record directory threads 'thread 0' "$LOOP"
+	for inputs in 'once.data link hard once.data -' 'directory directory/data directory/'; do
 		# shellcheck disable=SC2086
 		run -0 kprof convert "$VMLINUX" -p $inputs -o out <once.data
 		says 'counts once'
@@ -90,11 +90,11 @@ verdict() {
 	kprof merge -o heavy --weighted-input 1000,thin
 	kprof merge -o again --weighted-input 3,heavy
 	objcopy --redefine-sym helper=helper.isra.0 "$VMLINUX" later
-	kprof retarget later --profile again -o carried
+	kprof retarget later --profile again -o remapped
 	for scaled in normal heavy again; do
 		same "$(verdict thin)" "$(verdict $scaled)"
 	done
-	same "$(verdict thin)" "$(verdict carried later)"
+	same "$(verdict thin)" "$(verdict remapped later)"
 	kprof merge -o sum normal heavy
 	same "$(verdict twice)" "$(verdict sum)"
 	kprof merge -o light --weighted-input 0.01,dense

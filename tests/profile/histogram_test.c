@@ -28,24 +28,24 @@ static void counts_match_a_plain_array(void **state)
 {
 	AUTO_FREE uint64_t *expected = xcalloc(2 * KEYS, sizeof(*expected));
 	unsigned short seed[3] = { 1, 2, 3 };
-	struct histogram tallies[2];
+	struct histogram histograms[2];
 
 	(void)state;
-	histogram_init(&tallies[0]);
-	histogram_init(&tallies[1]);
+	histogram_init(&histograms[0]);
+	histogram_init(&histograms[1]);
 	for (int i = 0; i < 300000; i++) {
 		uint64_t range = nrand48(seed) % KEYS + 1;
 		struct histogram_key key = { nrand48(seed) % range, i % 2 };
 
-		histogram_increment(&tallies[i % 5 != 0], key);
+		histogram_increment(&histograms[i % 5 != 0], key);
 		expected[2 * key.wide + key.narrow]++;
 	}
-	histogram_absorb(&tallies[0], &tallies[1]);
+	histogram_absorb(&histograms[0], &histograms[1]);
 
-	AUTO_FREE uint64_t *totals = totals_of(&tallies[0]);
+	AUTO_FREE uint64_t *totals = totals_of(&histograms[0]);
 
 	assert_memory_equal(totals, expected, 2 * KEYS * sizeof(*expected));
-	histogram_deinit(&tallies[0]);
+	histogram_deinit(&histograms[0]);
 }
 
 static void a_count_can_pass_32_bits(void **state)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck disable=SC2016
-# `kprof retarget`, judged by what the later edition of a program really does.
+# `kprof retarget`, tested by what the later edition of a program really does.
 
 load ../support/common
 load ../support/recorded
@@ -50,7 +50,7 @@ as_recorded() {
 	grep -q "^1 $1 " out
 }
 
-@test "an unchanged function is carried exactly, whatever became of its number or suffix" {
+@test "an unchanged function is remapped exactly, whatever became of its number or suffix" {
 	retarget old.fdata
 	same 'namesake/2 exact,namesake/1 exact' "$(became namesake/1),$(became namesake/2)"
 	same 'cloned.llvm.123/1 exact' "$(became cloned.isra.0/1)"
@@ -109,7 +109,7 @@ assemble() {
 	same 'null not-found' "$(became f/1)"
 }
 
-@test "a profile carried to its own build is the same, and line order and line ends change nothing" {
+@test "a profile remapped to its own build is the same, and line order and line ends change nothing" {
 	kprof retarget old --profile old.fdata -o same
 	cmp same old.fdata
 	cmp same.meta old.fdata.meta
@@ -140,7 +140,7 @@ assemble() {
 	grep -qx '0 \[unknown\] 0 1 cloned.llvm.123/1 0 0 2.' out
 }
 
-@test "a profile that kprof 0.1.0 wrote opens whole, and is carried by its hashes or offsets" {
+@test "a profile that kprof 0.1.0 wrote opens whole, and is remapped by its hashes or offsets" {
 	printf '%s\n' "${LOOP_LINES[@]}" | expand place | sort >expected
 	"$FIXTURE/link-kernel" later 2 -Ttext-segment=0xffffffff811ff000
 	run -0 kprof retarget later --profile "$FIXTURE/released.fdata" -o out
@@ -162,7 +162,7 @@ assemble() {
 	same 'changed/1 blocks' "$(became changed/1)"
 }
 
-@test "what cannot be carried is refused, and nothing is written" {
+@test "what cannot be remapped is refused, and nothing is written" {
 	echo kept >out
 	run -1 kprof retarget new --profile old.fdata -o out --min-fit 99
 	says 'or lower --min-fit'

@@ -35,19 +35,19 @@ rejects() {
 }
 
 @test "functions that do not fit are split under their own names, and compute the same" {
-	same 'no_room.cold.0 key_into_cold.cold.0' "$(cold_parts after)"
+	same 'no_capacity.cold.0 key_into_cold.cold.0' "$(cold_parts after)"
 	same '2 4096' "$(jq -r '.split | "\(.functions) \(.reserved_bytes)"' summary.json)"
-	same optimized "$(outcome no_room)"
-	code after no_room.cold.0 | grep -q 'cs call'
+	same optimized "$(outcome no_capacity)"
+	code after no_capacity.cold.0 | grep -q 'cs call'
 	behaves_the_same before after
 	kprof check after --strict
 }
 
 @test "a cold part's name survives old kernels' trimming, and never takes the compiler's" {
-	objcopy --redefine-sym no_room=no_room.llvm.7 --redefine-sym has_cold.cold=key_into_cold.cold.0 first
-	sed -i 's/ no_room / no_room.llvm.7 /g' kernel.fdata
+	objcopy --redefine-sym no_capacity=no_capacity.llvm.7 --redefine-sym has_cold.cold=key_into_cold.cold.0 first
+	sed -i 's/ no_capacity / no_capacity.llvm.7 /g' kernel.fdata
 	kprof optimize first --profile kernel.fdata --plan-split -o cold.s
-	same no_room.llvm_7.cold.0: "$(grep : cold.s)"
+	same no_capacity.llvm_7.cold.0: "$(grep : cold.s)"
 }
 
 @test "a function under the kprobe blacklist or a range test stays whole" {
@@ -58,7 +58,7 @@ rejects() {
 	state() {
 		kprof check after --dump orc | awk -v addr="x${1#0x}" '"x" $1 <= addr { sp = $4 } END { print sp }'
 	}
-	same sp:sp+16 "$(state "$(address after no_room.cold.0)")"
+	same sp:sp+16 "$(state "$(address after no_capacity.cold.0)")"
 	same sp:sp+8 "$(state "$(address after key_into_cold.cold.0)")"
 	[[ $(state "$(address after __bolt_reserved_end -1)") != sp:sp* ]]
 }
@@ -69,14 +69,14 @@ rejects() {
 }
 
 @test "a place that the other part enters is guarded against optimised kprobes" {
-	witness=$(code after no_room | tail -n1 | cut -c1-16)
-	poke after no_room $((0x$witness - $(address after no_room))) '\xcc\xcc\xcc\xcc\xcc'
+	guard=$(code after no_capacity | tail -n1 | cut -c1-16)
+	poke after no_capacity $((0x$guard - $(address after no_capacity))) '\xcc\xcc\xcc\xcc\xcc'
 	rejects code.probe
 }
 
 @test "a cold part under another name, or one that nothing leads to, is caught" {
 	for file in before after; do
-		objcopy --redefine-sym no_room.cold.0=plain.cold.0 $file
+		objcopy --redefine-sym no_capacity.cold.0=plain.cold.0 $file
 	done
 	rejects code.split
 	says 'bears its name'
@@ -98,7 +98,7 @@ rejects() {
 
 @test "without the reserved text or the second link, nothing is split" {
 	run -1 kprof optimize first --profile kernel.fdata --split -o out
-	says 'no symbol for the cold part of no_room'
+	says 'no symbol for the cold part of no_capacity'
 	fixture plain
 	run -1 kprof optimize plain --profile kernel.fdata --split -o out
 	says 'no text is reserved'
@@ -108,16 +108,16 @@ rejects() {
 }
 
 @test "a function that the second link has no symbol for stays whole" {
-	objcopy --strip-symbol=no_room.cold.0 before
+	objcopy --strip-symbol=no_capacity.cold.0 before
 	kprof optimize before --profile kernel.fdata --split -o out --json >out.json
-	same 'too-large optimized' "$(outcome no_room out.json) $(outcome key_into_cold out.json)"
+	same 'too-large optimized' "$(outcome no_capacity out.json) $(outcome key_into_cold out.json)"
 	behaves_the_same before out
 }
 
 @test "when the reserved text runs out, the rest stay whole" {
 	linked_twice small -DSPLIT=56
 	kprof optimize small --profile kernel.fdata --split -o out --json >small.json
-	same no_room.cold.0 "$(cold_parts out)"
+	same no_capacity.cold.0 "$(cold_parts out)"
 	same too-large "$(outcome key_into_cold small.json)"
 	behaves_the_same small out
 }

@@ -13,7 +13,7 @@ with_compiled() {
 	link_with compiled.o
 }
 
-# link_with OBJECT: its sections of code become one, with some room after it.
+# link_with OBJECT: its sections of code become one, with some space after it.
 link_with() {
 	echo 'SECTIONS { .text : { *(.text .text.*) . += 32; } = 0xcccccccc }' >merge.lds
 	ld -r -T merge.lds "$1" -o extra.o

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck shell=bash disable=SC2034,SC2154
-# What every bats file loads. Each test starts in an empty folder of its own.
+# What every bats file loads. Each test starts in an empty directory of its own.
 
 bats_require_minimum_version 1.5.0
 

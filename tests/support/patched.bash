@@ -13,7 +13,7 @@ fixture_with_placeholder() {
 	rm -r "$copy"
 }
 
-# series_of SOURCE: the folder of the patches for that kernel.
+# series_of SOURCE: the directory of the patches for that kernel.
 series_of() {
 	echo "$ROOT/patches/$(awk '$1 == "VERSION" { v = $3 } $1 == "PATCHLEVEL" { print v "." $3; exit }' \
 		"$1/Makefile")"

@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # For tests on the miniature kernel tree of tests/fixtures/tree.
 
-# miniature_tree FOLDER: configured with BTF for modules, and compiled but not linked.
+# miniature_tree DIRECTORY: configured with BTF for modules, and compiled but not linked.
 miniature_tree() {
 	local kernel=$ROOT/tests/fixtures/kernel
 	mkdir -p "$1/include/config"

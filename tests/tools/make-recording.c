@@ -18,7 +18,7 @@
  *   mmap NAME ADDRESS SIZE OFFSET [BUILD-ID]
  *   fork PARENT | exec | round | lost N | record TYPE SIZE | bytes HEX
  *   [times N] sample IP [FROM/TO[/FLAGS]...]	the oldest branch first
- *   replay RECORDING TIMES SLIDE		its samples, with the slide taken out
+ *   repeat-from RECORDING TIMES SLIDE		its samples, with the slide taken out
  */
 #include <err.h>
 #include <stdio.h>
@@ -267,7 +267,7 @@ static void flush_batch(struct maker *maker)
 	ZSTD_inBuffer in = { maker->batch.at, maker->batch.len, 0 };
 	AUTO_VEC byte_vec out = { 0 };
 	AUTO_VEC byte_vec body = { 0 };
-	uint8_t piece[60001];
+	uint8_t chunk[60001];
 
 	if (!maker->compress) {
 		write_out(maker->file, &maker->batch);
@@ -278,16 +278,16 @@ static void flush_batch(struct maker *maker)
 		ZSTD_CCtx_setParameter(maker->zstd, ZSTD_c_compressionLevel, 1);
 	}
 	for (size_t left = in.size; left;) {
-		ZSTD_outBuffer packed = { piece, sizeof(piece), 0 };
+		ZSTD_outBuffer compressed = { chunk, sizeof(chunk), 0 };
 
-		left = ZSTD_compressStream2(maker->zstd, &packed, &in, ZSTD_e_flush);
+		left = ZSTD_compressStream2(maker->zstd, &compressed, &in, ZSTD_e_flush);
 		body.len = 0;
 		if (maker->compress == 83)
-			put64(&body, packed.pos);
-		vec_append(&body, piece, packed.pos);
+			put64(&body, compressed.pos);
+		vec_append(&body, chunk, compressed.pos);
 		if (maker->stream_copy)
-			fwrite(piece, 1, packed.pos, maker->stream_copy);
-		put(&body, 0, maker->compress == 83 ? -packed.pos % 8 : 0);
+			fwrite(chunk, 1, compressed.pos, maker->stream_copy);
+		put(&body, 0, maker->compress == 83 ? -compressed.pos % 8 : 0);
 		put_record(&out, maker->compress, 0, &body);
 	}
 	write_out(maker->file, &out);
@@ -396,38 +396,38 @@ static void do_sample(struct maker *maker, uint64_t times)
 		emit_sample(maker, ip, entries.at, entries.len);
 }
 
-struct replay {
+struct repeater {
 	struct maker *maker;
 	uint64_t slide;
 };
 
 /* Modules stay where they were: they lie above the kernel's GiB. */
-static uint64_t unslid(const struct replay *replay, uint64_t addr)
+static uint64_t unslid(const struct repeater *repeater, uint64_t addr)
 {
-	return addr - 0xffffffff80000000 < 1 << 30 ? addr - replay->slide : addr;
+	return addr - 0xffffffff80000000 < 1 << 30 ? addr - repeater->slide : addr;
 }
 
 static void replay_sample(void *context, unsigned int worker, const struct sample *sample)
 {
-	const struct replay *replay = context;
+	const struct repeater *repeater = context;
 	AUTO_FREE struct branch_entry *entries = xcalloc(sample->branch_count, sizeof(*entries));
 
 	(void)worker;
 	for (size_t i = 0; i < sample->branch_count; i++) {
 		entries[i] = sample_branch(sample, i);
-		entries[i].from = unslid(replay, entries[i].from);
-		entries[i].to = unslid(replay, entries[i].to);
+		entries[i].from = unslid(repeater, entries[i].from);
+		entries[i].to = unslid(repeater, entries[i].to);
 	}
-	emit_sample(replay->maker, unslid(replay, sample->ip), entries, sample->branch_count);
+	emit_sample(repeater->maker, unslid(repeater, sample->ip), entries, sample->branch_count);
 }
 
 static void do_replay(struct maker *maker)
 {
 	const char *path = word(true);
 	uint64_t times = number();
-	struct replay replay = { maker, number() };
+	struct repeater repeater = { maker, number() };
 	struct scan_options options = {
-		.jobs = 1, .max_samples = UINT64_MAX, .visit = replay_sample, .context = &replay
+		.jobs = 1, .max_samples = UINT64_MAX, .visit = replay_sample, .context = &repeater
 	};
 
 	while (times--) {
@@ -566,7 +566,7 @@ static void do_record(struct maker *maker, const char *command)
 		do_sample(maker, times);
 	} else if (IS("kernel") || IS("module") || IS("mmap")) {
 		do_mapping(maker, command);
-	} else if (IS("replay")) {
+	} else if (IS("repeat-from")) {
 		do_replay(maker);
 	} else if (IS("round")) {
 		end_round(maker);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the two mutation testers share: seeded choices, damaged copies and the tally. */
+/* What the two mutation testers share: seeded choices, damaged copies and the counts. */
 #pragma once
 
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include "kprof/object/kernel.h"
 #include "lib/base/cursor.h"
 
-struct kind_tally {
+struct kind_count {
 	char *name;
 	size_t caught, exempt, missed;
 };
@@ -16,7 +16,7 @@ struct mutants {
 	const struct object *original;
 	uint64_t random;
 	uint8_t *bytes; /* the copy that is being damaged */
-	VEC(struct kind_tally) tallies;
+	VEC(struct kind_count) counts;
 };
 
 /* What a mutation made of the copy. */
@@ -91,36 +91,36 @@ static inline void open_mutant(struct mutants *mutants, struct object *mutant)
 static inline void score(struct mutants *mutants, const char *name, enum mutation mutation,
 			 bool caught)
 {
-	struct kind_tally *tally = NULL;
+	struct kind_count *count = NULL;
 
-	vec_for_each(known, &mutants->tallies)
+	vec_for_each(known, &mutants->counts)
 		if (strcmp(known->name, name) == 0)
-			tally = known;
-	if (!tally) {
-		vec_push(&mutants->tallies, (struct kind_tally){ .name = xstrdup(name) });
-		tally = vec_last(&mutants->tallies);
+			count = known;
+	if (!count) {
+		vec_push(&mutants->counts, (struct kind_count){ .name = xstrdup(name) });
+		count = vec_last(&mutants->counts);
 	}
-	tally->caught += caught;
-	tally->exempt += !caught && mutation == EXEMPT;
-	tally->missed += !caught && mutation != EXEMPT;
+	count->caught += caught;
+	count->exempt += !caught && mutation == EXEMPT;
+	count->missed += !caught && mutation != EXEMPT;
 }
 
-/* Prints the tally, frees all, and returns the exit status. */
+/* Prints the counts, frees all, and returns the exit status. */
 static inline int finish_mutants(struct mutants *mutants)
 {
-	struct kind_tally total = { 0 };
+	struct kind_count total = { 0 };
 
-	vec_for_each(tally, &mutants->tallies) {
-		printf("%-48s %5zu caught %4zu exempt %4zu missed\n", tally->name, tally->caught,
-		       tally->exempt, tally->missed);
-		total.caught += tally->caught;
-		total.exempt += tally->exempt;
-		total.missed += tally->missed;
-		free(tally->name);
+	vec_for_each(count, &mutants->counts) {
+		printf("%-48s %5zu caught %4zu exempt %4zu missed\n", count->name, count->caught,
+		       count->exempt, count->missed);
+		total.caught += count->caught;
+		total.exempt += count->exempt;
+		total.missed += count->missed;
+		free(count->name);
 	}
 	printf("total: %zu caught, %zu exempt, %zu missed\n", total.caught, total.exempt,
 	       total.missed);
-	vec_free(&mutants->tallies);
+	vec_free(&mutants->counts);
 	free(mutants->bytes);
 	return total.missed != 0;
 }

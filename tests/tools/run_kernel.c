@@ -65,12 +65,13 @@ static void require(bool good, const char *what, uint64_t addr)
 
 static void load(void)
 {
-	uint64_t span = 0;
+	uint64_t extent = 0;
 
 	vec_for_each(segment, &kernel.image.segments)
 		if (segment->addr >= kernel.text->addr)
-			span = MAX(span, segment->addr - kernel.text->addr + segment->memory_size);
-	memory = mmap(NULL, span, PROT_READ | PROT_WRITE | PROT_EXEC,
+			extent = MAX(extent,
+				     segment->addr - kernel.text->addr + segment->memory_size);
+	memory = mmap(NULL, extent, PROT_READ | PROT_WRITE | PROT_EXEC,
 		      MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
 	require(memory != MAP_FAILED, "no memory", 0);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * serve-files: serves the current folder over HTTP on loopback, which is all that a debuginfod
+ * serve-files: serves the current directory over HTTP on loopback, which is all that a debuginfod
  * client needs. Prints its port, and then each path that is asked for. Ends after a minute.
  */
 #include <err.h>
