@@ -1,0 +1,126 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+# `kprof optimize` on a module: what moves, and that the result still computes the same.
+
+load ../support/common
+load ../support/kernel
+
+MOVED='after_panic blacklisted calls_static ends_in_panic plain short_tail_call static_callee'
+
+# module OUT [-DVARIANT...]: also writes OUT.fdata, in which each function skips its cold block.
+module() {
+	need llvm-bolt-22
+	gcc -c "$ROOT/tests/fixtures/kernel/module.S" -o module.o "${@:2}"
+	ld -r --build-id module.o -o "$1"
+	echo no_lbr >"$1.fdata"
+	local type name size
+	while read -r _ size type name; do
+		[[ $type == [tT] && $name != __pfx_* ]] || continue
+		[ "$type" = T ] || name+=/1
+		echo "1 $name 0 1000"
+		[[ $name == ends_in_panic ]] || printf '1 %s %x 1000\n' "$name" $((0x$size - 5))
+	done < <(nm -S --defined-only "$1") >>"$1.fdata"
+}
+
+# functions_in FILE SECTION: their names, without prefixes.
+functions_in() {
+	objdump -t "$1" | awk -v section="$2" '$3 == "F" && $4 == section && $6 !~ /^__pfx_/ { print $6 }' |
+		sort | xargs
+}
+
+# results FILE: links it into a program, and runs that.
+results() {
+	objcopy --rename-section .runnable=runnable "$1" runnable.o
+	gcc -no-pie "$ROOT/tests/fixtures/kernel/module_main.c" runnable.o -o program
+	./program
+}
+
+# signed IN OUT: appends what scripts/sign-file would, with a made-up signature of 5 bytes.
+signed() {
+	{ cat "$1" && printf 'SIGNS\0\0\2\0\0\0\0\0\0\0\0\5~Module signature appended~\n'; } >"$2"
+}
+
+@test "a function moves only if all that leads to it can follow" {
+	module a.ko
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko
+	same "$MOVED" "$(functions_in b.ko .text.hot.kprof)"
+	same uninstrumented "$(functions_in b.ko .noinstr.text)"
+	results a.ko >before
+	results b.ko >after
+	same 16 "$(wc -l <before)"
+	diff before after
+	kprof verify a.ko b.ko
+	kprof check b.ko
+}
+
+@test "--split leaves cold blocks at the old place, under a symbol of their own" {
+	module a.ko
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko --split
+	same "$(address a.ko plain)" "$(address b.ko plain.cold.0)"
+	same "$(address a.ko static_callee)" "$(address b.ko static_callee.cold.1)"
+	run -1 grep blacklisted.cold <(nm b.ko)
+	results a.ko >before
+	results b.ko >after
+	diff before after
+	kprof verify a.ko b.ko
+}
+
+@test "a prefix moves with its function, and traps fill the old place" {
+	module a.ko
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko
+	same $(($(address b.ko plain) - 16)) $(($(address b.ko __pfx_plain)))
+	same 0 $(($(address b.ko plain) % 16))
+	objcopy -O binary -j .text b.ko text
+	same cc "$(head -c 96 text | od -An -v -tx1 -w1 | sort -u | xargs)"
+}
+
+@test "every relocated field holds zero, as the kernel's loader requires" {
+	module a.ko
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko --split
+	for section in .orc_unwind_ip .return_sites __mcount_loc __jump_table .runnable; do
+		objcopy -O binary -j $section b.ko table
+		same 00 "$(od -An -v -tx1 -w1 table | sort -u | xargs)"
+	done
+}
+
+@test "the output is the same on every run, and from a compressed input" {
+	module a.ko
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko
+	xz -k a.ko
+	kprof optimize a.ko.xz --profile a.ko.fdata -o c.ko
+	cmp b.ko c.ko
+	[ "$(readelf -n a.ko | grep 'Build ID')" != "$(readelf -n b.ko | grep 'Build ID')" ]
+	run -2 kprof optimize a.ko --profile a.ko.fdata -o d.ko.xz
+	says 'writes modules uncompressed'
+	run -1 kprof optimize b.ko --profile a.ko.fdata -o d.ko
+	says 'already optimised'
+}
+
+@test "a signed module is refused, unless its signature is to be dropped" {
+	module a.ko
+	signed a.ko signed.ko
+	run -1 kprof optimize signed.ko --profile a.ko.fdata -o b.ko
+	says 'is signed'
+	says --drop-signature
+	[ ! -e b.ko ]
+	kprof optimize signed.ko --profile a.ko.fdata -o b.ko --drop-signature
+	kprof optimize a.ko --profile a.ko.fdata -o c.ko
+	cmp b.ko c.ko
+}
+
+@test "a module with nothing to gain keeps its bytes" {
+	module a.ko
+	printf 'no_lbr\n1 by_hand 0 5\n' >assembly.fdata
+	run -0 kprof optimize a.ko --profile assembly.fdata -o b.ko
+	says 'with its code unchanged'
+	cmp a.ko b.ko
+	signed a.ko signed.ko
+	kprof optimize signed.ko --profile assembly.fdata -o c.ko --drop-signature
+	cmp a.ko c.ko
+}
+
+@test "a live patch is left alone" {
+	module a.ko -DLIVEPATCH
+	run -1 kprof optimize a.ko --profile a.ko.fdata -o b.ko
+	says 'is a live patch'
+}
