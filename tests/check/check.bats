@@ -190,7 +190,7 @@ table() {
 	need llvm-bolt-22
 	fixture vmlinux
 	kprof check vmlinux --skip-funcs-file skip
-	same 'constants copy_by_hand/1 entry_code has_cold has_cold.cold/1 has_kcfi has_switch in_unknown_table no_room thunks' \
+	same 'constants copy_by_hand/1 entry_code has_cold has_cold.cold/1 has_kcfi has_switch in_unknown_table no_capacity thunks' \
 		"$(LC_ALL=C sort skip | xargs)"
 	by_hand vmlinux out --skip-funcs-file=skip
 	for name in constants copy_by_hand entry_code has_kcfi in_unknown_table thunks; do
