@@ -61,6 +61,10 @@ enum marker {
 	MARKER_WATCH = 1, /* trace without counting, to learn where interrupts enter */
 	MARKER_START,	  /* count and sample */
 	MARKER_STOP,	  /* write the counts and let the guest run at full speed */
+
+	/* These may come at any time, and nest. Nothing between them is counted or sampled. */
+	MARKER_PAUSE,
+	MARKER_RESUME,
 };
 
 /* The start of the plugin's only error message, which goes to QEMU's standard error. */

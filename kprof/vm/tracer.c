@@ -232,6 +232,12 @@ void tracer_step(struct tracer *tracer, const struct traced_insn *insn)
 	tracer->last = *insn;
 }
 
+void tracer_skip(struct tracer *tracer)
+{
+	tracer->last = (struct traced_insn){ 0 };
+	discard_ring(tracer);
+}
+
 void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period)
 {
 	tracer->counts = (struct emulator_counts){ 0 };

@@ -58,5 +58,7 @@ struct tracer {
 struct traced_insn tracer_classify(uint64_t address, const uint8_t *bytes, size_t size);
 /* Call it as each instruction starts. */
 void tracer_step(struct tracer *tracer, const struct traced_insn *insn);
+/* Says that some instructions are left out here, so that no branch or sample spans the gap. */
+void tracer_skip(struct tracer *tracer);
 /* Zeroes the counts and starts to sample, if @samples is not NULL. Known handlers stay known. */
 void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period);

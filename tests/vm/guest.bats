@@ -7,18 +7,22 @@ load ../support/common
 load ../support/demo
 
 setup() {
-	need_demo baseline.bzImage optimized.bzImage optimized.vmlinux build/fs/minix/minix.ko
+	need_demo baseline.bzImage optimized.bzImage optimized.vmlinux linked.vmlinux build/fs/minix/minix.ko
 	need qemu-system-x86_64
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
-@test "a workload runs from the user's initramfs, with modules by name and on demand" {
+@test "a workload runs from the user's initramfs, with modules by name, by CPU and on demand" {
 	need cpio /sbin/depmod
 	local release
 	release=$(<"$DEMO/build/include/config/kernel.release")
 	mkdir -p boot "lib/modules/$release" root/usr/bin
 	cp "$DEMO/baseline.bzImage" boot/vmlinuz
 	cp "$DEMO"/build/{fs/minix/minix.ko,drivers/net/dummy.ko,modules.builtin*} "lib/modules/$release"
+	# The alias of crc32c-intel, which asks for SSE 4.2.
+	objcopy -O binary -j .modinfo "$DEMO/build/lib/crc16.ko" modinfo
+	printf 'alias=cpu:type:x86,ven*fam*mod*:feature:*0094*\0' >>modinfo
+	objcopy --update-section .modinfo=modinfo "$DEMO/build/lib/crc16.ko" "lib/modules/$release/crc16.ko"
 	/sbin/depmod -b . "$release"
 	gcc -static -o root/usr/bin/only-there -x c - <<-'END'
 		#include <stdio.h>
@@ -34,9 +38,16 @@ setup() {
 	END
 	(cd root && find . | cpio -o -H newc --quiet | gzip -1) >initrd.gz
 
-	run -0 kprof record --vm boot/vmlinuz --initrd initrd.gz --module dummy --period 9973 -- only-there
+	run -0 kprof record --vm boot/vmlinuz --initrd initrd.gz --module dummy --period 61 -- only-there
 	says 'workload: dummy '
 	says 'workload: minix '
+	says 'workload: crc16 '
+
+	# The request for minix is in the profile, and so is what follows. The loading is not.
+	kprof convert "$DEMO/linked.vmlinux" -p perf.data -o profile
+	grep -q ' __request_module ' profile
+	grep -q ' seq_read_iter ' profile
+	run -1 grep -E ' (load_module|apply_relocate_add)[/ ]' profile
 }
 
 @test "an initramfs that the kernel cannot unpack is an error" {

@@ -117,6 +117,17 @@ static void no_sample_spans_an_unknown_destination(void **state)
 	EXPECT(TIMER, TIMER + 18);
 }
 
+static void no_sample_spans_a_pause(void **state)
+{
+	LAST(KERNEL, JMP_16);
+	LAST(KERNEL + 18, RET);
+	tracer_skip(*state);
+	LAST(KERNEL + 0x100, JMP_16);
+	LAST(KERNEL + 0x112, NOP);
+	EXPECT(KERNEL + 0x100, KERNEL + 0x112);
+	assert_int_equal(((struct tracer *)*state)->counts.taken_branches, 2);
+}
+
 static void the_cache_keeps_the_eight_newest_lines_of_a_set(void **state)
 {
 	const struct emulator_counts *counts = &((struct tracer *)*state)->counts;
@@ -141,6 +152,7 @@ int main(void)
 		TEST(an_interrupt_comes_from_the_next_instruction),
 		TEST(a_fault_comes_from_its_own_instruction),
 		TEST(no_sample_spans_an_unknown_destination),
+		TEST(no_sample_spans_a_pause),
 		TEST(the_cache_keeps_the_eight_newest_lines_of_a_set),
 	};
 

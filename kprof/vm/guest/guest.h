@@ -9,6 +9,11 @@
 
 #define TRACING "/sys/kernel/tracing/"
 
+#define TEXT_OF(...) #__VA_ARGS__
+#define EXPANDED_TEXT_OF(...) TEXT_OF(__VA_ARGS__)
+#define SIGNAL_PLUGIN(marker) \
+	__asm__ volatile(".byte " EXPANDED_TEXT_OF(MARKER_PREFIX) ", %c0" ::"i"(marker) : "memory")
+
 struct guest_program {
 	const char *path; /* or a name to find in the environment's PATH */
 	char *const *argv;
@@ -43,7 +48,7 @@ void mount_file_systems(const char *root);
 MUST_CHECK struct error *mount_root(void);
 
 /* modules.c */
-int exec_modprobe(char **argv);
+int modprobe_main(char **argv);
 MUST_CHECK struct error *modprobe(const char *name);
 /* Lets the kernel load modules on demand, if the guest has a module directory. */
 void enable_modprobe(void);

@@ -16,11 +16,6 @@
 #define OUTPUT_LIMIT 65536
 #define MAX_IDLE_POLLS 500 /* ten seconds of the guest's time */
 
-#define TEXT_OF(...) #__VA_ARGS__
-#define EXPANDED_TEXT_OF(...) TEXT_OF(__VA_ARGS__)
-#define SIGNAL_PLUGIN(marker) \
-	__asm__ volatile(".byte " EXPANDED_TEXT_OF(MARKER_PREFIX) ", %c0" ::"i"(marker) : "memory")
-
 static int open_port(const char *path)
 {
 	int fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
@@ -143,7 +138,7 @@ static void run_step(const char *name, void (*step)(void))
 int main(int argc, char **argv)
 {
 	if (argc && strcmp(basename(argv[0]), basename(GUEST_MODPROBE)) == 0)
-		return exec_modprobe(argv);
+		return modprobe_main(argv);
 	/* Anywhere else, this program would kill every process and reset the machine. */
 	if (getpid() != 1 || access(GUEST_COMMAND, F_OK) != 0) {
 		fputs("this program is the init of kprof's guest\n", stderr);
@@ -170,7 +165,8 @@ int main(int argc, char **argv)
 	}
 	report_modules();
 	report_taint();
-	/* KUnit reports failures at KERN_INFO, so the marker has to show that this level gets out. */
+	/* KUnit reports failures at KERN_INFO, so the marker has to show that this level gets out.
+	 */
 	error_free(write_setting(GUEST_LOG, "<6>" GUEST_END_MARKER "\n"));
 	report("done");
 	return reboot(RB_AUTOBOOT);

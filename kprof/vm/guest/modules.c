@@ -9,9 +9,15 @@
 #include "kprof/vm/guest/guest.h"
 #include "lib/base/vec.h"
 
-int exec_modprobe(char **argv)
+/*
+ * What init does when it is run as GUEST_MODPROBE. On a real machine a module is loaded once and
+ * then works for months, so the loading is kept out of the profile.
+ */
+int modprobe_main(char **argv)
 {
-	char **program = read_list(GUEST_MODPROBE_PATH);
+	SIGNAL_PLUGIN(MARKER_PAUSE);
+
+	char **path = read_list(GUEST_MODPROBE_PATH);
 	AUTO_VEC VEC(char *) arguments = { 0 };
 
 	vec_push(&arguments, "modprobe");
@@ -19,9 +25,14 @@ int exec_modprobe(char **argv)
 	while (*++argv)
 		vec_push(&arguments, *argv);
 	vec_push(&arguments, NULL);
-	if (*program)
-		execv(*program, arguments.at);
-	return 127;
+
+	struct guest_program program = { *path, arguments.at, environ, STDERR_FILENO, NULL, "/" };
+	struct error *error = run_program(&program);
+	int status = error != NULL;
+
+	error_free(error);
+	SIGNAL_PLUGIN(MARKER_RESUME);
+	return status;
 }
 
 struct error *modprobe(const char *name)
@@ -37,6 +48,21 @@ void enable_modprobe(void)
 {
 	if (access(GUEST_MODPROBE, X_OK) == 0)
 		error_free(write_setting("/proc/sys/kernel/modprobe", GUEST_MODPROBE));
+}
+
+/*
+ * Loads the modules that match the CPU's features, such as crc32c-intel, as udev does. The alias is
+ * from print_cpu_modalias() in drivers/base/cpu.c. Errors are ignored, as udev ignores them: some
+ * of these modules find that the rest of their hardware is missing.
+ */
+static void load_cpu_modules(void)
+{
+	AUTO_FREE char *alias = read_file("/sys/devices/system/cpu/modalias", NULL);
+
+	if (!alias || access(GUEST_MODPROBE, X_OK) != 0)
+		return;
+	alias[strcspn(alias, "\n")] = '\0';
+	error_free(modprobe(alias));
 }
 
 static struct error *load_file(const char *path)
@@ -65,6 +91,7 @@ void load_modules(void)
 	AUTO_FREE char *loaded = xstrdup("loaded");
 	struct error *error = NULL;
 
+	load_cpu_modules();
 	if (!*modules && access("/proc/modules", F_OK) == 0)
 		error = error_refused("no module was given with --module, and none was found");
 	else if (!*modules)

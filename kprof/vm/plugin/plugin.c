@@ -25,6 +25,7 @@ static struct {
 	FILE *samples;
 	uint64_t period;
 	enum marker awaited;
+	unsigned int pauses; /* that have not been resumed */
 	struct traced_block *blocks;
 	struct tracer tracer;
 } plugin;
@@ -70,10 +71,21 @@ static void on_marker(unsigned int cpu, void *data)
 	qemu_plugin_reset(plugin.id, subscribe);
 }
 
+static void on_pause(unsigned int cpu, void *data)
+{
+	(void)cpu;
+	if (*(const enum marker *)data == MARKER_PAUSE)
+		plugin.pauses++;
+	else if (plugin.pauses)
+		plugin.pauses--;
+	tracer_skip(&plugin.tracer);
+}
+
 static void on_insn(unsigned int cpu, void *insn)
 {
 	(void)cpu;
-	tracer_step(&plugin.tracer, insn);
+	if (!plugin.pauses)
+		tracer_step(&plugin.tracer, insn);
 }
 
 static size_t read_insn(const struct qemu_plugin_insn *insn, uint8_t bytes[LONGEST_INSN])
@@ -89,15 +101,16 @@ static size_t read_insn(const struct qemu_plugin_insn *insn, uint8_t bytes[LONGE
 static void watch_for_marker(struct qemu_plugin_insn *insn, const uint8_t *bytes, size_t size)
 {
 	static const uint8_t prefix[] = { MARKER_PREFIX };
-	static const enum marker markers[] = { MARKER_WATCH, MARKER_START, MARKER_STOP };
+	static const enum marker markers[] = { MARKER_WATCH, MARKER_START, MARKER_STOP,
+					       MARKER_PAUSE, MARKER_RESUME };
 
 	if (size != sizeof(prefix) + 1 || memcmp(bytes, prefix, sizeof(prefix)) != 0)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(markers); i++)
 		if (bytes[sizeof(prefix)] == markers[i])
-			qemu_plugin_register_vcpu_insn_exec_cb(insn, on_marker,
-							       QEMU_CALLBACK_READS_NO_REGISTERS,
-							       (void *)&markers[i]);
+			qemu_plugin_register_vcpu_insn_exec_cb(
+				insn, markers[i] <= MARKER_STOP ? on_marker : on_pause,
+				QEMU_CALLBACK_READS_NO_REGISTERS, (void *)&markers[i]);
 }
 
 static struct traced_insn *add_block(size_t count)
