@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "orc/rules.h"
 
+/* These are the states that unwind_next_frame() in arch/x86/kernel/unwind_orc.c cannot follow. */
 static const char *state_problem(const struct orc_state *state)
 {
 	if (state->type == ORC_BAD_TYPE)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Instructions that the boot replaces according to the CPU's features. */
+/*
+ * Instructions that apply_alternatives() in arch/x86/kernel/alternative.c replaces at boot,
+ * according to the CPU's features.
+ */
 #include "sections/types.h"
 
 /* Entries are 13 bytes up to Linux 5.12, 12 up to 6.2, then 14 with a flags field. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The traps of BUG() and WARN(). */
+/* The traps of BUG() and WARN(), which find_bug() in lib/bug.c looks up by their addresses. */
 #include "sections/types.h"
 
 #define BUGFLAG_WARNING 0x01

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The ud2 of each kCFI check. The kernel reads and patches the code around it. */
+/*
+ * The ud2 of each kCFI check. is_cfi_trap() in kernel/cfi.c looks it up, and the kernel then reads
+ * the code around it.
+ */
 #include "sections/types.h"
 
 static void check(struct checker *checker, const struct table *table, size_t index)

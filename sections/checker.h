@@ -17,11 +17,11 @@ struct checker {
 	findings *findings;
 
 	/* The entry that is being checked. */
-	const char *kind, *name; /* of its table: the first is the stem of the rule ids */
+	const char *kind, *name; /* of its table: the first starts the rule ids */
 	size_t index;
 	uint64_t site;
 	bool in_doubt;
-	size_t unchecked; /* entries of the table so far that could not be judged */
+	size_t unchecked; /* entries of the table so far that could not be checked */
 };
 
 void checker_init(struct checker *checker, const struct symtab *symtab, const table_vec *tables,

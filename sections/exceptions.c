@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Instructions that may fault, and where each then resumes. */
+/*
+ * Instructions that may fault, and where fixup_exception() in arch/x86/mm/extable.c resumes each.
+ */
 #include "sections/types.h"
 
 static bool can_fault(const struct insn *insn)

@@ -18,7 +18,7 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 		entry_error(checker, "name", "its name is not a symbol of this kernel");
 	else if (symbol->addr != table_get(table, index, FIELD_SITE))
 		entry_error(checker, "target", "it does not lead to %s", name);
-	/* The module loader bisects. */
+	/* find_exported_symbol_in_section() in kernel/module/main.c bisects the table. */
 	if (name && previous && strcmp(previous, name) >= 0)
 		entry_error(checker, "order", "%s comes after %s", name, previous);
 }

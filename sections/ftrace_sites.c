@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The calls to __fentry__, or the NOPs in their place, that ftrace patches. */
+/*
+ * The calls to __fentry__, or the NOPs in their place. ftrace_verify_code() in
+ * arch/x86/kernel/ftrace.c requires exactly those bytes before it patches one.
+ */
 #include "sections/types.h"
 
 static void check(struct checker *checker, const struct table *table, size_t index)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Tables that name whole functions: PCI quirks, and what kprobes must not probe. */
+/*
+ * Tables that name whole functions: the quirks that pci_do_fixups() in drivers/pci/quirks.c calls,
+ * and those that populate_kprobe_blacklist() in kernel/kprobes.c bars from probing.
+ */
 #include "sections/types.h"
 
 static void check(struct checker *checker, const struct table *table, size_t index)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Calls through pv_ops that the boot makes direct, up to Linux 6.7. */
+/*
+ * Calls through pv_ops that apply_paravirt() in arch/x86/kernel/alternative.c makes direct, up to
+ * Linux 6.7.
+ */
 #include "sections/types.h"
 
 size_t paravirt_site_length(const struct table *table, size_t index)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Immediate operands that the boot overwrites without looking. Sites lie inside instructions. */
+/*
+ * Immediate operands that runtime_const_fixup() in arch/x86/include/asm/runtime-const.h overwrites
+ * without a check. The sites lie inside instructions.
+ */
 #include "sections/types.h"
 
 #define POINTER_PLACEHOLDER 0x0123456789abcdef

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The lists that objtool makes of the instructions that mitigations patch. */
+/*
+ * The lists that objtool makes of the instructions that mitigations patch. apply_retpolines(),
+ * apply_returns(), apply_seal_endbr() and apply_fineibt() in arch/x86/kernel/alternative.c read
+ * them, and so does patch_call_sites() in arch/x86/kernel/callthunks.c.
+ */
 #include "sections/types.h"
 
 static void check_listed(struct checker *checker, const struct table *table, size_t index)
@@ -26,8 +30,8 @@ static void check_cfi_site(struct checker *checker, const struct table *table, s
 		entry_error(checker, "target", "not the start of a function's __cfi_ preamble");
 }
 
-#define SITE_LIST(title, stem)                                                              \
-	.name = (title), .start = "__" stem, .stop = "__" stem "_end", .section = "." stem, \
+#define SITE_LIST(title, base)                                                              \
+	.name = (title), .start = "__" base, .stop = "__" base "_end", .section = "." base, \
 	.strides = { 4 }, .fields = { { "site", 0, FIELD_REL32 } }
 
 const struct table_type retpoline_sites_type = {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Lock prefixes that the kernel removes on a machine with one CPU. */
+/*
+ * Lock prefixes that alternatives_smp_unlock() in arch/x86/kernel/alternative.c removes on a
+ * machine with one CPU.
+ */
 #include "sections/types.h"
 
 static void check(struct checker *checker, const struct table *table, size_t index)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Static calls: direct calls whose target the kernel rewrites. */
+/* Direct calls whose target __static_call_transform() in arch/x86/kernel/static_call.c rewrites. */
 #include "sections/types.h"
 
 #define KEY_OFFSET 4

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Static keys: sites that the kernel switches between a NOP and a jump. */
+/*
+ * Sites that __jump_label_patch() in arch/x86/kernel/jump_label.c switches between a NOP and a
+ * jump. It calls BUG() if it finds other bytes there.
+ */
 #include "sections/types.h"
 
 #define KEY_OFFSET 8

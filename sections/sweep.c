@@ -7,24 +7,24 @@
 
 #define MAX_THREADS 16
 
-struct stretch {
+struct sweep_chunk {
 	const struct section *section;
 	uint64_t from, to; /* offsets */
 };
 
-struct work {
+struct sweep_work {
 	struct sweep *sweep;
-	VEC(struct stretch) stretches;
+	VEC(struct sweep_chunk) chunks;
 	atomic_size_t next;
 };
 
-static void sweep_stretch(const struct sweep *sweep, const struct stretch *stretch)
+static void mark_chunk(const struct sweep *sweep, const struct sweep_chunk *chunk)
 {
-	const struct section *section = stretch->section;
+	const struct section *section = chunk->section;
 	uint8_t *marks = sweep->marks[section - sweep->image->sections.at];
 	struct insn insn;
 
-	for (uint64_t at = stretch->from; at < stretch->to; at += insn.len) {
+	for (uint64_t at = chunk->from; at < chunk->to; at += insn.len) {
 		uint8_t byte = section->data[at];
 
 		/* A third of a kernel's text is padding. */
@@ -33,7 +33,7 @@ static void sweep_stretch(const struct sweep *sweep, const struct stretch *stret
 					      .kind = byte == 0x90 ? INSN_NOP : INSN_INT3 };
 		} else if (!insn_decode(section->data + at, section->size - at, section->addr + at,
 					&insn)) {
-			memset(marks + at, MARK_UNKNOWN, stretch->to - at);
+			memset(marks + at, MARK_UNKNOWN, chunk->to - at);
 			return;
 		}
 		marks[at] = MARK_START + insn.kind;
@@ -42,31 +42,32 @@ static void sweep_stretch(const struct sweep *sweep, const struct stretch *stret
 
 static void work_through(void *context, unsigned int worker)
 {
-	struct work *work = context;
+	struct sweep_work *work = context;
 
 	(void)worker;
-	for (size_t i; (i = atomic_fetch_add(&work->next, 1)) < work->stretches.len;)
-		sweep_stretch(work->sweep, &work->stretches.at[i]);
+	for (size_t i; (i = atomic_fetch_add(&work->next, 1)) < work->chunks.len;)
+		mark_chunk(work->sweep, &work->chunks.at[i]);
 }
 
-static void divide(struct work *work, const struct symtab *symtab, const struct section *section)
+static void divide(struct sweep_work *work, const struct symtab *symtab,
+		   const struct section *section)
 {
 	uint64_t from = 0;
 
 	vec_for_range(ref, &symtab->by_addr, section->addr + 1, section->addr + section->size) {
 		if (ref->addr - section->addr == from)
 			continue;
-		vec_push(&work->stretches,
-			 (struct stretch){ section, from, ref->addr - section->addr });
+		vec_push(&work->chunks,
+			 (struct sweep_chunk){ section, from, ref->addr - section->addr });
 		from = ref->addr - section->addr;
 	}
-	vec_push(&work->stretches, (struct stretch){ section, from, section->size });
+	vec_push(&work->chunks, (struct sweep_chunk){ section, from, section->size });
 }
 
 void sweep_init(struct sweep *sweep, const struct symtab *symtab)
 {
 	const struct image *image = symtab->image;
-	struct work work = { .sweep = sweep };
+	struct sweep_work work = { .sweep = sweep };
 
 	*sweep = (struct sweep){ image, xcalloc(image->sections.len, sizeof(*sweep->marks)) };
 	vec_for_each(section, &image->sections) {
@@ -76,7 +77,7 @@ void sweep_init(struct sweep *sweep, const struct symtab *symtab)
 		}
 	}
 	parallel_run(parallel_default_jobs(MAX_THREADS), work_through, &work);
-	vec_free(&work.stretches);
+	vec_free(&work.chunks);
 }
 
 void sweep_deinit(struct sweep *sweep)

@@ -66,7 +66,10 @@ bool table_entry_fits(const struct table *table, size_t index, const struct imag
 	       (!target || image_is_code(image, target) || image_is_code(image, target - 1));
 }
 
-/* Release numbers say little, since vendors backport. The stride with the fewest misfits wins. */
+/*
+ * Vendors backport, so the release does not tell the size of an entry. We take the stride that
+ * leaves the fewest bad entries.
+ */
 static void choose_stride(struct table *table, const struct image *image)
 {
 	struct table trial = *table;

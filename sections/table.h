@@ -90,7 +90,7 @@ typedef VEC(struct table) table_vec;
 
 /* Finds every table and the stride that fits its contents. Free the result with vec_free(). */
 void tables_find(table_vec *tables, const struct image *image);
-/* Fails for the first table that has a problem or misfits. */
+/* Fails for the first table that has a problem or bad entries. */
 MUST_CHECK struct error *tables_require_sound(const table_vec *tables, const struct image *image);
 
 static inline bool table_is_sound(const struct table *table)

@@ -10,12 +10,12 @@ static const char help[] =
 	"      --stats               print totals instead\n"
 	"      --json                print JSON\n";
 
-struct request {
+struct dump_request {
 	const char *path;
 	bool stats, json;
 };
 
-static struct error *parse(struct request *request, int argc, char **argv)
+static struct error *parse(struct dump_request *request, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "perfdata", required_argument, NULL, 'p' },
@@ -196,7 +196,7 @@ static struct error *print_stats(struct recording *recording, bool json)
 
 static struct error *run(int argc, char **argv)
 {
-	struct request request = { 0 };
+	struct dump_request request = { 0 };
 	CLEANUP(recording_close) struct recording recording = { 0 };
 
 	TRY(parse(&request, argc, argv));

@@ -9,12 +9,12 @@ static const char help[] =
 	"      --kallsyms FILE       from a copy of /proc/kallsyms\n"
 	"      --json                print JSON\n";
 
-struct request {
+struct slide_request {
 	const char *vmlinux, *recording, *kallsyms;
 	bool json;
 };
 
-static struct error *parse(struct request *request, int argc, char **argv)
+static struct error *parse(struct slide_request *request, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "perfdata", required_argument, NULL, 'p' },
@@ -55,7 +55,7 @@ static struct error *from_recording(const struct image *image, const char *path,
 
 static struct error *run(int argc, char **argv)
 {
-	struct request request = { 0 };
+	struct slide_request request = { 0 };
 	CLEANUP(image_close) struct image image = { 0 };
 	struct kallsyms_slide found = { 0 };
 	const char *matched_by = "symbols";

@@ -9,7 +9,7 @@ static bool on_boundary(const struct func *func, uint64_t addr)
 }
 
 /*
- * apply_relocation() in arch/x86/kernel/alternative.c does not relocate a short branch out of a
+ * apply_reloc() in arch/x86/kernel/alternative.c does not relocate a short branch out of a
  * replacement. Such a branch counts from the site, so the code around the site must stay.
  */
 static bool replacement_can_move(const struct object *kernel, const struct site *site)
