@@ -22,15 +22,16 @@ static bool is_source_file(const char *name)
 
 /*
  * From Linux 6.19 entries have a format string, and flags last or before two bytes of padding. A
- * module need not use the static call that shows this. In its entries of 12 bytes, the string is
- * either that format or the name of a source file.
+ * module need not use the static call that shows this. There an entry of 12 bytes is of the older
+ * kind if it ends in flags where the padding would be, or if its string names a source file.
  */
 static bool has_format(const struct image *image, const struct table *table, size_t index)
 {
 	if (table->stride != 12)
 		return table->stride == 16;
 	if (image->type == ET_REL)
-		return !is_source_file(string_field(image, table, index, 4));
+		return !load_u16(table_entry(table, index) + 10) &&
+		       !is_source_file(string_field(image, table, index, 4));
 	return image_symbol(image, "__SCT__WARN_trap");
 }
 

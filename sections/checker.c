@@ -68,15 +68,20 @@ bool checker_decode(struct checker *checker, uint64_t addr, struct insn *insn)
 				      section->addr + section->size - addr, addr, insn);
 }
 
+bool checker_is_variable(const struct checker *checker, const struct table *table, uint64_t addr)
+{
+	return image_is_data(checker->image, addr) && addr - table->addr >= table->size;
+}
+
 const struct symbol *checker_import(const struct checker *checker, uint64_t addr)
 {
 	const struct reloc *reloc = vec_find(checker->relocs, addr);
 	const struct symbol *symbol = reloc ? &checker->image->symbols.at[reloc->symbol] : NULL;
 
-	return checker->image->type == ET_REL && symbol && symbol->section == SHN_UNDEF &&
-			       *symbol->name ?
-		       symbol :
-		       NULL;
+	if (checker->image->type != ET_REL || !symbol || !*symbol->name ||
+	    reloc->type == R_X86_64_NONE)
+		return NULL;
+	return symbol->section == SHN_UNDEF ? symbol : NULL;
 }
 
 bool checker_in_alternative(const struct checker *checker, uint64_t addr)

@@ -48,6 +48,8 @@ PRINTF(3, 4) void entry_error(struct checker *checker, const char *fault, const 
 void entry_unchecked(struct checker *checker);
 
 bool checker_decode(struct checker *checker, uint64_t addr, struct insn *insn);
+/* Whether a key of @table can be at @addr. A field that lost its relocation points to itself. */
+bool checker_is_variable(const struct checker *checker, const struct table *table, uint64_t addr);
 /* The undefined symbol that the field at @addr refers to, or NULL. Only a module has any. */
 const struct symbol *checker_import(const struct checker *checker, uint64_t addr);
 bool checker_in_alternative(const struct checker *checker, uint64_t addr);

@@ -22,7 +22,7 @@ static bool has_key(const struct checker *checker, const struct table *table, si
 		checker_import(checker, table_field_addr(table, index, FIELD_SITE) + KEY_OFFSET);
 
 	if (!import)
-		return image_is_data(checker->image, key) && !(key & 4);
+		return checker_is_variable(checker, table, key) && !(key & 4);
 	return (key & ~3ULL) == import->addr && (starts_with(import->name, "__SCK__") ||
 						 thunk_named(import->name) == THUNK_STATIC_CALL);
 }

@@ -34,7 +34,7 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 		 key = key_with_flags(table, index) & ~3ULL;
 	struct insn insn;
 
-	if (!image_is_data(checker->image, key) &&
+	if (!checker_is_variable(checker, table, key) &&
 	    !checker_import(checker, table_field_addr(table, index, FIELD_SITE) + KEY_OFFSET))
 		entry_error(checker, "key", "its key is not a variable");
 	check_boundary(checker, target, "target");

@@ -123,14 +123,26 @@ static struct error *print_dump(const struct audit *audit, const struct check_re
 	return NULL;
 }
 
+static void print_title(const struct audit *audit, const char *release)
+{
+	const char *path = audit->options.vmlinux;
+
+	if (!release)
+		release = "of unknown release";
+	if (object_is_relocatable(&audit->kernel))
+		cli_print("%s: a module for Linux %s", path, release);
+	else if (audit->bolt.path)
+		cli_print("%s: Linux %s; %s %s", path, release, audit->bolt.path,
+			  audit->bolt.version);
+	else
+		cli_print("%s: Linux %s; no llvm-bolt", path, release);
+}
+
 static void print_text(const struct audit *audit, const char *release)
 {
 	const findings *list = &audit->check.findings;
 
-	cli_print("%s: Linux %s; %s%s%s", audit->options.vmlinux,
-		  release ? release : "of unknown release",
-		  audit->bolt.path ? audit->bolt.path : "no llvm-bolt", audit->bolt.path ? " " : "",
-		  audit->bolt.path ? audit->bolt.version : "");
+	print_title(audit, release);
 	note_print(&audit->note);
 	putchar('\n');
 	cli_print("%-30s %-11s %9s", "table", "status", "entries");
@@ -221,11 +233,11 @@ static struct error *run(int argc, char **argv)
 
 const struct command check_command = {
 	.name = "check",
-	.summary = "validate a vmlinux's special sections, and say what BOLT will trip on",
-	.help = "usage: kprof check VMLINUX [OPTION...]\n"
+	.summary = "validate a vmlinux or a module, and say what BOLT will trip on",
+	.help = "usage: kprof check (VMLINUX | MODULE) [OPTION...]\n"
 		"       kprof check (--running | --notes FILE) [--json]\n\n"
 		"Decodes and validates ORC and every table of code addresses, then says what llvm-bolt\n"
-		"will do with the file. Exits with 1 for errors, not for warnings or notes.\n\n"
+		"will do with a vmlinux. Exits with 1 for errors, not for warnings or notes.\n\n"
 		"  --profile FILE          say whether it fits, and what share can be optimised\n"
 		"  --min-fit PERCENT       a profile of which less fits is an error (default 90)\n"
 		"  --strict                also fail if a table could not be checked in full\n"

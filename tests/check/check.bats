@@ -163,7 +163,7 @@ table() {
 	fixture vmlinux
 	strip vmlinux -o stripped
 	objcopy --only-keep-debug vmlinux debug
-	gcc -c "$ROOT/tests/fixtures/kernel/assembly.S" -o module.ko
+	gcc -c "$ROOT/tests/fixtures/kernel/assembly.S" -o object.o
 	{ head -c $((0x202)) /dev/zero && echo HdrS....; } >bzImage
 	cp vmlinux arm64
 	printf '\xb7' | dd of=arm64 bs=1 seek=18 conv=notrunc status=none
@@ -176,7 +176,7 @@ table() {
 	done <<-EOF
 		stripped input.stripped the symbols were stripped
 		debug input.no-code --only-keep-debug
-		module.ko input.module a module
+		object.o input.module an object file
 		bzImage input.bzimage a bzImage
 		arm64 input.architecture arm64
 		program input.not-a-kernel not a Linux kernel
