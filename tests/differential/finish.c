@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * finish IN OUT: does to a linked image what a kernel's build does to binary code. As
- * scripts/sorttable, it sorts tables; as objtool, it turns the jumps of static keys into NOPs.
+ * finish STEP IN OUT: does to an image what a kernel's build does to binary code. The step "sort"
+ * sorts tables, as scripts/sorttable does. The step "keys" turns the jumps of static keys into
+ * NOPs, as objtool does, and also takes a module.
  */
 #include "kprof/object/kernel.h"
 #include "lib/base/output.h"
@@ -47,15 +48,21 @@ int main(int argc, char **argv)
 {
 	struct object kernel;
 	struct mutants copy = { .original = &kernel };
+	CLEANUP(image_close) struct image file = { 0 };
 
-	if (argc != 3)
-		must(error_failed("usage: finish IN OUT"));
-	must(kernel_open(&kernel, argv[1]));
-	start_mutant(&copy);
-	sort_table(&copy, &kernel.tables.at[TABLE_EXCEPTIONS]);
-	sort_table(&copy, &kernel.tables.at[TABLE_FTRACE_SITES]);
-	make_nops(&copy, &kernel.tables.at[TABLE_STATIC_KEYS]);
-	must(file_write(argv[2], 0666, copy.bytes, kernel.image.file.size));
+	if (argc != 4)
+		must(error_failed("usage: finish (keys | sort) IN OUT"));
+	must(kernel_open(&kernel, argv[2]));
+	/* Loading a module relocates its bytes, so the copy is made from the file. */
+	must(image_open(&file, argv[2]));
+	copy.bytes = xmemdup(file.file.data, file.file.size);
+	if (strcmp(argv[1], "keys") == 0) {
+		make_nops(&copy, &kernel.tables.at[TABLE_STATIC_KEYS]);
+	} else {
+		sort_table(&copy, &kernel.tables.at[TABLE_EXCEPTIONS]);
+		sort_table(&copy, &kernel.tables.at[TABLE_FTRACE_SITES]);
+	}
+	must(file_write(argv[3], 0666, copy.bytes, file.file.size));
 	free(copy.bytes);
 	object_close(&kernel);
 	return 0;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * profile VMLINUX SEED: prints an fdata profile with random counts on the image's real branches.
- * The counts do not add up as a run's would, which leads to orders that no run would ask for.
+ * profile FILE SEED [all]: prints an fdata profile with random counts on the real branches of a
+ * vmlinux or a module. The counts do not add up as a run's would, which leads to orders that no run
+ * would ask for. Unless "all" is given, one function in 20 gets no counts, and so stays as it is
+ * between others that change.
  */
 #include "kprof/object/kernel.h"
 #include "tests/tools/mutants.h"
@@ -43,15 +45,15 @@ int main(int argc, char **argv)
 	struct mutants dice = { 0 };
 	AUTO_VEC insn_vec insns = { 0 };
 
-	if (argc != 3)
-		must(error_failed("usage: profile VMLINUX SEED"));
+	if (argc != 3 && !(argc == 4 && strcmp(argv[3], "all") == 0))
+		must(error_failed("usage: profile FILE SEED [all]"));
 	must(kernel_open(&kernel, argv[1]));
 	dice.random = strtoull(argv[2], NULL, 10);
 	vec_for_each(function, &kernel.symtab.functions) {
 		const uint8_t *code = image_bytes(&kernel.image, function->addr, function->size);
 
-		/* Some have no samples, and so stay as they are between others that change. */
-		if (function->sized && !function_is_prefix(function) && pick(&dice, 20) &&
+		if (function->sized && !function_is_prefix(function) &&
+		    (argc == 4 || pick(&dice, 20)) &&
 		    insns_decode(code, function->size, function->addr, &insns))
 			profile(&dice, function, &insns);
 	}

@@ -5,7 +5,7 @@ DIFFERENTIAL_FUNCTIONS := 100000
 DIFFERENTIAL_SEED := 1
 DIFFERENTIAL_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard tests/differential/*.c))
 
-.PHONY: fuzz-differential
+.PHONY: fuzz-differential fuzz-differential-modules
 
 $(DIFFERENTIAL_PROGRAMS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
 	$(call say,LINK,$@)
@@ -17,3 +17,9 @@ test-programs: $(DIFFERENTIAL_PROGRAMS)
 fuzz-differential: all $(DIFFERENTIAL_PROGRAMS) $(O)/tests/tools/run_kernel
 	$(Q)KPROF='$(KPROF)' tests/differential/run $(O) $(O)/fuzz/differential $(DIFFERENTIAL_SEED) \
 		$(DIFFERENTIAL_FUNCTIONS)
+
+fuzz-differential-modules: all $(DIFFERENTIAL_PROGRAMS) $(O)/tests/tools/run_kernel
+	$(Q)for split in '' --split; do \
+		FORM=module KPROF='$(KPROF)' tests/differential/run $(O) $(O)/fuzz/differential-modules \
+			$(DIFFERENTIAL_SEED) $(DIFFERENTIAL_FUNCTIONS) $$split || exit; \
+	done

@@ -368,13 +368,21 @@ static void run_all(uint64_t inputs)
 	set_probes(false);
 }
 
+/* Operands are left out of the checksum, because they change when something else moves. */
 static void list_functions(void)
 {
+	AUTO_VEC insn_vec insns = { 0 };
+
 	vec_for_each(probe, &probes) {
 		const struct symbol *function = function_at(&kernel.symtab, probe->addr);
-		const uint8_t *code = image_bytes(&kernel.image, function->addr, function->size);
+		unsigned long checksum = 0;
 
-		printf("function %s %08lx %s\n", function->name, crc32(0, code, function->size),
+		object_decode(&kernel,
+			      (struct range){ function->addr, function->addr + function->size },
+			      &insns);
+		vec_for_each(insn, &insns)
+			checksum = crc32(checksum, insn->bytes, insn->opcode_at + 1);
+		printf("function %s %08lx %s\n", function->name, checksum,
 		       probe->hit ? "ran" : "idle");
 	}
 }
