@@ -99,6 +99,7 @@ include tests/rules.mk
 include tests/fuzz/rules.mk
 include tests/differential/rules.mk
 include tests/bench/rules.mk
+include tests/modules/rules.mk
 -include tests/kernels/rules.mk
 include docs/man/rules.mk
 
