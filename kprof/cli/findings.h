@@ -4,6 +4,7 @@
 
 #include "kprof/cli/cli.h"
 #include "kprof/verify/verify.h"
+#include "lib/elf/symtab.h"
 
 /* Prints the first few findings of each rule through @print, errors first, and counts the rest. */
 void findings_print(const findings *list, const struct symtab *symtab,

@@ -1,6 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/cli/findings.h"
 #include "kprof/object/kernel.h"
+#include "kprof/object/placement.h"
+
+/* Any relocatable file will do, but a linked one must be a kernel. */
+static struct error *open_operand(struct object *object, const char *path)
+{
+	TRY(object_open(object, path));
+	if (object_is_relocatable(object))
+		return module_place(&object->image, PLACE_APART);
+	return kernel_require(&object->image);
+}
 
 static struct error *run(int argc, char **argv)
 {
@@ -14,9 +24,11 @@ static struct error *run(int argc, char **argv)
 		if (option != known[0].val)
 			return cli_option_error(argv, option);
 	TRY(cli_operands(argc, argv, 2, 2, argc - optind ? "AFTER" : "BEFORE and AFTER"));
-	TRY(kernel_open(&before, argv[optind]));
-	TRY(kernel_open(&after, argv[optind + 1]));
-	TRY(verify_kernels(&result, &before, &after));
+	TRY(open_operand(&before, argv[optind]));
+	TRY(open_operand(&after, argv[optind + 1]));
+	TRY(verify_images(&result, &before.image, &after.image));
+	if (result.findings.len)
+		object_load_symtab(&before);
 
 	size_t errors = findings_count(&result.findings, SEVERITY_ERROR);
 
@@ -41,9 +53,10 @@ const struct command verify_command = {
 	.name = "verify",
 	.summary = "prove that a rewritten vmlinux is the same program as the original",
 	.help = "usage: kprof verify BEFORE AFTER [--json]\n\n"
-		"Checks, from the two files alone, that AFTER differs from BEFORE only in the order of\n"
-		"blocks, and that every table entry, relocation and ORC state went with its instruction.\n"
-		"Both files need their relocations. Exits with 1 if AFTER is not sound.\n\n"
+		"Checks, from the two files alone, that AFTER differs from BEFORE only in where its code\n"
+		"is, and that every branch, pointer, table entry, relocation and ORC state went with its\n"
+		"instruction. The files are two kernels with their relocations, or two relocatable\n"
+		"files such as modules. Exits with 1 if AFTER is not sound.\n\n"
 		"  --json  print every finding as JSON\n",
 	.run = run,
 };

@@ -20,7 +20,7 @@ static struct error *require_module_code(const struct image *image)
 			  "give the module itself, not a file from `objcopy --only-keep-debug`");
 }
 
-static struct error *require_kernel(const struct image *image)
+struct error *kernel_require(const struct image *image)
 {
 	const struct section *text = image_section(image, ".text");
 
@@ -69,7 +69,7 @@ static void find_core_text(struct object *kernel)
 
 struct error *kernel_load(struct object *kernel)
 {
-	TRY(require_kernel(&kernel->image));
+	TRY(kernel_require(&kernel->image));
 	if (object_is_relocatable(kernel))
 		TRY(module_place(&kernel->image, PLACE_APART));
 	object_init(kernel);

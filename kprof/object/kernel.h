@@ -12,7 +12,9 @@
 	"vmlinux.unstripped; before that, `rm .vmlinux.cmd && make cmd_strip_relocs= vmlinux` in " \
 	"the build directory. The kernel needs CONFIG_RANDOMIZE_BASE to have them at all"
 
-/* Fails for any other kind of file, and says what it is. Needs object_close() either way. */
+/* Fails for any other kind of file, and says what it is. */
+MUST_CHECK struct error *kernel_require(const struct image *image);
+/* Opens and loads a file that passes that test. Needs object_close() either way. */
 MUST_CHECK struct error *kernel_open(struct object *kernel, const char *path);
 /* The same for a zeroed @kernel whose image the caller has opened. */
 MUST_CHECK struct error *kernel_load(struct object *kernel);

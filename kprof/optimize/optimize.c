@@ -155,7 +155,7 @@ struct error *optimize_verify_and_write(struct optimization *opt)
 {
 	const struct input *file = &opt->output.image.file;
 
-	TRY(verify_kernels(&opt->verification, &opt->input, &opt->output));
+	TRY(verify_images(&opt->verification, &opt->input.image, &opt->output.image));
 	check_output(opt);
 	if (findings_count(&opt->verification.findings, SEVERITY_ERROR))
 		return error_remedy(

@@ -125,8 +125,7 @@ static bool metadata_can_move(const struct safety *safety, const struct func *fu
  * `ud2; .ascii "xen"` or "kvm" asks a hypervisor to emulate the next instruction, as in
  * insn_get_emulate_prefix() in arch/x86/lib/insn.c. The three letters are not code.
  */
-bool has_emulate_prefix(const struct func *func);
-bool has_emulate_prefix(const struct func *func)
+static bool has_emulate_prefix(const struct func *func)
 {
 	vec_for_each(insn, &func->insns)
 		if (insn->kind == INSN_UD && insn_end(insn) + 3 <= func->end &&

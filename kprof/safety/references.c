@@ -31,8 +31,7 @@ static void add_referrer(struct reference_search *search, uint64_t target, uint6
 }
 
 /* scripts/sorttable.c sorts these after the link, so their relocations no longer apply. */
-bool is_in_sorted_table(const struct object *kernel, uint64_t addr);
-bool is_in_sorted_table(const struct object *kernel, uint64_t addr)
+static bool is_in_sorted_table(const struct object *kernel, uint64_t addr)
 {
 	vec_for_each(table, &kernel->tables)
 		if (table->sorted && addr - table->addr < table->size)

@@ -1,251 +1,213 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Proves each changed function to be the same program as before. */
-#include "kprof/safety/safety.h"
+/* What the processor and the boot need of a rewritten function, beyond the same paths. */
 #include "kprof/verify/verifier.h"
 
-static bool only_padding_differs(const struct change *change)
+#define OPCODE_STI 0xfb
+#define OPCODE_CLI 0xfa
+#define OPCODE_HLT 0xf4
+#define OPCODE_MOVE_TO_SEGMENT 0x8e
+#define SEGMENT_SS 2
+
+/* A kCFI check is a load of the hash, an add and a je, which are 12 bytes, and then a ud2. */
+#define KCFI_BEFORE_TRAP 12
+#define KCFI_CHECK_SIZE 14
+
+/* can_optimize() in arch/x86/kernel/kprobes/opt.c must see some jumps that never run. */
+static bool is_kprobe_guard_jump(const struct verifier *verifier, const struct text_chunk *function,
+				 const struct instr *instr)
 {
-	return change->old.end == change->new.end &&
-	       !memcmp(change->old.insns.at->bytes, change->new.insns.at->bytes,
-		       change->old.end - change->addr);
+	if (!instr->internal || function->parts.len == 1)
+		return false;
+
+	const struct instr *target = past_internal_jumps(&verifier->new, instr->addr);
+
+	return target && target->partner;
 }
 
-static bool load(struct verifier *verifier, struct change *change)
+static void check_unpaired(struct verifier *verifier, const struct text_chunk *function)
 {
-	const struct symbol *old = function_at(&verifier->before->symtab, change->addr);
-	const struct symbol *new = vec_find(&verifier->after->symtab.functions, change->addr);
-	enum skip_reason origin = origin_skip_reason(&verifier->safety, old);
-
-	func_load(&change->old, verifier->before, old);
-	if (new) {
-		func_load(&change->new, verifier->after, new);
-		split_attach(verifier, change);
+	vec_for_range(old, &verifier->old.code, function->addr, function->end) {
+		if (!old->partner && !old->internal && !instr_is_padding(old)) {
+			refuse(verifier, "code.unreached", old->addr,
+			       "no path from the entry leads to this old instruction, so it cannot be traced");
+			break;
+		}
 	}
-	if (origin)
-		findings_error(verifier->findings, "code.protected", change->addr,
-			       "changed, but must stay byte for byte: %s",
-			       skip_reason_text(origin));
-	else if (!new || change->new.end > change->capacity_end)
-		findings_error(verifier->findings, "code.room", change->addr,
-			       "the function is gone or runs past the end of its padding");
-	else if (!change->old.decoded || !change->new.decoded)
-		findings_error(verifier->findings, "code.undecodable", change->addr,
-			       "changed, and the %s code does not decode",
-			       change->old.decoded ? "new" : "old");
-	else if (has_emulate_prefix(&change->old))
-		findings_error(verifier->findings, "code.protected", change->addr,
-			       "changed, though it holds a signature for the hypervisor");
-	else if (only_padding_differs(change))
-		findings_error(verifier->findings, "file.stray-change", change->old.end,
-			       "the padding changed after a function that did not");
-	else
-		return true;
+	for_each_new_instr(new, verifier, function) {
+		if (!new->partner && !new->followed && !instr_is_padding(new) &&
+		    !is_kprobe_guard_jump(verifier, function, new)) {
+			refuse(verifier, "code.invented", report_address(verifier, new->addr),
+			       "this new instruction is not in the original");
+			return;
+		}
+	}
+}
+
+/* Indirect branches need the endbr64 there, and BPF's trampolines skip a fixed prologue. */
+static void check_entry(struct verifier *verifier, const struct text_chunk *function)
+{
+	const struct instr *first = vec_find(&verifier->old.code, function->addr);
+
+	if (first->partner && first->partner->addr != function->new.addr)
+		refuse(verifier, "code.differs", function->addr,
+		       "the first instruction is no longer first");
+}
+
+static bool is_jump_target(const struct verifier *verifier, const struct text_chunk *function,
+			   uint64_t addr)
+{
+	vec_for_range(instr, &verifier->old.code, function->addr, function->end)
+		if (version_jump_target(&verifier->old, instr) == addr)
+			return true;
+	vec_for_each(ref, &verifier->references)
+		if (ref->target == addr)
+			return true;
 	return false;
 }
 
-static void check_leftovers(struct verifier *verifier, const struct change *change)
+/* hlt, a return to user space, and the opcode group of mwait and the calls to a hypervisor. */
+static bool waits_or_leaves(const struct instr *instr)
 {
-	for (size_t i = 0; i < change->old.insns.len; i++) {
-		const struct insn *insn = &change->old.insns.at[i];
+	const uint8_t *opcode = instr->bytes + instr->opcode_at;
 
-		if (change->walk.new_of[i] == UNPAIRED && insn->kind != INSN_INT3 &&
-		    insn->kind != INSN_NOP && !is_internal_jump(&change->old, insn)) {
-			findings_error(
-				verifier->findings, "code.unreached", insn->addr,
-				"no path from the entry leads to this old instruction, so it cannot be traced");
-			break;
-		}
-	}
-	for (size_t i = 0; i < change->new.insns.len; i++) {
-		const struct insn *insn = &change->new.insns.at[i];
-
-		if (change->walk.old_of[i] == UNPAIRED && !change->walk.new_joins[i] &&
-		    insn->kind != INSN_INT3 && insn->kind != INSN_NOP) {
-			findings_error(verifier->findings, "code.invented", insn->addr,
-				       "this new instruction is not in the original");
-			break;
-		}
-	}
+	return instr->kind == INSTR_FAR || opcode[0] == OPCODE_HLT ||
+	       (opcode[0] == 0x0f && opcode[1] == 0x01);
 }
 
-/* Old code that runs off its end on purpose needs to find the same thing there. */
-static void check_end(struct verifier *verifier, const struct change *change)
+/*
+ * sti and a move to %ss delay interrupts for one instruction, and native_safe_halt() in
+ * arch/x86/include/asm/irqflags.h relies on that. If an ordinary instruction after sti is a branch
+ * target, the compiler chose it, so nothing relies on the delay.
+ */
+static void check_interrupt_shadow(struct verifier *verifier, const struct text_chunk *function,
+				   const struct instr *old)
 {
-	const struct insn *last = vec_last(&change->old.insns);
+	uint8_t opcode = old->bytes[old->opcode_at];
+	bool sets_ss = opcode == OPCODE_MOVE_TO_SEGMENT &&
+		       (old->bytes[old->modrm_at] >> 3 & 7) == SEGMENT_SS;
 
-	if (change_partner(change, last) && func_continues(&change->old, last) &&
-	    last->kind != INSN_CALL && last->kind != INSN_UD && last->kind != INSN_INT3)
-		findings_error(verifier->findings, "code.differs", last->addr,
-			       "the original runs on into the code after it");
-	if (padding_end(verifier->after, change->new.end, change->capacity_end) !=
-	    change->capacity_end)
-		findings_error(verifier->findings, "code.padding", change->new.end,
-			       "the padding after the function holds more than NOPs and int3");
+	if (!old->partner || (opcode != OPCODE_STI && !sets_ss))
+		return;
+
+	const struct instr *old_next = version_next(&verifier->old, old);
+	const struct instr *new_next = version_next(&verifier->new, old->partner);
+
+	if (!old_next || !new_next || old_next->internal == new_next->internal)
+		return;
+	if (old_next->internal && new_next->bytes[0] == OPCODE_CLI)
+		refuse(verifier, "code.differs", old->addr,
+		       "the jump after it is gone, so no interrupt can come in before the cli");
+	if (new_next->internal && (sets_ss || waits_or_leaves(old_next) ||
+				   !is_jump_target(verifier, function, old_next->addr)))
+		refuse(verifier, "code.differs", old->addr,
+		       "an added jump uses up its interrupt shadow");
 }
 
-/* An address of the function's own code means something else once that code has moved. */
-static void check_self_references(struct verifier *verifier, const struct change *change)
+/* Whether the instructions in @window are still together, with their lengths and conditions. */
+static bool is_one_run(const struct verifier *verifier, struct range window)
 {
-	vec_for_each(insn, &change->old.insns) {
-		bool follows = func_jump_target(&change->old, insn) || insn_takes_own_address(insn);
+	const struct instr *first = version_instr_covering(&verifier->old, window.addr);
 
-		if (insn->target > change->addr && insn->target < change->capacity_end &&
-		    !(follows && insn->target < change->old.end))
-			findings_error(
-				verifier->findings, "code.referenced", insn->addr,
-				"calls or takes an address within its own function, which has changed");
-	}
-	vec_for_range(ref, &verifier->before->symtab.by_addr, change->addr + 1,
-		      change->capacity_end)
-		findings_error(verifier->findings, "code.referenced", ref->addr,
-			       "symbol %s lies within a function that has changed",
-			       ref->symbol->name);
-}
+	if (!first || !first->partner)
+		return false;
+	vec_for_range(old, &verifier->old.code, first->addr, window.end) {
+		const struct instr *new = old->partner;
 
-/* Whether the old bytes of @window are still together, with the same lengths and conditions. */
-static bool window_is_whole(const struct change *change, struct range window)
-{
-	uint64_t from = window.addr;
-	const struct insn *first = vec_find(&change->old.insns, from);
-	const struct insn *moved = change_partner(change, first);
-
-	vec_for_range(old, &change->old.insns, from, window.end) {
-		const struct insn *new = change_partner(change, old);
-
-		if (!moved || !new || new->addr - moved->addr != old->addr - from ||
+		if (!new || new->addr - first->partner->addr != old->addr - first->addr ||
 		    new->len != old->len || new->condition != old->condition)
 			return false;
 	}
-	return moved;
+	return true;
 }
 
-static void check_windows(struct verifier *verifier, const struct change *change)
+static void refuse_pinned(struct verifier *verifier, uint64_t addr, const char *reason)
 {
-	enum skip_reason obstacle = patching_skip_reason(&change->old);
+	refuse(verifier, "code.pinned", addr, "changed, but must stay as it is: %s", reason);
+}
 
-	if (obstacle)
-		findings_error(verifier->findings, "code.pinned", change->addr,
-			       "changed, but must stay as it is: %s", skip_reason_text(obstacle));
-	vec_for_each(span, &change->old.windows)
-		if (!window_is_whole(change, *span))
-			findings_error(
-				verifier->findings, "code.alternative", span->addr,
-				"the site of an alternative is no longer one run of the same bytes");
-	vec_for_range(site, &verifier->before->sites, change->addr, change->capacity_end) {
-		const struct table *table = site_table(verifier->before, site);
+static void check_patch_site(struct verifier *verifier, const struct text_chunk *function,
+			     struct range site)
+{
+	if (!vec_find(&verifier->old.code, site.addr) || site.end > function->end ||
+	    (site.end < function->end && !vec_find(&verifier->old.code, site.end)))
+		refuse_pinned(verifier, site.addr,
+			      "the site of an alternative cuts an instruction");
+	if (!is_one_run(verifier, site))
+		refuse(verifier, "code.alternative", site.addr,
+		       "the site of an alternative is no longer one run of the same bytes");
+	vec_for_range(instr, &verifier->old.code, site.addr, site.end)
+		if (version_key_target(&verifier->old, instr))
+			refuse_pinned(verifier, instr->addr, "an alternative holds a static key");
+}
 
-		if (!table->type->follows_code &&
-		    !(table->type->names_symbols && site->addr == change->addr))
-			findings_error(verifier->findings, "code.pinned", site->addr,
-				       "changed, though table %s points here and cannot follow",
-				       table->name);
-		if (table->id == TABLE_CFI_TRAPS &&
-		    !window_is_whole(change, kcfi_window(&change->old, site->addr)))
-			findings_error(
-				verifier->findings, "code.kcfi-window", site->addr,
-				"the kCFI check and its call are no longer one run of the same bytes");
+/*
+ * The boot copies a replacement to its site. A branch that leaves it for a nearby address cannot
+ * be relocated (__apply_relocation() in arch/x86/kernel/alternative.c), so it counts from the site.
+ */
+static bool leaves_by_distance(const struct verifier *verifier, struct range replacement)
+{
+	const struct section *home = version_text_at(&verifier->old, replacement.addr);
+
+	vec_for_range(instr, &verifier->old.code, replacement.addr, replacement.end) {
+		if (instr->kind == INSTR_BAD)
+			return true;
+		if (instr_is_direct_branch(instr) &&
+		    instr->target - replacement.addr > range_size(replacement) &&
+		    (instr_relative_width(instr) == 1 || section_holds(home, instr->target)))
+			return true;
 	}
+	return false;
 }
 
-/* Where a static key or an exception of other code leads now, or 0 if @site is no such target. */
-static uint64_t foreign_target(const struct verifier *verifier, const struct change *change,
-			       const struct site *site)
+/* cfi_rewrite_callers() in arch/x86/kernel/alternative.c reads the bytes before a retpoline site.
+ */
+static bool keeps_bytes_before(const struct verifier *verifier, uint64_t site)
 {
-	const struct table *table = site_table(verifier->before, site);
-	uint64_t origin = table_get(table, site->index, FIELD_SITE);
+	const uint8_t *old = image_bytes(verifier->old.image, site - KCFI_CHECK_SIZE, 2);
+	const uint8_t *new =
+		image_bytes(verifier->new.image, counterpart(verifier, site) - KCFI_CHECK_SIZE, 2);
 
-	if (site->field != FIELD_TARGET || change_at(verifier, origin) ||
-	    site->addr == change->addr)
-		return 0;
-
-	const struct site *now = object_site(verifier->after, table->id, origin);
-
-	return now ? table_get(site_table(verifier->after, now), now->index, FIELD_TARGET) : 0;
+	return old && new &&memcmp(old, new, 2) == 0;
 }
 
-static void find_ways_in(const struct verifier *verifier, const struct change *change,
-			 way_vec *ways)
+static void check_site(struct verifier *verifier, const struct table_ref *site)
 {
-	vec_for_range(inroad, &verifier->safety.side_entries, change->addr, change->capacity_end)
-		vec_push(ways, (struct way_in){ inroad->addr, field_jump_target(verifier->after,
-										inroad->field) });
-	vec_for_range(site, &verifier->before->sites, change->addr, change->capacity_end)
-		if (foreign_target(verifier, change, site))
-			vec_push(ways, (struct way_in){ site->addr,
-							foreign_target(verifier, change, site) });
-}
+	const struct version *old = &verifier->old;
+	enum table_id id = site->table->id;
 
-static void check_ways_in(struct verifier *verifier, const struct change *change,
-			  const way_vec *ways)
-{
-	vec_for_each(way, ways) {
-		if (!func_is_internal(&change->old, way->old))
-			findings_error(
-				verifier->findings, "code.referenced", way->old,
-				"other code leads into the padding of a function that has changed");
-		if (range_holds(cold_of(&change->new), way->new))
-			findings_error(verifier->findings, "code.split", way->old,
-				       "other code enters here, so it must not be in a cold part");
-	}
-}
-
-static void check_other_inroads(struct verifier *verifier)
-{
-	vec_for_each(inroad, &verifier->safety.side_entries)
-		if (!change_at(verifier, inroad->addr) &&
-		    field_jump_target(verifier->after, inroad->field) != inroad->addr)
-			findings_error(verifier->findings, "file.stray-change", inroad->field,
-				       "this jump changed, though the code that it led to did not");
-}
-
-static void prove(struct verifier *verifier, struct change *change)
-{
-	struct lockstep *walk = &change->walk;
-	AUTO_VEC way_vec ways = { 0 };
-
-	find_ways_in(verifier, change, &ways);
-	walk->safety = &verifier->safety;
-	if (!lockstep_walk(walk, &change->old, &change->new, &ways)) {
-		findings_error(verifier->findings, "code.differs", walk->old_addr,
-			       "%s (compared with the new code at +0x%" PRIx64 ")", walk->problem,
-			       walk->new_addr - change->addr);
-		return;
-	}
-	/* Indirect branches need the endbr64 there, and BPF trampolines skip a fixed prologue. */
-	if (walk->new_of[0] != UNPAIRED && walk->new_of[0] != 0)
-		findings_error(verifier->findings, "code.differs", change->addr,
-			       "the first instruction is no longer first");
-	change->proven = true;
-	verifier->result->instructions += change->new.insns.len;
-	split_check(verifier, change);
-	check_ways_in(verifier, change, &ways);
-	check_leftovers(verifier, change);
-	check_end(verifier, change);
-	check_self_references(verifier, change);
-	check_windows(verifier, change);
+	if (id == TABLE_ALTERNATIVES && leaves_by_distance(verifier, replacement_of(site)))
+		refuse_pinned(verifier, site->addr,
+			      "a replacement has a branch that counts from its site");
+	/* The kernel's bisection finds either entry, depending on where the two are in the table.
+	 */
+	if (id == TABLE_EXCEPTIONS && version_site(old, id, site->addr) != site)
+		refuse_pinned(verifier, site->addr, "an instruction has two exception entries");
+	if (id == TABLE_RETPOLINE_SITES && old->tables.at[TABLE_CFI_SITES].count &&
+	    !keeps_bytes_before(verifier, site->addr))
+		refuse_pinned(verifier, site->addr,
+			      "FineIBT looks for a kCFI check in bytes that are different now");
+	if (id == TABLE_CFI_TRAPS &&
+	    !is_one_run(verifier,
+			(struct range){ site->addr - KCFI_BEFORE_TRAP,
+					site->addr - KCFI_BEFORE_TRAP + KCFI_CHECK_SIZE + 1 }))
+		refuse(verifier, "code.kcfi-window", site->addr,
+		       "the kCFI check and its call are no longer one run of the same bytes");
 }
 
 void verify_functions(struct verifier *verifier)
 {
-	AUTO_VEC capacity_vec rooms = { 0 };
-
-	vec_for_each(change, &verifier->changes) {
-		if (!load(verifier, change))
-			continue;
-		prove(verifier, change);
-		vec_push(&rooms, (struct capacity){ change->addr, change->capacity_end, 0 });
-	}
-	split_check_owners(verifier);
-	check_other_inroads(verifier);
-	references_find(&verifier->safety, &rooms);
-	vec_for_each(room, &rooms) {
-		if (!room->referrer)
-			continue;
-
-		AUTO_FREE char *place = symtab_describe(&verifier->before->symtab, room->referrer);
-
-		findings_error(verifier->findings, "code.referenced", room->addr,
-			       "changed, though %s points into it and no known table claims that",
-			       place);
+	for_each_rewritten(function, verifier) {
+		if (symbol_is_cold_part(function->symbol))
+			refuse_pinned(verifier, function->addr,
+				      "it is a part that the compiler split off");
+		check_entry(verifier, function);
+		check_unpaired(verifier, function);
+		vec_for_range(instr, &verifier->old.code, function->addr, function->end)
+			check_interrupt_shadow(verifier, function, instr);
+		vec_for_range(site, &verifier->old.patched, function->addr, function->end)
+			check_patch_site(verifier, function, *site);
+		vec_for_range(ref, &verifier->old.table_refs, function->addr, function->end)
+			if (ref->field == FIELD_SITE)
+				check_site(verifier, ref);
 	}
 }

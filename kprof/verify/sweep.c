@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Reads each changed function from first byte to last and applies objtool's rules. It uses neither
- * the walk nor a code map, so it also sees what those never reach. Kernels have legal exceptions
- * to every rule, so a function fails only if it breaks one more often than it did before.
+ * Reads each changed function from first byte to last and applies objtool's rules. It does not use
+ * the walk, so it also sees what that never reaches. Kernels have legal exceptions to every rule,
+ * so a function fails only if it breaks one more often than it did before.
  */
 #include "kprof/verify/verifier.h"
-#include "sections/sites.h"
 
-enum offence {
+enum violation {
 	BARE_RETURN,
 	BARE_INDIRECT,
-	UNGUARDED,
+	NO_SLS_INT3,
 	ENDBR,
-	NO_PREFIX,
+	NO_CS_PREFIX,
 	WILD_BRANCH,
 	UNLISTED_RETURN,
 	UNLISTED_RETPOLINE,
@@ -22,19 +21,19 @@ enum offence {
 	STALE_RETPOLINE,
 	STALE_CALL,
 	STALE_STATIC_CALL,
-	OFFENCE_COUNT,
+	VIOLATION_COUNT,
 };
 
 static const struct {
 	const char *rule, *text;
-} offences[OFFENCE_COUNT] = {
+} violations[VIOLATION_COUNT] = {
 	[BARE_RETURN] = { "sweep.bare-return", "a return that does not go through the thunk" },
 	[BARE_INDIRECT] = { "sweep.bare-indirect",
 			    "an indirect branch that does not go through a thunk" },
-	[UNGUARDED] = { "sweep.int3", "a return or indirect jump with no int3 after it" },
+	[NO_SLS_INT3] = { "sweep.int3", "a return or indirect jump with no int3 after it" },
 	[ENDBR] = { "sweep.endbr", "an endbr64, which indirect branches may land on" },
-	[NO_PREFIX] = { "sweep.cs-prefix",
-			"a retpoline site that lost its CS prefix, which patching needs" },
+	[NO_CS_PREFIX] = { "sweep.cs-prefix",
+			   "a retpoline site that lost its CS prefix, which patching needs" },
 	[WILD_BRANCH] = { "sweep.branch", "a branch into the middle of an instruction" },
 	[UNLISTED_RETURN] = { "sweep.return-sites",
 			      "a return that is missing from the return sites" },
@@ -49,85 +48,109 @@ static const struct {
 	[STALE_STATIC_CALL] = { "sweep.static-calls", "a stale static call site" },
 };
 
-/* In the order of the UNLISTED_ and STALE_ offences. */
+/* In the order of the UNLISTED_ and STALE_ violations. */
 static const enum table_id lists[] = { TABLE_RETURN_SITES, TABLE_RETPOLINE_SITES, TABLE_CALL_SITES,
 				       TABLE_STATIC_CALLS };
 
-struct tally {
-	size_t counts[OFFENCE_COUNT];
-	uint64_t last[OFFENCE_COUNT];
+struct violation_counts {
+	size_t counts[VIOLATION_COUNT];
+	uint64_t last[VIOLATION_COUNT];
 };
 
-static void count(struct tally *tally, enum offence offence, uint64_t addr)
+static void count(struct violation_counts *found, enum violation violation, uint64_t addr)
 {
-	tally->counts[offence]++;
-	tally->last[offence] = addr;
+	found->counts[violation]++;
+	found->last[violation] = addr;
 }
 
-static void sweep_insn(struct tally *tally, const struct func *body, const struct insn *insn)
+/* The boot patches a listed branch in place, so a short one belongs in no list. */
+static bool belongs_in_list(const struct version *version, const struct instr *instr,
+			    enum table_id list)
 {
-	const struct object *kernel = body->object;
-	enum thunk_kind thunk = thunk_target(&kernel->symtab, insn);
-	bool leaves = insn->kind == INSN_RETURN || insn->kind == INSN_INDIRECT_JUMP ||
-		      (insn->kind == INSN_JUMP && thunk == THUNK_RETPOLINE);
+	const struct known_target *target = version_known_target(version, instr);
 
-	if (insn->kind == INSN_RETURN)
-		count(tally, BARE_RETURN, insn->addr);
-	if (insn->kind == INSN_INDIRECT_JUMP || insn->kind == INSN_INDIRECT_CALL)
-		count(tally, BARE_INDIRECT, insn->addr);
-	if (leaves && !body_guards(body, insn - body->insns.at))
-		count(tally, UNGUARDED, insn->addr);
-	if (insn->kind == INSN_ENDBR)
-		count(tally, ENDBR, insn->addr);
-	if (thunk == THUNK_RETPOLINE && !insn->opcode_at)
-		count(tally, NO_PREFIX, insn->addr);
-	if (insn_is_direct_branch(insn) && func_is_internal(body, insn->target) &&
-	    !vec_find(&body->insns, insn->target))
-		count(tally, WILD_BRANCH, insn->addr);
+	if (list == TABLE_CALL_SITES)
+		return instr->kind == INSTR_CALL;
+	if (!target || instr_relative_width(instr) != 4)
+		return false;
+	if (list == TABLE_RETURN_SITES)
+		return target->kind == TARGET_RETURN_THUNK && instr->kind == INSTR_JUMP;
+	return target->kind ==
+	       (list == TABLE_RETPOLINE_SITES ? TARGET_RETPOLINE : TARGET_STATIC_CALL);
+}
+
+static void sweep_instr(struct violation_counts *found, const struct version *version,
+			struct range part, const struct instr *instr)
+{
+	const struct instr *next =
+		instr_end(instr) < part.end ? version_next(version, instr) : NULL;
+	bool is_retpoline = belongs_in_list(version, instr, TABLE_RETPOLINE_SITES);
+	bool leaves = instr->kind == INSTR_RETURN || instr->kind == INSTR_INDIRECT_JUMP ||
+		      (instr->kind == INSTR_JUMP && is_retpoline);
+
+	if (instr->kind == INSTR_RETURN)
+		count(found, BARE_RETURN, instr->addr);
+	if (instr->kind == INSTR_INDIRECT_JUMP || instr->kind == INSTR_INDIRECT_CALL)
+		count(found, BARE_INDIRECT, instr->addr);
+	if (leaves && !(next && next->kind == INSTR_INT3))
+		count(found, NO_SLS_INT3, instr->addr);
+	if (instr->kind == INSTR_ENDBR)
+		count(found, ENDBR, instr->addr);
+	if (is_retpoline && !instr->opcode_at)
+		count(found, NO_CS_PREFIX, instr->addr);
+	if (instr_is_direct_branch(instr) && range_holds(part, instr->target) &&
+	    !vec_find(&version->code, instr->target))
+		count(found, WILD_BRANCH, instr->addr);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		if (belongs_in(lists[i], &kernel->symtab, insn) &&
-		    !object_site(kernel, lists[i], insn->addr))
-			count(tally, UNLISTED_RETURN + i, insn->addr);
+		if (belongs_in_list(version, instr, lists[i]) &&
+		    !version_site(version, lists[i], instr->addr))
+			count(found, UNLISTED_RETURN + i, instr->addr);
 }
 
-static void sweep_sites(struct tally *tally, const struct func *body, struct range span)
+/* A stale entry may lie in the padding, up to @limit. */
+static void sweep_part(struct violation_counts *found, const struct version *version,
+		       struct range part, uint64_t limit)
 {
-	const struct object *kernel = body->object;
-
-	vec_for_range(site, &kernel->sites, span.addr, span.end) {
-		const struct insn *insn = vec_find(&body->insns, site->addr);
+	vec_for_range(instr, &version->code, part.addr, part.end)
+		sweep_instr(found, version, part, instr);
+	vec_for_range(site, &version->table_refs, part.addr, limit) {
+		const struct instr *instr = vec_find(&version->code, site->addr);
 
 		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-			if (site_table(kernel, site)->id == lists[i] &&
-			    !(insn && belongs_in(lists[i], &kernel->symtab, insn)))
-				count(tally, STALE_RETURN + i, site->addr);
+			if (site->table->id == lists[i] &&
+			    !(instr && belongs_in_list(version, instr, lists[i])))
+				count(found, STALE_RETURN + i, site->addr);
 	}
 }
 
-static struct tally sweep(const struct func *body, uint64_t capacity_end)
+static uint64_t next_part_address(const struct verifier *verifier, uint64_t addr)
 {
-	struct tally tally = { 0 };
+	size_t next = vec_lower_bound(&verifier->parts, addr);
 
-	vec_for_each(insn, &body->insns)
-		sweep_insn(&tally, body, insn);
-	sweep_sites(&tally, body, (struct range){ body->addr, capacity_end });
-	sweep_sites(&tally, body, cold_of(body));
-	return tally;
+	return next < verifier->parts.len ? verifier->parts.at[next].addr : addr;
 }
 
+static void sweep_function(struct verifier *verifier, const struct text_chunk *function)
+{
+	const struct text_chunk *next = chunk_after(verifier, function);
+	struct violation_counts before = { 0 }, after = { 0 };
+
+	sweep_part(&before, &verifier->old, (struct range){ function->addr, function->end },
+		   next ? next->addr : function->end);
+	vec_for_each(part, &function->parts)
+		sweep_part(&after, &verifier->new, *part, next_part_address(verifier, part->end));
+	for (enum violation i = 0; i < VIOLATION_COUNT; i++)
+		if (after.counts[i] > before.counts[i])
+			refuse(verifier, violations[i].rule,
+			       report_address(verifier, after.last[i]),
+			       "%s (%zu in the function, and %zu before)", violations[i].text,
+			       after.counts[i], before.counts[i]);
+}
+
+/* A function whose walk failed is swept too, as that often names the cause. */
 void verify_sweep(struct verifier *verifier)
 {
-	vec_for_each(change, &verifier->changes) {
-		if (!change->old.decoded || !change->new.decoded)
-			continue;
-
-		struct tally before = sweep(&change->old, change->capacity_end);
-		struct tally after = sweep(&change->new, change->capacity_end);
-
-		for (enum offence i = 0; i < OFFENCE_COUNT; i++)
-			if (after.counts[i] > before.counts[i])
-				findings_error(verifier->findings, offences[i].rule, after.last[i],
-					       "%s (%zu in the function, and %zu before)",
-					       offences[i].text, after.counts[i], before.counts[i]);
-	}
+	vec_for_each(chunk, &verifier->chunks)
+		if (chunk->parts.len)
+			sweep_function(verifier, chunk);
 }

@@ -1,132 +1,192 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Every address must unwind as it did, whether it was rewritten or not. */
+/* Every instruction must unwind as it did, whether it was rewritten, moved or left alone. */
 #include "kprof/verify/verifier.h"
 
-/* Whether all of [addr, addr + size) has @state. */
-static bool has_state(const orc_vec *entries, uint64_t addr, uint64_t size, uint64_t state)
+static uint64_t old_state(const struct verifier *verifier, uint64_t addr)
 {
-	vec_for_range(entry, entries, addr + 1, addr + size)
-		if (orc_state_at(entries, entry->addr) != state)
-			return false;
-	return orc_state_at(entries, addr) == state;
+	return orc_state_at(&verifier->old.orc.entries, addr);
 }
 
-static bool insn_unwinds(const struct verifier *verifier, const struct change *change, size_t index)
+static uint64_t new_state(const struct verifier *verifier, uint64_t addr)
 {
-	const orc_vec *before = &verifier->before->orc.entries,
-		      *after = &verifier->after->orc.entries;
-	const struct insn *new = &change->new.insns.at[index];
-	size_t original = change->walk.old_of[index];
-
-	/* A joining jump changes nothing, so it must have the state of the place that it leads to.
-	 */
-	if (change->walk.new_joins[index])
-		original = change->walk.old_of[body_fall(&change->new, new->addr, NULL).index];
-	if (original == UNPAIRED)
-		return true;
-
-	const struct insn *old = &change->old.insns.at[original];
-	uint64_t state = orc_state_at(before, old->addr);
-
-	/* A replacement has instructions of its own, so the state may change at any byte. */
-	if (func_window_at(&change->old, old->addr) && !change->walk.new_joins[index]) {
-		for (size_t i = 0; i < old->len; i++)
-			if (orc_state_at(before, old->addr + i) !=
-			    orc_state_at(after, new->addr + i))
-				return false;
-		return true;
-	}
-	return (change->walk.new_joins[index] || has_state(before, old->addr, old->len, state)) &&
-	       has_state(after, new->addr, new->len, state);
+	return orc_state_at(&verifier->new.orc.entries, addr);
 }
 
-/* Padding never runs. It keeps its state, or continues the last instruction's to save an entry. */
-static bool padding_unwinds(const struct verifier *verifier, const struct change *change)
+/*
+ * The first of @size old bytes whose counterpart has another state, or NOWHERE. States change only
+ * at entries, so it is enough to look at the first byte and at the entries of both tables.
+ */
+static uint64_t first_difference(const struct verifier *verifier, uint64_t old, uint64_t new,
+				 uint64_t size)
 {
-	const orc_vec *before = &verifier->before->orc.entries,
-		      *after = &verifier->after->orc.entries;
-	uint64_t start = change->new.end;
-
-	if (start == change->capacity_end ||
-	    has_state(after, start, change->capacity_end - start, orc_state_at(after, start - 1)))
-		return true;
-	for (uint64_t addr = start; addr < change->capacity_end; addr++)
-		if (orc_state_at(after, addr) != orc_state_at(before, MAX(addr, change->old.end)))
-			return false;
-	return true;
+	if (size && old_state(verifier, old) != new_state(verifier, new))
+		return old;
+	vec_for_range(entry, &verifier->old.orc.entries, old, old + size)
+		if (old_state(verifier, entry->addr) !=
+		    new_state(verifier, entry->addr - old + new))
+			return entry->addr;
+	vec_for_range(entry, &verifier->new.orc.entries, new, new + size)
+		if (new_state(verifier, entry->addr) !=
+		    old_state(verifier, entry->addr - new + old))
+			return entry->addr - new + old;
+	return NOWHERE;
 }
 
-static void check_change(struct verifier *verifier, const struct change *change)
+static void check_untouched(struct verifier *verifier, uint64_t old, uint64_t new, uint64_t size)
 {
-	for (size_t i = 0; i < change->new.insns.len; i++) {
-		if (!insn_unwinds(verifier, change, i)) {
-			findings_error(verifier->findings, "unwind.moved",
-				       change->new.insns.at[i].addr,
-				       "this instruction has another ORC state than it had");
-			return;
-		}
-	}
-	if (!padding_unwinds(verifier, change))
-		findings_error(
-			verifier->findings, "unwind.moved", change->new.end,
-			"the padding has an ORC state that is neither its own nor the function's last");
-}
+	uint64_t addr = first_difference(verifier, old, new, size);
 
-static void report_untouched(struct verifier *verifier, uint64_t addr)
-{
-	findings_error(verifier->findings, "unwind.untouched", addr,
+	if (addr != NOWHERE)
+		refuse(verifier, "unwind.untouched", addr,
 		       "the code here did not change, but its ORC state did");
 }
 
-static void check_first_after(struct verifier *verifier, uint64_t addr)
+static bool has_one_state(const orc_vec *entries, const struct instr *instr, uint64_t state)
 {
-	if (!change_at(verifier, addr) && orc_state_at(&verifier->before->orc.entries, addr) !=
-						  orc_state_at(&verifier->after->orc.entries, addr))
-		report_untouched(verifier, addr);
+	vec_for_range(entry, entries, instr->addr + 1, instr_end(instr))
+		if (orc_state_at(entries, entry->addr) != state)
+			return false;
+	return orc_state_at(entries, instr->addr) == state;
 }
 
-/* States change only at entries, so it is enough to compare at those of both tables. */
-static void check_untouched(struct verifier *verifier)
+static bool unwinds_as_before(const struct verifier *verifier, const struct instr *new)
 {
-	const orc_vec *before = &verifier->before->orc.entries,
-		      *after = &verifier->after->orc.entries;
-	uint64_t was = 0, is = 0;
+	const struct instr *old = new->partner;
 
-	for (size_t i = 0, j = 0; i < before->len || j < after->len;) {
-		uint64_t addr = MIN(i < before->len ? before->at[i].addr : UINT64_MAX,
-				    j < after->len ? after->at[j].addr : UINT64_MAX);
+	/* An internal jump changes nothing, so it has the state of the place that it leads to. */
+	if (new->internal) {
+		const struct instr *target = past_internal_jumps(&verifier->new, new->addr);
 
-		while (i < before->len && before->at[i].addr == addr)
-			was = before->at[i++].state;
-		while (j < after->len && after->at[j].addr == addr)
-			is = after->at[j++].state;
-		if (was != is && !change_at(verifier, addr))
-			report_untouched(verifier, addr);
+		return !target || !target->partner ||
+		       has_one_state(&verifier->new.orc.entries, new,
+				     old_state(verifier, target->partner->addr));
 	}
-	vec_for_each(change, &verifier->changes) {
-		check_first_after(verifier, change->capacity_end);
-		check_first_after(verifier, cold_of(&change->new).end);
+	if (!old)
+		return true;
+	/* A replacement has instructions of its own, so the state may change at any byte. */
+	if (old->len == new->len)
+		return first_difference(verifier, old->addr, new->addr, old->len) == NOWHERE;
+	return has_one_state(&verifier->old.orc.entries, old, new_state(verifier, new->addr)) &&
+	       has_one_state(&verifier->new.orc.entries, new, old_state(verifier, old->addr));
+}
+
+static void check_rewritten(struct verifier *verifier, const struct text_chunk *function)
+{
+	for_each_new_instr(instr, verifier, function) {
+		if (!unwinds_as_before(verifier, instr)) {
+			refuse(verifier, "unwind.moved", report_address(verifier, instr->addr),
+			       "this instruction has another ORC state than it had");
+			return;
+		}
 	}
+}
+
+/* Padding never runs. It has no state, the state of the code before it, or one that it had. */
+static bool suits_padding(const struct verifier *verifier, const struct text_gap *gap,
+			  uint64_t state)
+{
+	const struct text_chunk *chunk = gap->after ? gap->after->origin : NULL;
+
+	if (!state || state == new_state(verifier, gap->addr - 1))
+		return true;
+	if (!chunk)
+		return false;
+
+	const struct text_chunk *next = chunk_after(verifier, chunk);
+	uint64_t end = next ? next->addr : chunk->section->addr + chunk->section->size;
+
+	vec_for_range(entry, &verifier->old.orc.entries, chunk->end, end)
+		if (entry->state == state)
+			return true;
+	return state == old_state(verifier, chunk->end);
+}
+
+static void check_gap(struct verifier *verifier, const struct text_gap *gap)
+{
+	const struct text_chunk *before = gap->after ? gap->after->origin : NULL;
+	bool suits = true;
+
+	if (before && before->state == CHUNK_FAILED)
+		return;
+	if (gap_is_untouched(gap))
+		return check_untouched(verifier, gap->old_addr, gap->addr, gap->end - gap->addr);
+	vec_for_range(entry, &verifier->new.orc.entries, gap->addr, gap->end)
+		suits = suits && suits_padding(verifier, gap, new_state(verifier, entry->addr));
+	if (!suits)
+		refuse(verifier, "unwind.moved", report_address(verifier, gap->addr - 1) + 1,
+		       "the padding has an ORC state that is neither its own nor the function's last");
+}
+
+/* In a linked file, the addresses outside the text are the same in both. */
+static void check_outside_text(struct verifier *verifier, const struct version *version)
+{
+	vec_for_each(entry, &version->orc.entries)
+		if (!version_text_at(version, entry->addr))
+			check_untouched(verifier, entry->addr, entry->addr, 1);
+}
+
+static bool is_terminated(const struct version *version, const struct section *section)
+{
+	uint64_t end = section->addr + section->size;
+	const struct orc_entry *entry = vec_find(&version->orc.entries, end);
+
+	return !section->size || !orc_state_at(&version->orc.entries, end - 1) ||
+	       (entry && !entry->state);
+}
+
+/* A state lasts until the next entry, so it would cover whatever the link puts after the section.
+ */
+static void check_terminators(struct verifier *verifier)
+{
+	int unterminated = 0;
+
+	vec_for_each(section, &verifier->new.image->sections)
+		unterminated += section_is_text(section) && !is_terminated(&verifier->new, section);
+	vec_for_each(section, &verifier->old.image->sections)
+		unterminated -= section_is_text(section) && !is_terminated(&verifier->old, section);
+	if (unterminated > 0)
+		refuse(verifier, "unwind.shape", 0, "no ORC entry ends a section of text");
+	vec_for_each(entry, &verifier->new.orc.entries)
+		if (!version_text_at(&verifier->new, entry->addr) &&
+		    (entry->state || !version_text_at(&verifier->new, entry->addr - 1)))
+			refuse(verifier, "unwind.shape", 0, "an ORC entry lies outside the text");
+}
+
+static bool has_same_layout(struct verifier *verifier)
+{
+	const struct orc_table *old = &verifier->old.orc, *new = &verifier->new.orc;
+	size_t unsorted = orc_first_unsorted(&new->entries);
+
+	if (verifier->new.orc_error ||
+	    (version_is_linked(&verifier->old) &&
+	     (old->entries.len != new->entries.len || old->ip_addr != new->ip_addr ||
+	      old->state_addr != new->state_addr)))
+		refuse(verifier, "unwind.shape", 0, "the ORC table has another place or size");
+	else if (unsorted)
+		refuse(verifier, "unwind.shape", new->entries.at[unsorted].addr,
+		       "ORC entry %zu is out of order", unsorted);
+	else
+		return true;
+	return false;
 }
 
 void verify_unwind(struct verifier *verifier)
 {
-	const struct orc_table *before = &verifier->before->orc, *after = &verifier->after->orc;
-	size_t unsorted = orc_first_unsorted(&after->entries);
-
-	if (verifier->after->orc_error || before->entries.len != after->entries.len ||
-	    before->ip_addr != after->ip_addr || before->state_addr != after->state_addr) {
-		findings_error(verifier->findings, "unwind.shape", 0,
-			       "the ORC table has another place or size");
+	if (!has_same_layout(verifier))
 		return;
+	vec_for_each(chunk, &verifier->chunks) {
+		if (chunk->state == CHUNK_KEPT)
+			check_untouched(verifier, chunk->addr, chunk->new.addr,
+					chunk->end - chunk->addr);
+		else if (chunk->state == CHUNK_REWRITTEN)
+			check_rewritten(verifier, chunk);
 	}
-	if (unsorted) {
-		findings_error(verifier->findings, "unwind.shape", after->entries.at[unsorted].addr,
-			       "ORC entry %zu is out of order", unsorted);
-		return;
+	vec_for_each(gap, &verifier->gaps)
+		check_gap(verifier, gap);
+	if (version_is_linked(&verifier->old)) {
+		check_outside_text(verifier, &verifier->old);
+		check_outside_text(verifier, &verifier->new);
+	} else {
+		check_terminators(verifier);
 	}
-	check_untouched(verifier);
-	vec_for_each(change, &verifier->changes)
-		if (change->proven && before->entries.len)
-			check_change(verifier, change);
 }

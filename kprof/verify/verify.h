@@ -1,18 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Is a rewritten kernel the same program as the original? Judged from the two files alone. */
+/*
+ * Proves from two files alone that the second is the same program as the first. The verifier
+ * shares file readers with the optimiser and none of its judgement. See docs/verify.md.
+ */
 #pragma once
 
-#include "kprof/object/object.h"
 #include "lib/base/findings.h"
+#include "lib/elf/image.h"
 
-/* Zero-initialised. */
+/* Starts zero-initialised. */
 struct verification {
-	findings findings; /* any error means no; addresses are within the same function in both */
-	size_t functions, instructions, table_entries,
-		relocations; /* changed or moved, and checked */
+	findings findings; /* any error means no; the addresses are those of the first file */
+	/* What was rewritten or moved, and checked. */
+	size_t functions, instructions, table_entries, relocations;
 };
 
-/* Fails only if @before is too damaged to judge by. */
-MUST_CHECK struct error *verify_kernels(struct verification *result, const struct object *before,
-					const struct object *after);
+/*
+ * Takes two linked files, or two relocatable ones that module_place() has laid out with
+ * PLACE_APART. Everything in those has an address too, so both kinds are judged by the same rules.
+ * It fails only if a file is too damaged to judge by.
+ */
+MUST_CHECK struct error *verify_images(struct verification *result, const struct image *before,
+				       const struct image *after);
 void verification_deinit(struct verification *result);

@@ -35,7 +35,7 @@ static void verify(const struct object *before, const struct object *after)
 {
 	CLEANUP(verification_deinit) struct verification result = { 0 };
 
-	succeeded(verify_kernels(&result, before, after));
+	succeeded(verify_images(&result, &before->image, &after->image));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

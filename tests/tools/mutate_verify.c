@@ -6,7 +6,7 @@
 #include "kprof/object/addr_map.h"
 #include "kprof/object/func.h"
 #include "kprof/object/kernel.h"
-#include "kprof/verify/lockstep.h"
+#include "kprof/safety/flow.h"
 #include "kprof/verify/verify.h"
 #include "tests/tools/mutants.h"
 
@@ -27,10 +27,9 @@ static void flip_byte(struct mutants *mutants, uint64_t addr)
 /* Whether both addresses lead to one instruction, through jumps. */
 static bool same_place(const struct func *body, uint64_t a, uint64_t b)
 {
-	struct destination first = body_jump(body, a, NULL), second = body_jump(body, b, NULL);
+	const struct insn *first = skip_internal_jumps(body, a);
 
-	return first.kind == GOES_TO_INSN && second.kind == GOES_TO_INSN &&
-	       first.index == second.index;
+	return first && first == skip_internal_jumps(body, b);
 }
 
 static enum mutation code_byte(struct subject *subject)
@@ -190,6 +189,9 @@ static enum mutation dropped_reloc(struct subject *subject)
 				sizeof(Elf64_Rela));
 			add_to_u64(section_header(mutants, section) + offsetof(Elf64_Shdr, sh_size),
 				   -(int64_t)sizeof(Elf64_Rela));
+			memset(mutants->bytes + section->offset + section->size -
+				       sizeof(Elf64_Rela),
+			       0, sizeof(Elf64_Rela));
 			return DAMAGED;
 		}
 	}
@@ -257,7 +259,8 @@ static void start_without_map(struct mutants *mutants)
 	const struct section *map = image_section(&mutants->original->image, CODE_MAP_SECTION);
 
 	start_mutant(mutants);
-	add_to_u32(section_header(mutants, map) + offsetof(Elf64_Shdr, sh_name), 1);
+	memset(mutants->bytes + map->offset, 0, map->size);
+	store_u32(section_header(mutants, map) + offsetof(Elf64_Shdr, sh_type), SHT_NOBITS);
 }
 
 static bool is_rejected(struct mutants *mutants, const struct object *before)
@@ -266,7 +269,7 @@ static bool is_rejected(struct mutants *mutants, const struct object *before)
 	CLEANUP(verification_deinit) struct verification result = { 0 };
 
 	open_mutant(mutants, &mutant);
-	must(verify_kernels(&result, before, &mutant));
+	must(verify_images(&result, &before->image, &mutant.image));
 	return findings_count(&result.findings, SEVERITY_ERROR);
 }
 

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A stored code map proves nothing. But other commands trust it, so it must agree with the walk. */
+#include <sha1.h>
+
+#include "kprof/object/addr_map.h"
+#include "kprof/verify/verifier.h"
+#include "lib/base/cursor.h"
+
+/* The hash that the map stores: SHA-1 of the code, with zeros in the fields that a link can change.
+ */
+static uint64_t hash_old_code(const struct verifier *verifier, const struct text_chunk *function)
+{
+	struct range range = { function->addr, function->end };
+	uint8_t digest[SHA1_DIGEST_LENGTH];
+	SHA1_CTX context;
+
+	SHA1Init(&context);
+	vec_for_range(instr, &verifier->old.code, range.addr, range.end) {
+		uint8_t masked[UINT8_MAX];
+		size_t immediate = instr->len - instr->imm_at;
+
+		memcpy(masked, instr->bytes, instr->len);
+		if (instr->imm_at - instr->disp_at == 4)
+			store_u32(masked + instr->disp_at, 0);
+		if (instr_is_direct_branch(instr) ? !range_holds(range, instr->target) :
+						    immediate >= 4)
+			memset(masked + instr->imm_at, 0, immediate);
+		SHA1Update(&context, masked, instr->len);
+	}
+	SHA1Final(digest, &context);
+	return load_u64(digest);
+}
+
+static bool instr_agrees(const struct addr_map *map, const struct instr *old)
+{
+	const struct move_ref *ref = addr_map_find_old(map, old->addr);
+	const struct instr *new = old->partner;
+
+	if (!ref || ref->move->kind == MOVE_REMOVED)
+		return ref && !new;
+	return new &&new->addr == ref->move->new_addr + (old->addr - ref->move->old_addr) &&
+	       (ref->move->kind == MOVE_INVERTED) == (old->condition != new->condition);
+}
+
+static bool same_range(struct range a, struct range b)
+{
+	return a.addr == b.addr && a.end == b.end;
+}
+
+static bool function_agrees(const struct verifier *verifier, const struct addr_map *map,
+			    const struct text_chunk *function)
+{
+	const struct moved_func *claim = vec_find(&map->funcs, function->addr);
+	struct range cold = function->parts.len > 1 ? function->parts.at[1] : (struct range){ 0 };
+
+	if (!claim || claim->old_size != function->end - function->addr ||
+	    !same_range(claim->hot, function->new) || !same_range(claim->cold, cold) ||
+	    claim->old_hash != hash_old_code(verifier, function))
+		return false;
+	vec_for_range(old, &verifier->old.code, function->addr, function->end)
+		if (!instr_agrees(map, old))
+			return false;
+	return true;
+}
+
+static void check_claims(struct verifier *verifier, const struct addr_map *map)
+{
+	const struct image *old = verifier->old.image;
+
+	if (map->old_build_id.len != old->build_id_size ||
+	    (old->build_id && memcmp(map->old_build_id.at, old->build_id, old->build_id_size) != 0))
+		refuse(verifier, "file.code-map", 0, "the stored code map is of another original");
+	for_each_rewritten(function, verifier)
+		if (!function_agrees(verifier, map, function))
+			refuse(verifier, "file.code-map", function->addr,
+			       "the stored code map does not say how this function changed");
+	vec_for_each(claim, &map->funcs) {
+		const struct text_chunk *chunk = vec_find(&verifier->chunks, claim->addr);
+
+		if (!chunk || chunk->state == CHUNK_KEPT)
+			refuse(verifier, "file.code-map", claim->addr,
+			       "the stored code map says that this changed, and it did not");
+	}
+}
+
+void verify_code_map(struct verifier *verifier)
+{
+	const struct section *section = image_section(verifier->new.image, CODE_MAP_SECTION);
+	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
+
+	/* If the original was itself rewritten, the map is about some third file. */
+	if (!section || !section->data || image_section(verifier->old.image, CODE_MAP_SECTION))
+		return;
+
+	struct error *error = addr_map_decode(&map, section->data, section->size);
+
+	if (error)
+		refuse(verifier, "file.code-map", 0, "%s", error->message);
+	else
+		check_claims(verifier, &map);
+	error_free(error);
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the kernel needs of a function that the rewrite has split. */
+#include "kprof/verify/verifier.h"
+
+/* The bytes that an optimised kprobe overwrites. */
+#define PROBE_SIZE 5
+#define OPCODE_JUMP 0xe9
+
+static bool is_in_cold_part(const struct verifier *verifier, uint64_t addr)
+{
+	const struct text_part *part = part_at(verifier, addr);
+
+	return part && part->owner && part->owner != part->origin;
+}
+
+/* A backtrace must show the function. Linux 6.1 cuts names at ".llvm.", so that may be ".llvm_". */
+static bool bears_name(const struct symbol *part, const struct symbol *function)
+{
+	size_t length = strlen(function->name);
+
+	for (size_t i = 0; i < length; i++)
+		if (part->name[i] != function->name[i] &&
+		    !(part->name[i] == '_' && function->name[i] == '.'))
+			return false;
+	return starts_with(part->name + length, ".cold") && symbol_is_cold_part(part);
+}
+
+static bool bears_any_name(const struct verifier *verifier, const struct text_part *part)
+{
+	if (bears_name(part->symbol, part->owner->symbol))
+		return true;
+	vec_for_each(alias, &verifier->old.image->symbols)
+		if (alias->addr == part->owner->addr && bears_name(part->symbol, alias))
+			return true;
+	return false;
+}
+
+/*
+ * klp_check_stack_func() in kernel/livepatch/transition.c and kprobe_add_ksym_blacklist() in
+ * kernel/kprobes.c take a function for the range of one symbol.
+ */
+static bool must_stay_whole(const struct verifier *verifier, const struct text_chunk *function)
+{
+	return image_symbol(verifier->old.image, "klp_enable_patch") ||
+	       version_site(&verifier->old, TABLE_KPROBE_BLACKLIST, function->addr);
+}
+
+/* can_optimize() in arch/x86/kernel/kprobes/opt.c sees only the jumps within one symbol. */
+static bool is_safe_from_probes(const struct verifier *verifier, const struct text_part *part,
+				uint64_t target)
+{
+	const struct instr *before = version_instr_covering(&verifier->new, target - 1);
+
+	if (target == part->addr || (before && before->internal && before->len >= PROBE_SIZE))
+		return true;
+	vec_for_range(instr, &verifier->new.code, part->addr, part->end)
+		if (instr_is_direct_jump(instr) && instr->target == target && !instr->patched &&
+		    !version_key_target(&verifier->new, instr))
+			return true;
+	return false;
+}
+
+static void check_jumps_between_parts(struct verifier *verifier, const struct text_chunk *function)
+{
+	for_each_new_instr(instr, verifier, function) {
+		uint64_t target = version_jump_target(&verifier->new, instr);
+		const struct text_part *part = part_at(verifier, target);
+
+		if (is_within_new(verifier, function, target) &&
+		    part != part_at(verifier, instr->addr) &&
+		    !is_safe_from_probes(verifier, part, target))
+			refuse(verifier, "code.probe", report_address(verifier, target),
+			       "the other part jumps here, and an optimised kprobe could overwrite the place");
+	}
+}
+
+static bool is_replaced_by_jump(const struct verifier *verifier, const struct table_ref *site)
+{
+	if (site->table->id != TABLE_ALTERNATIVES || site->field != FIELD_SITE)
+		return false;
+
+	struct range replacement = replacement_of(site);
+	const uint8_t *bytes = image_bytes(verifier->new.image, replacement.addr, 1);
+
+	return range_size(replacement) && bytes && *bytes == OPCODE_JUMP;
+}
+
+/*
+ * can_optimize() leaves alone a symbol that has an exception entry, and fixups rely on that. It
+ * cannot see the jump of a replacement, nor a static key in other code.
+ */
+static void check_sites(struct verifier *verifier, const struct text_part *part)
+{
+	vec_for_range(ref, &verifier->new.table_refs, part->addr, part->end) {
+		enum table_id id = ref->table->id;
+
+		if (id == TABLE_EXCEPTIONS || id == TABLE_FTRACE_SITES ||
+		    is_replaced_by_jump(verifier, ref) ||
+		    !is_within_new(verifier, part->owner, table_ref_get(ref, FIELD_SITE)))
+			refuse(verifier, "code.split", report_address(verifier, ref->addr),
+			       "this entry of table %s must not be in a cold part",
+			       ref->table->name);
+	}
+}
+
+static void check_cold_part(struct verifier *verifier, const struct text_part *part)
+{
+	if (must_stay_whole(verifier, part->owner))
+		refuse(verifier, "code.split", part->owner->addr,
+		       "split, though livepatch or the kprobe blacklist needs it whole");
+	if (!bears_any_name(verifier, part))
+		refuse(verifier, "code.split", part->owner->addr,
+		       "its cold part is not in empty text that bears its name");
+	check_sites(verifier, part);
+}
+
+void verify_cold_parts(struct verifier *verifier)
+{
+	vec_for_each(part, &verifier->parts) {
+		if (!part->owner)
+			refuse(verifier, "code.split", report_address(verifier, part->addr),
+			       "%s is new code, and no function leads here", part->symbol->name);
+		else if (part->owner != part->origin && part->owner->state == CHUNK_REWRITTEN)
+			check_cold_part(verifier, part);
+	}
+	for_each_rewritten(function, verifier)
+		if (function->parts.len > 1)
+			check_jumps_between_parts(verifier, function);
+	vec_for_each(ref, &verifier->references)
+		if (is_in_cold_part(verifier, ref->new_target) &&
+		    chunk_at(verifier, ref->addr) != part_at(verifier, ref->new_target)->owner)
+			refuse(verifier, "code.split", ref->target,
+			       "other code enters here, so it must not be in a cold part");
+}
