@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/check/audit.h"
 
+#include "kprof/retarget/parts.h"
 #include "kprof/retarget/retarget.h"
 
 static struct error *plan_profile(struct audit *audit)
@@ -8,6 +9,8 @@ static struct error *plan_profile(struct audit *audit)
 	const struct audit_options *options = &audit->options;
 
 	TRY(profile_read(&audit->profile, options->profile));
+	TRY(profile_select_part(&audit->profile, options->profile, &audit->kernel.image,
+				options->modules));
 	TRY(fdata_check_total(&audit->profile.fdata, options->profile));
 	TRY(retarget_if_needed(&audit->profile, options->profile, &audit->kernel));
 	plan_init(&audit->plan, &audit->kernel, &audit->profile);

@@ -8,7 +8,7 @@
 
 struct audit_options {
 	const char *vmlinux;
-	const char *profile, *llvm_bolt, *skip_list; /* each may be NULL */
+	const char *profile, *modules, *llvm_bolt, *skip_list; /* each may be NULL */
 	unsigned int min_match_rate;
 	bool strict;
 };

@@ -21,6 +21,7 @@ static struct error *parse(int argc, char **argv, struct check_request *request)
 		DUMP,
 		SKIP_LIST,
 		MIN_FIT,
+		MODULES,
 		STRICT,
 		RUNNING,
 		NOTES,
@@ -32,6 +33,7 @@ static struct error *parse(int argc, char **argv, struct check_request *request)
 		{ "dump", required_argument, NULL, DUMP },
 		{ "skip-funcs-file", required_argument, NULL, SKIP_LIST },
 		{ "min-fit", required_argument, NULL, MIN_FIT },
+		{ "modules", required_argument, NULL, MODULES },
 		{ "strict", no_argument, NULL, STRICT },
 		{ "running", no_argument, NULL, RUNNING },
 		{ "notes", required_argument, NULL, NOTES },
@@ -50,6 +52,8 @@ static struct error *parse(int argc, char **argv, struct check_request *request)
 			request->dump = optarg;
 		else if (option == SKIP_LIST)
 			options->skip_list = optarg;
+		else if (option == MODULES)
+			options->modules = optarg;
 		else if (option == MIN_FIT)
 			TRY(cli_number("--min-fit", optarg, 0, 100, &min_match_rate));
 		else if (option == STRICT)
@@ -240,6 +244,8 @@ const struct command check_command = {
 		"will do with a vmlinux. Exits with 1 for errors, not for warnings or notes.\n\n"
 		"  --profile FILE          say whether it fits, and what share can be optimised\n"
 		"  --min-fit PERCENT       a profile of which less fits is an error (default 90)\n"
+		"  --modules PATH          a vmlinux's modules (a directory or modules.order); code that\n"
+		"                          has moved into them does not count against --min-fit\n"
 		"  --strict                also fail if a table could not be checked in full\n"
 		"  --llvm-bolt PATH        default: llvm-bolt, else the newest llvm-bolt-N in $PATH\n"
 		"  --skip-funcs-file FILE  write a list for llvm-bolt's option of that name\n"

@@ -6,9 +6,11 @@
 
 static const char help[] =
 	"usage: kprof convert BINARY -p RECORDING... -o PROFILE [OPTION...]\n\n"
-	"Turns perf recordings of a kernel, program or library into a profile for BOLT.\n\n"
+	"Turns perf recordings of a kernel, module, program or library into a profile for BOLT.\n\n"
 	"  -p, --perfdata RECORDING  a file, a --threads directory, or - for standard input; may repeat\n"
 	"  -o, --output PROFILE      also writes PROFILE.meta; - is standard output\n"
+	"      --modules PATH        also profile the kernel's modules, from this directory or\n"
+	"                            modules.order, and keep them in PROFILE.meta; may repeat\n"
 	"  -j, --jobs N              threads (default: one for each CPU, at most 32)\n"
 	"      --kallsyms FILE       take the KASLR slide from this copy of /proc/kallsyms\n"
 	"      --slide N             or give it, if the recording does not state it\n"
@@ -17,8 +19,8 @@ static const char help[] =
 	"      --pid PID             use only this process's samples\n"
 	"      --max-samples N       use only the first N samples\n"
 	"      --ignore-build-id     accept a recording of another build, if it fits the code\n"
-	"      --as-is               for a kernel that kprof optimised: profile that code, not the original\n"
-	"      --root DIR            look for modules in DIR/lib/modules\n"
+	"      --as-is               for a binary that kprof optimised: profile that code, not the original\n"
+	"      --root DIR            look for installed modules and their debug files below DIR\n"
 	"      --json                print the summary as JSON\n\n"
 	"As with perf2bolt, an option may have one dash, and = before its value.\n";
 
@@ -32,6 +34,7 @@ enum {
 	OPTION_IGNORE_BUILD_ID,
 	OPTION_AS_IS,
 	OPTION_ROOT,
+	OPTION_MODULES,
 	OPTION_JSON,
 	OPTION_FORMAT,
 	OPTION_TRACE,
@@ -58,6 +61,7 @@ static const struct option options[] = {
 	{ "ignore-build-id", optional_argument, NULL, OPTION_IGNORE_BUILD_ID },
 	{ "as-is", no_argument, NULL, OPTION_AS_IS },
 	{ "root", required_argument, NULL, OPTION_ROOT },
+	{ "modules", required_argument, NULL, OPTION_MODULES },
 	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "w", required_argument, NULL, 'w' },
 	{ "profile-format", required_argument, NULL, OPTION_FORMAT },
@@ -80,6 +84,7 @@ struct request {
 static void request_deinit(struct request *request)
 {
 	vec_free(&request->convert.inputs);
+	vec_free(&request->convert.modules);
 }
 
 static struct error *refuse_yaml(const char *option)
@@ -127,6 +132,9 @@ static struct error *take_option(struct request *request, int option, char **arg
 		return NULL;
 	case OPTION_ROOT:
 		convert->root = optarg;
+		return NULL;
+	case OPTION_MODULES:
+		vec_push(&convert->modules, optarg);
 		return NULL;
 	case OPTION_JSON:
 		request->json = true;
@@ -192,6 +200,25 @@ static struct error *check_outputs(const struct request *request, char **argv)
 	return cli_check_outputs(argv, &files, request->json);
 }
 
+static void print_modules(const struct conversion *conversion, uint64_t total)
+{
+	const struct meta *meta = &conversion->profile.meta;
+
+	if (conversion->modules.len)
+		cli_print(meta->modules.len ?
+				  "the hottest modules:" :
+				  "these modules have no profile; --modules DIR makes theirs too:");
+	for (size_t i = 0; i < MIN(conversion->modules.len, LISTED_MAX); i++) {
+		const struct hot_module *module = &conversion->modules.at[i];
+		bool left_out = meta->modules.len && !meta_find_module(meta, module->name);
+
+		cli_print("%14" PRIu64 " %6.2f%%  %s (%s)%s", module->count,
+			  percent(module->count, total), module->name,
+			  module->path ? module->path : "file not found",
+			  left_out ? ", left out" : "");
+	}
+}
+
 void conversion_print(const struct conversion *conversion, const char *output)
 {
 	const struct branch_stats *stats = &conversion->stats;
@@ -208,16 +235,7 @@ void conversion_print(const struct conversion *conversion, const char *output)
 		if (stats->classes[class])
 			cli_print("%14" PRIu64 " %6.2f%%  %s", stats->classes[class],
 				  percent(stats->classes[class], total), branch_class_label(class));
-	if (conversion->modules.len)
-		cli_print(
-			"BOLT cannot optimise modules. Build the hot ones into the kernel (=y) and record again:");
-	for (size_t i = 0; i < MIN(conversion->modules.len, LISTED_MAX); i++) {
-		const struct hot_module *module = &conversion->modules.at[i];
-
-		cli_print("%14" PRIu64 " %6.2f%%  %s (%s)", module->count,
-			  percent(module->count, total), module->name,
-			  module->path ? module->path : "file not found");
-	}
+	print_modules(conversion, total);
 	for (size_t i = 0; i < MIN(conversion->undecoded.len, LISTED_MAX); i++)
 		cli_print("skipped %s, which does not decode", conversion->undecoded.at[i]);
 	if (conversion->undecoded.len > LISTED_MAX)
@@ -229,6 +247,10 @@ void conversion_print(const struct conversion *conversion, const char *output)
 			conversion->restored);
 	cli_print("wrote %s: %zu lines for %zu functions", output,
 		  conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
+	if (conversion->profile.meta.modules.len)
+		cli_print("its meta file holds the profiles of %zu module%s",
+			  conversion->profile.meta.modules.len,
+			  conversion->profile.meta.modules.len == 1 ? "" : "s");
 }
 
 static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
@@ -270,6 +292,7 @@ json_t *conversion_json(const struct conversion *conversion, const char *output)
 	json_object_set_new(root, "runs", json_integer(stats->ranges));
 	json_object_set_new(root, "runs_used", json_integer(stats->ranges_used));
 	json_object_set_new(root, "modules", modules);
+	cli_json_add_modules(root, &conversion->profile);
 	json_object_set_new(root, "undecoded_functions", json_for_texts(&conversion->undecoded));
 	json_object_set_new(root, "warnings", json_for_texts(&conversion->warnings));
 	return root;
@@ -293,7 +316,7 @@ static struct error *run(int argc, char **argv)
 
 	cli_warnings(&conversion.warnings);
 	TRY(error);
-	TRY(profile_write(&conversion.profile, request.output));
+	TRY(cli_write_profile(&conversion.profile, request.output));
 	if (request.json)
 		cli_print_json(conversion_json(&conversion, request.output));
 	else

@@ -14,6 +14,7 @@
 	X(convert) \
 	X(merge) \
 	X(retarget) \
+	X(modules) \
 	X(report) \
 	X(annotate) \
 	X(callgraph) \

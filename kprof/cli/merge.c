@@ -6,7 +6,8 @@
 
 static const char help[] =
 	"usage: kprof merge [-o PROFILE] [OPTION...] INPUT...\n\n"
-	"Adds up profiles of one kernel or program. An input is an fdata file, a directory of them, or -.\n\n"
+	"Adds up profiles of one kernel or program. An input is an fdata file, a directory of them, or -.\n"
+	"Modules' profiles are added up by name, and a module's own file joins the kernel's.\n\n"
 	"  -o, --output PROFILE           also writes PROFILE.meta (default: standard output)\n"
 	"      --weighted-input W,INPUT   an input whose counts are multiplied by W, such as 3 or 0.25\n"
 	"      --normalize[=TOTAL]        first scale each file to the same total (default: 1000000000)\n"
@@ -117,12 +118,16 @@ static void print_json(const struct merge *merge, const char *output)
 				      json_pack("{so sf so}", "path", json_for_text(input->path),
 						"weight", (double)input->weight, "total",
 						total_json(input->total)));
-	cli_print_json(json_pack("{so ss so so sb so so}", "output", json_for_text(output), "kind",
+
+	json_t *root = json_pack("{so ss so so sb so so}", "output", json_for_text(output), "kind",
 				 cli_profile_kind(fdata), "lines",
 				 json_for_count(fdata->records.len + fdata->memory.len), "total",
 				 json_for_count(fdata_total(fdata)), "has_meta",
 				 merge->profile.meta_state == META_PRESENT, "inputs", inputs,
-				 "warnings", json_for_texts(&merge->warnings)));
+				 "warnings", json_for_texts(&merge->warnings));
+
+	cli_json_add_modules(root, &merge->profile);
+	cli_print_json(root);
 }
 
 static struct error *merge_main(int argc, char **argv)
@@ -141,7 +146,7 @@ static struct error *merge_main(int argc, char **argv)
 			xstrdup("the counts are scaled, and without -o no meta file says so: `kprof report` will take them for samples"));
 	cli_warnings(&merge.warnings);
 	TRY(error);
-	TRY(profile_write(&merge.profile, request.output));
+	TRY(cli_write_profile(&merge.profile, request.output));
 	if (request.json)
 		print_json(&merge, request.output);
 	else if (!request.quiet)

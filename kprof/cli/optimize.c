@@ -14,6 +14,7 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		BOLT_LOG,
 		BOLT_FLAG,
 		MIN_FIT,
+		MODULES,
 		SPLIT,
 		PLAN_SPLIT,
 		DROP_SIGNATURE,
@@ -29,6 +30,7 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		{ "plan-split", no_argument, NULL, PLAN_SPLIT },
 		{ "drop-signature", no_argument, NULL, DROP_SIGNATURE },
 		{ "min-fit", required_argument, NULL, MIN_FIT },
+		{ "modules", required_argument, NULL, MODULES },
 		{ "json", no_argument, NULL, JSON },
 		{ 0 },
 	};
@@ -51,6 +53,8 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 			options->split = options->plan_only = true;
 		else if (option == DROP_SIGNATURE)
 			options->drop_signature = true;
+		else if (option == MODULES)
+			options->modules = optarg;
 		else if (option == MIN_FIT)
 			TRY(cli_number("--min-fit", optarg, 0, 100, &min_match_rate));
 		else if (option == JSON)
@@ -191,6 +195,8 @@ const struct command optimize_command = {
 		"  --plan-split       only write, to OUT, the symbols that --split needs from the link\n"
 		"  --drop-signature   accept a signed module, and write it unsigned\n"
 		"  --min-fit PERCENT  refuse a profile of which less fits this code (default 90)\n"
+		"  --modules PATH     a vmlinux's modules (a directory or modules.order); code that\n"
+		"                     has moved into them does not count against --min-fit\n"
 		"  --json             print the summary as JSON, with every function's outcome\n",
 	.run = run,
 };

@@ -38,3 +38,31 @@ void cli_warnings(const text_vec *warnings)
 	vec_for_each(warning, warnings)
 		cli_warning("%s", *warning);
 }
+
+struct error *cli_write_profile(const struct profile *profile, const char *path)
+{
+	if (profile->meta.modules.len && output_is_direct(path))
+		cli_warning(
+			"the modules' profiles are left out: they go in the meta file, which only -o FILE writes");
+	return profile_write(profile, path);
+}
+
+json_t *cli_module_json(const struct profile *module)
+{
+	return json_pack("{so so so so}", "name", json_for_text(module->meta.module), "functions",
+			 json_for_count(module->meta.functions.len), "lines",
+			 json_for_count(module->fdata.records.len), "total",
+			 json_for_count(fdata_total(&module->fdata)));
+}
+
+void cli_json_add_modules(json_t *root, const struct profile *profile)
+{
+	if (!profile->meta.modules.len)
+		return;
+
+	json_t *modules = json_array();
+
+	vec_for_each(module, &profile->meta.modules)
+		json_array_append_new(modules, cli_module_json(module));
+	json_object_set_new(root, "module_profiles", modules);
+}

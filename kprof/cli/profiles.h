@@ -16,6 +16,11 @@ MUST_CHECK struct error *cli_switch(const char *option, const char *text, bool *
 /* "branches" or "samples". */
 const char *cli_profile_kind(const struct fdata *fdata);
 void cli_warnings(const text_vec *warnings);
+/* profile_write(), with a warning if @path is a stream that cannot take the modules' profiles. */
+MUST_CHECK struct error *cli_write_profile(const struct profile *profile, const char *path);
+json_t *cli_module_json(const struct profile *module);
+/* Adds the key "module_profiles" to @root, if @profile holds any. */
+void cli_json_add_modules(json_t *root, const struct profile *profile);
 
 /* The summary of `kprof convert`. */
 struct conversion;

@@ -6,16 +6,19 @@
 #define DROPPED_LISTED 10
 
 static const char help[] =
-	"usage: kprof retarget VMLINUX --profile FILE -o PROFILE [OPTION...]\n\n"
+	"usage: kprof retarget BINARY --profile FILE -o PROFILE [OPTION...]\n\n"
 	"Remaps a profile to another build: unchanged functions exactly, and changed ones block by\n"
-	"block where they match. The build that was recorded is not needed.\n\n"
+	"block where they match. The build that was recorded is not needed. BINARY is a vmlinux,\n"
+	"a module or a program.\n\n"
 	"  --profile FILE        the old profile, best with its meta file beside it\n"
 	"  -o, --output PROFILE  also writes PROFILE.meta; - is standard output\n"
+	"  --modules PATH        also remap to the new kernel's modules, in this directory or\n"
+	"                        modules.order (default: keep the modules' profiles as they are)\n"
 	"  --min-fit PERCENT     refuse to write a profile that keeps less of the weight (default: 0)\n"
 	"  --json                print the summary as JSON, with every function's outcome\n";
 
 struct request {
-	const char *binary, *profile, *output;
+	const char *binary, *profile, *output, *modules;
 	uint64_t min_match_rate;
 	bool json;
 };
@@ -30,6 +33,7 @@ static struct error *parse(struct request *request, int argc, char **argv)
 	static const struct option known[] = {
 		{ "profile", required_argument, NULL, 'P' },
 		{ "output", required_argument, NULL, 'o' },
+		{ "modules", required_argument, NULL, 'm' },
 		{ "min-fit", required_argument, NULL, 'M' },
 		{ "json", no_argument, NULL, 'J' },
 		{ 0 },
@@ -40,6 +44,8 @@ static struct error *parse(struct request *request, int argc, char **argv)
 			request->profile = optarg;
 		else if (option == 'o')
 			request->output = optarg;
+		else if (option == 'm')
+			request->modules = optarg;
 		else if (option == 'M')
 			TRY(cli_number("--min-fit", optarg, 0, 100, &request->min_match_rate));
 		else if (option == 'J')
@@ -47,7 +53,7 @@ static struct error *parse(struct request *request, int argc, char **argv)
 		else
 			return cli_option_error(argv, option);
 	}
-	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX"));
+	TRY(cli_operands(argc, argv, 1, 1, "BINARY"));
 	request->binary = argv[optind];
 	if (!request->profile || !request->output)
 		return cli_usage_error(argv, "missing %s",
@@ -113,8 +119,23 @@ static void print_summary(const struct retargeting *result, const char *output)
 				  percent(function->weight - function->kept, result->weight),
 				  function->old_name, match_kind_id(function->kind));
 	}
+	vec_for_each(module, &result->modules)
+		cli_print("module %s: %.1f%% of the weight kept", module->name,
+			  percent(module->kept, module->weight));
 	cli_print("wrote %s: %.1f%% of the weight kept", output,
 		  percent(result->kept, result->weight));
+}
+
+static json_t *modules_json(const struct retargeting *result)
+{
+	json_t *modules = json_array();
+
+	vec_for_each(module, &result->modules)
+		json_array_append_new(modules,
+				      json_pack("{so so so}", "name", json_for_text(module->name),
+						"weight", json_for_count(module->weight), "kept",
+						json_for_count(module->kept)));
+	return modules;
 }
 
 static void print_json(const struct retargeting *result, const char *output)
@@ -138,11 +159,17 @@ static void print_json(const struct retargeting *result, const char *output)
 						match_kind_id(function->kind), "weight",
 						json_for_count(function->weight), "kept",
 						json_for_count(function->kept)));
-	cli_print_json(json_pack("{so so so sf so so}", "output", json_for_text(output), "weight",
-				 json_for_count(result->weight), "kept",
-				 json_for_count(result->kept), "kept_percent",
-				 percent(result->kept, result->weight), "outcomes", statuses,
-				 "functions", functions));
+
+	json_t *root =
+		json_pack("{so so so sf so so}", "output", json_for_text(output), "weight",
+			  json_for_count(result->weight), "kept", json_for_count(result->kept),
+			  "kept_percent", percent(result->kept, result->weight), "outcomes",
+			  statuses, "functions", functions);
+
+	if (result->modules.len)
+		json_object_set_new(root, "modules", modules_json(result));
+	cli_json_add_modules(root, &result->profile);
+	cli_print_json(root);
 }
 
 static struct error *run(int argc, char **argv)
@@ -155,9 +182,9 @@ static struct error *run(int argc, char **argv)
 	TRY(profile_read(&old, request.profile));
 	fdata_drop_kernel_addresses(&old.fdata);
 	warn_about_input(&old, request.profile);
-	TRY(retarget_to_file(&result, &old, request.profile, request.binary,
+	TRY(retarget_to_file(&result, &old, request.profile, request.binary, request.modules,
 			     request.min_match_rate));
-	TRY(profile_write(&result.profile, request.output));
+	TRY(cli_write_profile(&result.profile, request.output));
 	if (request.json)
 		print_json(&result, request.output);
 	else

@@ -7,6 +7,7 @@
  */
 #include "kprof/convert/steps.h"
 #include "kprof/object/module.h"
+#include "kprof/object/placement.h"
 #include "kprof/profile/events.h"
 #include "kprof/profile/histogram.h"
 
@@ -32,7 +33,13 @@ struct collector {
 	struct convert_ctx *ctx;
 	struct recording recording;
 	struct counter *counters;
-	struct strmap modules;
+	struct strmap modules; /* from a name in the recording to its hot_module's index plus 1 */
+};
+
+/* The counts that a slot is added to. */
+struct destination {
+	struct branch_counts *counts;
+	const struct module_map *module; /* whose counts they are, or NULL */
 };
 
 static inline uint32_t kernel_code(uint64_t addr)
@@ -176,81 +183,151 @@ static struct hot_module *module_for(struct collector *collector, const struct m
 	return &conversion->modules.at[*number - 1];
 }
 
-/* Turns a code into a location. If that is in a module, adds @count to the module. */
-static uint64_t location_of(struct collector *collector, uint32_t code, uint64_t count)
+/* What the kernel had mapped at @addr besides vmlinux, or NULL. Sets @module, or clears it. */
+static const struct mapped_file *file_at(struct collector *collector, uint64_t addr,
+					 const struct module_map **module)
 {
-	const struct object *binary = collector->ctx->binary;
-	uint64_t addr = collector->ctx->base + code, linked = addr - collector->ctx->summary->slide;
-
-	if (!location_is_code(code))
-		return code;
-	if (!binary->is_kernel || image_is_code(&binary->image, linked))
-		return linked;
-
-	const struct mapped_file *object =
+	const struct mapped_file *file =
 		maps_find(&collector->recording.maps, collector->counters->maps_cache, KERNEL_PID,
 			  UINT64_MAX, addr)
 			->file;
 
-	if (!object)
-		return LOCATION_UNKNOWN;
-	if (object->kind != MAPPED_MODULE)
-		return object->kind == MAPPED_BPF ? LOCATION_BPF : LOCATION_TRAMPOLINE;
-	if (count)
-		module_for(collector, object)->count += count;
+	*module = file && file->kind == MAPPED_MODULE ?
+			  vec_floor(&collector->recording.maps.modules, addr) :
+			  NULL;
+	return file;
+}
+
+/*
+ * Turns a code into a location for @dest. If that is the kernel and the location is in a module,
+ * adds @count to the module.
+ */
+static uint64_t location_of(struct collector *collector, struct destination dest, uint32_t code,
+			    uint64_t count)
+{
+	const struct object *binary = collector->ctx->binary;
+	uint64_t addr = collector->ctx->base + code, linked = addr - collector->ctx->summary->slide;
+	const struct module_map *module;
+
+	if (!location_is_code(code))
+		return code;
+	if (!dest.module && (!binary->is_kernel || image_is_code(&binary->image, linked)))
+		return linked;
+
+	const struct mapped_file *file = file_at(collector, addr, &module);
+
+	if (!file)
+		return dest.module ? LOCATION_VMLINUX : LOCATION_UNKNOWN;
+	if (!module)
+		return file->kind == MAPPED_BPF ? LOCATION_BPF : LOCATION_TRAMPOLINE;
+	if (module == dest.module)
+		return addr - module->addr < -MODULE_BASE ? MODULE_BASE + (addr - module->addr) :
+							    LOCATION_UNKNOWN;
+	if (count && !dest.module)
+		module_for(collector, module->file)->count += count;
 	return LOCATION_MODULE;
 }
 
-static void add_samples(struct collector *collector, const struct histogram_slot *slot,
-			const bool *wanted)
+static uint32_t source_code(const struct histogram_slot *slot)
 {
-	struct convert_ctx *ctx = collector->ctx;
-
-	if (wanted[slot->narrow])
-		vec_push(&ctx->counts.samples,
-			 (struct sample_count){ location_of(collector, slot->wide, slot->count),
-						slot->count });
-	else
-		ctx->stats.classes[CLASS_FILTERED] += slot->count;
+	return slot->wide & ~CODE_MISPREDICTED & UINT32_MAX;
 }
 
-static void add_branches(struct collector *collector, const struct histogram_slot *slot)
+/* LOCATION_NONE for plain samples. */
+static uint32_t target_code(const struct histogram_slot *slot)
 {
-	struct branch_counts *counts = &collector->ctx->counts;
-	uint32_t from = slot->wide & ~CODE_MISPREDICTED & UINT32_MAX;
-	uint32_t to = slot->wide >> 32 & ~CODE_NOT_TAKEN;
+	return slot->wide >> 32 & ~CODE_NOT_TAKEN;
+}
+
+static void add_branches(struct collector *collector, struct destination dest,
+			 const struct histogram_slot *slot)
+{
 	struct branch branch = { .count = slot->count,
 				 .not_taken = slot->wide >> 32 & CODE_NOT_TAKEN };
 
-	branch.from = location_of(collector, from, slot->count);
-	branch.to = location_of(collector, to, location_is_code(branch.from) ? slot->count : 0);
+	branch.from = location_of(collector, dest, source_code(slot), slot->count);
+	branch.to = location_of(collector, dest, target_code(slot),
+				location_is_code(branch.from) ? slot->count : 0);
 	branch.mispredicts = slot->wide & CODE_MISPREDICTED ? slot->count : 0;
 	branch.repeated = slot->narrow == CODE_REPEATED;
-	vec_push(&counts->branches, branch);
+	vec_push(&dest.counts->branches, branch);
 	/*
 	 * Processors differ in the target of a not-taken entry, so we use only one that lies ahead.
 	 */
 	if (location_is_code(branch.to) && !branch.repeated &&
 	    (!branch.not_taken || branch.to > branch.from))
-		vec_push(&counts->ranges,
-			 (struct exec_range){ branch.to, location_of(collector, slot->narrow, 0),
+		vec_push(&dest.counts->ranges,
+			 (struct exec_range){ branch.to,
+					      location_of(collector, dest, slot->narrow, 0),
 					      branch.from, slot->count, false });
 }
 
-static void add_slot(struct collector *collector, const struct histogram_slot *slot,
-		     const bool *wanted)
+static void add_to(struct collector *collector, struct destination dest,
+		   const struct histogram_slot *slot)
 {
-	bool is_sample = (slot->wide >> 32 & ~CODE_NOT_TAKEN) == LOCATION_NONE;
-
-	if (is_sample != collector->ctx->counts.plain_samples)
-		return;
-	if (is_sample)
-		add_samples(collector, slot, wanted);
+	if (target_code(slot) != LOCATION_NONE)
+		add_branches(collector, dest, slot);
 	else
-		add_branches(collector, slot);
+		vec_push(&dest.counts->samples,
+			 (struct sample_count){
+				 location_of(collector, dest, slot->wide, slot->count),
+				 slot->count });
 }
 
-static void make_counts(struct collector *collector, const bool *wanted)
+/* Adds @slot to each module in which it starts or ends. */
+static void add_to_modules(struct collector *collector, const struct histogram_slot *slot)
+{
+	const uint32_t codes[] = { source_code(slot), target_code(slot) };
+	const struct module_map *module, *previous = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++, previous = module) {
+		file_at(collector, KERNEL_BASE + codes[i], &module);
+		if (!module || module == previous)
+			continue;
+
+		struct sampled_module *sampled =
+			&collector->ctx->modules.at[module - collector->recording.maps.modules.at];
+
+		add_to(collector, (struct destination){ &sampled->counts, module }, slot);
+	}
+}
+
+static void add_slot(struct collector *collector, struct destination dest,
+		     const struct histogram_slot *slot, const bool *wanted)
+{
+	struct convert_ctx *ctx = collector->ctx;
+	bool is_sample = target_code(slot) == LOCATION_NONE;
+
+	if (is_sample != ctx->counts.plain_samples)
+		return;
+	if (is_sample && !wanted[slot->narrow]) {
+		ctx->stats.classes[CLASS_FILTERED] += slot->count;
+		return;
+	}
+	add_to(collector, dest, slot);
+	if (ctx->modules.len)
+		add_to_modules(collector, slot);
+}
+
+/* Makes @ctx->modules, which is indexed like the modules' maps. */
+static void list_sampled_modules(struct collector *collector)
+{
+	struct convert_ctx *ctx = collector->ctx;
+	const struct recording *recording = &collector->recording;
+
+	ctx->release = recording->release ? xstrdup(recording->release) : NULL;
+	vec_for_each(module, &recording->maps.modules) {
+		const struct recorded_id *id = recording_file_id(recording, module->file);
+
+		vec_push(&ctx->modules,
+			 (struct sampled_module){
+				 .name = module_name(module->file->name),
+				 .id = id ? *id : (struct recorded_id){ .size = 0 },
+				 .counts.plain_samples = ctx->counts.plain_samples });
+	}
+}
+
+static void make_counts(struct collector *collector, struct destination dest, const bool *wanted)
 {
 	struct convert_ctx *ctx = collector->ctx;
 	struct histogram *histogram = &collector->counters->histogram;
@@ -269,9 +346,9 @@ static void make_counts(struct collector *collector, const bool *wanted)
 	vec_reserve(&ctx->counts.ranges, histogram->used);
 	for (size_t i = 0; i <= histogram->mask; i++)
 		if (histogram->slots[i].count)
-			add_slot(collector, &histogram->slots[i], wanted);
+			add_slot(collector, dest, &histogram->slots[i], wanted);
 	vec_for_each(slot, &histogram->full)
-		add_slot(collector, slot, wanted);
+		add_slot(collector, dest, slot, wanted);
 }
 
 /* A file that comes through a pipe gives its build-ids after the samples that were counted. */
@@ -311,10 +388,18 @@ static struct error *collect(struct collector *collector)
 
 	TRY(choose_events(&ctx->counts, wanted, recording, ctx->options->plain_samples,
 			  &ctx->conversion->warnings));
-	TRY(ctx->binary->is_kernel ? identify_kernel(ctx, recording) :
-				     identify_program(ctx, recording));
+
+	struct destination dest = { .counts = &ctx->counts };
+
+	if (object_is_relocatable(ctx->binary))
+		TRY(identify_module(ctx, recording, &dest.module));
+	else
+		TRY(ctx->binary->is_kernel ? identify_kernel(ctx, recording) :
+					     identify_program(ctx, recording));
 	TRY(check_accepted(collector));
-	make_counts(collector, wanted);
+	if (ctx->options->modules.len && !dest.module)
+		list_sampled_modules(collector);
+	make_counts(collector, dest, wanted);
 	return NULL;
 }
 

@@ -8,11 +8,6 @@
 #include "lib/base/parallel.h"
 #include "lib/base/text.h"
 
-/* Percentages of the branches in the binary that do not match its code. */
-#define MISMATCH_WARNING 1.0
-#define MISMATCH_LIMIT 10.0
-#define MISMATCH_LIMIT_IF_IDENTIFIED 50.0
-
 static struct error *refuse_empty(const struct convert_ctx *ctx)
 {
 	const uint64_t *classes = ctx->stats.classes;
@@ -40,27 +35,6 @@ static struct error *refuse_empty(const struct convert_ctx *ctx)
 	return error_remedy(
 		error,
 		"check the binary and any --pid or --slide; `kprof dump -p RECORDING` shows what ran");
-}
-
-static struct error *check_match_rate(struct convert_ctx *ctx)
-{
-	const uint64_t *classes = ctx->stats.classes;
-	double mismatched =
-		percent(classes[CLASS_MISMATCHED], classes[CLASS_MISMATCHED] + classes[CLASS_USED]);
-	bool identified =
-		ctx->summary->matched_by == MATCHED_BY_BUILD_ID || ctx->options->ignore_build_id;
-	AUTO_FREE char *finding = xasprintf("%s: %.1f%% of its %s in %s do not fit the code there",
-					    ctx->summary->path, mismatched,
-					    ctx->counts.plain_samples ? "samples" : "branches",
-					    ctx->binary->image.path);
-
-	if (mismatched > (identified ? MISMATCH_LIMIT_IF_IDENTIFIED : MISMATCH_LIMIT))
-		return error_remedy(error_refused("%s", finding),
-				    "give the very binary that was running%s",
-				    ctx->binary->is_kernel ? ", and the slide of that boot" : "");
-	if (mismatched > MISMATCH_WARNING)
-		convert_warn(ctx, "%s, and are left out", finding);
-	return NULL;
 }
 
 static struct error *set_profile_kind(struct convert_ctx *ctx)
@@ -104,15 +78,15 @@ static struct error *check_totals(const struct convert_ctx *ctx)
 static void ctx_deinit(struct convert_ctx *ctx)
 {
 	branch_counts_deinit(&ctx->counts);
+	vec_for_each(module, &ctx->modules) {
+		free(module->name);
+		branch_counts_deinit(&module->counts);
+	}
+	vec_free(&ctx->modules);
+	free(ctx->release);
 }
 
-/* The binary, with what is loaded while the first input is read. */
-struct convert_binary {
-	struct object object;
-	struct prefixes prefixes;
-};
-
-static void load_binary(struct convert_binary *binary)
+void binary_load(struct convert_binary *binary)
 {
 	object_load_symtab(&binary->object);
 	if (!binary->object.is_kernel)
@@ -134,7 +108,7 @@ static void collect_or_load(void *context, unsigned int worker)
 	struct first_pass *pass = context;
 
 	if (worker > 0)
-		load_binary(pass->unloaded);
+		binary_load(pass->unloaded);
 	else if (pass->ctx->options->preaggregated)
 		pass->error = collect_preaggregated(pass->ctx, pass->path);
 	else
@@ -153,19 +127,20 @@ static struct error *convert_input(struct convert_ctx *ctx, const char *path,
 	vec_push(&conversion->inputs, (struct input_summary){ .path = xstrdup(label) });
 	ctx->summary = vec_last(&conversion->inputs);
 	if (unloaded && ctx->options->jobs == 1)
-		load_binary(unloaded);
+		binary_load(unloaded);
 	parallel_run(unloaded && ctx->options->jobs > 1 ? 2 : 1, collect_or_load, &pass);
 	TRY(pass.error);
 	TRY(set_profile_kind(ctx));
 	if (unloaded && ctx->options->restore)
 		TRY(object_restore(&unloaded->object));
+	if (object_is_relocatable(ctx->binary))
+		module_bound_counts(ctx);
 	if (ctx->binary->is_restored)
 		translate_counts(ctx);
 
 	unsigned __int128 before = fdata_total(&conversion->profile.fdata);
 
 	TRY(resolve_counts(ctx));
-	TRY(check_match_rate(ctx));
 	if (fdata_total(&conversion->profile.fdata) == before ||
 	    !(ctx->stats.classes[CLASS_USED] + ctx->stats.ranges_used))
 		return refuse_empty(ctx);
@@ -203,7 +178,16 @@ static const char *seen_before(file_ids *seen, const char *path)
 static struct error *check_options(const struct object *binary,
 				   const struct convert_options *options)
 {
-	if (!binary->is_kernel && (options->has_slide || options->kallsyms))
+	bool is_module = object_is_relocatable(binary);
+
+	if (options->preaggregated && (is_module || options->modules.len))
+		return error_remedy(
+			error_failed("pre-aggregated text does not say where modules were loaded"),
+			"convert the perf recording instead");
+	if (!binary->is_kernel && options->modules.len)
+		return error_failed("%s: is not a kernel, so --modules does not apply",
+				    binary->image.path);
+	if ((!binary->is_kernel || is_module) && (options->has_slide || options->kallsyms))
 		return error_failed("%s: is not a kernel, so --slide and --kallsyms do not apply",
 				    binary->image.path);
 	if (!slide_is_possible(&binary->image, options->slide))
@@ -246,8 +230,10 @@ static void find_module_files(struct conversion *conversion, const char *root, c
 			vec_push(&files, xasprintf("%s%s", root, module->recorded));
 	module_list_installed(&files, root, release);
 	vec_for_each(module, &conversion->modules)
-		module->path = module_find(
-			&files, (struct module_query){ module->recorded, .release = release });
+		if (!module->path)
+			module->path =
+				module_find(&files, (struct module_query){ module->recorded,
+									   .release = release });
 }
 
 static void finish(struct conversion *conversion, const struct object *binary, const char *root)
@@ -255,8 +241,8 @@ static void finish(struct conversion *conversion, const struct object *binary, c
 	const struct image *image = &binary->image;
 	struct meta *meta = &conversion->profile.meta;
 
-	conversion->is_kernel = binary->is_kernel;
-	conversion->restored = binary->map.function_count;
+	conversion->is_kernel = binary->is_kernel && !object_is_relocatable(binary);
+	conversion->restored += binary->map.function_count;
 	profile_set_target(&conversion->profile, binary);
 	if (meta->release && conversion->modules.len)
 		find_module_files(conversion, root, meta->release);
@@ -271,20 +257,25 @@ static void finish(struct conversion *conversion, const struct object *binary, c
 					image->path, table->name));
 }
 
-static void binary_deinit(struct convert_binary *binary)
+void binary_deinit(struct convert_binary *binary)
 {
 	object_close(&binary->object);
+	image_close(&binary->debug);
 }
 
 struct error *convert(struct conversion *conversion, const struct convert_options *options)
 {
 	CLEANUP(binary_deinit) struct convert_binary binary = { 0 };
+	CLEANUP(module_set_deinit) struct module_set modules = { 0 };
 	uint64_t samples_left = options->max_samples;
 	AUTO_VEC file_ids seen = { 0 };
 
-	TRY(object_open(&binary.object, options->binary));
-	TRY(profile_require_target(&binary.object));
+	TRY(profile_open_target(&binary.object, options->binary));
 	TRY(check_options(&binary.object, options));
+	vec_for_each(path, &options->modules)
+		TRY(module_list_given(&modules.files, *path));
+	if (object_is_relocatable(&binary.object))
+		TRY(module_use_debug_file(&modules, options->root, &binary));
 	for (size_t i = 0; i < options->inputs.len && samples_left; i++) {
 		CLEANUP(ctx_deinit)
 		struct convert_ctx ctx = { .options = options,
@@ -292,6 +283,7 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 					   .base = profile_code_base(&binary.object),
 					   .prefixes = &binary.prefixes,
 					   .conversion = conversion,
+					   .profile = &conversion->profile,
 					   .samples_left = samples_left };
 		const char *earlier = seen_before(&seen, options->inputs.at[i]);
 
@@ -301,8 +293,10 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 			continue;
 		}
 		TRY(convert_input(&ctx, options->inputs.at[i], i == 0 ? &binary : NULL));
+		modules_convert(&modules, &ctx);
 		samples_left -= ctx.summary->totals.samples;
 	}
+	modules_finish(&modules, conversion);
 	finish(conversion, &binary.object, options->root);
 	return NULL;
 }

@@ -22,6 +22,8 @@ struct convert_options {
 	uint64_t slide;
 	const char *kallsyms; /* or NULL */
 	const char *root;     /* under which lib/modules is */
+	VEC(const char *)
+	modules; /* each --modules; a kernel's modules are profiled if there is one */
 };
 
 struct input_summary {

@@ -176,6 +176,17 @@ static enum branch_class used(const struct branch_step *step)
 						    class_of_location(step->branch->to);
 }
 
+/* Whether a module's direct branch to an import left the module, as it should. */
+static bool reaches_import(const struct edge_maker *maker, const struct branch_step *step)
+{
+	uint64_t to = step->branch->to;
+
+	return (to == LOCATION_VMLINUX || to == LOCATION_MODULE) &&
+	       insn_is_direct_branch(step->insn) && step->insn->addr == step->branch->from &&
+	       !(step->patches & (PATCH_TARGET | PATCH_ANYTHING)) &&
+	       object_import_at(maker->binary, step->insn->target);
+}
+
 static enum branch_class follow(struct edge_maker *maker, const struct branch_step *step)
 {
 	const struct func *func = &maker->func;
@@ -266,6 +277,13 @@ static enum branch_class classify_step(struct edge_maker *maker, const struct br
 	if (goes_as_in_file(step) || ((step->patches & (PATCH_STATIC_KEY | PATCH_FEATURE)) &&
 				      patched_jump_target(maker->binary, insn) == to))
 		return follow(maker, step);
+	if (reaches_import(maker, step)) {
+		emit(maker, insn->addr, insn->target, step->branch);
+		return used(step);
+	}
+	/* Where a module has no branch that could lead to vmlinux, only an interrupt gets there. */
+	if (to == LOCATION_VMLINUX && !(step->patches & (PATCH_TARGET | PATCH_ANYTHING)))
+		return CLASS_INTERRUPT;
 	if (step->patches & PATCH_CFI)
 		return skip_cfi_check(maker, step);
 	if (!(step->patches & (PATCH_TARGET | PATCH_ANYTHING)))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Is this a recording of this binary, and where was it loaded? */
 #include "kprof/convert/steps.h"
+#include "kprof/object/module.h"
 #include "lib/base/text.h"
 
 #define OR_IGNORE ", or --ignore-build-id if it is the same code linked again"
@@ -59,6 +60,72 @@ struct error *identify_kernel(struct convert_ctx *ctx, const struct recording *r
 			*matched_by == MATCHED_BY_RELEASE ? "the kernel release and " : "");
 	error_free(error);
 	return find_slide(ctx, recording);
+}
+
+struct error *check_module_build(const struct convert_options *options, const struct image *image,
+				 const struct recorded_id *id, const char *release,
+				 struct input_summary *summary)
+{
+	AUTO_FREE char *built_for = module_release(image);
+	bool confirmed = id && recorded_id_matches(id, image->build_id, image->build_id_size);
+
+	summary->matched_by = confirmed ? MATCHED_BY_BUILD_ID : MATCHED_BY_NAME;
+	if (confirmed || options->ignore_build_id)
+		return NULL;
+	if (id && id->size) {
+		AUTO_FREE char *recorded = text_hex(id->bytes, id->size);
+		AUTO_FREE char *linked = text_hex(image->build_id, image->build_id_size);
+
+		return error_remedy(
+			error_refused(
+				"%s: recorded on another build: the module had the build-id %s, and %s has %s",
+				summary->path, recorded, image->path, *linked ? linked : "none"),
+			"give the file that was loaded" OR_IGNORE);
+	}
+	if (release && built_for && strcmp(release, built_for) != 0)
+		return error_remedy(error_refused("%s: recorded on Linux %s, and %s is for %s",
+						  summary->path, release, image->path, built_for),
+				    "give the file that was loaded" OR_IGNORE);
+	return NULL;
+}
+
+/* The module with the binary's build-id, or else the one with its name; or NULL. */
+static const struct module_map *find_module(const struct image *image,
+					    const struct recording *recording)
+{
+	AUTO_FREE char *wanted = module_image_name(image);
+	const struct module_map *named = NULL;
+
+	vec_for_each(module, &recording->maps.modules) {
+		const struct recorded_id *id = recording_file_id(recording, module->file);
+		AUTO_FREE char *name = module_name(module->file->name);
+
+		if (id && recorded_id_matches(id, image->build_id, image->build_id_size))
+			return module;
+		if (strcmp(name, wanted) == 0)
+			named = module;
+	}
+	return named;
+}
+
+struct error *identify_module(struct convert_ctx *ctx, const struct recording *recording,
+			      const struct module_map **found)
+{
+	const struct image *image = &ctx->binary->image;
+
+	TRY(check_machine(ctx, recording));
+	*found = find_module(image, recording);
+	if (!*found)
+		return error_remedy(
+			error_refused("%s: lists no module with the name or build-id of %s",
+				      recording->path, image->path),
+			"load the module before recording starts, and record as root, from whom the "
+			"kernel does not hide its address");
+	TRY(check_module_build(ctx->options, image, recording_file_id(recording, (*found)->file),
+			       recording->release, ctx->summary));
+	if (ctx->summary->matched_by == MATCHED_BY_NAME)
+		convert_warn(ctx, UNCONFIRMED_FILE, recording->path, image->path);
+	return NULL;
 }
 
 /* A library is mapped under the name that its links lead to. */
@@ -136,9 +203,6 @@ struct error *identify_program(struct convert_ctx *ctx, const struct recording *
 	if (*best == MATCHED_BY_NONE)
 		return explain_absence(ctx, recording);
 	if (*best == MATCHED_BY_NAME)
-		convert_warn(
-			ctx,
-			"%s: no build-id confirms %s; going by its name and how well it fits the code",
-			recording->path, ctx->binary->image.path);
+		convert_warn(ctx, UNCONFIRMED_FILE, recording->path, ctx->binary->image.path);
 	return NULL;
 }

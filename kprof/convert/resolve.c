@@ -6,6 +6,11 @@
 #include "kprof/convert/steps.h"
 #include "lib/base/parallel.h"
 
+/* Percentages of the branches in the binary that do not match its code. */
+#define MISMATCH_WARNING 1.0
+#define MISMATCH_LIMIT 10.0
+#define MISMATCH_LIMIT_IF_IDENTIFIED 50.0
+
 struct resolver {
 	struct convert_ctx *ctx;
 	struct edge_maker *makers; /* one for each thread */
@@ -105,11 +110,34 @@ static void resolve_functions(void *context, unsigned int worker)
 		resolve_function(resolver, &resolver->makers[worker], i);
 }
 
+static struct error *check_match_rate(struct convert_ctx *ctx)
+{
+	const uint64_t *classes = ctx->stats.classes;
+	double mismatched =
+		percent(classes[CLASS_MISMATCHED], classes[CLASS_MISMATCHED] + classes[CLASS_USED]);
+	bool identified =
+		ctx->summary->matched_by == MATCHED_BY_BUILD_ID || ctx->options->ignore_build_id;
+	AUTO_FREE char *finding = xasprintf("%s: %.1f%% of its %s in %s do not fit the code there",
+					    ctx->summary->path, mismatched,
+					    ctx->counts.plain_samples ? "samples" : "branches",
+					    ctx->binary->image.path);
+
+	if (mismatched > (identified ? MISMATCH_LIMIT_IF_IDENTIFIED : MISMATCH_LIMIT))
+		return error_remedy(error_refused("%s", finding),
+				    "give the very binary that was running%s",
+				    ctx->binary->is_kernel && !object_is_relocatable(ctx->binary) ?
+					    ", and the slide of that boot" :
+					    "");
+	if (mismatched > MISMATCH_WARNING)
+		convert_warn(ctx, "%s, and are left out", finding);
+	return NULL;
+}
+
 static void add_to_profile(struct resolver *resolver)
 {
 	struct convert_ctx *ctx = resolver->ctx;
 	CLEANUP(edge_writer_deinit)
-	struct edge_writer writer = { .profile = &ctx->conversion->profile,
+	struct edge_writer writer = { .profile = ctx->profile,
 				      .binary = ctx->binary,
 				      .known = &resolver->sampled };
 
@@ -118,7 +146,6 @@ static void add_to_profile(struct resolver *resolver)
 
 		edge_writer_add(&writer, &maker->edges);
 		vec_free(&maker->edges);
-		branch_stats_add(&ctx->stats, &maker->stats);
 	}
 	for (size_t i = 0; i < resolver->sampled.len; i++)
 		if (resolver->left_undecoded[i])
@@ -131,6 +158,7 @@ static void resolver_deinit(struct resolver *resolver)
 {
 	for (unsigned int i = 0; i < resolver->ctx->options->jobs; i++) {
 		func_deinit(&resolver->makers[i].func);
+		vec_free(&resolver->makers[i].edges);
 		vec_free(&resolver->makers[i].fall_throughs);
 	}
 	free(resolver->makers);
@@ -154,6 +182,9 @@ struct error *resolve_counts(struct convert_ctx *ctx)
 	parallel_run(ctx->options->jobs, resolve_functions, &resolver);
 	vec_free(&ctx->counts.branches);
 	vec_free(&ctx->counts.ranges);
+	for (unsigned int i = 0; i < ctx->options->jobs; i++)
+		branch_stats_add(&ctx->stats, &resolver.makers[i].stats);
+	TRY(check_match_rate(ctx));
 	add_to_profile(&resolver);
-	return fdata_sort(&ctx->conversion->profile.fdata);
+	return fdata_sort(&ctx->profile->fdata);
 }

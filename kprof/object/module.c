@@ -45,20 +45,57 @@ void module_list_installed(text_vec *files, const char *root, const char *releas
 }
 
 /* Each line of modules.order names a module's .o file, or before Linux 6.2 its .ko file. */
-void module_list_built(text_vec *files, const char *directory)
+static struct error *list_ordered(text_vec *files, const char *path)
 {
 	CLEANUP(input_close) struct input order = { 0 };
-	AUTO_FREE char *path = xasprintf("%s/modules.order", directory);
+	int directory_length = (int)(basename(path) - path);
 
-	error_free(input_open(&order, path, SIZE_MAX));
+	TRY(input_open(&order, path, SIZE_MAX));
 	for (struct line_reader lines = lines_over(order.data, order.size, path);
 	     lines_next(&lines);) {
 		const char *dot = memrchr(lines.at, '.', lines.end - lines.at);
 
 		if (dot)
-			vec_push(files, xasprintf("%s/%.*s.ko", directory, (int)(dot - lines.at),
-						  lines.at));
+			vec_push(files,
+				 xasprintf("%.*s%.*s.ko", *lines.at == '/' ? 0 : directory_length,
+					   path, (int)(dot - lines.at), lines.at));
 	}
+	return NULL;
+}
+
+void module_list_built(text_vec *files, const char *directory)
+{
+	AUTO_FREE char *path = xasprintf("%s/modules.order", directory);
+
+	error_free(list_ordered(files, path));
+}
+
+static bool is_module_path(const char *path)
+{
+	return ends_with(path, ".ko") || strstr(basename(path), ".ko.");
+}
+
+struct error *module_list_given(text_vec *files, const char *path)
+{
+	CLEANUP(texts_free) text_vec all = { 0 };
+	AUTO_FREE char *updates = xasprintf("%s/updates", path);
+
+	if (access(path, R_OK) < 0)
+		return error_errno("%s: cannot read", path);
+	if (ends_with(path, ".order"))
+		return list_ordered(files, path);
+	if (is_regular_file(path) && !is_module_path(path))
+		return error_remedy(error_failed("%s: is neither a directory nor a module", path),
+				    "give --modules a directory, a .ko file or a modules.order");
+	walk_files(&all, path);
+	/* As for depmod, those in updates/ come first. kbuild's hidden .NAME.ko.cmd are no modules.
+	 */
+	for (int is_update = 1; is_update >= 0; is_update--)
+		vec_for_each(file, &all)
+			if (starts_with(*file, updates) == is_update && is_module_path(*file) &&
+			    *basename(*file) != '.')
+				vec_push(files, xstrdup(*file));
+	return NULL;
 }
 
 bool module_path_matches(const char *path, const char *name)
@@ -79,6 +116,44 @@ static bool modinfo_has(const struct section *modinfo, const char *bytes, size_t
 		if (memcmp(text + at, bytes, size) == 0)
 			return true;
 	return false;
+}
+
+/* What follows @key in .modinfo, or NULL. The caller frees it. */
+static char *modinfo_value(const struct image *image, const char *key)
+{
+	const struct section *modinfo = image_section(image, ".modinfo");
+	const char *text = modinfo ? (const char *)modinfo->data : NULL;
+
+	for (size_t at = 0; text && at < modinfo->size;) {
+		AUTO_FREE char *entry = xstrndup(text + at, strnlen(text + at, modinfo->size - at));
+
+		if (starts_with(entry, key))
+			return xstrdup(entry + strlen(key));
+		at += strlen(entry) + 1;
+	}
+	return NULL;
+}
+
+char *module_image_name(const struct image *image)
+{
+	char *name = modinfo_value(image, "name=");
+
+	return name ? name : module_name(basename(image->path));
+}
+
+char *module_release(const struct image *image)
+{
+	AUTO_FREE char *vermagic = modinfo_value(image, "vermagic=");
+
+	return vermagic ? xstrndup(vermagic, strcspn(vermagic, " ")) : NULL;
+}
+
+/* See MODULE_VERMAGIC_MODULE_UNLOAD in include/linux/vermagic.h. */
+bool module_can_unload(const struct image *image)
+{
+	AUTO_FREE char *vermagic = modinfo_value(image, "vermagic=");
+
+	return !vermagic || strstr(vermagic, " mod_unload ");
 }
 
 static bool satisfies(const char *path, struct module_query query)

@@ -22,6 +22,13 @@ bool module_is_livepatch(const struct image *image);
 /* "nf_tables" for "[nf_tables]" or "/lib/modules/6.12/nf-tables.ko.xz". The caller frees it. */
 char *module_name(const char *name_or_path);
 
+/* The name in its .modinfo, or else that of its file. The caller frees both of these. */
+char *module_image_name(const struct image *image);
+/* The kernel release in its vermagic, or NULL. */
+char *module_release(const struct image *image);
+/* Whether the kernel that it is for has CONFIG_MODULE_UNLOAD. */
+bool module_can_unload(const struct image *image);
+
 /* ROOT/lib/modules/RELEASE, or the same below ROOT/usr; NULL if neither exists. The caller frees
  * it. */
 char *module_directory(const char *root, const char *release);
@@ -29,6 +36,8 @@ char *module_directory(const char *root, const char *release);
 void module_list_installed(text_vec *files, const char *root, const char *release);
 /* Appends the modules of the kernel that was built in @directory, if there is one. */
 void module_list_built(text_vec *files, const char *directory);
+/* Appends the modules that --modules names: those below a directory, or in a modules.order. */
+MUST_CHECK struct error *module_list_given(text_vec *files, const char *path);
 
 struct module_query {
 	const char *name;    /* in any form that module_name() takes */

@@ -79,6 +79,14 @@ static inline bool object_is_relocatable(const struct object *object)
 /* The undefined symbol to which module_place() gave the address @addr, or NULL. */
 const struct symbol *object_import_at(const struct object *object, uint64_t addr);
 
+/* The function that holds @addr, or else the import there; or NULL. */
+static inline const struct symbol *object_callee_at(const struct object *object, uint64_t addr)
+{
+	const struct symbol *function = function_at(&object->symtab, addr);
+
+	return function ? function : object_import_at(object, addr);
+}
+
 /* Whether a relocation, other than R_X86_64_NONE, fills the field at @addr. */
 bool object_has_reloc_at(const struct object *object, uint64_t addr);
 

@@ -3,6 +3,7 @@
 
 #include "arch/x86/relocs.h"
 #include "kprof/object/addr_map.h"
+#include "kprof/object/module.h"
 
 #define MODULE_MAX_BYTES ((uint64_t)768 << 20)
 #define IMPORT_SIZE 16
@@ -14,12 +15,34 @@ bool module_section_is_core_text(const struct section *section)
 	return section_is_executable(section) && !starts_with(section->name, ".init");
 }
 
+/*
+ * A kernel that cannot unload modules frees their exit code with their init code. See
+ * module_init_layout_section() in kernel/module/main.c.
+ */
+static bool stays_loaded(const struct image *image, const struct section *section)
+{
+	return module_section_is_core_text(section) &&
+	       (!starts_with(section->name, ".exit") || module_can_unload(image));
+}
+
+uint64_t module_text_end(const struct image *image)
+{
+	uint64_t end = MODULE_BASE;
+
+	vec_for_each(section, &image->sections)
+		if (stays_loaded(image, section))
+			end = MAX(end, section->addr + section->size);
+	return end;
+}
+
 static bool place_sections(struct image *image, bool text, uint64_t gap, uint64_t *size)
 {
 	vec_for_each(section, &image->sections) {
 		uint64_t align = MAX(section->align, 1);
+		bool is_text =
+			gap ? module_section_is_core_text(section) : stays_loaded(image, section);
 
-		if (!(section->flags & SHF_ALLOC) || module_section_is_core_text(section) != text)
+		if (!(section->flags & SHF_ALLOC) || is_text != text)
 			continue;
 		if (align > MODULE_MAX_BYTES)
 			return false;

@@ -20,3 +20,5 @@ enum placement {
  * get made-up ones past the last section. Only x86-64 code is relocated.
  */
 MUST_CHECK struct error *module_place(struct image *image, enum placement placement);
+/* After PLACE_AS_LOADED: the end of the text that starts at MODULE_BASE. */
+uint64_t module_text_end(const struct image *image);

@@ -3,6 +3,7 @@
 
 #include "kprof/debug/debug.h"
 #include "kprof/object/module.h"
+#include "kprof/retarget/parts.h"
 #include "kprof/retarget/retarget.h"
 #include "lib/base/output.h"
 
@@ -28,6 +29,8 @@ struct error *optimize_prepare(struct optimization *opt)
 	cold_text_init(&opt->cold_text, &opt->input);
 	TRY(optimize_require_rewritable(opt));
 	TRY(profile_read(&opt->profile, options->profile));
+	TRY(profile_select_part(&opt->profile, options->profile, &opt->input.image,
+				options->modules));
 	TRY(fdata_check_total(&opt->profile.fdata, options->profile));
 	note_set_profile(&opt->note, &opt->profile.fdata, &opt->input.symtab);
 	TRY(bolt_find(&opt->bolt, options->llvm_bolt));

@@ -9,7 +9,7 @@
 
 struct optimize_options {
 	const char *input, *profile, *output;
-	const char *llvm_bolt; /* or NULL */
+	const char *llvm_bolt, *modules; /* each may be NULL */
 	struct bolt_options bolt;
 	unsigned int min_match_rate;
 	bool split, plan_only, drop_signature;

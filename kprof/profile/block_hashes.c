@@ -16,7 +16,7 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 /* The hash ignores a clone's suffix and a retpoline's register, which change between builds. */
 static uint64_t hash_callee(const struct func *func, uint64_t addr)
 {
-	const struct symbol *callee = function_at(&func->object->symtab, addr);
+	const struct symbol *callee = object_callee_at(func->object, addr);
 	const char *name = callee ? callee->name : "";
 	uint64_t hash = 1;
 

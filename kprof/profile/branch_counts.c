@@ -60,6 +60,7 @@ enum branch_class class_of_location(uint64_t location)
 	case LOCATION_USER:
 		return CLASS_USER_SPACE;
 	case LOCATION_KERNEL:
+	case LOCATION_VMLINUX:
 		return CLASS_KERNEL;
 	case LOCATION_OTHER_OBJECT:
 		return CLASS_OTHER_OBJECT;

@@ -7,8 +7,9 @@
 /* A location is a link-time address in the binary's code, or one of these. */
 enum {
 	LOCATION_NONE,
-	LOCATION_USER,	 /* when the binary is a kernel */
-	LOCATION_KERNEL, /* when it is a program */
+	LOCATION_USER,	  /* when the binary is a kernel */
+	LOCATION_KERNEL,  /* when it is a program */
+	LOCATION_VMLINUX, /* when it is a module */
 	LOCATION_OTHER_OBJECT,
 	LOCATION_MODULE,
 	LOCATION_BPF,

@@ -36,8 +36,11 @@ static struct fdata_location name_address(struct edge_writer *writer, uint64_t a
 	const struct symbol *function = function_at(symtab, addr);
 	struct fdata *fdata = &writer->profile->fdata;
 
-	if (!function)
-		return fdata_unknown(fdata);
+	if (!function) {
+		const struct symbol *import = object_import_at(writer->binary, addr);
+
+		return import ? fdata_location(fdata, import->name, 0) : fdata_unknown(fdata);
+	}
 
 	uint32_t *number = &writer->names[function - symtab->functions.at];
 

@@ -5,7 +5,10 @@
 #include "kprof/object/func.h"
 #include "lib/fdata/profile.h"
 
-/* An end that is in no function is written as unknown. A plain sample has no @to. */
+/*
+ * An end that is neither in a function nor a module's import is written as unknown. A plain sample
+ * has no @to.
+ */
 struct edge {
 	uint64_t from, to;
 	uint64_t count, mispredicts;

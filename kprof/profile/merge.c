@@ -26,7 +26,16 @@ struct merge_thread {
 struct input_summary {
 	bool ready, has_records;
 	struct error *error;
-	struct profile profile; /* without names or records */
+	struct profile profile; /* without names or records, but with its modules */
+	long double factor;	/* by which its counts are multiplied */
+};
+
+/* The sum of one module's profiles. Its records are added when an input is checked. */
+struct module_sum {
+	struct profile profile;
+	struct record_sum records;
+	struct weights recorded;
+	const char *first; /* the path of the first input that has the module */
 };
 
 struct merger {
@@ -38,6 +47,8 @@ struct merger {
 	size_t next_to_check;
 	/* Paths for messages. Inputs with no records do not count. */
 	const char *first, *first_with_meta, *first_without_meta;
+	VEC(struct module_sum) modules;
+	struct strmap module_index; /* to indexes into @modules, plus 1 */
 	struct error *error;
 };
 
@@ -103,25 +114,25 @@ static struct error *check_same_code(const struct meta *sum, const struct meta *
 	return NULL;
 }
 
-static struct error *join_meta(struct merger *merger, const struct meta *part, const char *path)
+/* @first is the path of the first input in @sum, and is set if it is NULL. */
+static struct error *join_meta(struct merger *merger, struct meta *sum, const char **first,
+			       const struct meta *part, const char *path)
 {
-	struct meta *sum = &merger->merge->profile.meta;
-
-	if (!merger->first_with_meta) {
-		merger->first_with_meta = path;
+	if (!*first) {
+		*first = path;
 		sum->build_id = part->build_id ? xstrdup(part->build_id) : NULL;
 		sum->release = part->release ? xstrdup(part->release) : NULL;
 	}
 	TRY(error_remedy(
 		error_prefix(check_same_code(sum, part),
 			     "%s: is of another kernel or program than the profiles from %s on",
-			     path, merger->first_with_meta),
+			     path, *first),
 		"move them all to one build with `kprof retarget`, or merge those of each build by themselves"));
 	if (sum->build_id && !same_text(sum->build_id, part->build_id)) {
 		merge_warn(
 			merger->merge,
 			"%s: its build-id is not that of %s, but their shared functions have the same code",
-			path, merger->first_with_meta);
+			path, *first);
 		free(sum->build_id);
 		sum->build_id = NULL;
 	}
@@ -129,42 +140,6 @@ static struct error *join_meta(struct merger *merger, const struct meta *part, c
 		meta_describe(meta_add(sum, function->name, function->size, function->hash),
 			      function->file, function->blocks);
 	return NULL;
-}
-
-static struct error *join_input(struct merger *merger, const struct input_summary *summary,
-				const char *path)
-{
-	if (!summary->has_records) {
-		merge_warn(merger->merge, "%s: holds no records", path);
-		return NULL;
-	}
-	TRY(join_kind(merger, &summary->profile.fdata, path));
-	if (summary->profile.meta_state == META_PRESENT)
-		return join_meta(merger, &summary->profile.meta, path);
-	if (!merger->first_without_meta)
-		merger->first_without_meta = path;
-	return NULL;
-}
-
-/* Checks every input whose turn has come, so that no thread waits for a slower one. */
-static void join_ready_inputs(struct merger *merger)
-{
-	const struct merge *merge = merger->merge;
-
-	for (; merger->next_to_check < merge->inputs.len; merger->next_to_check++) {
-		struct input_summary *summary = &merger->summaries[merger->next_to_check];
-		const char *path = merge->inputs.at[merger->next_to_check].path;
-
-		if (!summary->ready)
-			return;
-		if (merger->error)
-			error_free(summary->error);
-		else if (summary->error)
-			merger->error = summary->error;
-		else
-			merger->error = join_input(merger, summary, path);
-		profile_deinit(&summary->profile);
-	}
 }
 
 static bool has_records(const struct fdata *fdata)
@@ -200,20 +175,119 @@ static bool add_records(struct record_sum *sum, const fdata_records *records, lo
 }
 
 /* An input that an earlier merge scaled states the original weights of the functions concerned. */
-static void add_recorded(struct merge_thread *thread, const struct weights *original)
+static void add_recorded(struct weights *sum, const struct fdata *input,
+			 const struct weights *original)
 {
 	CLEANUP(weights_deinit) struct weights own = { 0 };
 
-	if (!original->list.len) {
-		fdata_add_weights(&thread->input, &thread->name_weights);
-		return;
-	}
-	weights_add_profile(&own, &thread->input);
+	weights_add_profile(&own, input);
 	vec_for_each(weight, &own.list)
 		if (!strmap_get(&original->index, weight->name))
-			weights_add(&thread->recorded, weight->name, weight->count);
+			weights_add(sum, weight->name, weight->count);
 	vec_for_each(weight, &original->list)
-		weights_add(&thread->recorded, weight->name, weight->count);
+		weights_add(sum, weight->name, weight->count);
+}
+
+static struct error *count_too_large(const char *path)
+{
+	return error_remedy(error_failed("%s: adding it takes a count past 2^63 - 1", path),
+			    SMALLER_REMEDY);
+}
+
+/* Makes @records, whose names are those of @from, use the names of @to. */
+static void rename_records(fdata_records *records, const struct fdata *from, struct fdata *to)
+{
+	AUTO_FREE uint32_t *names = xcalloc(from->names.len, sizeof(*names));
+
+	for (size_t i = 0; i < from->names.len; i++)
+		names[i] = fdata_location(to, from->names.at[i], 0).name;
+	vec_for_each(record, records) {
+		record->from.name = names[record->from.name];
+		record->to.name = to->kind == FDATA_BRANCHES ? names[record->to.name] : 0;
+	}
+}
+
+static struct error *join_module(struct merger *merger, struct profile *part, long double factor,
+				 const char *path)
+{
+	const size_t *known = strmap_get(&merger->module_index, part->meta.module);
+
+	if (!known) {
+		vec_push(
+			&merger->modules,
+			(struct module_sum){ .profile = { .fdata.kind = part->fdata.kind,
+							  .meta.module = xstrdup(part->meta.module),
+							  .meta_state = META_PRESENT } });
+		*strmap_put(&merger->module_index,
+			    vec_last(&merger->modules)->profile.meta.module) = merger->modules.len;
+	}
+
+	struct module_sum *sum =
+		known ? &merger->modules.at[*known - 1] : vec_last(&merger->modules);
+
+	TRY(join_kind(merger, &part->fdata, path));
+	TRY(join_meta(merger, &sum->profile.meta, &sum->first, &part->meta, path));
+	add_recorded(&sum->recorded, &part->fdata, &part->meta.recorded);
+	fdata_drop_kernel_addresses(&part->fdata);
+	rename_records(&part->fdata.records, &part->fdata, &sum->profile.fdata);
+	return add_records(&sum->records, &part->fdata.records, factor) ? NULL :
+									  count_too_large(path);
+}
+
+static struct error *join_input(struct merger *merger, const struct input_summary *summary,
+				const char *path)
+{
+	const struct meta *meta = &summary->profile.meta;
+
+	vec_for_each(module, &meta->modules)
+		TRY(error_prefix(join_module(merger, module, summary->factor, path), "module %s",
+				 module->meta.module));
+	if (!summary->has_records && !meta->modules.len)
+		merge_warn(merger->merge, "%s: holds no records", path);
+	if (!summary->has_records)
+		return NULL;
+	TRY(join_kind(merger, &summary->profile.fdata, path));
+	if (summary->profile.meta_state == META_PRESENT)
+		return join_meta(merger, &merger->merge->profile.meta, &merger->first_with_meta,
+				 meta, path);
+	if (!merger->first_without_meta)
+		merger->first_without_meta = path;
+	return NULL;
+}
+
+/* Checks every input whose turn has come, so that no thread waits for a slower one. */
+static void join_ready_inputs(struct merger *merger)
+{
+	const struct merge *merge = merger->merge;
+
+	for (; merger->next_to_check < merge->inputs.len; merger->next_to_check++) {
+		struct input_summary *summary = &merger->summaries[merger->next_to_check];
+		const char *path = merge->inputs.at[merger->next_to_check].path;
+
+		if (!summary->ready)
+			return;
+		if (merger->error)
+			error_free(summary->error);
+		else if (summary->error)
+			merger->error = summary->error;
+		else
+			merger->error = join_input(merger, summary, path);
+		profile_deinit(&summary->profile);
+	}
+}
+
+/* Turns the profile of one module into a kernel's profile that holds nothing but that module. */
+static struct error *wrap_module(struct profile *profile, struct fdata *input, const char *path)
+{
+	CLEANUP(profile_deinit)
+	struct profile module = { .meta = profile->meta, .meta_state = META_PRESENT };
+	AUTO_FREE char *text = fdata_text(input);
+
+	profile->meta = (struct meta){ 0 };
+	input->records.len = input->memory.len = 0;
+	TRY(fdata_parse(&module.fdata, text, strlen(text), path));
+	meta_take_module(&profile->meta, &module);
+	return NULL;
 }
 
 /* Leaves the records in @thread->input, and the rest in @summary. */
@@ -231,6 +305,8 @@ static struct error *read_input(struct merge_thread *thread, const char *path,
 	profile->fdata = (struct fdata){ .kind = fdata->kind,
 					 .bolted = fdata->bolted,
 					 .events = fdata->events ? xstrdup(fdata->events) : NULL };
+	if (!error && profile->meta.module)
+		error = wrap_module(profile, &thread->input, path);
 	summary->has_records = has_records(fdata);
 	/* This thread's later inputs are joined after this one, so they need not repeat these. */
 	if (!error && summary->has_records)
@@ -242,19 +318,23 @@ static struct error *add_input(struct merge_thread *thread, struct merge_input *
 			       uint64_t normal_total, struct input_summary *summary)
 {
 	struct fdata *fdata = &thread->input;
-	long double factor = input->weight;
+	const struct meta *meta = &summary->profile.meta;
 
 	TRY(read_input(thread, input->path, summary));
 	fdata_drop_kernel_addresses(fdata);
 	input->total = fdata_total(fdata);
-	add_recorded(thread, &summary->profile.meta.recorded);
+	vec_for_each(module, &meta->modules)
+		input->total += fdata_total(&module->fdata);
+	if (meta->recorded.list.len)
+		add_recorded(&thread->recorded, fdata, &meta->recorded);
+	else
+		fdata_add_weights(fdata, &thread->name_weights);
+	summary->factor = input->weight;
 	if (normal_total && input->total)
-		factor *= (long double)normal_total / (long double)input->total;
-	if (!add_records(&thread->records, &fdata->records, factor) ||
-	    !add_records(&thread->memory, &fdata->memory, factor))
-		return error_remedy(
-			error_failed("%s: adding it takes a count past 2^63 - 1", input->path),
-			SMALLER_REMEDY);
+		summary->factor *= (long double)normal_total / (long double)input->total;
+	if (!add_records(&thread->records, &fdata->records, summary->factor) ||
+	    !add_records(&thread->memory, &fdata->memory, summary->factor))
+		return count_too_large(input->path);
 	return NULL;
 }
 
@@ -326,6 +406,46 @@ static void note_scaling(struct profile *sum, const struct weights *recorded)
 			weights_add(&sum->meta.recorded, weight->name, weight->count);
 }
 
+static struct error *finish_sum(struct profile *sum, const struct weights *recorded)
+{
+	note_scaling(sum, recorded);
+	TRY(error_remedy(fdata_sort(&sum->fdata), SMALLER_REMEDY));
+	return error_remedy(fdata_check_total(&sum->fdata, "the sum"), SMALLER_REMEDY);
+}
+
+/* Moves the modules' sums into the result, and frees the rest of them. */
+static void collect_modules(struct merger *merger)
+{
+	struct profile *result = &merger->merge->profile;
+
+	strmap_deinit(&merger->module_index);
+	vec_for_each(sum, &merger->modules) {
+		struct fdata *fdata = &sum->profile.fdata;
+
+		fdata->events = result->fdata.events ? xstrdup(result->fdata.events) : NULL;
+		vec_for_each(record, &sum->records.records)
+			vec_push(&fdata->records, *record);
+		if (!merger->error)
+			merger->error = finish_sum(&sum->profile, &sum->recorded);
+		if (fdata->records.len)
+			meta_take_module(&result->meta, &sum->profile);
+		profile_deinit(&sum->profile);
+		record_sum_deinit(&sum->records);
+		weights_deinit(&sum->recorded);
+	}
+	vec_free(&merger->modules);
+}
+
+/* The sum of profiles of one module is again a plain profile of that module. */
+static void unwrap_module(struct profile *profile)
+{
+	struct profile module = *profile->meta.modules.at;
+
+	profile->meta.modules.len = 0;
+	profile_deinit(profile);
+	*profile = module;
+}
+
 struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 {
 	AUTO_FREE struct merge_thread *threads = xcalloc(jobs, sizeof(*threads));
@@ -339,8 +459,22 @@ struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 	parallel_run(MIN(jobs, merge->inputs.len), add_inputs, &merger);
 	for (unsigned int i = 0; i < jobs; i++)
 		collect_thread(&threads[i], &merge->profile.fdata, &recorded);
+	collect_modules(&merger);
 	TRY(merger.error);
-	if (!has_records(&merge->profile.fdata))
+
+	size_t modules = merge->profile.meta.modules.len;
+
+	if (modules && merger.first_without_meta)
+		return error_remedy(
+			error_refused(
+				"%s: has no meta file, so the result would get none and lose the modules' profiles",
+				merger.first_without_meta),
+			"give it one with `kprof retarget`, or leave it out");
+	if (modules == 1 && !has_records(&merge->profile.fdata)) {
+		unwrap_module(&merge->profile);
+		return NULL;
+	}
+	if (!modules && !has_records(&merge->profile.fdata))
 		return error_refused("the result would be empty: %s",
 				     merger.first ? "every count was scaled to zero" :
 						    "no input holds a record");
@@ -352,9 +486,7 @@ struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 	merge->profile.meta_state = merger.first_without_meta ? META_ABSENT : META_PRESENT;
 	if (merger.first_without_meta)
 		meta_deinit(&merge->profile.meta);
-	note_scaling(&merge->profile, &recorded);
-	TRY(error_remedy(fdata_sort(&merge->profile.fdata), SMALLER_REMEDY));
-	return error_remedy(fdata_check_total(&merge->profile.fdata, "the sum"), SMALLER_REMEDY);
+	return finish_sum(&merge->profile, &recorded);
 }
 
 void merge_deinit(struct merge *merge)

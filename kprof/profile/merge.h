@@ -9,7 +9,8 @@ struct merge_input {
 	char *path;
 	long double weight;
 	char *identity;		 /* its device and inode */
-	unsigned __int128 total; /* of its counts before scaling; set by merge_profiles() */
+	unsigned __int128 total; /* of its counts, its modules' too, before scaling; set by
+				    merge_profiles() */
 };
 
 /* Zero-initialised means empty. */

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/profile/target.h"
 
+#include "kprof/object/module.h"
+#include "kprof/object/placement.h"
 #include "kprof/profile/branch_counts.h"
 #include "lib/base/text.h"
 
 static struct error *check_kind(const struct image *image)
 {
-	if (image->type == ET_REL)
+	if (image->type == ET_REL && !image_section(image, THIS_MODULE_SECTION))
 		return error_remedy(
-			error_failed("%s: BOLT cannot take a module or other object file",
-				     image->path),
-			"build the module into the kernel, and convert for vmlinux");
+			error_failed("%s: is an object file, not a module", image->path),
+			"give the finished .ko file, or the vmlinux or program that it is linked into");
 	if (image->machine != EM_X86_64 || !image->is_64bit)
 		return error_failed(
 			"%s: profiles are made for x86-64 only; `kprof slide` and `kprof dump` take other machines",
@@ -51,6 +52,20 @@ struct error *profile_require_target(const struct object *binary)
 	return NULL;
 }
 
+struct error *profile_open_target(struct object *binary, const char *path)
+{
+	TRY(object_open(binary, path));
+	return profile_prepare_target(binary);
+}
+
+struct error *profile_prepare_target(struct object *binary)
+{
+	if (object_is_relocatable(binary))
+		TRY(module_place(&binary->image, PLACE_AS_LOADED));
+	object_init(binary);
+	return profile_require_target(binary);
+}
+
 void profile_set_target(struct profile *profile, const struct object *binary)
 {
 	const struct image *image = &binary->image;
@@ -61,5 +76,11 @@ void profile_set_target(struct profile *profile, const struct object *binary)
 		profile->meta.build_id = text_hex(old_id->at, old_id->len);
 	else if (image->build_id)
 		profile->meta.build_id = text_hex(image->build_id, image->build_id_size);
-	profile->meta.release = image_kernel_release(image);
+	if (!object_is_relocatable(binary)) {
+		profile->meta.release = image_kernel_release(image);
+		return;
+	}
+	profile->meta.release = module_release(image);
+	if (!profile->meta.module)
+		profile->meta.module = module_image_name(image);
 }

@@ -10,6 +10,10 @@
 
 /* Refuses a file for which no profile can be made, and says why. */
 MUST_CHECK struct error *profile_require_target(const struct object *binary);
+/* object_open() and that check. A module is placed as the kernel's loader would place it. */
+MUST_CHECK struct error *profile_open_target(struct object *binary, const char *path);
+/* The same for a zeroed @binary whose image the caller has opened. */
+MUST_CHECK struct error *profile_prepare_target(struct object *binary);
 /* An address just below all of its code. For a kernel that holds at run time too. */
 uint64_t profile_code_base(const struct object *binary);
 /* Gives @profile a meta file with the build-id and release. Those of the original, if restored. */

@@ -3,6 +3,7 @@
  * block. */
 #include "kprof/profile/bind.h"
 #include "kprof/report/disasm.h"
+#include "kprof/retarget/parts.h"
 
 /* Counts are multiplied by sizes of up to 2^16 bytes, and the products must fit in 64 bits. */
 #define TOTAL_MAX ((uint64_t)1 << 46)
@@ -198,6 +199,8 @@ struct error *profile_view_read_profile(struct profile_view *view, const char *p
 
 	TRY(profile_view_begin(view, path, binary, options));
 	TRY(profile_read(&view->profile, path));
+	TRY(profile_select_part(&view->profile, path, &view->main->object.image, NULL));
+	TRY(profile_require_part(&view->profile, path));
 	view->is_profile = true;
 	view->kind = fdata->kind == FDATA_SAMPLES ? COUNTS_SAMPLES : COUNTS_EDGES;
 	view->event = fdata->events ? xstrdup(fdata->events) : NULL;

@@ -30,6 +30,8 @@ void retarget_load(struct retarget_ctx *ctx, const struct symbol *function);
 void find_functions(struct retarget_ctx *ctx);
 /* A symbol's name without the suffixes that tell its clones apart. The caller frees it. */
 char *base_name(const char *symbol);
+/* The "/N" that ends a local's name in a profile, or NULL. */
+const char *local_number(const char *name);
 
 /* Each adds the edges of @old_func, whose new function is loaded, and returns the weight kept. */
 uint64_t remap_exactly(const struct retarget_ctx *ctx, const struct func_profile *old_func,

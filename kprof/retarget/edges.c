@@ -107,7 +107,7 @@ static bool leads_to(const struct retarget_ctx *ctx, const struct insn *insn,
 {
 	const struct func *func = &ctx->func;
 	uint64_t target = fixed_target(func, insn);
-	const struct symbol *callee = function_at(&func->object->symtab, target);
+	const struct symbol *callee = object_callee_at(func->object, target);
 
 	if (!target || (callee == func->symbol && target != callee->addr))
 		return false;

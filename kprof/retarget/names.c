@@ -39,8 +39,8 @@ char *base_name(const char *symbol)
 			 symbol[suffixes.hot_length] ? ".cold" : "");
 }
 
-/* The "/N" that ends a local's name, or NULL. Go's names have slashes of their own. */
-static const char *local_number(const char *name)
+/* Go's names have slashes of their own. */
+const char *local_number(const char *name)
 {
 	const char *last = strrchr(name, '/');
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "kprof/object/module.h"
 #include "kprof/profile/target.h"
 #include "kprof/retarget/context.h"
+#include "kprof/retarget/parts.h"
 #include "lib/base/text.h"
 
 static const struct {
@@ -68,6 +70,13 @@ static struct error *remap(struct retarget_ctx *ctx, const struct func_profile *
 	return NULL;
 }
 
+static void remapped_func_deinit(struct remapped_func *function)
+{
+	free(function->old_name);
+	free(function->new_name);
+}
+
+/* A function that has moved to another file is not lost, so it is not listed as dropped. */
 static struct error *remap_all(struct retarget_ctx *ctx, struct retargeting *result,
 			       edge_vec *edges)
 {
@@ -88,6 +97,11 @@ static struct error *remap_all(struct retarget_ctx *ctx, struct retargeting *res
 		if (!function->kept)
 			vec_for_each(record, &old_func->edges)
 				remap_entry(ctx, *record, edges);
+		if (!function->kept && old_func->recorded && old_func->recorded->moved) {
+			remapped_func_deinit(function);
+			result->functions.len--;
+			continue;
+		}
 		result->weight += function->weight;
 		result->kept += function->kept;
 	}
@@ -172,23 +186,89 @@ struct error *retarget(struct retargeting *result, struct profile *old, const ch
 void retargeting_deinit(struct retargeting *result)
 {
 	profile_deinit(&result->profile);
-	vec_for_each(function, &result->functions) {
-		free(function->old_name);
-		free(function->new_name);
-	}
+	vec_for_each(function, &result->functions)
+		remapped_func_deinit(function);
 	vec_free(&result->functions);
+	vec_for_each(module, &result->modules)
+		free(module->name);
+	vec_free(&result->modules);
+}
+
+static void load_target(struct object *binary)
+{
+	object_load_symtab(binary);
+	if (binary->is_kernel)
+		object_load_sites(binary, PATCH_TABLES);
+}
+
+static bool was_retargeted(const struct retargeting *result, const char *name)
+{
+	vec_for_each(module, &result->modules)
+		if (strcmp(module->name, name) == 0)
+			return true;
+	return false;
+}
+
+/* Adds the module's profile to @parts, if it has one. Separate debug files are passed over. */
+static struct error *retarget_module(struct retargeting *result, struct meta *parts,
+				     const struct part_index *index, const char *path,
+				     const char *module_path)
+{
+	CLEANUP(object_close) struct object module = { 0 };
+	CLEANUP(profile_deinit) struct profile part = { 0 };
+	CLEANUP(retargeting_deinit) struct retargeting own = { 0 };
+
+	TRY(image_open(&module.image, module_path));
+	part_index_select(index, &module.image, &part);
+	if (!part.meta.module || !part_has_weight(&part) || !image_code_bounds(&module.image).end ||
+	    was_retargeted(result, part.meta.module))
+		return NULL;
+	TRY(profile_prepare_target(&module));
+	load_target(&module);
+	TRY(retarget(&own, &part, path, &module));
+	if (own.weight)
+		vec_push(&result->modules, (struct remapped_module){ xstrdup(part.meta.module),
+								     own.weight, own.kept });
+	if (own.kept)
+		meta_take_module(parts, &own.profile);
+	return NULL;
+}
+
+static struct error *retarget_modules(struct retargeting *result, struct meta *parts,
+				      const struct profile *old, const char *path,
+				      const char *modules)
+{
+	CLEANUP(texts_free) text_vec files = { 0 };
+	CLEANUP(part_index_deinit) struct part_index index;
+
+	part_index_init(&index, old);
+	TRY(module_list_given(&files, modules));
+	vec_for_each(file, &files)
+		TRY(retarget_module(result, parts, &index, path, *file));
+	return NULL;
 }
 
 struct error *retarget_to_file(struct retargeting *result, struct profile *old, const char *path,
-			       const char *binary_path, unsigned int least)
+			       const char *binary_path, const char *modules, unsigned int least)
 {
 	CLEANUP(object_close) struct object binary = { 0 };
+	CLEANUP(meta_deinit) struct meta parts = { 0 };
 
-	TRY(object_open(&binary, binary_path));
-	object_load_symtab(&binary);
-	if (binary.is_kernel)
-		object_load_sites(&binary, PATCH_TABLES);
+	TRY(profile_open_target(&binary, binary_path));
+	if (modules && (!binary.is_kernel || object_is_relocatable(&binary)))
+		return error_failed("%s: is not a vmlinux, so --modules does not apply",
+				    binary_path);
+	load_target(&binary);
+	if (modules)
+		TRY(retarget_modules(result, &parts, old, path, modules));
+	TRY(profile_select_part(old, path, &binary.image, modules));
+	TRY(profile_require_part(old, path));
 	TRY(retarget(result, old, path, &binary));
+
+	struct meta *kept = modules ? &parts : &old->meta;
+
+	result->profile.meta.modules = kept->modules;
+	memset(&kept->modules, 0, sizeof(kept->modules));
 	if (!result->weight)
 		return error_refused("%s: the profile is empty", path);
 	if (result->kept && percent(result->kept, result->weight) >= least)
@@ -207,7 +287,8 @@ struct error *retarget_if_needed(struct profile *profile, const char *path,
 	AUTO_FREE char *id = text_hex(image->build_id, image->build_id_size);
 	struct meta *meta = &profile->meta;
 
-	if (profile->meta_state != META_PRESENT || (meta->build_id && !strcmp(meta->build_id, id)))
+	if (profile->meta_state != META_PRESENT || same_text(meta->build_id, id) ||
+	    (meta->module && !profile->fdata.records.len))
 		return NULL;
 	TRY(retarget(&result, profile, path, binary));
 	vec_for_each(function, &result.functions)

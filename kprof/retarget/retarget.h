@@ -26,11 +26,17 @@ struct remapped_func {
 	uint64_t weight, kept;
 };
 
+struct remapped_module {
+	char *name;
+	uint64_t weight, kept;
+};
+
 /* Zero-initialised means empty. */
 struct retargeting {
 	struct profile profile;
 	VEC(struct remapped_func) functions; /* those with weight, by the weight dropped */
 	uint64_t weight, kept;
+	VEC(struct remapped_module) modules; /* these are not in the two sums */
 };
 
 /*
@@ -40,14 +46,18 @@ struct retargeting {
 MUST_CHECK struct error *retarget(struct retargeting *result, struct profile *old, const char *path,
 				  const struct object *binary);
 void retargeting_deinit(struct retargeting *result);
-/* retarget() for the file at @binary_path, which fails if less than @least percent is kept. */
+/*
+ * retarget() for the part of @old that the file at @binary_path has, which fails if less than
+ * @least percent is kept. For a vmlinux, the modules' parts are retargeted to the files that
+ * @modules names, or are kept as they are if it is NULL.
+ */
 MUST_CHECK struct error *retarget_to_file(struct retargeting *result, struct profile *old,
 					  const char *path, const char *binary_path,
-					  unsigned int least);
+					  const char *modules, unsigned int least);
 
 /*
  * If @profile has a meta file that does not name @binary's build-id, replaces it by a profile for
- * @binary, which lists the weight that was dropped.
+ * @binary, which lists the weight that was dropped. Call profile_select_part() first.
  */
 MUST_CHECK struct error *retarget_if_needed(struct profile *profile, const char *path,
 					    const struct object *binary);

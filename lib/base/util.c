@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "lib/base/memstream.h"
+
 static void *or_exit(void *memory)
 {
 	if (!memory) {
@@ -60,4 +62,15 @@ char *xasprintf(const char *format, ...)
 	char *text = xvasprintf(format, args);
 	va_end(args);
 	return text;
+}
+
+FILE *xopen_memstream(char **text, size_t *size)
+{
+	return or_exit(open_memstream(text, size));
+}
+
+void xclose_memstream(FILE *stream)
+{
+	if (ferror(stream) | fclose(stream))
+		or_exit(NULL);
 }

@@ -100,3 +100,5 @@ MUST_CHECK struct error *fdata_parse(struct fdata *fdata, const void *text, size
 
 /* Prints the records in their order. The caller checks @stream for errors. */
 void fdata_print(const struct fdata *fdata, FILE *stream);
+/* The same as a string, which the caller frees. */
+char *fdata_text(const struct fdata *fdata);

@@ -3,8 +3,14 @@
 
 #include <jansson.h>
 
+#include "lib/base/memstream.h"
+#include "lib/fdata/profile.h"
+
 #define META_FORMAT "kprof-profile-meta"
 #define META_VERSION 1
+/* Of the keys of the whole file, and of the keys of a module in it. */
+#define ROOT_INDENT 2
+#define MODULE_INDENT 6
 
 void meta_deinit(struct meta *meta)
 {
@@ -16,6 +22,10 @@ void meta_deinit(struct meta *meta)
 	vec_free(&meta->functions);
 	strmap_deinit(&meta->index);
 	weights_deinit(&meta->recorded);
+	vec_for_each(module, &meta->modules)
+		profile_deinit(module);
+	vec_free(&meta->modules);
+	free(meta->module);
 	free(meta->build_id);
 	free(meta->release);
 	*meta = (struct meta){ 0 };
@@ -54,6 +64,56 @@ const struct meta_function *meta_find(const struct meta *meta, const char *name)
 	const size_t *index = strmap_get(&meta->index, name);
 
 	return index ? &meta->functions.at[*index] : NULL;
+}
+
+/* The index at which the module @name is, or belongs. */
+static size_t module_position(const struct meta *meta, const char *name)
+{
+	size_t low = 0, high = meta->modules.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (strcmp(meta->modules.at[middle].meta.module, name) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct profile *meta_find_module(const struct meta *meta, const char *name)
+{
+	size_t index = module_position(meta, name);
+
+	if (index == meta->modules.len || strcmp(meta->modules.at[index].meta.module, name) != 0)
+		return NULL;
+	return &meta->modules.at[index];
+}
+
+struct profile *meta_add_module(struct meta *meta, const char *name)
+{
+	size_t index = module_position(meta, name);
+
+	if (!meta_find_module(meta, name)) {
+		vec_reserve(&meta->modules, 1);
+
+		struct profile *added = &meta->modules.at[index];
+
+		memmove(added + 1, added, (meta->modules.len++ - index) * sizeof(*added));
+		*added = (struct profile){ .meta.module = xstrdup(name),
+					   .meta_state = META_PRESENT };
+	}
+	return &meta->modules.at[index];
+}
+
+void meta_take_module(struct meta *meta, struct profile *module)
+{
+	struct profile *slot = meta_add_module(meta, module->meta.module);
+
+	profile_deinit(slot);
+	*slot = *module;
+	*module = (struct profile){ 0 };
 }
 
 /* JSON numbers do not hold 64 bits everywhere, so a hash is a string of 16 hexadecimal digits. */
@@ -121,6 +181,56 @@ static struct error *parse_recorded(struct meta *meta, json_t *recorded)
 	return NULL;
 }
 
+/* The keys that the whole file and each of its modules have. */
+static struct error *parse_code(struct meta *meta, const json_t *object)
+{
+	if (!get_optional_text(object, "build_id", &meta->build_id) ||
+	    !get_optional_text(object, "release", &meta->release))
+		return error_failed("\"build_id\" or \"release\" is not a string");
+	TRY(parse_recorded(meta, json_object_get(object, "recorded_weights")));
+	return parse_functions(meta, json_object_get(object, "functions"));
+}
+
+static struct error *parse_lines(struct fdata *fdata, const json_t *lines)
+{
+	AUTO_VEC byte_vec text = { 0 };
+
+	if (!json_array_size(lines))
+		return error_failed("\"fdata\" is not a list of lines");
+	for (size_t i = 0; i < json_array_size(lines); i++) {
+		const json_t *line = json_array_get(lines, i);
+
+		if (!json_is_string(line))
+			return error_failed("line %zu of \"fdata\" is not a string", i + 1);
+		vec_append(&text, json_string_value(line), json_string_length(line));
+		vec_push(&text, '\n');
+	}
+	TRY(fdata_parse(fdata, text.at, text.len, "\"fdata\""));
+	return fdata_check_total(fdata, "\"fdata\"");
+}
+
+static struct error *parse_modules(struct meta *meta, const json_t *modules)
+{
+	if (modules && !json_is_array(modules))
+		return error_failed("\"modules\" is not a list");
+	if (json_array_size(modules) > META_MAX_MODULES)
+		return error_failed("has more than the limit of %d modules", META_MAX_MODULES);
+	for (size_t i = 0; i < json_array_size(modules); i++) {
+		const json_t *object = json_array_get(modules, i);
+		const char *name = json_string_value(json_object_get(object, "module"));
+
+		if (!name || meta_find_module(meta, name))
+			return error_failed("module %zu lacks a name of its own", i + 1);
+
+		struct profile *module = meta_add_module(meta, name);
+
+		TRY(error_prefix(parse_code(&module->meta, object), "module %s", name));
+		TRY(error_prefix(parse_lines(&module->fdata, json_object_get(object, "fdata")),
+				 "module %s", name));
+	}
+	return NULL;
+}
+
 static struct error *parse_root(struct meta *meta, uint64_t *digest, const json_t *root)
 {
 	const char *format = json_string_value(json_object_get(root, "format"));
@@ -133,11 +243,10 @@ static struct error *parse_root(struct meta *meta, uint64_t *digest, const json_
 				    META_VERSION);
 	if (!get_hash(root, "profile_digest", digest))
 		return error_failed("\"profile_digest\" is not 16 hexadecimal digits");
-	if (!get_optional_text(root, "build_id", &meta->build_id) ||
-	    !get_optional_text(root, "release", &meta->release))
-		return error_failed("\"build_id\" or \"release\" is not a string");
-	TRY(parse_recorded(meta, json_object_get(root, "recorded_weights")));
-	return parse_functions(meta, json_object_get(root, "functions"));
+	if (!get_optional_text(root, "module", &meta->module))
+		return error_failed("\"module\" is not a string");
+	TRY(parse_code(meta, root));
+	return parse_modules(meta, json_object_get(root, "modules"));
 }
 
 static struct error *parse_text(struct meta *meta, uint64_t *digest, const char *text, size_t size)
@@ -178,7 +287,8 @@ static bool parse_unseen(struct meta *meta, uint64_t *digest, const char *text, 
 
 	struct error *error =
 		parse_text(meta, digest, rest.len ? (const char *)rest.at : "", rest.len);
-	bool parsed = !error;
+	/* What has been seen is the kernel's, and a module needs its own copy of such a line. */
+	bool parsed = !error && !meta->module;
 
 	if (!parsed)
 		meta_deinit(meta);
@@ -201,11 +311,11 @@ struct error *meta_parse(struct meta *meta, uint64_t *digest, const void *bytes,
 		"convert the recording again, or delete this file to use the profile unchecked");
 }
 
-static void print_text_member(const char *key, const char *text, FILE *stream)
+static void print_text_member(int indent, const char *key, const char *text, FILE *stream)
 {
 	json_auto_t *value = text ? json_string(text) : NULL;
 
-	fprintf(stream, "  \"%s\": ", key);
+	fprintf(stream, "%*s\"%s\": ", indent, "", key);
 	json_dumpf(value ? value : json_null(), stream, JSON_ENCODE_ANY);
 	fputs(",\n", stream);
 }
@@ -220,7 +330,7 @@ static void print_optional(const char *key, const char *text, FILE *stream)
 	json_dumpf(value, stream, JSON_ENCODE_ANY);
 }
 
-static void print_recorded(const struct weights *recorded, FILE *stream)
+static void print_recorded(int indent, const struct weights *recorded, FILE *stream)
 {
 	json_auto_t *object = json_object();
 
@@ -228,16 +338,16 @@ static void print_recorded(const struct weights *recorded, FILE *stream)
 		json_object_set_new(object, weight->name, json_integer((json_int_t)weight->count));
 	if (!json_object_size(object))
 		return;
-	fputs("  \"recorded_weights\": {", stream);
-	json_dumpf(object, stream, JSON_EMBED | JSON_INDENT(4) | JSON_SORT_KEYS);
-	fputs("  },\n", stream);
+	fprintf(stream, "%*s\"recorded_weights\": {", indent, "");
+	json_dumpf(object, stream, JSON_EMBED | JSON_INDENT(indent + 2) | JSON_SORT_KEYS);
+	fprintf(stream, "%*s},\n", indent, "");
 }
 
-static void print_function(const struct meta_function *function, FILE *stream)
+static void print_function(int indent, const struct meta_function *function, FILE *stream)
 {
 	json_auto_t *name = json_string(function->name);
 
-	fputs("    {\"name\": ", stream);
+	fprintf(stream, "%*s{\"name\": ", indent, "");
 	json_dumpf(name, stream, JSON_ENCODE_ANY);
 	fprintf(stream, ", \"size\": %" PRIu64 ", \"hash\": \"%016" PRIx64 "\"",
 		MIN(function->size, (uint64_t)INT64_MAX), function->hash);
@@ -253,7 +363,7 @@ static int compare_functions(const void *a, const void *b)
 }
 
 /* One function a line, in the order of their names, so that two files can be compared by diff. */
-void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
+static void print_code(int indent, const struct meta *meta, FILE *stream)
 {
 	size_t count = meta->functions.len;
 	AUTO_FREE struct meta_function *sorted =
@@ -261,41 +371,73 @@ void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 	const char *separator = "\n";
 
 	qsort(sorted, count, sizeof(*sorted), compare_functions);
-	fprintf(stream, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n", META_FORMAT,
-		META_VERSION);
-	fprintf(stream, "  \"profile_digest\": \"%016" PRIx64 "\",\n", digest);
-	print_text_member("build_id", meta->build_id, stream);
-	print_text_member("release", meta->release, stream);
-	print_recorded(&meta->recorded, stream);
-	fputs("  \"functions\": [", stream);
+	if (meta->module)
+		print_text_member(indent, "module", meta->module, stream);
+	print_text_member(indent, "build_id", meta->build_id, stream);
+	print_text_member(indent, "release", meta->release, stream);
+	print_recorded(indent, &meta->recorded, stream);
+	fprintf(stream, "%*s\"functions\": [", indent, "");
 	for (size_t i = 0; i < count; i++) {
 		json_auto_t *name = json_string(sorted[i].name);
 
 		if (!name)
 			continue;
 		fputs(separator, stream);
-		print_function(&sorted[i], stream);
+		print_function(indent + 2, &sorted[i], stream);
 		separator = ",\n";
 	}
-	fputs("\n  ]\n}\n", stream);
+	fprintf(stream, "\n%*s]", indent, "");
+}
+
+static void print_module(const struct profile *module, FILE *stream)
+{
+	AUTO_FREE char *text = fdata_text(&module->fdata);
+	const char *separator = "\n";
+
+	fputs("    {\n", stream);
+	print_code(MODULE_INDENT, &module->meta, stream);
+	fprintf(stream, ",\n%*s\"fdata\": [", MODULE_INDENT, "");
+	for (const char *at = text, *end; (end = strchr(at, '\n')); at = end + 1) {
+		json_auto_t *line = json_stringn(at, end - at);
+
+		if (!line)
+			continue;
+		fprintf(stream, "%s%*s", separator, MODULE_INDENT + 2, "");
+		json_dumpf(line, stream, JSON_ENCODE_ANY);
+		separator = ",\n";
+	}
+	fprintf(stream, "\n%*s]\n    }", MODULE_INDENT, "");
+}
+
+void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
+{
+	fprintf(stream, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n", META_FORMAT,
+		META_VERSION);
+	fprintf(stream, "  \"profile_digest\": \"%016" PRIx64 "\",\n", digest);
+	print_code(ROOT_INDENT, meta, stream);
+	vec_for_each(module, &meta->modules) {
+		fputs(module == meta->modules.at ? ",\n  \"modules\": [\n" : ",\n", stream);
+		print_module(module, stream);
+	}
+	fputs(meta->modules.len ? "\n  ]\n}\n" : "\n}\n", stream);
 }
 
 /*
  * Each line is kept as meta_print() would write it, with the comma that follows. So a line that
- * matches is one whole element of a list, and the JSON around it stays valid without it.
+ * matches is one whole element of a list, and the JSON around it stays valid without it. A
+ * module's lines are indented further, so they never match.
  */
 void meta_add_to_seen(const struct meta *meta, struct seen_texts *seen)
 {
 	vec_for_each(function, &meta->functions) {
 		AUTO_FREE char *line = NULL;
 		size_t length, number;
-		FILE *stream = open_memstream(&line, &length);
+		FILE *stream = xopen_memstream(&line, &length);
 
-		if (!stream)
-			return;
-		print_function(function, stream);
+		print_function(ROOT_INDENT + 2, function, stream);
 		fputs(",\n", stream);
-		if (fclose(stream) == 0 && !seen_find(seen, line, length, &number))
+		xclose_memstream(stream);
+		if (!seen_find(seen, line, length, &number))
 			seen_add(seen, line, length);
 	}
 }

@@ -12,6 +12,7 @@
  * treats like 1; a data access adds 3. A backslash precedes each space and backslash in a name.
  */
 #include "lib/base/lines.h"
+#include "lib/base/memstream.h"
 #include "lib/fdata/fdata.h"
 #include "lib/perfdata/format.h"
 
@@ -269,4 +270,15 @@ void fdata_print(const struct fdata *fdata, FILE *stream)
 		print_location(fdata, record->to, MEMORY_KINDS, stream);
 		print_number(stream, record->count, 10, '\n');
 	}
+}
+
+char *fdata_text(const struct fdata *fdata)
+{
+	char *text;
+	size_t size;
+	FILE *stream = xopen_memstream(&text, &size);
+
+	fdata_print(fdata, stream);
+	xclose_memstream(stream);
+	return text;
 }

@@ -144,8 +144,12 @@ struct error *maps_map(struct maps *maps, uint32_t pid, uint64_t time, struct ma
 		return NULL;
 	if (mapping.size - 1 > UINT64_MAX - mapping.start)
 		mapping.size = -mapping.start;
-	return add_change(maps, pid,
-			  (struct map_change){ time, mapping, intern(maps, file), CHANGE_MAP, 0 });
+	file = intern(maps, file);
+	if (file->kind == MAPPED_MODULE) {
+		vec_push(&maps->modules, (struct module_map){ mapping.start, file });
+		maps->modules_changed = true;
+	}
+	return add_change(maps, pid, (struct map_change){ time, mapping, file, CHANGE_MAP, 0 });
 }
 
 struct error *maps_fork(struct maps *maps, uint32_t pid, uint64_t time, uint32_t parent)
@@ -223,6 +227,9 @@ void maps_finalize(struct maps *maps)
 	vec_for_each(process, &maps->changed)
 		finalize_process(*process);
 	maps->changed.len = 0;
+	if (maps->modules_changed)
+		vec_sort_by_key(&maps->modules);
+	maps->modules_changed = false;
 }
 
 void maps_deinit(struct maps *maps)
@@ -239,6 +246,7 @@ void maps_deinit(struct maps *maps)
 		free(*process);
 	}
 	vec_free(&maps->files);
+	vec_free(&maps->modules);
 	vec_free(&maps->processes);
 	vec_free(&maps->changed);
 	strmap_deinit(&maps->file_index);
@@ -315,6 +323,21 @@ static const struct map_change *search_back(const struct process_maps *process, 
 	return NULL;
 }
 
+/*
+ * perf takes a module's size from /proc/modules, where m_show() in kernel/module/procfs.c adds up
+ * allocations that lie apart. So a module's mapping can cover the text of the next one, and we take
+ * the module that starts nearest below the address.
+ */
+static void take_nearest_module(const struct maps *maps, uint64_t addr, struct mapped_range *range)
+{
+	const struct module_map *module = vec_floor(&maps->modules, addr);
+
+	narrow(range, addr, module->addr,
+	       module == vec_last(&maps->modules) ? UINT64_MAX : module[1].addr - 1);
+	range->file = module->file;
+	range->bias = -module->addr;
+}
+
 static struct mapped_range search(const struct maps *maps, uint32_t pid, uint64_t time,
 				  uint64_t addr)
 {
@@ -338,6 +361,8 @@ static struct mapped_range search(const struct maps *maps, uint32_t pid, uint64_
 		process = find_process(maps, fork->parent);
 		time = fork->time;
 	}
+	if (range.file && range.file->kind == MAPPED_MODULE)
+		take_nearest_module(maps, addr, &range);
 	return range;
 }
 

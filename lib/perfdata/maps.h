@@ -37,8 +37,16 @@ struct mapping {
 	uint64_t offset; /* the offset of @start in the file */
 };
 
+/* Where the text of a kernel module starts. */
+struct module_map {
+	uint64_t addr;
+	const struct mapped_file *file;
+};
+
 /* Zero-initialised means empty. */
 struct maps {
+	VEC(struct module_map) modules; /* by address */
+	bool modules_changed;		/* since maps_finalize() */
 	VEC(struct known_file *) files;
 	struct strmap file_index;
 	VEC(struct process_maps *) processes;

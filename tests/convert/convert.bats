@@ -140,9 +140,9 @@ convert() {
 	same "xfs 3 $PWD/$directory/kernel/xfs.ko.zst nf_nat 2 $PWD/$directory/updates/nf-nat.ko.xz old 1 null" \
 		"$(jq -r '.modules[] | .name, .count, .path' json | xargs)"
 	run -0 kprof convert "$VMLINUX" -p perf.data -o out
-	says 'Build the hot ones into the kernel'
+	says '--modules DIR makes theirs too'
 	run -2 kprof convert $directory/kernel/old.ko -p perf.data -o out
-	says 'BOLT cannot take a module'
+	says 'is an object file, not a module'
 }
 
 @test "a function that does not decode is skipped and named" {
