@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/base/cursor.h"
+#include "lib/base/decompress.h"
 #include "lib/base/lines.h"
 #include "lib/base/path.h"
 #include "lib/base/walk.h"
@@ -72,13 +73,15 @@ void module_list_built(text_vec *files, const char *directory)
 
 static bool is_module_path(const char *path)
 {
-	return ends_with(path, ".ko") || strstr(basename(path), ".ko.");
+	AUTO_FREE char *plain = xstrndup(path, compression_suffix(path) - path);
+
+	return ends_with(plain, ".ko") || ends_with(plain, ".ko.debug");
 }
 
 struct error *module_list_given(text_vec *files, const char *path)
 {
 	CLEANUP(texts_free) text_vec all = { 0 };
-	AUTO_FREE char *updates = xasprintf("%s/updates", path);
+	AUTO_FREE char *updates = xasprintf("%s/updates/", path);
 
 	if (access(path, R_OK) < 0)
 		return error_errno("%s: cannot read", path);
@@ -88,12 +91,10 @@ struct error *module_list_given(text_vec *files, const char *path)
 		return error_remedy(error_failed("%s: is neither a directory nor a module", path),
 				    "give --modules a directory, a .ko file or a modules.order");
 	walk_files(&all, path);
-	/* As for depmod, those in updates/ come first. kbuild's hidden .NAME.ko.cmd are no modules.
-	 */
+	/* As for depmod, those in updates/ come first. */
 	for (int is_update = 1; is_update >= 0; is_update--)
 		vec_for_each(file, &all)
-			if (starts_with(*file, updates) == is_update && is_module_path(*file) &&
-			    *basename(*file) != '.')
+			if (starts_with(*file, updates) == is_update && is_module_path(*file))
 				vec_push(files, xstrdup(*file));
 	return NULL;
 }
