@@ -4,6 +4,7 @@
 #include "kprof/cli/note.h"
 #include "kprof/cli/outputs.h"
 #include "kprof/cli/plan.h"
+#include "kprof/object/module.h"
 
 struct check_request {
 	struct audit_options audit;
@@ -225,7 +226,9 @@ static struct error *run(int argc, char **argv)
 		cli_progress("wrote %zu functions to %s", audit.skip_list_length,
 			     audit.options.skip_list);
 
-	AUTO_FREE char *release = image_kernel_release(&audit.kernel.image);
+	AUTO_FREE char *release = object_is_relocatable(&audit.kernel) ?
+					  module_release(&audit.kernel.image) :
+					  image_kernel_release(&audit.kernel.image);
 
 	error = audit_verdict(&audit);
 	if (request.json)

@@ -35,9 +35,9 @@ PLACE=0 TYPE=8 ADDEND=16 RELA=24
 	module -DFINEIBT
 	check_json 0 --strict
 	same '23 ok' "$(jq -r '.tables | "\(length) \(map(.status) | unique | join(","))"' <<<"$output")"
-	same '6.12.0-fixture null 0' "$(jq -r '"\(.release) \(.bolt) \(.findings | length)"' <<<"$output")"
+	same '6.12.1-fixture null 0' "$(jq -r '"\(.release) \(.bolt) \(.findings | length)"' <<<"$output")"
 	run -0 kprof check fixture.ko
-	says 'fixture.ko: a module for Linux 6.12.0-fixture'
+	says 'fixture.ko: a module for Linux 6.12.1-fixture'
 	run -2 kprof check fixture.ko --skip-funcs-file skip
 	says 'llvm-bolt cannot read a module'
 }
