@@ -238,13 +238,8 @@ static void put_by_neighbour(const struct verifier *verifier, struct text_chunk 
 		chunk->new_section && chunk->kind != CHUNK_PREFIX &&
 		memcmp(section->data + offset, chunk->section->data + offset, MIN(size, 5)) == 0;
 
-	if (stayed)
-		return;
-	if (next)
+	if (!stayed && next)
 		put(chunk, next->new_section, next->new.addr - (next->addr - chunk->addr), size);
-	else if (section)
-		put(chunk, section, section->addr + section->size - (chunk->section->size - offset),
-		    size);
 }
 
 static void locate(const struct chunker *chunker, struct text_chunk *chunk)

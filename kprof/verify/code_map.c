@@ -31,14 +31,23 @@ static uint64_t hash_old_code(const struct verifier *verifier, const struct text
 	return load_u64(digest);
 }
 
-static bool instr_agrees(const struct addr_map *map, const struct instr *old)
+/* The map gives an old address as the same offset of the same section in the new file. */
+static uint64_t stored_address(const struct verifier *verifier, const struct text_chunk *chunk,
+			       uint64_t addr)
 {
-	const struct move_ref *ref = addr_map_find_old(map, old->addr);
+	const struct section *section = section_counterpart(verifier, chunk->section);
+
+	return section ? section->addr + (addr - chunk->section->addr) : NOWHERE;
+}
+
+static bool instr_agrees(const struct addr_map *map, const struct instr *old, uint64_t stored)
+{
+	const struct move_ref *ref = addr_map_find_old(map, stored);
 	const struct instr *new = old->partner;
 
 	if (!ref || ref->move->kind == MOVE_REMOVED)
 		return ref && !new;
-	return new &&new->addr == ref->move->new_addr + (old->addr - ref->move->old_addr) &&
+	return new &&new->addr == ref->move->new_addr + (stored - ref->move->old_addr) &&
 	       (ref->move->kind == MOVE_INVERTED) == (old->condition != new->condition);
 }
 
@@ -48,17 +57,52 @@ static bool same_range(struct range a, struct range b)
 }
 
 static bool function_agrees(const struct verifier *verifier, const struct addr_map *map,
-			    const struct text_chunk *function)
+			    const struct moved_func *claim, const struct text_chunk *function)
 {
-	const struct moved_func *claim = vec_find(&map->funcs, function->addr);
 	struct range cold = function->parts.len > 1 ? function->parts.at[1] : (struct range){ 0 };
 
-	if (!claim || claim->old_size != function->end - function->addr ||
+	if (claim->old_size != function->end - function->addr ||
 	    !same_range(claim->hot, function->new) || !same_range(claim->cold, cold) ||
 	    claim->old_hash != hash_old_code(verifier, function))
 		return false;
+	if (function->state == CHUNK_KEPT)
+		return true;
 	vec_for_range(old, &verifier->old.code, function->addr, function->end)
-		if (!instr_agrees(map, old))
+		if (!instr_agrees(map, old, stored_address(verifier, function, old->addr)))
+			return false;
+	return true;
+}
+
+/* Returns the number of the map's functions that changed. */
+static size_t check_functions(struct verifier *verifier, const struct addr_map *map)
+{
+	size_t claimed = 0;
+
+	vec_for_each(chunk, &verifier->chunks) {
+		if (chunk->kind != CHUNK_FUNCTION || chunk->state == CHUNK_FILLED ||
+		    (chunk->state == CHUNK_KEPT && !chunk_moved(verifier, chunk)))
+			continue;
+
+		const struct moved_func *claim =
+			vec_find(&map->funcs, stored_address(verifier, chunk, chunk->addr));
+
+		claimed += claim && !claim->is_prefix;
+		if (chunk->state != CHUNK_FAILED &&
+		    !(claim && function_agrees(verifier, map, claim, chunk)))
+			refuse(verifier, "file.code-map", chunk->addr,
+			       "the stored code map does not say how this function changed");
+	}
+	return claimed;
+}
+
+/* A prefix that moved has an entry of its own, which must end where its function starts. */
+static bool prefixes_agree(const struct addr_map *map)
+{
+	vec_for_each(claim, &map->funcs)
+		if (claim->is_prefix &&
+		    (claim == vec_last(&map->funcs) || range_size(claim->hot) != claim->old_size ||
+		     claim->addr + claim->old_size != claim[1].addr ||
+		     claim->hot.end != claim[1].hot.addr))
 			return false;
 	return true;
 }
@@ -70,17 +114,9 @@ static void check_claims(struct verifier *verifier, const struct addr_map *map)
 	if (map->old_build_id.len != old->build_id_size ||
 	    (old->build_id && memcmp(map->old_build_id.at, old->build_id, old->build_id_size) != 0))
 		refuse(verifier, "file.code-map", 0, "the stored code map is of another original");
-	for_each_rewritten(function, verifier)
-		if (!function_agrees(verifier, map, function))
-			refuse(verifier, "file.code-map", function->addr,
-			       "the stored code map does not say how this function changed");
-	vec_for_each(claim, &map->funcs) {
-		const struct text_chunk *chunk = vec_find(&verifier->chunks, claim->addr);
-
-		if (!chunk || chunk->state == CHUNK_KEPT)
-			refuse(verifier, "file.code-map", claim->addr,
-			       "the stored code map says that this changed, and it did not");
-	}
+	if (check_functions(verifier, map) != map->function_count || !prefixes_agree(map))
+		refuse(verifier, "file.code-map", 0,
+		       "the stored code map tells of changes that were not made");
 }
 
 void verify_code_map(struct verifier *verifier)

@@ -83,7 +83,7 @@ static uint64_t padding_counterpart(const struct verifier *verifier, const struc
 		index < verifier->chunks.len ? &verifier->chunks.at[index] : NULL;
 	const struct section *new_section = section_counterpart(verifier, section);
 	uint64_t size = section->addr + section->size - addr;
-	uint64_t end = new_section ? new_section->addr + new_section->size : 0;
+	uint64_t end = new_section ? new_section->addr + section->size : 0;
 
 	if (next && next->section == section) {
 		size = next->addr - addr;

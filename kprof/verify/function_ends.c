@@ -62,6 +62,9 @@ static void check_end(struct verifier *verifier, struct paths *paths,
 	const struct instr *last = version_instr_covering(&verifier->old, chunk->end - 1);
 	uint64_t end = chunk->new.end;
 
+	/* Before the link, no code follows the end of a section, so none can be meant. */
+	if (!chunk_after(verifier, chunk) && !version_is_linked(&verifier->old))
+		return;
 	if (!last || (chunk->state == CHUNK_REWRITTEN && !last->partner))
 		return;
 	if (chunk->state == CHUNK_REWRITTEN)

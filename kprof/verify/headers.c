@@ -226,11 +226,13 @@ static bool same_header(const struct verifier *verifier, const struct section *o
 {
 	Elf64_Shdr was = section_header(verifier->old.image, old);
 	Elf64_Shdr is = section_header(verifier->new.image, new);
+	/* Whatever loads or links a relocatable file gives its sections their addresses. */
+	bool is_unplaced = !version_is_linked(&verifier->new) && !is.sh_addr;
 	bool realigned = may_resize(verifier, old) && section_is_text(old) &&
 			 is.sh_addralign > was.sh_addralign;
 
 	return was.sh_type == is.sh_type && was.sh_flags == is.sh_flags &&
-	       was.sh_addr == is.sh_addr && was.sh_entsize == is.sh_entsize &&
+	       (was.sh_addr == is.sh_addr || is_unplaced) && was.sh_entsize == is.sh_entsize &&
 	       (was.sh_addralign == is.sh_addralign || realigned) &&
 	       (was.sh_size == is.sh_size || may_resize(verifier, old)) &&
 	       same_links(verifier, old, new);

@@ -7,17 +7,57 @@ enum {
 	NEVER_RETURNS,
 };
 
+/*
+ * A module has only the names of the functions that it imports. These are the exported ones that
+ * objtool knows never to return (tools/objtool/noreturns.h, and check.c before that file existed).
+ */
+static const char *const noreturn_exports[] = {
+	"__fortify_panic",
+	"__kunit_abort",
+	"__module_put_and_kthread_exit",
+	"__stack_chk_fail",
+	"__ubsan_handle_builtin_unreachable",
+	"do_exit",
+	"fortify_panic",
+	"kthread_complete_and_exit",
+	"kthread_exit",
+	"kunit_try_catch_throw",
+	"mpt_halt_firmware",
+	"panic",
+};
+
+static void find_noreturn_imports(struct paths *paths)
+{
+	if (version_is_linked(&paths->verifier->old))
+		return;
+	vec_for_each(symbol, &paths->verifier->old.image->symbols)
+		for (size_t i = 0; symbol->section == SHN_UNDEF && i < ARRAY_SIZE(noreturn_exports);
+		     i++)
+			if (strcmp(symbol->name, noreturn_exports[i]) == 0)
+				vec_push(&paths->noreturn_imports, symbol->addr);
+	vec_sort_by_key(&paths->noreturn_imports);
+}
+
+/* Whether the file shows all that the code at @addr can do. */
+static bool is_known_code(const struct paths *paths, uint64_t addr)
+{
+	return vec_find(&paths->verifier->old.code, addr) ||
+	       vec_find(&paths->noreturn_imports, addr);
+}
+
 void paths_init(struct paths *paths, const struct verifier *verifier)
 {
 	*paths = (struct paths){ .verifier = verifier,
 				 .returns = xcalloc(verifier->old.code.len, sizeof(uint8_t)),
 				 .visits = xcalloc(verifier->old.code.len, sizeof(uint32_t)) };
+	find_noreturn_imports(paths);
 }
 
 void paths_deinit(struct paths *paths)
 {
 	free(paths->returns);
 	free(paths->visits);
+	vec_free(&paths->noreturn_imports);
 }
 
 static void add_if_found(instr_list *list, const struct instr *instr)
@@ -147,7 +187,7 @@ static bool follow(const struct paths *paths, const struct instr *instr, instr_l
 
 	if (instr->kind == INSTR_RETURN || instr->kind == INSTR_INDIRECT_JUMP ||
 	    instr->kind == INSTR_BAD ||
-	    (target && (version_known_target(old, instr) || !vec_find(&old->code, target))))
+	    (target && (version_known_target(old, instr) || !is_known_code(paths, target))))
 		return false;
 	/* Any other call is taken to return. A last call gets further only if its callee returns.
 	 */
@@ -156,7 +196,7 @@ static bool follow(const struct paths *paths, const struct instr *instr, instr_l
 		return true;
 	}
 	paths_at(paths, instr->target, pending);
-	return is_fixed_call(old, instr) && vec_find(&old->code, instr->target);
+	return is_fixed_call(old, instr) && is_known_code(paths, instr->target);
 }
 
 static bool search_for_return(struct paths *paths, uint64_t addr)
@@ -181,7 +221,7 @@ bool paths_may_return(struct paths *paths, uint64_t addr)
 	const struct instr *entry = vec_find(&paths->verifier->old.code, addr);
 
 	if (!entry)
-		return true;
+		return !is_known_code(paths, addr);
 
 	uint8_t *known = &paths->returns[entry - paths->verifier->old.code.at];
 

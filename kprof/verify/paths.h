@@ -12,6 +12,7 @@ struct paths {
 	uint8_t *returns; /* what paths_may_return() has found for it, once asked */
 	uint32_t *visits; /* the last search that came by */
 	uint32_t search;
+	u64_vec noreturn_imports; /* their addresses, in order */
 };
 
 void paths_init(struct paths *paths, const struct verifier *verifier);

@@ -5,9 +5,10 @@
 #define OPCODE_INT3 0xcc
 
 /* Where the gap was, if it lay between the same two chunks and had the same size. */
-static uint64_t find_old_gap(const struct verifier *verifier, const struct section *old_section,
-			     const struct text_gap *gap, const struct text_part *next)
+static uint64_t find_old_gap(const struct verifier *verifier, const struct text_gap *gap,
+			     const struct text_part *next)
 {
+	const struct section *old_section = gap->old_section;
 	const struct text_chunk *before = gap->after ? gap->after->origin : NULL;
 	const struct text_chunk *after = next ? next->origin : NULL;
 
@@ -27,22 +28,22 @@ static uint64_t find_old_gap(const struct verifier *verifier, const struct secti
 
 static void find_gaps(struct verifier *verifier, const struct section *section)
 {
-	const struct section *old_section = NULL;
 	struct text_gap gap = { .addr = section->addr, .section = section };
 
 	vec_for_each(old, &verifier->old.image->sections)
 		if (section_is_text(old) && section_counterpart(verifier, old) == section)
-			old_section = old;
+			gap.old_section = old;
 	vec_for_range(part, &verifier->parts, section->addr, section->addr + section->size) {
 		if (part->section != section)
 			continue;
 		gap.end = part->addr;
-		gap.old_addr = find_old_gap(verifier, old_section, &gap, part);
+		gap.old_addr = find_old_gap(verifier, &gap, part);
 		vec_push(&verifier->gaps, gap);
-		gap = (struct text_gap){ .addr = part->end, .section = section, .after = part };
+		gap.addr = part->end;
+		gap.after = part;
 	}
 	gap.end = section->addr + section->size;
-	gap.old_addr = find_old_gap(verifier, old_section, &gap, NULL);
+	gap.old_addr = find_old_gap(verifier, &gap, NULL);
 	vec_push(&verifier->gaps, gap);
 }
 

@@ -116,11 +116,7 @@ uint64_t expected_target(const struct verifier *verifier, uint64_t target,
 	const struct section *was = &image->sections.at[old->section];
 	const struct section *is = section_counterpart(verifier, was);
 
-	if (!is)
-		return NOWHERE;
-	if (target == was->addr + was->size)
-		return is->addr + is->size;
-	return target + (is->addr - was->addr);
+	return is ? target + (is->addr - was->addr) : NOWHERE;
 }
 
 static bool is_jump(const struct reference *ref)

@@ -84,8 +84,9 @@ static bool names_counterpart(const struct verifier *verifier, const struct symb
 
 	if (!was || !is)
 		return keeps_offset(verifier, old, new);
-	if (old->addr == was->addr + was->size)
-		return is == section_counterpart(verifier, was) && new->addr == is->addr + is->size;
+	if (old->addr == was->addr + was->size && is == section_counterpart(verifier, was) &&
+	    new->addr == is->addr + is->size)
+		return true;
 	if (!section_holds(was, old->addr) || (chunk && chunk->state == CHUNK_FILLED))
 		return keeps_offset(verifier, old, new);
 	if (symbol_is_bound(old) && keeps_offset(verifier, old, new))

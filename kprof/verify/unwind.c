@@ -83,22 +83,17 @@ static void check_rewritten(struct verifier *verifier, const struct text_chunk *
 
 /* Padding never runs. It has no state, the state of the code before it, or one that it had. */
 static bool suits_padding(const struct verifier *verifier, const struct text_gap *gap,
-			  uint64_t state)
+			  uint64_t addr)
 {
 	const struct text_chunk *chunk = gap->after ? gap->after->origin : NULL;
+	uint64_t state = new_state(verifier, addr);
 
 	if (!state || state == new_state(verifier, gap->addr - 1))
 		return true;
-	if (!chunk)
-		return false;
-
-	const struct text_chunk *next = chunk_after(verifier, chunk);
-	uint64_t end = next ? next->addr : chunk->section->addr + chunk->section->size;
-
-	vec_for_range(entry, &verifier->old.orc.entries, chunk->end, end)
-		if (entry->state == state)
-			return true;
-	return state == old_state(verifier, chunk->end);
+	if (gap->old_section &&
+	    state == old_state(verifier, gap->old_section->addr + (addr - gap->section->addr)))
+		return true;
+	return chunk && state == old_state(verifier, chunk->end);
 }
 
 static void check_gap(struct verifier *verifier, const struct text_gap *gap)
@@ -111,7 +106,7 @@ static void check_gap(struct verifier *verifier, const struct text_gap *gap)
 	if (gap_is_untouched(gap))
 		return check_untouched(verifier, gap->old_addr, gap->addr, gap->end - gap->addr);
 	vec_for_range(entry, &verifier->new.orc.entries, gap->addr, gap->end)
-		suits = suits && suits_padding(verifier, gap, new_state(verifier, entry->addr));
+		suits = suits && suits_padding(verifier, gap, entry->addr);
 	if (!suits)
 		refuse(verifier, "unwind.moved", report_address(verifier, gap->addr - 1) + 1,
 		       "the padding has an ORC state that is neither its own nor the function's last");

@@ -43,7 +43,8 @@ struct text_part {
 struct text_gap {
 	uint64_t addr, end;
 	const struct section *section;
-	const struct text_part *after; /* the part that it follows, or NULL */
+	const struct section *old_section; /* NULL if @section is new */
+	const struct text_part *after;	   /* the part that it follows, or NULL */
 	uint64_t old_addr; /* where the same gap was, or NOWHERE if it is not as it was */
 };
 
