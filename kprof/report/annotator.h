@@ -12,7 +12,7 @@
 
 struct annotator {
 	struct profile_view *view;
-	size_t capstone; /* a csh */
+	size_t capstone; /* capstone's handle */
 	struct cs_insn *printed;
 };
 

@@ -27,9 +27,9 @@ void dso_map_deinit(struct dso_map *map)
 
 /*
  * Reads kallsyms, unless the user gave a file. One from another boot, or a System.map, has the
- * kernel at another address, so @shift is set to what moves it to the recorded one.
+ * kernel at another address, so @delta is set to what moves it to the recorded one.
  */
-static void read_kallsyms(struct dso_map *map, uint64_t *shift)
+static void read_kallsyms(struct dso_map *map, uint64_t *delta)
 {
 	const struct kernel_map *kernel_map = &map->recording->kernel_map;
 	struct profile_view *view = map->view;
@@ -44,8 +44,8 @@ static void read_kallsyms(struct dso_map *map, uint64_t *shift)
 	uint64_t symbol_addr =
 		kernel_map->addr ? kallsyms_index_address(&view->kallsyms, kernel_map->symbol) : 0;
 
-	*shift = symbol_addr ? kernel_map->addr - symbol_addr : 0;
-	map->same_boot = !*shift && (symbol_addr || map->options->kallsyms);
+	*delta = symbol_addr ? kernel_map->addr - symbol_addr : 0;
+	map->same_boot = !*delta && (symbol_addr || map->options->kallsyms);
 }
 
 static struct error *find_slide(struct dso_map *map, const struct dso *dso)
@@ -85,12 +85,12 @@ static void locate_kernel_by_image(struct dso_map *map, struct dso *dso)
 /*
  * Addresses in the dso become offsets from the kernel's start, so that they do not show the slide.
  */
-static void locate_kernel_without_image(struct dso_map *map, struct dso *dso, uint64_t shift)
+static void locate_kernel_without_image(struct dso_map *map, struct dso *dso, uint64_t delta)
 {
 	const struct kernel_map *kernel_map = &map->recording->kernel_map;
 
-	if (map->view->kallsyms.symbols.len && (map->same_boot || shift)) {
-		map->kernel.slide = kallsyms_index_fill_kernel(&map->view->kallsyms, dso) + shift;
+	if (map->view->kallsyms.symbols.len && (map->same_boot || delta)) {
+		map->kernel.slide = kallsyms_index_fill_kernel(&map->view->kallsyms, dso) + delta;
 	} else if (kernel_map->addr) {
 		dso->base = 0;
 		dso->end = kernel_map->last - kernel_map->addr;
@@ -106,19 +106,19 @@ static void load_kernel(struct dso_map *map)
 {
 	struct profile_view *view = map->view;
 	struct dso *dso = view->main;
-	uint64_t shift;
+	uint64_t delta;
 
 	if (!dso || dso->kind != DSO_KERNEL) {
 		dso = profile_view_add_dso(view, dso_create(DSO_KERNEL, "vmlinux", NULL));
 		dso->id = map->recording->kernel_id;
 		dso_loader_load(&view->loader, dso);
 	}
-	read_kallsyms(map, &shift);
+	read_kallsyms(map, &delta);
 	if (dso->symbols)
 		locate_kernel_by_image(map, dso);
 	if (!dso->symbols) {
 		dso_unload(dso);
-		locate_kernel_without_image(map, dso, shift);
+		locate_kernel_without_image(map, dso, delta);
 	}
 	map->kernel.dso = dso;
 	map->kernel.first = dso->base + map->kernel.slide;
@@ -173,7 +173,10 @@ static void load_module(struct dso_map *map, struct dso *dso, uint64_t start)
 		kallsyms_index_fill_module(&map->view->kallsyms, dso, start);
 }
 
-/* A BPF program or a trampoline is one function. Its size stays 0, because it is not kept. */
+/*
+ * A BPF program or a trampoline is one function that covers the whole dso. Its real size is not
+ * known here, so the report shows 0.
+ */
 static void load_generated_code(struct dso *dso)
 {
 	struct symtab *symtab = &dso->object.symtab;
@@ -310,9 +313,9 @@ uint64_t dso_map_find_late_module(struct dso_map *map, uint64_t dso_addr)
 static struct error *check_kernel(struct dso_map *map)
 {
 	struct profile_view *view = map->view;
-	enum matched_by evidence;
+	enum matched_by matched_by;
 	struct error *error =
-		slide_check_kernel(&view->main->object.image, map->recording, &evidence);
+		slide_check_kernel(&view->main->object.image, map->recording, &matched_by);
 
 	if (error && !map->options->loader.ignore_build_id)
 		return error_remedy(error, OR_IGNORE, error->remedy);

@@ -16,9 +16,9 @@ enum pair_kind {
 	PAIR_TAKEN,
 	PAIR_MISPREDICT,
 	PAIR_RANGE,
-	PAIR_NOT_TAKEN, /* a range that ends in a branch that was not taken */
-	PAIR_THROUGH_THUNK,
-	PAIR_ON_STACK,
+	PAIR_NOT_TAKEN,	    /* a range that ends in a branch that was not taken */
+	PAIR_THROUGH_THUNK, /* a call site, and the function that its thunk led to */
+	PAIR_ON_STACK,	    /* a call site on a sample's stack, and an address in its callee */
 	PAIR_COUNT
 };
 
