@@ -11,8 +11,9 @@
 #define PAGE_FILE(name) ".incbin \"kprof/report/page/" name "\"\n"
 #define EMBED_TEXT(symbol, files)                                                \
 	__asm__(".pushsection .rodata\n.globl " #symbol "\n" #symbol ":\n" files \
-		".byte 0\n.popsection");                                         \
-	extern const char symbol[]
+		".byte 0\n.popsection")
+
+extern const char page_template[], page_style[], page_script[];
 
 EMBED_TEXT(page_template, PAGE_FILE("page.html"));
 EMBED_TEXT(page_style, PAGE_FILE("page.css"));

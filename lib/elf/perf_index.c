@@ -63,13 +63,14 @@ static bool is_better_name(const struct symbol *a, const struct symbol *b)
 /* Keeps the best name at each address, with the largest size that any of them has. */
 static void merge_aliases(struct symtab *symtab)
 {
+	struct symbol *all = symtab->perf_functions.at;
 	size_t kept = 0;
 
-	vec_for_each(symbol, &symtab->perf_functions) {
-		struct symbol *last = kept ? &symtab->perf_functions.at[kept - 1] : NULL;
+	for (size_t i = 0; i < symtab->perf_functions.len; i++) {
+		struct symbol *symbol = &all[i], *last = kept ? &all[kept - 1] : NULL;
 
 		if (!last || last->addr != symbol->addr) {
-			symtab->perf_functions.at[kept++] = *symbol;
+			all[kept++] = *symbol;
 			continue;
 		}
 
