@@ -48,10 +48,11 @@ follows() {
 	[[ $output != *Warning* ]]
 	for linker in ld.bfd ld.lld; do
 		link $linker
-		cd $linker
-		all_is_kept
-		every_stack_is_kept
-		cd ..
+		(
+			cd $linker || exit
+			all_is_kept
+			every_stack_is_kept
+		)
 	done
 }
 

@@ -4,6 +4,7 @@
  * it was.
  */
 #include "kprof/debug/debug.h"
+#include "kprof/object/placement.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -14,7 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(editor_deinit) struct editor editor = { 0 };
 	CLEANUP(findings_deinit) findings stale = { 0 };
 
-	if (!succeeded(image_adopt(&image, "input", xmemdup(data, size), size)))
+	if (!succeeded(image_adopt(&image, "input", xmemdup(data, size), size)) ||
+	    (image.type == ET_REL && !succeeded(module_place(&image, PLACE_APART))))
 		return 0;
 
 	const struct section *stored = image_section(&image, CODE_MAP_SECTION);
