@@ -281,7 +281,9 @@ static void add_to_modules(struct collector *collector, const struct histogram_s
 	const struct module_map *module, *previous = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(codes); i++, previous = module) {
-		file_at(collector, KERNEL_BASE + codes[i], &module);
+		module = NULL;
+		if (KERNEL_BASE + codes[i] >= collector->recording.maps.modules.at->addr)
+			file_at(collector, KERNEL_BASE + codes[i], &module);
 		if (!module || module == previous)
 			continue;
 

@@ -115,8 +115,44 @@ static void collect_or_load(void *context, unsigned int worker)
 		pass->error = collect_recording(pass->ctx, pass->path);
 }
 
-static struct error *convert_input(struct convert_ctx *ctx, const char *path,
-				   struct convert_binary *unloaded)
+struct second_pass {
+	struct convert_ctx *ctx;
+	struct module_set *modules;
+	struct conversion module_notes;
+	struct error *error;
+};
+
+static void resolve_binary_or_modules(void *context, unsigned int worker)
+{
+	struct second_pass *pass = context;
+
+	if (worker > 0 || pass->ctx->options->jobs == 1)
+		modules_convert(pass->modules, pass->ctx, &pass->module_notes);
+	if (worker == 0)
+		pass->error = resolve_counts(pass->ctx);
+}
+
+static void move_texts(text_vec *to, text_vec *from)
+{
+	vec_for_each(text, from)
+		vec_push(to, *text);
+	vec_free(from);
+}
+
+/* Much of resolving runs on one thread, so a second one converts the modules meanwhile. */
+static struct error *resolve_all(struct convert_ctx *ctx, struct module_set *modules)
+{
+	struct second_pass pass = { .ctx = ctx, .modules = modules };
+
+	parallel_run(ctx->modules.len && ctx->options->jobs > 1 ? 2 : 1, resolve_binary_or_modules,
+		     &pass);
+	move_texts(&ctx->conversion->warnings, &pass.module_notes.warnings);
+	move_texts(&ctx->conversion->undecoded, &pass.module_notes.undecoded);
+	return pass.error;
+}
+
+static struct error *convert_input(struct convert_ctx *ctx, struct module_set *modules,
+				   const char *path, struct convert_binary *unloaded)
 {
 	struct conversion *conversion = ctx->conversion;
 	struct first_pass pass = { ctx, path, unloaded, NULL };
@@ -140,7 +176,7 @@ static struct error *convert_input(struct convert_ctx *ctx, const char *path,
 
 	unsigned __int128 before = fdata_total(&conversion->profile.fdata);
 
-	TRY(resolve_counts(ctx));
+	TRY(resolve_all(ctx, modules));
 	if (fdata_total(&conversion->profile.fdata) == before ||
 	    !(ctx->stats.classes[CLASS_USED] + ctx->stats.ranges_used))
 		return refuse_empty(ctx);
@@ -292,8 +328,7 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 				     options->inputs.at[i], earlier);
 			continue;
 		}
-		TRY(convert_input(&ctx, options->inputs.at[i], i == 0 ? &binary : NULL));
-		modules_convert(&modules, &ctx);
+		TRY(convert_input(&ctx, &modules, options->inputs.at[i], i == 0 ? &binary : NULL));
 		samples_left -= ctx.summary->totals.samples;
 	}
 	modules_finish(&modules, conversion);

@@ -157,15 +157,11 @@ static void opened_module_free(struct opened_module *module)
 static struct error *load(struct module_set *set, struct convert_ctx *ctx,
 			  const struct sampled_module *sampled, struct opened_module *module)
 {
-	const struct fdata *kernel = &ctx->conversion->profile.fdata;
-
 	TRY(open_file(set, ctx, sampled, &module->binary.object));
 	TRY(module_use_debug_file(set, ctx->options->root, &module->binary));
 	binary_load(&module->binary);
 	if (ctx->options->restore)
 		TRY(object_restore(&module->binary.object));
-	module->profile.fdata.kind = kernel->kind;
-	module->profile.fdata.events = kernel->events ? xstrdup(kernel->events) : NULL;
 	module->profile.meta.module = xstrdup(sampled->name);
 	profile_set_target(&module->profile, &module->binary.object);
 	return NULL;
@@ -202,6 +198,7 @@ static struct error *convert_module(struct module_set *set, struct convert_ctx *
 	ctx->binary = &module->binary.object;
 	ctx->prefixes = &module->binary.prefixes;
 	ctx->profile = &module->profile;
+	ctx->profile->fdata.kind = ctx->counts.plain_samples ? FDATA_SAMPLES : FDATA_BRANCHES;
 	if (ctx->summary->matched_by == MATCHED_BY_NAME)
 		convert_warn(ctx, UNCONFIRMED_FILE, ctx->summary->path, ctx->binary->image.path);
 	module_bound_counts(ctx);
@@ -210,7 +207,8 @@ static struct error *convert_module(struct module_set *set, struct convert_ctx *
 	return resolve_counts(ctx);
 }
 
-void modules_convert(struct module_set *set, struct convert_ctx *ctx)
+void modules_convert(struct module_set *set, const struct convert_ctx *ctx,
+		     struct conversion *notes)
 {
 	vec_for_each(sampled, &ctx->modules) {
 		if (!sampled->counts.branches.len && !sampled->counts.samples.len)
@@ -218,7 +216,7 @@ void modules_convert(struct module_set *set, struct convert_ctx *ctx)
 
 		struct input_summary summary = { .path = ctx->summary->path };
 		struct convert_ctx own = { .options = ctx->options,
-					   .conversion = ctx->conversion,
+					   .conversion = notes,
 					   .summary = &summary,
 					   .counts = sampled->counts,
 					   .release = ctx->release };
@@ -226,7 +224,7 @@ void modules_convert(struct module_set *set, struct convert_ctx *ctx)
 
 		sampled->counts = own.counts;
 		if (error)
-			convert_warn(ctx, "module %s is left out: %s", sampled->name,
+			convert_warn(&own, "module %s is left out: %s", sampled->name,
 				     error->message);
 		error_free(error);
 	}
@@ -234,6 +232,8 @@ void modules_convert(struct module_set *set, struct convert_ctx *ctx)
 
 void modules_finish(struct module_set *set, struct conversion *conversion)
 {
+	const char *events = conversion->profile.fdata.events;
+
 	vec_for_each(opened, &set->opened) {
 		struct profile *profile = &(*opened)->profile;
 		const struct object *object = &(*opened)->binary.object;
@@ -243,6 +243,7 @@ void modules_finish(struct module_set *set, struct conversion *conversion)
 				hot->path = xstrdup(object->image.path);
 		if (!profile->fdata.records.len)
 			continue;
+		profile->fdata.events = events ? xstrdup(events) : NULL;
 		conversion->restored += object->map.function_count;
 		meta_take_module(&conversion->profile.meta, profile);
 	}

@@ -63,8 +63,12 @@ MUST_CHECK struct error *module_use_debug_file(struct module_set *set, const cha
 					       struct convert_binary *module);
 /* For a module: turns the addresses that lie past the end of its text into unknown ones. */
 void module_bound_counts(struct convert_ctx *ctx);
-/* Adds @ctx->modules to their profiles. A module that cannot be is left out, with a warning. */
-void modules_convert(struct module_set *set, struct convert_ctx *ctx);
+/*
+ * Adds @ctx->modules to their profiles. A module that cannot be converted is left out. The warnings
+ * and the undecoded functions go to @notes, so that the kernel can be resolved meanwhile.
+ */
+void modules_convert(struct module_set *set, const struct convert_ctx *ctx,
+		     struct conversion *notes);
 /* Moves their profiles into that of the kernel, and notes their files. */
 void modules_finish(struct module_set *set, struct conversion *conversion);
 void module_set_deinit(struct module_set *set);

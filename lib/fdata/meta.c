@@ -195,7 +195,7 @@ static struct error *parse_lines(struct fdata *fdata, const json_t *lines)
 {
 	AUTO_VEC byte_vec text = { 0 };
 
-	if (!json_array_size(lines))
+	if (!json_is_array(lines))
 		return error_failed("\"fdata\" is not a list of lines");
 	for (size_t i = 0; i < json_array_size(lines); i++) {
 		const json_t *line = json_array_get(lines, i);
@@ -205,7 +205,7 @@ static struct error *parse_lines(struct fdata *fdata, const json_t *lines)
 		vec_append(&text, json_string_value(line), json_string_length(line));
 		vec_push(&text, '\n');
 	}
-	TRY(fdata_parse(fdata, text.at, text.len, "\"fdata\""));
+	TRY(fdata_parse(fdata, text.len ? (const char *)text.at : "", text.len, "\"fdata\""));
 	return fdata_check_total(fdata, "\"fdata\"");
 }
 
@@ -213,6 +213,8 @@ static struct error *parse_modules(struct meta *meta, const json_t *modules)
 {
 	if (modules && !json_is_array(modules))
 		return error_failed("\"modules\" is not a list");
+	if (modules && meta->module)
+		return error_failed("has both \"module\" and \"modules\"");
 	if (json_array_size(modules) > META_MAX_MODULES)
 		return error_failed("has more than the limit of %d modules", META_MAX_MODULES);
 	for (size_t i = 0; i < json_array_size(modules); i++) {
@@ -411,15 +413,21 @@ static void print_module(const struct profile *module, FILE *stream)
 
 void meta_print(const struct meta *meta, uint64_t digest, FILE *stream)
 {
+	size_t printed = 0;
+
 	fprintf(stream, "{\n  \"format\": \"%s\",\n  \"version\": %d,\n", META_FORMAT,
 		META_VERSION);
 	fprintf(stream, "  \"profile_digest\": \"%016" PRIx64 "\",\n", digest);
 	print_code(ROOT_INDENT, meta, stream);
 	vec_for_each(module, &meta->modules) {
-		fputs(module == meta->modules.at ? ",\n  \"modules\": [\n" : ",\n", stream);
+		json_auto_t *name = json_string(module->meta.module);
+
+		if (!name)
+			continue;
+		fputs(printed++ ? ",\n" : ",\n  \"modules\": [\n", stream);
 		print_module(module, stream);
 	}
-	fputs(meta->modules.len ? "\n  ]\n}\n" : "\n}\n", stream);
+	fputs(printed ? "\n  ]\n}\n" : "\n}\n", stream);
 }
 
 /*

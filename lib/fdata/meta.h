@@ -66,6 +66,5 @@ MUST_CHECK struct error *meta_parse(struct meta *meta, uint64_t *digest, const v
 				    size_t size, const char *path, struct seen_texts *seen);
 /* Spares later calls of meta_parse() the functions of @meta, which must have come from one. */
 void meta_add_to_seen(const struct meta *meta, struct seen_texts *seen);
-/* Leaves out functions and modules' lines that are not UTF-8. The caller checks @stream for errors.
- */
+/* Leaves out whatever has a name that is not UTF-8. The caller checks @stream for errors. */
 void meta_print(const struct meta *meta, uint64_t digest, FILE *stream);

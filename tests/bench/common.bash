@@ -40,6 +40,7 @@ if [ -z "${PERF_DATA:-}" ]; then
 	"$kprof" record --vm "$BZIMAGE" -o "$PERF_DATA" >&2
 fi
 BZIMAGE=${BZIMAGE:+$(realpath "$BZIMAGE")} KERNEL_BUILD=${KERNEL_BUILD:+$(realpath "$KERNEL_BUILD")}
+MODULES=${MODULES:+$(realpath "$MODULES")}
 echo "kernel:    $VMLINUX"
 echo "recording: $PERF_DATA"
 ln -s "$(realpath "$VMLINUX")" "$work/vmlinux"

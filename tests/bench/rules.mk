@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# The benchmarks. VMLINUX=, PERF_DATA= and BZIMAGE= choose the input, and CASES= some of the cases.
+# The benchmarks. VMLINUX=, PERF_DATA=, BZIMAGE= and MODULES= choose the input, and CASES= some of
+# the cases.
 
 .PHONY: bench accuracy
 

@@ -4,12 +4,17 @@
 
 PERF_COUNTS=(-n --stdio -q -g none --no-children --no-demangle --sort 'dso,symbol' -F 'sample,dso,symbol')
 
+# build_busy ROOT BUILD: makes module/busy.ko for the kernel in BUILD.
+build_busy() {
+	mkdir -p module
+	cp "$1"/tests/fixtures/busy/* module
+	env -i PATH="$PATH" make -s -C "$2" M="$PWD/module" modules
+}
+
 # record_guest KPROF ROOT BUILD BZIMAGE ROUNDS: runs the real perf in a guest with a busy module.
 # Leaves busy.ko, guest.data, guest.json, and in guest.txt what `perf report` printed there.
 record_guest() {
-	mkdir module
-	cp "$2"/tests/fixtures/busy/* module
-	env -i PATH="$PATH" make -s -C "$3" M="$PWD/module" modules
+	build_busy "$2" "$3"
 	cp module/busy.ko .
 	# Only the end of the workload's output leaves the guest. perf names a module's functions only
 	# once it has met the kernel's, so dd comes first. The appended options give a timer of high
