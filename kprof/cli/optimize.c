@@ -103,9 +103,11 @@ static void split_print(const struct optimization *opt)
 	struct split_totals totals = optimize_split_totals(opt);
 
 	if (object_is_relocatable(&opt->input))
-		cli_print("moved %zu functions to the %" PRIu64 " bytes of " HOT_TEXT_SECTION
-			  ", and split %zu of them",
-			  totals.moved, range_size(opt->hot_text.range), totals.functions);
+		cli_print("moved %zu functions to the last %" PRIu64
+			  " bytes of %s, and split %zu of them",
+			  totals.moved, range_size(opt->hot_text.range),
+			  opt->hot_text.host ? opt->hot_text.host->name : HOT_TEXT_SECTION,
+			  totals.functions);
 	else if (opt->options.split)
 		cli_print(
 			"split %zu functions, whose cold parts take %zu of the %zu bytes reserved",

@@ -91,7 +91,7 @@ struct error *optimize_lay_out(struct optimization *opt)
 	rewrites_shrink(&opt->rewrites, opt->options.split, &opt->cold_text);
 	if (!is_module)
 		return lay_out_linked(opt);
-	opt->hot_text = hot_text_pack(&opt->rewrites, image_free_address(&opt->input.image));
+	opt->hot_text = hot_text_pack(&opt->rewrites, &opt->input.image);
 	emit_all(opt);
 	return NULL;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Packs the hot code of a relocatable file into a section of its own. */
+/* Packs the hot code of a relocatable file at the end of .text, or into a new section. */
+#include "kprof/object/placement.h"
 #include "kprof/rewrite/rewrite.h"
 
 /* Keeps the fraction of a weight per byte. */
@@ -17,9 +18,10 @@ static uint64_t size_with_trap(const struct rewrite *rewrite, uint64_t size)
 static void place_hot_part(struct hot_text *text, struct rewrite *rewrite)
 {
 	uint64_t align = rewrite->planned->mobility.align;
-	uint64_t earliest = text->range.end + rewrite_prefix_size(rewrite);
+	uint64_t section = text->host ? text->host->addr : text->range.addr;
+	uint64_t earliest = text->range.end + rewrite_prefix_size(rewrite) - section;
 
-	rewrite->entry = (earliest + align - 1) / align * align;
+	rewrite->entry = section + (earliest + align - 1) / align * align;
 	text->range.end = rewrite->entry + size_with_trap(rewrite, rewrite->layout.size);
 	text->align = MAX(text->align, align);
 }
@@ -39,9 +41,9 @@ static void place_cold_part(struct hot_text *text, struct rewrite *rewrite)
 }
 
 /* The functions with the most weight for each byte come first, and so share the fewest pages. */
-struct hot_text hot_text_pack(rewrite_vec *rewrites, uint64_t addr)
+static struct hot_text pack(rewrite_vec *rewrites, const struct section *host, uint64_t addr)
 {
-	struct hot_text text = { { addr, addr }, 1 };
+	struct hot_text text = { host, { addr, addr }, 1 };
 	AUTO_VEC VEC(struct ranked_func) ranked = { 0 };
 
 	for_each_kept(rewrite, rewrites) {
@@ -53,10 +55,30 @@ struct hot_text hot_text_pack(rewrite_vec *rewrites, uint64_t addr)
 								rewrite });
 	}
 	vec_sort_by_key(&ranked);
+	/* An int3 parts the new code from the old, whose end may be the target of a relocation. */
+	text.range.end += host && ranked.len;
 	vec_for_each(each, &ranked)
 		place_hot_part(&text, each->rewrite);
 	vec_for_each(each, &ranked)
 		if (each->rewrite->layout.cold_size)
 			place_cold_part(&text, each->rewrite);
 	return text;
+}
+
+/*
+ * Many tools expect a module's code in .text: scripts/decode_stacktrace.sh and llvm-symbolizer take
+ * an offset without a section, and scripts/gdb/linux/symbols.py has a fixed list of sections. So
+ * the new section is used only if .text is missing or cannot grow enough.
+ */
+struct hot_text hot_text_pack(rewrite_vec *rewrites, const struct image *image)
+{
+	const struct section *host = image_section(image, ".text");
+
+	if (host && section_is_code(host)) {
+		struct hot_text text = pack(rewrites, host, host->addr + host->size);
+
+		if (range_size(text.range) <= module_text_room(image))
+			return text;
+	}
+	return pack(rewrites, NULL, image_free_address(image));
 }

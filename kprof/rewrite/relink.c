@@ -31,7 +31,9 @@ static void add_hot_text(struct editor *editor, struct hot_text text)
 	size_t size = range_size(text.range);
 	AUTO_FREE uint8_t *traps = memset(xcalloc(size, 1), OPCODE_INT3, size);
 
-	if (size)
+	if (size && text.host)
+		editor_extend_code(editor, text.host, text.align, traps, size);
+	else if (size)
 		editor_add_code(editor, HOT_TEXT_SECTION, text.range.addr, text.align, traps, size);
 }
 

@@ -99,13 +99,13 @@ void repair_apply(struct editor *editor, const struct safety *safety, const rewr
 #define HOT_TEXT_SECTION ".text.hot.kprof"
 
 struct hot_text {
-	struct range range; /* empty if no function moves */
+	const struct section *host; /* the section that it extends; NULL for HOT_TEXT_SECTION */
+	struct range range;	    /* from the end of @host; empty if no function moves */
 	uint32_t align;
 };
 
-/* Gives the functions that move, and their cold parts, addresses. The new section starts at @addr.
- */
-struct hot_text hot_text_pack(rewrite_vec *rewrites, uint64_t addr);
+/* Gives addresses in @image to the functions that move, and to their cold parts. */
+struct hot_text hot_text_pack(rewrite_vec *rewrites, const struct image *image);
 
 /* relink.c: what repair_apply() does, for a relocatable file. */
 MUST_CHECK struct error *relink_apply(struct editor *editor, const struct plan *plan,

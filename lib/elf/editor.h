@@ -64,6 +64,12 @@ MUST_CHECK struct error *editor_finish(struct editor *editor);
 /* Adds a section of code at @addr, and returns its index. */
 size_t editor_add_code(struct editor *editor, const char *name, uint64_t addr, uint64_t align,
 		       const void *data, size_t size);
+/*
+ * Appends to a section of code, and raises its alignment to at least @align. The addresses after
+ * the section must be free.
+ */
+void editor_extend_code(struct editor *editor, const struct section *section, uint64_t align,
+			const void *data, size_t size);
 /* The index of the loaded section that holds @addr or ends there; 0 if there is none. */
 size_t editor_section_at(const struct editor *editor, uint64_t addr);
 /* The index of the STT_SECTION symbol of the section with index @section, added if need be. */

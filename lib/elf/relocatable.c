@@ -87,15 +87,27 @@ size_t editor_add_code(struct editor *editor, const char *name, uint64_t addr, u
 	return editor->headers.len - 1;
 }
 
-/* A section that was given longer contents still has its old addresses only. */
+void editor_extend_code(struct editor *editor, const struct section *section, uint64_t align,
+			const void *data, size_t size)
+{
+	Elf64_Shdr *header = &editor->headers.at[section - editor->image->sections.at];
+	AUTO_VEC byte_vec code = { 0 };
+
+	vec_append(&code, editor_contents(editor, section), header->sh_size);
+	vec_append(&code, data, size);
+	editor_replace(editor, section, code.at, code.len);
+	header->sh_addralign = MAX(header->sh_addralign, align);
+}
+
+/* A table that was given longer contents still has its old addresses only. */
 size_t editor_section_at(const struct editor *editor, uint64_t addr)
 {
 	const struct image *image = editor->image;
 
 	for (size_t i = editor->headers.len; i-- > 1;) {
 		const Elf64_Shdr *header = &editor->headers.at[i];
-		uint64_t size =
-			i < image->sections.len ? image->sections.at[i].size : header->sh_size;
+		bool is_old_data = i < image->sections.len && !(header->sh_flags & SHF_EXECINSTR);
+		uint64_t size = is_old_data ? image->sections.at[i].size : header->sh_size;
 
 		if ((header->sh_flags & SHF_ALLOC) && addr - header->sh_addr <= size)
 			return i;

@@ -22,10 +22,10 @@ module() {
 	done < <(nm -S --defined-only "$1") >>"$1.fdata"
 }
 
-# functions_in FILE SECTION: their names, without prefixes.
+# functions_in FILE SECTION [OFFSET]: the names of those from OFFSET on, without prefixes.
 functions_in() {
-	objdump -t "$1" | awk -v section="$2" '$3 == "F" && $4 == section && $6 !~ /^__pfx_/ { print $6 }' |
-		sort | xargs
+	objdump -t "$1" | awk -v section="$2" -v from="$(printf %016x "${3:-0}")" '
+		$3 == "F" && $4 == section && $1 "" >= from "" && $6 !~ /^__pfx_/ { print $6 }' | sort | xargs
 }
 
 # results FILE: links it into a program, and runs that.
@@ -43,7 +43,7 @@ signed() {
 @test "a function moves only if all that leads to it can follow" {
 	module a.ko
 	kprof optimize a.ko --profile a.ko.fdata -o b.ko
-	same "$MOVED" "$(functions_in b.ko .text.hot.kprof)"
+	same "$MOVED" "$(functions_in b.ko .text "$(size -A a.ko | awk '$1 == ".text" { print $2 }')")"
 	same uninstrumented "$(functions_in b.ko .noinstr.text)"
 	results a.ko >before
 	results b.ko >after
@@ -51,6 +51,31 @@ signed() {
 	diff before after
 	kprof verify a.ko b.ko
 	kprof check b.ko
+}
+
+@test "without .text, the functions move to a new section" {
+	module a.ko
+	results a.ko >before
+	objcopy --rename-section .text=.text.all a.ko
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko --split
+	same "$MOVED" "$(functions_in b.ko .text.hot.kprof)"
+	results b.ko >after
+	diff before after
+}
+
+@test "a function's line is found from its offset alone, as decode_stacktrace.sh does it" {
+	module a.ko -g
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko --split
+	for file in a.ko b.ko; do
+		for name in $MOVED; do
+			addr2line -e $file "$(address $file "$name")"
+		done >$file.lines
+	done
+	diff a.ko.lines b.ko.lines
+	same 7 "$(grep -c 'module.S:[1-9]' b.ko.lines)"
+	"$BUILD/tests/tools/moved_instructions" a.ko b.ko >pairs
+	run -0 "$BUILD/tests/tools/compare_debug" a.ko b.ko <pairs
+	grep -q '^line [1-9]' <<<"$output"
 }
 
 @test "--split leaves cold blocks at the old place, under a symbol of their own" {
