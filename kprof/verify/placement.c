@@ -4,7 +4,10 @@
 
 #define OPCODE_INT3 0xcc
 
-/* Where the gap was, if it lay between the same two chunks and had the same size. */
+/*
+ * Where the gap was, if it lay between the same two chunks, at the same offset and with the same
+ * size. Two neighbours that have both moved may be neighbours again, but their padding is new.
+ */
 static uint64_t find_old_gap(const struct verifier *verifier, const struct text_gap *gap,
 			     const struct text_part *next)
 {
@@ -19,7 +22,8 @@ static uint64_t find_old_gap(const struct verifier *verifier, const struct text_
 	struct range old = { before ? before->end : old_section->addr,
 			     after ? after->addr : old_section->addr + old_section->size };
 
-	if (old.end < old.addr || range_size(old) != gap->end - gap->addr)
+	if (old.end < old.addr || range_size(old) != gap->end - gap->addr ||
+	    old.addr - old_section->addr != gap->addr - gap->section->addr)
 		return NOWHERE;
 	vec_for_range(chunk, &verifier->chunks, old.addr, old.end)
 		return NOWHERE;
