@@ -169,7 +169,7 @@ static void print_text(const struct audit *audit, const char *release)
 	findings_print(list, &audit->kernel.symtab, cli_print);
 	if (audit->plan.profile) {
 		putchar('\n');
-		cli_print("%s: %.1f%% fits this kernel", audit->options.profile,
+		cli_print("%s: %.1f%% matches this kernel", audit->options.profile,
 			  plan_match_rate(&audit->plan));
 		plan_print(&audit->plan, "eligible",
 			   "can be optimised, if a better order fits in its place");
@@ -245,8 +245,8 @@ const struct command check_command = {
 		"       kprof check (--running | --notes FILE) [--json]\n\n"
 		"Decodes and validates ORC and every table of code addresses, then says what llvm-bolt\n"
 		"will do with a vmlinux. Exits with 1 for errors, not for warnings or notes.\n\n"
-		"  --profile FILE          say whether it fits, and what share can be optimised\n"
-		"  --min-fit PERCENT       a profile of which less fits is an error (default 90)\n"
+		"  --profile FILE          say whether it matches, and what share can be optimised\n"
+		"  --min-fit PERCENT       the lowest match rate that is not an error (default 90)\n"
 		"  --modules PATH          a vmlinux's modules (a directory or modules.order); code that\n"
 		"                          has moved into them does not count against --min-fit\n"
 		"  --strict                also fail if a table could not be checked in full\n"

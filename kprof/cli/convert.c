@@ -18,7 +18,7 @@ static const char help[] =
 	"      --pa                  the inputs are BOLT's pre-aggregated text\n"
 	"      --pid PID             use only this process's samples\n"
 	"      --max-samples N       use only the first N samples\n"
-	"      --ignore-build-id     accept a recording of another build, if it fits the code\n"
+	"      --ignore-build-id     accept a recording of another build, if it matches the code\n"
 	"      --as-is               for a binary that kprof optimised: profile that code, not the original\n"
 	"      --root DIR            look for installed modules and their debug files below DIR\n"
 	"      --json                print the summary as JSON\n\n"

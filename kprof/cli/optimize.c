@@ -196,7 +196,7 @@ const struct command optimize_command = {
 		"  --split            move cold blocks out of functions; not for a kernel with live patching\n"
 		"  --plan-split       only write, to OUT, the symbols that --split needs from the link\n"
 		"  --drop-signature   accept a signed module, and write it unsigned\n"
-		"  --min-fit PERCENT  refuse a profile of which less fits this code (default 90)\n"
+		"  --min-fit PERCENT  refuse a profile with a lower match rate (default 90)\n"
 		"  --modules PATH     a vmlinux's modules (a directory or modules.order); code that\n"
 		"                     has moved into them does not count against --min-fit\n"
 		"  --json             print the summary as JSON, with every function's outcome\n",

@@ -5,7 +5,7 @@ void plan_warn_about_meta(const struct profile *profile, const char *path)
 {
 	if (profile->meta_state != META_PRESENT)
 		cli_warning(
-			"%s has no code hashes, so only names and branch offsets can show that it fits",
+			"%s has no code hashes, so only names and branch offsets can show that it matches",
 			path);
 }
 
@@ -19,11 +19,11 @@ void plan_print(const struct plan *plan, const char *kept_id, const char *kept_t
 		double share = percent(row->weight, plan->weight);
 
 		if (row->reason)
-			cli_print("%9zu %6.1f%%  %-13s left: %s (hottest: %s)", row->functions,
+			cli_print("%9zu %6.1f%%  %-16s skipped: %s (hottest: %s)", row->functions,
 				  share, skip_reason_id(row->reason), skip_reason_text(row->reason),
 				  row->hottest->name);
 		else
-			cli_print("%9zu %6.1f%%  %-13s %s", row->functions, share, kept_id,
+			cli_print("%9zu %6.1f%%  %-16s %s", row->functions, share, kept_id,
 				  kept_text);
 	}
 }

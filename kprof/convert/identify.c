@@ -55,7 +55,7 @@ struct error *identify_kernel(struct convert_ctx *ctx, const struct recording *r
 	else if (*matched_by != MATCHED_BY_BUILD_ID)
 		convert_warn(
 			ctx,
-			"%s: there is no build-id to compare; going by %show well it fits the code",
+			"%s: there is no build-id to compare; going by %show well it matches the code",
 			recording->path,
 			*matched_by == MATCHED_BY_RELEASE ? "the kernel release and " : "");
 	error_free(error);

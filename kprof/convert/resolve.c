@@ -117,10 +117,10 @@ static struct error *check_match_rate(struct convert_ctx *ctx)
 		percent(classes[CLASS_MISMATCHED], classes[CLASS_MISMATCHED] + classes[CLASS_USED]);
 	bool identified =
 		ctx->summary->matched_by == MATCHED_BY_BUILD_ID || ctx->options->ignore_build_id;
-	AUTO_FREE char *finding = xasprintf("%s: %.1f%% of its %s in %s do not fit the code there",
-					    ctx->summary->path, mismatched,
-					    ctx->counts.plain_samples ? "samples" : "branches",
-					    ctx->binary->image.path);
+	AUTO_FREE char *finding = xasprintf(
+		"%s: %.1f%% of its %s in %s do not match the code there", ctx->summary->path,
+		mismatched, ctx->counts.plain_samples ? "samples" : "branches",
+		ctx->binary->image.path);
 
 	if (mismatched > (identified ? MISMATCH_LIMIT_IF_IDENTIFIED : MISMATCH_LIMIT))
 		return error_remedy(error_refused("%s", finding),

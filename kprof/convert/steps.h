@@ -94,4 +94,4 @@ bool is_program(const struct convert_ctx *ctx, const struct recording *recording
 
 #define convert_warn(ctx, ...) vec_push(&(ctx)->conversion->warnings, xasprintf(__VA_ARGS__))
 #define UNCONFIRMED_FILE \
-	"%s: no build-id confirms %s; going by its name and how well it fits the code"
+	"%s: no build-id confirms %s; going by its name and how well it matches the code"

@@ -13,7 +13,7 @@ static const struct {
 	[CLASS_INTERRUPT] = { "interrupt", "interrupts and exceptions" },
 	[CLASS_PATCHED] = { "patched", "code that exists only at run time" },
 	[CLASS_UNDECODED] = { "undecoded", "functions that do not decode" },
-	[CLASS_MISMATCHED] = { "mismatched", "not fitting the binary's code" },
+	[CLASS_MISMATCHED] = { "mismatched", "not matching the binary's code" },
 	[CLASS_INVALID] = { "invalid", "empty, duplicated or speculative" },
 	[CLASS_FILTERED] = { "filtered", "other processes, events or guests" },
 	[CLASS_UNKNOWN] = { "unknown", "unknown addresses" },

@@ -259,8 +259,8 @@ struct error *plan_require_match(const struct plan *plan, const char *path, unsi
 		return NULL;
 	return error_remedy(
 		error_refused(
-			"%s: only %.1f%% of the profile%s%s fits the code of %s, and %u%% is required",
+			"%s: only %.1f%% of the profile%s%s matches the code of %s, and %u%% is required",
 			path, plan_match_rate(plan), release ? " of Linux " : "",
 			release ? release : "", plan->safety.kernel->image.path, least),
-		"record a profile on this build, or lower --min-fit to use the part that fits");
+		"record a profile on this build, or lower --min-fit to use the part that matches");
 }

@@ -211,7 +211,7 @@ table() {
 	fixture edited -DEDITED
 	run -1 kprof check edited --profile kernel.fdata
 	says '[profile.fit]'
-	says '25.0% fits this kernel'
+	says '25.0% matches this kernel'
 }
 
 @test "it names the flag against .cold parts, and the weight at stake" {

@@ -97,7 +97,7 @@ note() {
 	EOF
 }
 
-@test "a profile that does not fit leaves no kernel, not even the last one" {
+@test "a profile that does not match leaves no kernel, not even the last one" {
 	small_tree
 	touch .vmlinux.cmd System.map arch/x86/boot/bzImage
 	echo '1 no_such_function 0 1 no_such_function 4 0 100' >kernel.fdata

@@ -191,7 +191,7 @@ with_meta() {
 	kprof optimize edited --profile kernel.fdata -o out --json >edited.json
 	same code-differs "$(outcome plain edited.json)"
 	run -1 kprof optimize edited --profile kernel.fdata -o refused --min-fit 100
-	says 'fits the code of edited, and 100% is required'
+	says 'matches the code of edited, and 100% is required'
 	[ ! -e refused ]
 }
 

@@ -75,7 +75,7 @@ shows_note() {
 	same "$(sha256sum <other.fdata | cut -c 1-64)" "$(note profile_sha256)"
 }
 
-@test "a profile that does not fit stops the build, and leaves no kernel" {
+@test "a profile that does not match stops the build, and leaves no kernel" {
 	echo '1 no_such_function 0 1 no_such_function 4 0 100' >other.fdata
 	run -2 kernel_make KPROF_PROFILE="$PWD/other.fdata"
 	says 'no kernel was built'
