@@ -1,6 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 # step.sh STEP [ARGUMENT...]: kprof's steps in a kernel build, run by make in the build directory.
+# For a tree without the patches, kernel-bolt runs only the step "modules".
 #
 # These make variables arrive in the environment:
 #   KPROF, LLVM_BOLT      the programs
@@ -13,8 +14,11 @@
 # shellcheck disable=SC2154 # kbuild exports the rest
 set -euf
 
-here=$srctree/scripts/kprof
+here=$(dirname "$0")
 work=.tmp_kprof
+
+# shellcheck source=kbuild/modules.sh
+. "$here/modules.sh"
 
 info() {
 	[ "${quiet:-}" = silent_ ] || printf '  %-7s %s\n' "$1" "$2"
@@ -93,21 +97,30 @@ require_inputs() {
 	[ -s "$profile" ] || die "$profile: the profile is empty" "$remedy"
 }
 
-# A digest of everything that affects the optimised kernel, besides the kernel's own objects.
-digest() {
+# A digest of the options and programs that affect what kprof writes.
+tools_digest() {
 	{
-		grep '^CONFIG_KPROF_' include/config/auto.conf | sort
-		cat "$here/step.sh" "$here/btf.sh" "$here/reserve.S"
+		grep -E '^CONFIG_(KPROF_|LIVEPATCH=)' include/config/auto.conf | sort
+		cat "$here/step.sh" "$here/btf.sh" "$here/modules.sh" "$here/reserve.S"
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
 			echo "${LLVM_BOLT:-}"
 			list_bolts | while read -r bolt; do
 				"$bolt" --version </dev/null 2>&1 | grep 'LLVM version' || true
 			done
-			# For a symbolic link, kprof reads the meta file beside its target.
-			for file in "$kprof" "$profile" "$(realpath -qm -- "$profile").meta"; do
-				[ ! -f "$file" ] || sha256sum <"$file"
-			done
+			[ ! -f "$kprof" ] || sha256sum <"$kprof"
+		fi
+	} | sha256sum | cut -c 1-32
+}
+
+# A digest of everything that affects the optimised vmlinux, besides the kernel's own objects. The
+# profiles of modules do not. If the profile cannot be read, the link runs and reports that.
+digest() {
+	{
+		tools_digest
+		if ! skipping && [ -f "$profile" ]; then
+			sha256sum <"$profile"
+			"$kprof" modules "$profile" vmlinux.o 2>/dev/null || echo unreadable
 		fi
 	} | sha256sum | cut -c 1-32
 }
@@ -119,15 +132,22 @@ assemble_reserve() {
 		-I "$work" -c -o "$KPROF_RESERVE" "$here/reserve.S"
 }
 
-# optimize OPTION...: runs kprof, keeps its summary in a file, and shows its warnings.
-optimize() {
-	set -- optimize "$work/linked.vmlinux" --profile "$profile" \
-		--min-fit "$(option KPROF_MIN_FIT)" "$@"
+# run_optimize FILE OPTION...
+run_optimize() {
+	min_fit=$(option KPROF_MIN_FIT)
+	set -- optimize "$@" --profile "$profile" ${min_fit:+--min-fit "$min_fit"}
 	[ -z "${LLVM_BOLT:-}" ] || set -- "$@" --llvm-bolt "$(program "$LLVM_BOLT")"
 	for flag in $(option KPROF_BOLT_FLAGS); do
 		set -- "$@" "--bolt-flag=$flag"
 	done
-	if "$kprof" "$@" >"$work/summary" 2>"$work/messages"; then
+	"$kprof" "$@"
+}
+
+# optimize OPTION...: optimises vmlinux, keeps kprof's summary in a file, and shows its warnings.
+optimize() {
+	# Code that was built in when it was recorded, and is a module now, is no mismatch.
+	[ ! -s modules.order ] || set -- "$@" --modules modules.order
+	if run_optimize "$work/linked.vmlinux" "$@" >"$work/summary" 2>"$work/messages"; then
 		grep -v '^kprof: ordering ' "$work/messages" >&2 || true
 	else
 		cat "$work/summary" "$work/messages" >&2
@@ -236,7 +256,9 @@ make_profile() {
 	fi
 	info CONVERT "$profile_name"
 	mkdir -p -- "$(dirname -- "$profile_name")"
-	"$kprof" convert vmlinux -p "$recording" -o "$profile_name"
+	set -- convert vmlinux -p "$recording" -o "$profile_name"
+	[ ! -s modules.order ] || set -- "$@" --modules modules.order
+	"$kprof" "$@"
 	[ "${quiet:-}" = silent_ ] || echo "kprof: now run make, to build the optimised kernel"
 }
 
@@ -247,7 +269,7 @@ step=$1
 shift
 
 case $step:${KBUILD_VERBOSE:-} in
-link:*1* | profile:*1*) set -x ;;
+link:*1* | module*:*1* | profile:*1*) set -x ;;
 esac
 
 case $step in
@@ -257,6 +279,8 @@ check)
 	;;
 digest) digest ;;
 link) link "$@" ;;
+modules) optimize_modules "$@" ;;
+module) tools=$1 && optimize_module "$2" ;;
 check-recording) check_recording ;;
 profile) make_profile ;;
 *) die "$step: unknown step" "run this through make" ;;

@@ -196,6 +196,7 @@ note() {
 
 @test "the digest follows the inputs' contents, not their names or dates" {
 	small_tree
+	cp "$BATS_FILE_TMPDIR/linked" vmlinux.o
 	step -- digest >digests
 	cp ../src/kernel.fdata copy
 	same "$(cat digests)" "$(step KPROF_PROFILE=copy -- digest)"

@@ -13,6 +13,7 @@ miniature_tree() {
 		"$kernel/vmlinux.lds" >"$1/vmlinux.lds"
 	gcc -c "$kernel/main.S" -o "$1/vmlinux.o"
 	gcc -c "$kernel/assembly.S" -o "$1/assembly.o"
+	gcc -c -x c /dev/null -o "$1/module.o"
 }
 
 # btf KERNEL: a checksum of its BTF, which is also that of a module that it would load.
