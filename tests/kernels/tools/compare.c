@@ -9,7 +9,9 @@
 #define HALF_LINE 0x20
 #define MAX_JUMPS 16
 #define KCFI_HASH_SIZE 5
+#define KCFI_MOV_SIZE 6
 #define NOP 0x90
+#define JMP_SHORT 0xeb
 
 /* Frees @expected and @found. */
 static void add_difference(struct text_comparison *c, uint64_t old_addr, char *expected,
@@ -241,6 +243,26 @@ static size_t rest_of_alternative(const struct text_comparison *c, uint64_t addr
 	return end - addr;
 }
 
+/*
+ * With cfi=off, cfi_disable_callers() in arch/x86/kernel/alternative.c writes a short jump over the
+ * start of a check's mov. The hash that is left behind the jump must not be decoded.
+ */
+static bool is_disabled_check(const struct text_comparison *c, uint64_t old_addr)
+{
+	return *in_memory(&c->old, old_addr) == JMP_SHORT &&
+	       object_site(&c->old.kernel, TABLE_CFI_TRAPS, old_addr + CHECK_BEFORE_TRAP);
+}
+
+static size_t compare_hash(struct text_comparison *c, uint64_t old_addr, uint64_t addr)
+{
+	const uint8_t *old = in_memory(&c->old, old_addr), *new = in_memory(&c->new, addr);
+
+	if (memcmp(old, new, KCFI_MOV_SIZE) != 0)
+		add_difference(c, old_addr, text_hex(old, KCFI_MOV_SIZE),
+			       text_hex(new, KCFI_MOV_SIZE));
+	return KCFI_MOV_SIZE;
+}
+
 /* Compares one instruction or patch window, and returns its old length. */
 static size_t compare_step(struct text_comparison *c, uint64_t old_addr, uint64_t addr)
 {
@@ -259,6 +281,8 @@ static size_t compare_step(struct text_comparison *c, uint64_t old_addr, uint64_
 		    *in_memory(&c->old, old_addr) != *in_memory(&c->new, addr))
 		add_difference(c, old_addr, text_hex(in_memory(&c->old, old_addr), length),
 			       text_hex(in_memory(&c->new, addr), length));
+	else if (is_disabled_check(c, old_addr))
+		return compare_hash(c, old_addr, addr);
 	else if (known && old.kind == INSN_JUMP && old.len != new.len)
 		return MAX(length, rest_of_alternative(c, old_addr));
 	return length;

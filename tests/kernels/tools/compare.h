@@ -23,6 +23,8 @@ struct usual_patch {
 };
 
 #define SITE_CLASSES 32
+/* The mov, add and je that come before a kCFI check's trap. */
+#define CHECK_BEFORE_TRAP 12
 
 struct text_comparison {
 	struct guest old, new;

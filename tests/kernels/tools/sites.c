@@ -10,8 +10,6 @@
 #include "tests/kernels/tools/tool.h"
 
 #define MAX_EXAMPLES 20
-/* The mov, add and je that come before a kCFI check's trap. */
-#define CHECK_BEFORE_TRAP 12
 
 static const char *const kinds[] = {
 	[TABLE_ALTERNATIVES] = "alternative",
