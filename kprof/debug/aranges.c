@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* .debug_aranges, the index from addresses to units. */
 #include "kprof/debug/update.h"
+#include "kprof/object/module.h"
 
 /* After the length: the version, the unit's offset, two sizes, and padding. */
 #define HEADER_SIZE 12
@@ -45,6 +46,12 @@ struct error *update_aranges(struct dwarf_update *update)
 	AUTO_VEC dwarf_list new = { 0 };
 
 	section->rebuilt = true;
+	/*
+	 * LLVM reads this section without its relocations. With zeros in the fields, it would find
+	 * the first unit's code only while that is one range at offset 0. A module is not linked
+	 * again, so its fields need not be zero.
+	 */
+	section->shows_addends = image_section(update->dwarf.editor->image, THIS_MODULE_SECTION);
 	while (cursor_left(&cursor)) {
 		uint64_t offset = cursor.at - section->data;
 		struct cursor set = cursor_record(&cursor);

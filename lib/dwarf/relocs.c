@@ -152,10 +152,10 @@ void dwarf_erase(struct dwarf *dwarf, enum dwarf_id id, const uint8_t *bytes, si
 }
 
 /*
- * Makes @rela give the value in @field, and clears the field, since older versions of binutils add
- * it to the result. A relocation that still gives the right value is not changed.
+ * Makes @rela give the value in @field. The field is then normally cleared, since older versions of
+ * binutils add it to the result. A relocation that still gives the right value is not changed.
  */
-static void extract(struct dwarf *dwarf, Elf64_Rela *rela, uint8_t *field)
+static void extract(struct dwarf *dwarf, enum dwarf_id id, Elf64_Rela *rela, uint8_t *field)
 {
 	struct editor *editor = dwarf->editor;
 	size_t size = applied_size(rela);
@@ -175,7 +175,8 @@ static void extract(struct dwarf *dwarf, Elf64_Rela *rela, uint8_t *field)
 		rela->r_info = ELF64_R_INFO(editor_section_symbol(editor, section), R_X86_64_64);
 		rela->r_addend = (int64_t)(value - editor->headers.at[section].sh_addr);
 	}
-	memset(field, 0, size);
+	value = dwarf->sections[id].shows_addends ? rela->r_addend : 0;
+	memcpy(field, &value, size);
 }
 
 static struct error *extract_all(struct dwarf *dwarf, enum dwarf_id id, rela_vec *relocs,
@@ -187,7 +188,7 @@ static struct error *extract_all(struct dwarf *dwarf, enum dwarf_id id, rela_vec
 		if (!range_fits(rela->r_offset, applied_size(rela), size))
 			return dwarf_error(dwarf, id, rela->r_offset, "invalid relocation");
 		if (applied_size(rela))
-			extract(dwarf, rela, contents + rela->r_offset);
+			extract(dwarf, id, rela, contents + rela->r_offset);
 		if (rela->r_info != R_X86_64_NONE)
 			relocs->at[kept++] = *rela;
 	}

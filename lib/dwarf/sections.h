@@ -33,8 +33,9 @@ struct dwarf_section {
 
 	/* See relocs.h. Both lists are sorted by offset. */
 	bool relocatable;
-	rela_vec relocs; /* the file's own, for @data */
-	rela_vec added;	 /* for the new fields, in @data or in @tail */
+	bool shows_addends; /* each relocated field is to hold its addend, instead of zero */
+	rela_vec relocs;    /* the file's own, for @data */
+	rela_vec added;	    /* for the new fields, in @data or in @tail */
 };
 
 struct dwarf {

@@ -64,15 +64,17 @@ signed() {
 }
 
 @test "a function's line is found from its offset alone, as decode_stacktrace.sh does it" {
+	need llvm-addr2line
 	module a.ko -g
 	kprof optimize a.ko --profile a.ko.fdata -o b.ko --split
 	for file in a.ko b.ko; do
 		for name in $MOVED; do
 			addr2line -e $file "$(address $file "$name")"
+			llvm-addr2line -e $file "$(address $file "$name")"
 		done >$file.lines
 	done
 	diff a.ko.lines b.ko.lines
-	same 7 "$(grep -c 'module.S:[1-9]' b.ko.lines)"
+	same 14 "$(grep -c 'module.S:[1-9]' b.ko.lines)"
 	"$BUILD/tests/tools/moved_instructions" a.ko b.ko >pairs
 	run -0 "$BUILD/tests/tools/compare_debug" a.ko b.ko <pairs
 	grep -q '^line [1-9]' <<<"$output"
