@@ -10,6 +10,10 @@
 #define STATIC_KEY_FIELD 8
 #define STATIC_KEY_FLAGS 3
 
+/* .call_sites lists every direct call. It is by far the largest table, and marks nothing of note.
+ */
+#define MARKED_TABLES (ALL_TABLES & ~TABLE_BIT(TABLE_CALL_SITES))
+
 struct disasm_line *disasm_line_at(const disasm *lines, uint64_t addr)
 {
 	struct disasm_line *line = vec_floor(lines, addr);
@@ -129,7 +133,7 @@ void disasm_blocks(const struct profile_view *view, const struct hist_entry *ent
 		return;
 	}
 	if (!object->tables.len && entry->dso->kind != DSO_USER)
-		object_load_sites(object, ALL_TABLES);
+		object_load_sites(object, MARKED_TABLES);
 	func_load(&func, object, entry->symbol);
 	disasm_from_func(&func, lines);
 	vec_for_range(site, &object->sites, func.addr, func.end)

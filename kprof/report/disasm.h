@@ -13,7 +13,7 @@ struct disasm_line {
 	struct insn insn;
 	uint64_t origin; /* its address before any rewrite; 0 for a jump that a rewrite added */
 	bool starts_block;
-	uint32_t sites;	     /* the TABLE_BIT() of each table that lists it */
+	uint32_t sites;	     /* the TABLE_BIT() of each table that marks it */
 	uint64_t key_target; /* for a static key's site: where it jumps when it does */
 	uint64_t key;	     /* the address of that key */
 	uint64_t count;	     /* of its block: how often that ran, or the sum of its samples */

@@ -51,11 +51,12 @@ const char *dso_kind_name(enum dso_kind kind)
 
 static enum symbol_role role_of(const struct dso *dso, const struct symbol *symbol)
 {
+	if (function_is_prefix(symbol))
+		return SYMBOL_PREFIX;
+
 	const char *name = symbol->name;
 	enum thunk_kind thunk = thunk_named(name);
 
-	if (function_is_prefix(symbol))
-		return SYMBOL_PREFIX;
 	if (thunk == THUNK_RETPOLINE)
 		return SYMBOL_RETPOLINE;
 	/* srso_return_thunk in arch/x86/lib/retpoline.S calls srso_safe_ret, which has the ret. */

@@ -200,6 +200,7 @@ void bolt_names_init(struct bolt_names *names, const struct symtab *symtab)
 	CLEANUP(strmap_deinit) struct strmap per_file = { 0 };
 
 	*names = (struct bolt_names){ .symtab = symtab };
+	strmap_reserve(&names->indexes, symtab->by_addr.len);
 	vec_for_each(ref, &symtab->by_addr) {
 		const struct symbol *symbol = ref->symbol;
 		const struct symbol *function = vec_find(&symtab->functions, ref->addr);
