@@ -179,8 +179,14 @@ static void check_unknown_sum(struct sum_search *search, const struct value_use 
 
 	if (is_rewritten(base))
 		refuse_computed(search, base->addr, use->instr);
-	else if (is_rewritten(taker) &&
-		 (use->kind == USE_JUMP || (use->kind == USE_CALL && is_biased)))
+	if (!taker || !is_branch(use))
+		return;
+	if (is_rewritten(taker) && (use->kind == USE_JUMP || is_biased))
+		refuse_computed(search, taker->addr, use->instr);
+	/* Code that moved whole must have taken the base along. */
+	if (taker->state == CHUNK_KEPT && is_biased &&
+	    search->base.new_addr - taker->new.addr !=
+		    search->base.addr - taker->addr &&chunk_moved(search->verifier, taker))
 		refuse_computed(search, taker->addr, use->instr);
 }
 

@@ -165,21 +165,6 @@ static bool points_into_rewritten(const struct verifier *verifier, const struct 
 	return rewritten_around(verifier, ref->target) && !is_jump(ref) && !is_this_ip(ref);
 }
 
-/* An address with a bias does not show which function it was taken from. */
-static bool is_lost_by_moves(const struct verifier *verifier, const struct reference *ref)
-{
-	const struct symbol *symbol =
-		ref->reloc ? &verifier->old.image->symbols.at[ref->reloc->symbol] : NULL;
-	const struct section *text = symbol ? version_text_of(&verifier->old, symbol) : NULL;
-
-	if (!text || symbol->type != STT_SECTION || ref->target - text->addr <= text->size)
-		return false;
-	vec_for_range(chunk, &verifier->chunks, text->addr, text->addr + text->size)
-		if (chunk_moved(verifier, chunk))
-			return true;
-	return false;
-}
-
 static void refuse_referenced(struct verifier *verifier, uint64_t target, uint64_t from)
 {
 	AUTO_FREE char *place = describe_old(verifier, from);
@@ -220,9 +205,6 @@ static void check_reference(struct verifier *verifier, struct reference *ref)
 	    (!target && !target_follows_symbol(verifier, ref->target, ref->reloc) &&
 	     !is_this_ip(ref) && counterpart(verifier, ref->target) == NOWHERE))
 		refuse_referenced(verifier, ref->target, ref->addr);
-	else if (is_lost_by_moves(verifier, ref))
-		refuse(verifier, "code.referenced", ref->addr,
-		       "this names code by an address outside its section, and that code may have moved");
 	else if (!names_counterpart(verifier, ref))
 		refuse_stale(verifier, ref, rewritten);
 }

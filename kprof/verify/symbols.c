@@ -74,7 +74,22 @@ static bool keeps_offset(const struct verifier *verifier, const struct symbol *o
 		(old->section == SHN_UNDEF && !version_is_linked(&verifier->old)));
 }
 
-/* A symbol in text goes with the byte that it names. A bound may stay behind instead. */
+/* Whether a bound is as far past the end of the code before it as it was. */
+static bool follows_code_before(const struct verifier *verifier, const struct symbol *old,
+				const struct symbol *new)
+{
+	const struct text_chunk *before = vec_floor(&verifier->chunks, old->addr - 1);
+
+	return before && before->end <= old->addr &&
+	       before->new_section == version_text_of(&verifier->new, new) &&
+	       new->addr - before->new.end ==
+		       old->addr - before->end &&chunk_moved(verifier, before);
+}
+
+/*
+ * A symbol in text goes with the byte that it names. A bound may instead stay, or go with the code
+ * that it ends. placement.c sees to it that the ranges keep their members.
+ */
 static bool names_counterpart(const struct verifier *verifier, const struct symbol *old,
 			      const struct symbol *new)
 {
@@ -89,7 +104,8 @@ static bool names_counterpart(const struct verifier *verifier, const struct symb
 		return true;
 	if (!section_holds(was, old->addr) || (chunk && chunk->state == CHUNK_FILLED))
 		return keeps_offset(verifier, old, new);
-	if (symbol_is_bound(old) && keeps_offset(verifier, old, new))
+	if (symbol_is_bound(old) &&
+	    (keeps_offset(verifier, old, new) || follows_code_before(verifier, old, new)))
 		return true;
 	return section_holds(is, new->addr) && new->addr == counterpart(verifier, old->addr);
 }

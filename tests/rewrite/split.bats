@@ -29,11 +29,6 @@ cold_parts() {
 	nm -n "$1" | awk '$3 ~ /\.cold\.[0-9]+$/ { print $3 }' | xargs
 }
 
-rejects() {
-	run -1 --separate-stderr kprof verify before after --json
-	finds "$1"
-}
-
 @test "functions that do not fit are split under their own names, and compute the same" {
 	same 'no_capacity.cold.0 key_into_cold.cold.0' "$(cold_parts after)"
 	same '2 4096' "$(jq -r '.split | "\(.functions) \(.reserved_bytes)"' summary.json)"
@@ -71,18 +66,18 @@ rejects() {
 @test "a place that the other part enters is guarded against optimised kprobes" {
 	guard=$(code after no_capacity | tail -n1 | cut -c1-16)
 	poke after no_capacity $((0x$guard - $(address after no_capacity))) '\xcc\xcc\xcc\xcc\xcc'
-	rejects code.probe
+	verify_refuses code.probe
 }
 
 @test "a cold part under another name, or one that nothing leads to, is caught" {
 	for file in before after; do
 		objcopy --redefine-sym no_capacity.cold.0=plain.cold.0 $file
 	done
-	rejects code.split
+	verify_refuses code.split
 	says 'bears its name'
 	cp before after
 	poke after plain.cold.0 0 '\xc3'
-	rejects code.split
+	verify_refuses code.split
 	says 'no function leads here'
 }
 
@@ -93,7 +88,16 @@ rejects() {
 	for file in before after; do
 		objcopy --redefine-sym jumps_in=klp_enable_patch $file
 	done
-	rejects code.split
+	verify_refuses code.split
+}
+
+@test "verify refuses to split what the blacklist or a range test needs whole" {
+	without_rule=$BUILD/tests/verify/without_rule
+	"$without_rule" cold-text first kernel.fdata cold.s --plan-split
+	fixture before -DSPLIT=4096 -DCOLD_PARTS="\"$PWD/cold.s\""
+	"$without_rule" cold-text before kernel.fdata after --split
+	verify_refuses code.split
+	same 'sleeps unprobed' "$(jq -r '[.findings[].symbol] | unique | join(" ")' <<<"$output")"
 }
 
 @test "without the reserved text or the second link, nothing is split" {

@@ -66,6 +66,15 @@ finds() {
 	}
 }
 
+# verify_refuses RULE...: verify finds each of them in ./after, as a rewrite of ./before.
+verify_refuses() {
+	local rule
+	run -1 --separate-stderr kprof verify before after --json
+	for rule; do
+		finds "$rule"
+	done
+}
+
 # outcome FUNCTION [SUMMARY]
 outcome() {
 	jq -r --arg name "$1" '.profile.functions[] | select(.name == $name).outcome' "${2:-summary.json}"

@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * mutate_verify BEFORE AFTER SEED COUNT: damages the optimised kernel AFTER in COUNT ways, one at a
- * time, and has verify judge each. The code map is hidden from verify, as if from another rewriter.
+ * mutate_verify BEFORE AFTER SEED COUNT [FOLDER]: damages the optimised kernel or module AFTER in
+ * COUNT ways, one at a time, and has verify judge each. The code map is hidden from verify, as if
+ * another tool had done the rewrite. The mutants that verify accepts are written to FOLDER.
  */
 #include "kprof/object/addr_map.h"
 #include "kprof/object/func.h"
 #include "kprof/object/kernel.h"
+#include "kprof/object/placement.h"
 #include "kprof/safety/flow.h"
 #include "kprof/verify/verify.h"
+#include "lib/base/output.h"
 #include "tests/tools/mutants.h"
 
 struct subject {
 	struct mutants mutants;
+	struct image stored;
 	struct addr_map map;
 	const struct moved_func *moved; /* the function chosen for this mutant */
 	struct func body;
@@ -35,13 +39,9 @@ static bool same_place(const struct func *body, uint64_t a, uint64_t b)
 static enum mutation code_byte(struct subject *subject)
 {
 	struct mutants *mutants = &subject->mutants;
-	const struct moved_func *moved = subject->moved;
-	uint64_t at = pick(mutants, range_size(moved->hot) + range_size(moved->cold));
-	uint64_t addr = moved->addr +
-			(at < range_size(moved->hot) ?
-				 at :
-				 at - range_size(moved->hot) + (moved->cold.addr - moved->addr));
-	const struct insn *insn = insn_covering(&subject->body.insns, addr);
+	const insn_vec *insns = &subject->body.insns;
+	const struct insn *insn = &insns->at[pick(mutants, insns->len)];
+	uint64_t addr = insn->addr + pick(mutants, insn->len);
 	struct insn now;
 
 	flip_byte(mutants, addr);
@@ -213,7 +213,7 @@ static enum mutation resized_symbol(struct subject *subject)
 {
 	struct mutants *mutants = &subject->mutants;
 	const struct symbol *function =
-		function_at(&mutants->original->symtab, subject->moved->addr);
+		function_at(&mutants->original->symtab, subject->moved->hot.addr);
 
 	add_to_u64(mutant_symbol(mutants, &mutants->original->image.symbols.at[function->index],
 				 offsetof(Elf64_Sym, st_size)),
@@ -254,23 +254,56 @@ static const struct {
 	{ "a byte of other code or data", other_byte },
 };
 
-static void start_without_map(struct mutants *mutants)
+/* Loading has relocated a module, so the copy is made from the file as it is stored. */
+static void start_without_map(struct subject *subject)
 {
+	struct mutants *mutants = &subject->mutants;
 	const struct section *map = image_section(&mutants->original->image, CODE_MAP_SECTION);
 
-	start_mutant(mutants);
+	free(mutants->bytes);
+	mutants->bytes = xmemdup(subject->stored.file.data, subject->stored.file.size);
 	memset(mutants->bytes + map->offset, 0, map->size);
 	store_u32(section_header(mutants, map) + offsetof(Elf64_Shdr, sh_type), SHT_NOBITS);
 }
 
-static bool is_rejected(struct mutants *mutants, const struct object *before)
+static bool is_refused(const struct subject *subject, const struct object *before)
 {
-	CLEANUP(object_close) struct object mutant;
+	CLEANUP(image_close) struct image mutant = { 0 };
 	CLEANUP(verification_deinit) struct verification result = { 0 };
+	size_t size = subject->stored.file.size;
 
-	open_mutant(mutants, &mutant);
-	must(verify_images(&result, &before->image, &mutant.image));
+	must(image_adopt(&mutant, "mutant", xmemdup(subject->mutants.bytes, size), size));
+	if (object_is_relocatable(before))
+		must(module_place(&mutant, PLACE_APART));
+	must(verify_images(&result, &before->image, &mutant));
 	return findings_count(&result.findings, SEVERITY_ERROR);
+}
+
+static enum mutation mutate(struct subject *subject, size_t kind)
+{
+	const struct object *after = subject->mutants.original;
+	const struct moved_func *moved =
+		&subject->map.funcs.at[pick(&subject->mutants, subject->map.funcs.len)];
+
+	if (moved->is_prefix)
+		return NOT_APPLICABLE;
+	subject->moved = moved;
+	func_load(&subject->body, after, function_at(&after->symtab, moved->hot.addr));
+	if (moved->cold.addr > moved->hot.addr)
+		func_add_range(&subject->body, moved->cold);
+	start_without_map(subject);
+
+	enum mutation mutation = kinds[kind].apply(subject);
+
+	func_deinit(&subject->body);
+	return mutation;
+}
+
+static void save(const struct subject *subject, const char *folder, size_t number)
+{
+	AUTO_FREE char *path = xasprintf("%s/%zu", folder, number);
+
+	must(file_write(path, 0666, subject->mutants.bytes, subject->stored.file.size));
 }
 
 int main(int argc, char **argv)
@@ -278,50 +311,36 @@ int main(int argc, char **argv)
 	CLEANUP(object_close) struct object before = { 0 };
 	CLEANUP(object_close) struct object after = { 0 };
 	struct subject subject = { .mutants.original = &after };
-	struct mutants *mutants = &subject.mutants;
 
-	if (argc != 5)
-		return 2;
+	if (argc != 5 && argc != 6)
+		must(error_failed("usage: mutate_verify BEFORE AFTER SEED COUNT [FOLDER]"));
 	must(kernel_open(&before, argv[1]));
 	must(kernel_open(&after, argv[2]));
-	mutants->random = strtoull(argv[3], NULL, 0);
-
-	const struct section *map = image_section(&after.image, CODE_MAP_SECTION);
-
-	must(map ? addr_map_decode(&subject.map, map->data, map->size) :
-		   error_failed("no code map"));
-	if (!subject.map.funcs.at)
-		return 2;
-	start_without_map(mutants);
-	must(is_rejected(mutants, &before) ? error_failed("the undamaged kernel is rejected") :
-					     NULL);
+	must(image_open(&subject.stored, argv[2]));
+	must(addr_map_read(&subject.map, &after.image));
+	if (!subject.map.funcs.len)
+		must(error_failed("%s: no function was rewritten", argv[2]));
+	subject.mutants.random = strtoull(argv[3], NULL, 0);
+	start_without_map(&subject);
+	if (is_refused(&subject, &before))
+		must(error_failed("%s: verify refuses it even without damage", argv[2]));
 	for (size_t made = 0, turn = 0, count = strtoull(argv[4], NULL, 0); made < count; turn++) {
 		size_t kind = turn % ARRAY_SIZE(kinds);
+		enum mutation mutation = mutate(&subject, kind);
 
-		subject.moved = &subject.map.funcs.at[pick(mutants, subject.map.funcs.len)];
-		func_load(&subject.body, &after, function_at(&after.symtab, subject.moved->addr));
-		if (range_size(subject.moved->cold)) {
-			uint64_t cold = subject.moved->cold.addr;
-
-			func_add_range(
-				&subject.body,
-				(struct range){ cold, cold + range_size(subject.moved->cold) });
-		}
-		start_without_map(mutants);
-
-		enum mutation mutation = kinds[kind].apply(&subject);
-
-		func_deinit(&subject.body);
 		if (mutation == NOT_APPLICABLE)
 			continue;
 		made++;
 
-		bool caught = is_rejected(mutants, &before);
+		bool caught = is_refused(&subject, &before);
 
-		score(mutants, kinds[kind].name, mutation, caught);
+		score(&subject.mutants, kinds[kind].name, mutation, caught);
 		if (!caught && mutation == DAMAGED)
 			printf("missed mutant %zu: %s\n", made, kinds[kind].name);
+		if (!caught && argc == 6)
+			save(&subject, argv[5], made);
 	}
 	addr_map_deinit(&subject.map);
-	return finish_mutants(mutants);
+	image_close(&subject.stored);
+	return finish_mutants(&subject.mutants);
 }
