@@ -31,6 +31,15 @@ spoil() {
 	echo "# $output" >&3
 }
 
+@test "generated modules compute the same after optimize, whole and split" {
+	need gcc clang ld.lld llvm-bolt-22
+	export FORM=module COMPILERS='gcc clang' PER_IMAGE=80
+	run -0 "$DIFFERENTIAL/run" "$BUILD" . 2045 160
+	says '2 images, 0 failed'
+	run -0 "$DIFFERENTIAL/run" "$BUILD" . 2047 320 --split
+	says '4 images, 0 failed'
+}
+
 @test "a wrong result fails the run, which names the seed and the function and keeps the files" {
 	spoil f9_plain 9 '\x31\xc0\xc3'
 	says 'seed 6: differs: f9_plain gives 0/0 for'
@@ -61,6 +70,11 @@ spoil() {
 	judge 'cp "$2" "$6"'
 	says '0 failed; 10 functions generated, 0 rewritten'
 	says 'too few functions'
+}
+
+@test "a module whose functions only shift counts as not rewritten" {
+	FORM=module judge 'echo ".fill 4096" | as -o pad.o && ld -r -z noexecstack pad.o "$2" -o "$6"'
+	says '0 failed; 10 functions generated, 0 rewritten'
 }
 
 @test "a seed gives the same image in any folder" {
