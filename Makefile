@@ -88,7 +88,7 @@ help:
 	@echo 'make fuzz             run fuzz-differential, then libFuzzer on each parser for ten minutes'
 	@echo 'make fuzz-differential'
 	@echo '                      run 100,000 generated functions before and after optimising them'
-	@echo 'make fuzz-verify      have verify judge mutants, and an optimiser that lacks a safety rule'
+	@echo 'make fuzz-verify      run verify on mutants, and on an optimiser that lacks a safety rule'
 	@echo 'make lint             clang-format, clang-tidy and shellcheck'
 	@echo 'make format           reformat the C sources'
 

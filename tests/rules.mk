@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # The test and lint targets.
 
-# tests/FOLDER/NAME_test.c is a cmocka program; tests/tools/NAME.c is a program that the tests run.
+# tests/DIR/NAME_test.c is a cmocka program; tests/tools/NAME.c is a program that the tests run.
 UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/*/*_test.c))
 TEST_TOOLS := $(patsubst %.c,$(O)/%,$(wildcard tests/tools/*.c))
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -75,16 +75,16 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-struct request {
+struct convert_args {
 	struct convert_options convert;
 	const char *output;
 	bool json;
 };
 
-static void request_deinit(struct request *request)
+static void convert_args_deinit(struct convert_args *args)
 {
-	vec_free(&request->convert.inputs);
-	vec_free(&request->convert.modules);
+	vec_free(&args->convert.inputs);
+	vec_free(&args->convert.modules);
 }
 
 static struct error *refuse_yaml(const char *option)
@@ -94,9 +94,9 @@ static struct error *refuse_yaml(const char *option)
 		"for YAML, convert and then run `llvm-bolt BINARY -data PROFILE -w YAML -o /dev/null`");
 }
 
-static struct error *take_option(struct request *request, int option, char **argv)
+static struct error *take_option(struct convert_args *args, int option, char **argv)
 {
-	struct convert_options *convert = &request->convert;
+	struct convert_options *convert = &args->convert;
 	uint64_t pid;
 
 	switch (option) {
@@ -104,7 +104,7 @@ static struct error *take_option(struct request *request, int option, char **arg
 		vec_push(&convert->inputs, optarg);
 		return NULL;
 	case 'o':
-		request->output = optarg;
+		args->output = optarg;
 		return NULL;
 	case 'j':
 		return cli_jobs(optarg, &convert->jobs);
@@ -137,7 +137,7 @@ static struct error *take_option(struct request *request, int option, char **arg
 		vec_push(&convert->modules, optarg);
 		return NULL;
 	case OPTION_JSON:
-		request->json = true;
+		args->json = true;
 		return NULL;
 	case 'w':
 		return refuse_yaml("-w");
@@ -156,9 +156,9 @@ static struct error *take_option(struct request *request, int option, char **arg
 	}
 }
 
-static struct error *parse(struct request *request, int argc, char **argv)
+static struct error *parse(struct convert_args *args, int argc, char **argv)
 {
-	struct convert_options *convert = &request->convert;
+	struct convert_options *convert = &args->convert;
 
 	/* The leading '-' keeps the order, so that the words after -p can all be recordings. */
 	for (int option, previous = 0;
@@ -171,14 +171,14 @@ static struct error *parse(struct request *request, int argc, char **argv)
 		if (option == 1 && previous != 'p')
 			return cli_usage_error(argv, "unexpected argument '%s'", optarg);
 		option = option == 1 ? 'p' : option;
-		TRY(take_option(request, option, argv));
+		TRY(take_option(args, option, argv));
 	}
 	TRY(cli_operands(argc, argv, !convert->binary, !convert->binary, "BINARY"));
 	if (!convert->binary)
 		convert->binary = argv[optind];
-	if (!convert->inputs.len || !request->output)
+	if (!convert->inputs.len || !args->output)
 		return cli_usage_error(argv, "missing %s",
-				       request->output ? "-p RECORDING" : "-o PROFILE");
+				       args->output ? "-p RECORDING" : "-o PROFILE");
 	if (convert->has_slide && convert->kallsyms)
 		return cli_usage_error(argv, "give either --slide or --kallsyms");
 	if (convert->preaggregated && (convert->has_pid || convert->max_samples != UINT64_MAX))
@@ -188,16 +188,16 @@ static struct error *parse(struct request *request, int argc, char **argv)
 	return NULL;
 }
 
-static struct error *check_outputs(const struct request *request, char **argv)
+static struct error *check_outputs(const struct convert_args *args, char **argv)
 {
 	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
-	vec_for_each(input, &request->convert.inputs)
+	vec_for_each(input, &args->convert.inputs)
 		files_read_recording(&files, *input);
-	file_set_input(&files, request->convert.kallsyms);
-	file_set_input(&files, request->convert.binary);
-	files_write_profile(&files, request->output);
-	return cli_check_outputs(argv, &files, request->json);
+	file_set_input(&files, args->convert.kallsyms);
+	file_set_input(&files, args->convert.binary);
+	files_write_profile(&files, args->output);
+	return cli_check_outputs(argv, &files, args->json);
 }
 
 static void print_modules(const struct conversion *conversion, uint64_t total)
@@ -300,8 +300,8 @@ json_t *conversion_json(const struct conversion *conversion, const char *output)
 
 static struct error *run(int argc, char **argv)
 {
-	CLEANUP(request_deinit)
-	struct request request = {
+	CLEANUP(convert_args_deinit)
+	struct convert_args args = {
 		.convert = { .jobs = cli_default_jobs(),
 			     .max_samples = UINT64_MAX,
 			     .root = "",
@@ -309,18 +309,18 @@ static struct error *run(int argc, char **argv)
 	};
 	CLEANUP(conversion_deinit) struct conversion conversion = { 0 };
 
-	TRY(parse(&request, argc, argv));
-	TRY(check_outputs(&request, argv));
+	TRY(parse(&args, argc, argv));
+	TRY(check_outputs(&args, argv));
 
-	struct error *error = convert(&conversion, &request.convert);
+	struct error *error = convert(&conversion, &args.convert);
 
 	cli_warnings(&conversion.warnings);
 	TRY(error);
-	TRY(cli_write_profile(&conversion.profile, request.output));
-	if (request.json)
-		cli_print_json(conversion_json(&conversion, request.output));
+	TRY(cli_write_profile(&conversion.profile, args.output));
+	if (args.json)
+		cli_print_json(conversion_json(&conversion, args.output));
 	else
-		conversion_print(&conversion, request.output);
+		conversion_print(&conversion, args.output);
 	return NULL;
 }
 

@@ -171,7 +171,7 @@ static void print_translation(const struct translation *translation)
 	print_change("pages for 99%", before->p99[GRANULARITY_PAGE], after->p99[GRANULARITY_PAGE]);
 }
 
-static void print_outcomes(const struct status_table *statuses)
+static void print_statuses(const struct status_table *statuses)
 {
 	heading("Outcomes");
 	cli_print("%8s %10s  %s", "share", "functions", "outcome");
@@ -221,7 +221,7 @@ void report_print(const struct report *report, size_t top)
 		print_density(report);
 	}
 	if (report->statuses.rows.len)
-		print_outcomes(&report->statuses);
+		print_statuses(&report->statuses);
 	if (report->translated)
 		print_translation(&report->translation);
 }

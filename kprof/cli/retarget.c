@@ -17,7 +17,7 @@ static const char help[] =
 	"  --min-fit PERCENT     refuse to write a profile that keeps less of the weight (default: 0)\n"
 	"  --json                print the summary as JSON, with every function's outcome\n";
 
-struct request {
+struct retarget_args {
 	const char *binary, *profile, *output, *modules;
 	uint64_t min_match_rate;
 	bool json;
@@ -28,7 +28,7 @@ struct total {
 	uint64_t weight, kept;
 };
 
-static struct error *parse(struct request *request, int argc, char **argv)
+static struct error *parse(struct retarget_args *args, int argc, char **argv)
 {
 	static const struct option known[] = {
 		{ "profile", required_argument, NULL, 'P' },
@@ -41,30 +41,30 @@ static struct error *parse(struct request *request, int argc, char **argv)
 
 	for (int option; (option = getopt_long(argc, argv, ":o:", known, NULL)) != -1;) {
 		if (option == 'P')
-			request->profile = optarg;
+			args->profile = optarg;
 		else if (option == 'o')
-			request->output = optarg;
+			args->output = optarg;
 		else if (option == 'm')
-			request->modules = optarg;
+			args->modules = optarg;
 		else if (option == 'M')
-			TRY(cli_number("--min-fit", optarg, 0, 100, &request->min_match_rate));
+			TRY(cli_number("--min-fit", optarg, 0, 100, &args->min_match_rate));
 		else if (option == 'J')
-			request->json = true;
+			args->json = true;
 		else
 			return cli_option_error(argv, option);
 	}
 	TRY(cli_operands(argc, argv, 1, 1, "BINARY"));
-	request->binary = argv[optind];
-	if (!request->profile || !request->output)
+	args->binary = argv[optind];
+	if (!args->profile || !args->output)
 		return cli_usage_error(argv, "missing %s",
-				       request->profile ? "-o PROFILE" : "--profile FILE");
+				       args->profile ? "-o PROFILE" : "--profile FILE");
 
 	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
-	files_read_profile(&files, request->profile);
-	file_set_input(&files, request->binary);
-	files_write_profile(&files, request->output);
-	return cli_check_outputs(argv, &files, request->json);
+	files_read_profile(&files, args->profile);
+	file_set_input(&files, args->binary);
+	files_write_profile(&files, args->output);
+	return cli_check_outputs(argv, &files, args->json);
 }
 
 static void warn_about_input(const struct profile *old, const char *path)
@@ -176,19 +176,19 @@ static struct error *run(int argc, char **argv)
 {
 	CLEANUP(profile_deinit) struct profile old = { 0 };
 	CLEANUP(retargeting_deinit) struct retargeting result = { 0 };
-	struct request request = { 0 };
+	struct retarget_args args = { 0 };
 
-	TRY(parse(&request, argc, argv));
-	TRY(profile_read(&old, request.profile));
+	TRY(parse(&args, argc, argv));
+	TRY(profile_read(&old, args.profile));
 	fdata_drop_kernel_addresses(&old.fdata);
-	warn_about_input(&old, request.profile);
-	TRY(retarget_to_file(&result, &old, request.profile, request.binary, request.modules,
-			     request.min_match_rate));
-	TRY(cli_write_profile(&result.profile, request.output));
-	if (request.json)
-		print_json(&result, request.output);
+	warn_about_input(&old, args.profile);
+	TRY(retarget_to_file(&result, &old, args.profile, args.binary, args.modules,
+			     args.min_match_rate));
+	TRY(cli_write_profile(&result.profile, args.output));
+	if (args.json)
+		print_json(&result, args.output);
 	else
-		print_summary(&result, request.output);
+		print_summary(&result, args.output);
 	return NULL;
 }
 

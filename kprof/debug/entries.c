@@ -18,8 +18,8 @@ struct die_walk {
 	VEC(struct indexed_point) points;
 	/*
 	 * An address that lists may use as their base is changing, so all lists are written anew.
-	 * It is either the root's DW_AT_low_pc, for which no room may be left, or a function's slot
-	 * in .debug_addr.
+	 * It is either the root's DW_AT_low_pc, for which no space may be left, or a function's
+	 * slot in .debug_addr.
 	 */
 	bool base_changes;
 };
@@ -201,12 +201,12 @@ static struct error *scatter(struct die_walk *walk, const struct scattered_scope
 									    walk->old.at->begin) };
 	if (die_reshape(unit, die, &better) || die_reshape(unit, die, &plain))
 		return NULL;
-	return entry_error(walk, "no room for a range list");
+	return entry_error(walk, "no space for a range list");
 }
 
 /*
  * Clang gives one slot to a call's return address and to a label after that call. If the two have
- * parted, there is no room for another index, and the label loses its address.
+ * parted, there is no space for another index, and the label loses its address.
  */
 static struct error *finalize_points(struct die_walk *walk)
 {
@@ -225,7 +225,7 @@ static struct error *finalize_points(struct die_walk *walk)
 		TRY(die_read(&walk->die, walk->unit, point->die));
 		if (!die_reshape(walk->unit, &walk->die,
 				 &(struct reshape){ .drop = { point->name } }))
-			return entry_error(walk, "no room to drop an address");
+			return entry_error(walk, "no space to drop an address");
 	}
 	return NULL;
 }

@@ -8,8 +8,8 @@
 #define MODULE_MAX_BYTES ((uint64_t)768 << 20)
 #define IMPORT_SIZE 16
 #define SECTION_GAP 64
-/* The room after .text is this many times the size of all the code. */
-#define TEXT_ROOM_FACTOR 4
+/* The free space after .text is this many times the size of all the code. */
+#define TEXT_CAPACITY_FACTOR 4
 
 /* layout_sections() in kernel/module/main.c puts these first, in the file's order. */
 bool module_section_is_core_text(const struct section *section)
@@ -37,13 +37,13 @@ uint64_t module_text_end(const struct image *image)
 	return end;
 }
 
-uint64_t module_text_room(const struct image *image)
+uint64_t module_text_capacity(const struct image *image)
 {
 	uint64_t code = 0;
 
 	vec_for_each(section, &image->sections)
 		code += section_is_code(section) ? section->size + SECTION_GAP : 0;
-	return MIN(TEXT_ROOM_FACTOR * code, MODULE_MAX_BYTES / TEXT_ROOM_FACTOR);
+	return MIN(TEXT_CAPACITY_FACTOR * code, MODULE_MAX_BYTES / TEXT_CAPACITY_FACTOR);
 }
 
 static bool place_sections(struct image *image, bool text, uint64_t gap, uint64_t *size)
@@ -63,7 +63,8 @@ static bool place_sections(struct image *image, bool text, uint64_t gap, uint64_
 		if (!range_fits(*size, section->size, MODULE_MAX_BYTES))
 			return false;
 		section->addr = MODULE_BASE + *size;
-		*size += section->size + gap + (section == growing ? module_text_room(image) : 0);
+		*size += section->size + gap +
+			 (section == growing ? module_text_capacity(image) : 0);
 	}
 	return true;
 }

@@ -23,4 +23,4 @@ MUST_CHECK struct error *module_place(struct image *image, enum placement placem
 /* After PLACE_AS_LOADED: the end of the text that starts at MODULE_BASE. */
 uint64_t module_text_end(const struct image *image);
 /* With PLACE_APART, the section .text can grow by this many bytes and still be apart. */
-uint64_t module_text_room(const struct image *image);
+uint64_t module_text_capacity(const struct image *image);

@@ -23,7 +23,7 @@ struct merge_thread {
 };
 
 /* What is kept of an input whose records have been added, until its turn to be checked. */
-struct input_summary {
+struct merge_summary {
 	bool ready, has_records;
 	struct error *error;
 	struct profile profile; /* without names or records, but with its modules */
@@ -43,7 +43,7 @@ struct merger {
 	struct merge_thread *threads;
 	atomic_size_t next_to_read;
 	pthread_mutex_t lock; /* for all that follows, and for @merge */
-	struct input_summary *summaries;
+	struct merge_summary *summaries;
 	size_t next_to_check;
 	/* Paths for messages. Inputs with no records do not count. */
 	const char *first, *first_with_meta, *first_without_meta;
@@ -234,7 +234,7 @@ static struct error *join_module(struct merger *merger, struct profile *part, lo
 									  count_too_large(path);
 }
 
-static struct error *join_input(struct merger *merger, const struct input_summary *summary,
+static struct error *join_input(struct merger *merger, const struct merge_summary *summary,
 				const char *path)
 {
 	const struct meta *meta = &summary->profile.meta;
@@ -261,7 +261,7 @@ static void join_ready_inputs(struct merger *merger)
 	const struct merge *merge = merger->merge;
 
 	for (; merger->next_to_check < merge->inputs.len; merger->next_to_check++) {
-		struct input_summary *summary = &merger->summaries[merger->next_to_check];
+		struct merge_summary *summary = &merger->summaries[merger->next_to_check];
 		const char *path = merge->inputs.at[merger->next_to_check].path;
 
 		if (!summary->ready)
@@ -292,7 +292,7 @@ static struct error *wrap_module(struct profile *profile, struct fdata *input, c
 
 /* Leaves the records in @thread->input, and the rest in @summary. */
 static struct error *read_input(struct merge_thread *thread, const char *path,
-				struct input_summary *summary)
+				struct merge_summary *summary)
 {
 	struct profile *profile = &summary->profile;
 	const struct fdata *fdata = &thread->input;
@@ -315,7 +315,7 @@ static struct error *read_input(struct merge_thread *thread, const char *path,
 }
 
 static struct error *add_input(struct merge_thread *thread, struct merge_input *input,
-			       uint64_t normal_total, struct input_summary *summary)
+			       uint64_t normal_total, struct merge_summary *summary)
 {
 	struct fdata *fdata = &thread->input;
 	const struct meta *meta = &summary->profile.meta;
@@ -349,7 +349,7 @@ static void add_inputs(void *context, unsigned int worker)
 		if (i >= merge->inputs.len)
 			return;
 
-		struct input_summary *summary = &merger->summaries[i];
+		struct merge_summary *summary = &merger->summaries[i];
 
 		summary->error = add_input(&merger->threads[worker], &merge->inputs.at[i],
 					   merge->normal_total, summary);
@@ -449,7 +449,7 @@ static void unwrap_module(struct profile *profile)
 struct error *merge_profiles(struct merge *merge, unsigned int jobs)
 {
 	AUTO_FREE struct merge_thread *threads = xcalloc(jobs, sizeof(*threads));
-	AUTO_FREE struct input_summary *summaries = xcalloc(merge->inputs.len, sizeof(*summaries));
+	AUTO_FREE struct merge_summary *summaries = xcalloc(merge->inputs.len, sizeof(*summaries));
 	CLEANUP(weights_deinit) struct weights recorded = { 0 };
 	struct merger merger = { .merge = merge,
 				 .threads = threads,

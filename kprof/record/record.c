@@ -36,7 +36,7 @@ static struct error *require_running(const struct host *host, const char *vmlinu
 		return error_remedy(
 			error_refused("%s: is not the running kernel: its build-id is %s, not %s",
 				      vmlinux, given, running),
-			"give the running kernel's vmlinux, from its build folder or debug package");
+			"give the running kernel's vmlinux, from its build directory or debug package");
 	return slide_from_kallsyms(&kernel.image, kallsyms, &slide);
 }
 

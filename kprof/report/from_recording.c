@@ -23,7 +23,7 @@ enum pair_kind {
 };
 
 /*
- * A histogram's key has room for the low 48 bits of each address, which is enough for 65,536 dsos.
+ * A histogram's key has space for the low 48 bits of each address, which is enough for 65,536 dsos.
  * Beyond that, each combination of high bits gets a histogram of its own.
  */
 struct overflow_histogram {

@@ -163,7 +163,7 @@ static json_t *comparison_json(const struct report *report, size_t top)
 			 "shifts", deltas);
 }
 
-static json_t *outcomes_json(const struct status_table *statuses)
+static json_t *statuses_json(const struct status_table *statuses)
 {
 	json_t *rows = json_array();
 
@@ -203,7 +203,7 @@ json_t *report_json(const struct report *report, size_t top)
 			 unresolved_json(report), "footprint", footprint_json(&report->footprint),
 			 "sufficiency", density_json(&summary->density), "comparison",
 			 report->compared ? comparison_json(report, top) : json_null(), "outcomes",
-			 report->statuses.rows.len ? outcomes_json(&report->statuses) : json_null(),
+			 report->statuses.rows.len ? statuses_json(&report->statuses) : json_null(),
 			 "optimized",
 			 report->translated ? translation_json(&report->translation) : json_null());
 }

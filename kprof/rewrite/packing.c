@@ -77,7 +77,7 @@ struct hot_text hot_text_pack(rewrite_vec *rewrites, const struct image *image)
 	if (host && section_is_code(host)) {
 		struct hot_text text = pack(rewrites, host, host->addr + host->size);
 
-		if (range_size(text.range) <= module_text_room(image))
+		if (range_size(text.range) <= module_text_capacity(image))
 			return text;
 	}
 	return pack(rewrites, NULL, image_free_address(image));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Makes the ORC table of a relocatable file anew. Its size is free, so the entries of code that
- * stayed are kept exactly, and each piece of new code gets its own entries and a terminator.
+ * stayed are kept exactly, and each range of new code gets its own entries and a terminator.
  */
 #include "kprof/rewrite/rewrite.h"
 

@@ -135,10 +135,11 @@ static struct range cut_unnamed(struct chunker *chunker, struct range range)
 	struct range code = { range.addr, range.addr };
 
 	for (uint64_t addr = range.addr; addr < range.end;) {
-		struct range piece = { addr, next_label(chunker, addr, range.end) };
+		struct range labelled = { addr, next_label(chunker, addr, range.end) };
 
-		decode(chunker, (struct range){ addr, before_int3_fill(chunker->section, piece) });
-		addr = piece.end;
+		decode(chunker,
+		       (struct range){ addr, before_int3_fill(chunker->section, labelled) });
+		addr = labelled.end;
 	}
 	vec_for_range(instr, &chunker->verifier->old.code, range.addr, range.end) {
 		if (instr_is_padding(instr))

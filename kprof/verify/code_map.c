@@ -57,13 +57,13 @@ static bool same_range(struct range a, struct range b)
 }
 
 static bool function_agrees(const struct verifier *verifier, const struct addr_map *map,
-			    const struct moved_func *claim, const struct text_chunk *function)
+			    const struct moved_func *entry, const struct text_chunk *function)
 {
 	struct range cold = function->parts.len > 1 ? function->parts.at[1] : (struct range){ 0 };
 
-	if (claim->old_size != function->end - function->addr ||
-	    !same_range(claim->hot, function->new) || !same_range(claim->cold, cold) ||
-	    claim->old_hash != hash_old_code(verifier, function))
+	if (entry->old_size != function->end - function->addr ||
+	    !same_range(entry->hot, function->new) || !same_range(entry->cold, cold) ||
+	    entry->old_hash != hash_old_code(verifier, function))
 		return false;
 	if (function->state == CHUNK_KEPT)
 		return true;
@@ -76,33 +76,33 @@ static bool function_agrees(const struct verifier *verifier, const struct addr_m
 /* Returns the number of the map's functions that changed. */
 static size_t check_functions(struct verifier *verifier, const struct addr_map *map)
 {
-	size_t claimed = 0;
+	size_t listed = 0;
 
 	vec_for_each(chunk, &verifier->chunks) {
 		if (chunk->kind != CHUNK_FUNCTION || chunk->state == CHUNK_FILLED ||
 		    (chunk->state == CHUNK_KEPT && !chunk_moved(verifier, chunk)))
 			continue;
 
-		const struct moved_func *claim =
+		const struct moved_func *entry =
 			vec_find(&map->funcs, stored_address(verifier, chunk, chunk->addr));
 
-		claimed += claim && !claim->is_prefix;
+		listed += entry && !entry->is_prefix;
 		if (chunk->state != CHUNK_FAILED &&
-		    !(claim && function_agrees(verifier, map, claim, chunk)))
+		    !(entry && function_agrees(verifier, map, entry, chunk)))
 			refuse(verifier, "file.code-map", chunk->addr,
 			       "the stored code map does not say how this function changed");
 	}
-	return claimed;
+	return listed;
 }
 
 /* A prefix that moved has an entry of its own, which must end where its function starts. */
 static bool prefixes_agree(const struct addr_map *map)
 {
-	vec_for_each(claim, &map->funcs)
-		if (claim->is_prefix &&
-		    (claim == vec_last(&map->funcs) || range_size(claim->hot) != claim->old_size ||
-		     claim->addr + claim->old_size != claim[1].addr ||
-		     claim->hot.end != claim[1].hot.addr))
+	vec_for_each(entry, &map->funcs)
+		if (entry->is_prefix &&
+		    (entry == vec_last(&map->funcs) || range_size(entry->hot) != entry->old_size ||
+		     entry->addr + entry->old_size != entry[1].addr ||
+		     entry->hot.end != entry[1].hot.addr))
 			return false;
 	return true;
 }

@@ -44,7 +44,7 @@ static struct error *pair(struct verifier *verifier)
 	return NULL;
 }
 
-static void judge_pairs(struct verifier *verifier)
+static void compare_pairs(struct verifier *verifier)
 {
 	/* Every byte is explained, and whatever named an instruction names its counterpart. */
 	verify_headers(verifier);
@@ -80,7 +80,7 @@ struct error *verify_images(struct verification *result, const struct image *bef
 		return NULL;
 	}
 	TRY(pair(&verifier));
-	judge_pairs(&verifier);
+	compare_pairs(&verifier);
 	return NULL;
 }
 

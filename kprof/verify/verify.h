@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Proves from two files alone that the second is the same program as the first. The verifier
- * shares file readers with the optimiser and none of its judgement. See docs/verify.md.
+ * shares file readers with the optimiser and none of its decisions. See docs/verify.md.
  */
 #pragma once
 
@@ -17,8 +17,8 @@ struct verification {
 
 /*
  * Takes two linked files, or two relocatable ones that module_place() has laid out with
- * PLACE_APART. Everything in those has an address too, so both kinds are judged by the same rules.
- * It fails only if a file is too damaged to judge by.
+ * PLACE_APART. Everything in those has an address too, so both kinds are checked by the same rules.
+ * It fails only if a file is too damaged to compare.
  */
 MUST_CHECK struct error *verify_images(struct verification *result, const struct image *before,
 				       const struct image *after);

@@ -35,7 +35,7 @@ static bool parse_object(struct line_reader *lines, struct mapped_code *object)
 
 	AUTO_FREE char *build_id = take_word(lines);
 
-	/* perf.data has no room for more, and perf too keeps the start of a longer one. */
+	/* perf.data has no space for more, and perf too keeps the start of a longer one. */
 	object->id.size = MIN(strlen(build_id) / 2, sizeof(object->id.bytes));
 	for (size_t i = 0; i < object->id.size; i++) {
 		const char digits[] = { build_id[2 * i], build_id[2 * i + 1], '\0' };

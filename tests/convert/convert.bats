@@ -244,7 +244,7 @@ convert() {
 	says 'only one of them has branch stacks'
 }
 
-@test "perf2bolt's spellings work, and what is missing is refused by name" {
+@test "perf2bolt's option names work, and what is missing is refused by name" {
 	record perf.data '' 'pid 5' "$LOOP" 'pid 6' 'times 2 sample @head @pointer/@keyed'
 	kprof convert -p perf.data -o out "$VMLINUX" --pid 5
 	profile_is out "${LOOP_LINES[@]}"

@@ -4,7 +4,7 @@
 
 load ../support/common
 load ../support/kernel
-load judges
+load readers
 
 # program COMPILER [FLAG...]: builds `before`.
 program() {
@@ -74,7 +74,7 @@ section_size() {
 	done
 }
 
-@test "the judges notice DWARF that is stale" {
+@test "the readers notice DWARF that is stale" {
 	program gcc -g
 	shuffle 1 stale
 	run -1 ask_libdw

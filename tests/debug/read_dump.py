@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""read_dump.py FOLDER BUILD_ID: unwind-dump's second half, which judges the dump with drgn."""
+"""read_dump.py DIR BUILD_ID: unwind-dump's second half, which reads the dump with drgn."""
 import os
 import re
 import struct
@@ -82,24 +82,24 @@ def read_size(frame):
     return None if count is None or count.absent_ else count.value_()
 
 
-def main(folder, build_id):
-    with open(f"{folder}/console", errors="replace") as console:
+def main(directory, build_id):
+    with open(f"{directory}/console", errors="replace") as console:
         lines = re.findall(r"^(notes|vmcoreinfo|stack:\d+) ([0-9a-f]*)\s*$", console.read(), re.M)
     facts = {key: bytes.fromhex(value) for key, value in lines}
-    with open(f"{folder}/pairs") as pairs:
+    with open(f"{directory}/pairs") as pairs:
         rows = [[int(field, 0) for field in line.split()] for line in pairs]
     moved_ends = {new + size for old, new, _, size in rows if old != new}
 
     note = struct.pack("<III4s", 4, 20, 3, b"GNU") + bytes.fromhex(build_id)
     require(note in facts["notes"], "the running kernel has another build-id")
-    info = add_vmcoreinfo(f"{folder}/dump", int(facts["vmcoreinfo"].split()[0], 16))
+    info = add_vmcoreinfo(f"{directory}/dump", int(facts["vmcoreinfo"].split()[0], 16))
     require(f"BUILD-ID={build_id}\n" in info, "the dump has another build-id")
     slide = int(re.search(r"KERNELOFFSET=(\w+)", info)[1], 16)
 
     program = drgn.Program()
-    program.set_core_dump(f"{folder}/dump")
+    program.set_core_dump(f"{directory}/dump")
     map_page_table(program, info)
-    program.load_debug_info([f"{folder}/vmlinux.debug"])
+    program.load_debug_info([f"{directory}/vmlinux.debug"])
     tasks = frames = moved = variables = 0
     for key, reported in facts.items():
         if not key.startswith("stack:"):

@@ -4,7 +4,7 @@
 # a further link.
 
 load ../support/common
-load judges
+load readers
 
 # object COMPILER [FLAG...]: builds `before`.
 object() {
@@ -12,7 +12,7 @@ object() {
 	"$ROOT/tests/fixtures/debug/build-object" before "$@"
 }
 
-# link LINKER: links `before` and `after` into files of those names in the folder LINKER. Another
+# link LINKER: links `before` and `after` into files of those names in the directory LINKER. Another
 # object with DWARF comes first, so that every section offset changes. The new section is put where
 # it shifts no other, since the code map must be right for both files.
 link() {
@@ -83,7 +83,7 @@ follows() {
 	follows clang -gdwarf-5 -ffunction-sections -fuse-ld=lld
 }
 
-@test "the judges notice stale DWARF in a relocatable file" {
+@test "the readers notice stale DWARF in a relocatable file" {
 	object gcc -g
 	shuffle 1 stale
 	run -1 ask_libdw

@@ -8,19 +8,19 @@ load ../support/kernel
 
 DIFFERENTIAL=$ROOT/tests/differential
 
-# judge SCRIPT: runs a small image past an optimiser that is SCRIPT. $2 is its input, $6 its output.
+# try_optimiser SCRIPT: runs a small image past an optimiser that is SCRIPT. $2 is its input, $6 its output.
 # With seed 6, functions have prefix padding, and nine bytes of endbr64 and ftrace site.
-judge() {
+try_optimiser() {
 	need gcc ld.lld
 	printf '#!/bin/bash\n%s\n' "$1" >optimizer
 	chmod +x optimizer
 	COMPILERS=gcc KINDS=plain PER_IMAGE=10 KPROF=./optimizer run -1 "$DIFFERENTIAL/run" "$BUILD" . 6 10
 }
 
-# spoil FUNCTION OFFSET BYTES: judges an optimiser that writes those bytes.
+# spoil FUNCTION OFFSET BYTES: tries an optimiser that writes those bytes.
 spoil() {
 	export -f poke file_offset address
-	judge "cp \$2 \$6 && poke \$6 $1 $2 '$3'"
+	try_optimiser "cp \$2 \$6 && poke \$6 $1 $2 '$3'"
 }
 
 # Between them, these ten seeds make each of make-image's choices.
@@ -61,23 +61,23 @@ spoil() {
 }
 
 @test "a refusal fails the run" {
-	judge 'echo no reason >&2; exit 1'
+	try_optimiser 'echo no reason >&2; exit 1'
 	says 'seed 6: optimize refuses a sound image'
 	says 'seed 6: no reason'
 }
 
 @test "an optimiser that rewrites nothing fails the run" {
-	judge 'cp "$2" "$6"'
+	try_optimiser 'cp "$2" "$6"'
 	says '0 failed; 10 functions generated, 0 rewritten'
 	says 'too few functions'
 }
 
 @test "a module whose functions only shift counts as not rewritten" {
-	FORM=module judge 'echo ".fill 4096" | as -o pad.o && ld -r -z noexecstack pad.o "$2" -o "$6"'
+	FORM=module try_optimiser 'echo ".fill 4096" | as -o pad.o && ld -r -z noexecstack pad.o "$2" -o "$6"'
 	says '0 failed; 10 functions generated, 0 rewritten'
 }
 
-@test "a seed gives the same image in any folder" {
+@test "a seed gives the same image in any directory" {
 	need gcc clang ld.lld
 	for seed in 3 4; do
 		PER_IMAGE=10 "$DIFFERENTIAL/make-image" "$BUILD" $seed one

@@ -222,7 +222,7 @@ note() {
 	same 4 "$(sort -u digests | wc -l)"
 }
 
-@test "the reserve has its size, and an ORC entry for every 32 bytes or at least 8192" {
+@test "the cold text has its size, and an ORC entry for every 32 bytes or at least 8192" {
 	mkdir .tmp_kprof
 	printf '.org __bolt_reserved_start + 64, 0xcc\nf.cold:\n' >.tmp_kprof/cold-parts.inc
 	for sizes in '4 8192' '512 16384'; do

@@ -41,13 +41,13 @@ completions() {
 	same '' "$(find . -type f)"
 }
 
-@test "make clean removes only what the build makes, and nothing from a kernel's folder" {
+@test "make clean removes only what the build makes, and nothing from a kernel's directory" {
 	mkdir -p out/obj kernel/vm
 	touch out/{kprof,notes} kernel/Makefile
 	top_make clean O="$PWD/out"
 	same out/notes "$(echo out/*)"
 	run -2 top_make clean O="$PWD/kernel"
-	says "not kprof's build folder"
+	says "not kprof's build directory"
 	[ -d kernel/vm ]
 }
 

@@ -162,7 +162,7 @@ static void ask_line(struct side *side, uint64_t addr)
 static void ask_frame(struct side *side, uint64_t addr)
 {
 	Dwarf_Frame *frame;
-	Dwarf_Op room[3], *operations;
+	Dwarf_Op buffer[3], *operations;
 	size_t count;
 
 	if (dwarf_cfi_addrframe(dwarf_getcfi(side->dwarf), addr, &frame))
@@ -171,7 +171,7 @@ static void ask_frame(struct side *side, uint64_t addr)
 		mix_operations(side, &side->answers[FRAME], operations, count);
 	for (int number = 0; number <= 16; number++) {
 		mix(&side->answers[FRAME], number);
-		if (!dwarf_frame_register(frame, number, room, &operations, &count))
+		if (!dwarf_frame_register(frame, number, buffer, &operations, &count))
 			mix_operations(side, &side->answers[FRAME], operations, count);
 	}
 	free(frame);
@@ -193,7 +193,7 @@ static void ask(struct side *side, uint64_t addr)
 		ask_scope(side, &side->function, addr);
 }
 
-static void tally(enum question question, uint64_t where, uint64_t old, uint64_t new)
+static void count_answer(enum question question, uint64_t where, uint64_t old, uint64_t new)
 {
 	asked[question] += old != 0;
 	if (old != new &&differing[question]++ < 3)
@@ -225,7 +225,7 @@ static void compare_point(enum question question, const pair_vec *pairs, uint64_
 	if (pair && !new &&question == LABELS)
 		dropped++;
 	else if (pair)
-		tally(question, old, pair->new, new);
+		count_answer(question, old, pair->new, new);
 }
 
 /* The hashes of the strings that an entry points to, and of its expressions that hold at every
@@ -257,8 +257,8 @@ static void compare_values(const struct side *before, Dwarf_Die *old, const stru
 
 	dwarf_getattrs(old, mix_attribute, &was, 0);
 	dwarf_getattrs(new, mix_attribute, &is, 0);
-	tally(STRINGS, dwarf_dieoffset(old), was.strings, is.strings);
-	tally(EXPRESSIONS, dwarf_dieoffset(old), was.expressions, is.expressions);
+	count_answer(STRINGS, dwarf_dieoffset(old), was.strings, is.strings);
+	count_answer(EXPRESSIONS, dwarf_dieoffset(old), was.expressions, is.expressions);
 }
 
 static void compare_entries(const struct side *before, Dwarf_Die *old, const struct side *after,
@@ -369,8 +369,8 @@ static void compare(struct side *before, struct side *after)
 		ask(before, pair->old);
 		ask(after, pair->new);
 		for (enum question question = 0; question < ADDRESS_QUESTIONS; question++)
-			tally(question, pair->old, before->answers[question],
-			      after->answers[question]);
+			count_answer(question, pair->old, before->answers[question],
+				     after->answers[question]);
 		if (before->answers[UNIT] &&
 		    (!units.len || *vec_last(&units) != before->answers[UNIT]))
 			vec_push(&units, before->answers[UNIT]);

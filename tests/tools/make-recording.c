@@ -407,7 +407,7 @@ static uint64_t unslid(const struct repeater *repeater, uint64_t addr)
 	return addr - 0xffffffff80000000 < 1 << 30 ? addr - repeater->slide : addr;
 }
 
-static void replay_sample(void *context, unsigned int worker, const struct sample *sample)
+static void repeat_sample(void *context, unsigned int worker, const struct sample *sample)
 {
 	const struct repeater *repeater = context;
 	AUTO_FREE struct branch_entry *entries = xcalloc(sample->branch_count, sizeof(*entries));
@@ -421,13 +421,13 @@ static void replay_sample(void *context, unsigned int worker, const struct sampl
 	emit_sample(repeater->maker, unslid(repeater, sample->ip), entries, sample->branch_count);
 }
 
-static void do_replay(struct maker *maker)
+static void do_repeat(struct maker *maker)
 {
 	const char *path = word(true);
 	uint64_t times = number();
 	struct repeater repeater = { maker, number() };
 	struct scan_options options = {
-		.jobs = 1, .max_samples = UINT64_MAX, .visit = replay_sample, .context = &repeater
+		.jobs = 1, .max_samples = UINT64_MAX, .visit = repeat_sample, .context = &repeater
 	};
 
 	while (times--) {
@@ -567,7 +567,7 @@ static void do_record(struct maker *maker, const char *command)
 	} else if (IS("kernel") || IS("module") || IS("mmap")) {
 		do_mapping(maker, command);
 	} else if (IS("repeat-from")) {
-		do_replay(maker);
+		do_repeat(maker);
 	} else if (IS("round")) {
 		end_round(maker);
 	} else if (IS("thread")) {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * mutate_verify BEFORE AFTER SEED COUNT [FOLDER]: damages the optimised kernel or module AFTER in
- * COUNT ways, one at a time, and has verify judge each. The code map is hidden from verify, as if
- * another tool had done the rewrite. The mutants that verify accepts are written to FOLDER.
+ * mutate_verify BEFORE AFTER SEED COUNT [DIR]: damages the optimised kernel or module AFTER in
+ * COUNT ways, one at a time, and runs verify on each. The code map is hidden from verify, as if
+ * another tool had done the rewrite. The mutants that verify accepts are written to DIR.
  */
 #include "kprof/object/addr_map.h"
 #include "kprof/object/func.h"
@@ -299,9 +299,9 @@ static enum mutation mutate(struct subject *subject, size_t kind)
 	return mutation;
 }
 
-static void save(const struct subject *subject, const char *folder, size_t number)
+static void save(const struct subject *subject, const char *dir, size_t number)
 {
-	AUTO_FREE char *path = xasprintf("%s/%zu", folder, number);
+	AUTO_FREE char *path = xasprintf("%s/%zu", dir, number);
 
 	must(file_write(path, 0666, subject->mutants.bytes, subject->stored.file.size));
 }
@@ -313,7 +313,7 @@ int main(int argc, char **argv)
 	struct subject subject = { .mutants.original = &after };
 
 	if (argc != 5 && argc != 6)
-		must(error_failed("usage: mutate_verify BEFORE AFTER SEED COUNT [FOLDER]"));
+		must(error_failed("usage: mutate_verify BEFORE AFTER SEED COUNT [DIR]"));
 	must(kernel_open(&before, argv[1]));
 	must(kernel_open(&after, argv[2]));
 	must(image_open(&subject.stored, argv[2]));

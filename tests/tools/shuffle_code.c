@@ -15,8 +15,8 @@
 #include "lib/elf/symtab.h"
 #include "tests/tools/mutants.h"
 
-/* The new section has this much room for each byte of the file's code. */
-#define HOT_ROOM 3
+/* The new section has this much space for each byte of the file's code. */
+#define HOT_CAPACITY 3
 
 struct chunk {
 	uint64_t rank;
@@ -29,7 +29,7 @@ struct shuffler {
 	struct editor editor;
 	struct addr_map map;
 	insn_vec insns;
-	struct range room; /* what is still free of the reserved text, or of the new section */
+	struct range unused; /* what is still free of the reserved text, or of the new section */
 };
 
 static struct move move_for(struct shuffler *shuffler, const struct symbol *function,
@@ -109,7 +109,7 @@ static bool is_relocatable(const struct shuffler *shuffler)
 	return shuffler->image.type == ET_REL;
 }
 
-/* Tries one layout. One part of the function may take the old place, and one the free room. */
+/* Tries one layout. One part of the function may take the old place, and one the free space. */
 static bool try_layout(struct shuffler *shuffler, const struct symbol *function,
 		       struct moved_func *moved)
 {
@@ -117,20 +117,21 @@ static bool try_layout(struct shuffler *shuffler, const struct symbol *function,
 	uint64_t cold = 0;
 
 	if (leaves) {
-		moved->hot.addr = moved->hot.end = shuffler->room.addr;
+		moved->hot.addr = moved->hot.end = shuffler->unused.addr;
 		cold = pick(&shuffler->dice, 2) ? function->addr : 0;
-	} else if (!is_relocatable(shuffler) && shuffler->room.addr && !pick(&shuffler->dice, 3)) {
-		cold = shuffler->room.addr;
+	} else if (!is_relocatable(shuffler) && shuffler->unused.addr &&
+		   !pick(&shuffler->dice, 3)) {
+		cold = shuffler->unused.addr;
 	}
 	lay_out(shuffler, function, moved, cold);
 
 	uint64_t stays = range_size(leaves ? moved->cold : moved->hot);
 	uint64_t goes = range_size(leaves ? moved->hot : moved->cold);
 
-	if (stays > function->max_size || goes > range_size(shuffler->room) ||
+	if (stays > function->max_size || goes > range_size(shuffler->unused) ||
 	    (moved->cold.addr && !range_size(moved->cold)))
 		return false;
-	shuffler->room.addr += goes;
+	shuffler->unused.addr += goes;
 	return true;
 }
 
@@ -169,12 +170,12 @@ static void add_hot_section(struct shuffler *shuffler)
 	uint64_t addr = image_free_address(&shuffler->image), size = 0;
 
 	vec_for_each(section, &shuffler->image.sections)
-		size += section_is_code(section) ? HOT_ROOM * section->size : 0;
+		size += section_is_code(section) ? HOT_CAPACITY * section->size : 0;
 
 	AUTO_FREE uint8_t *traps = memset(xcalloc(size, 1), OPCODE_INT3, size);
 
 	editor_add_code(&shuffler->editor, HOT_TEXT_SECTION, addr, 16, traps, size);
-	shuffler->room = (struct range){ addr, addr + size };
+	shuffler->unused = (struct range){ addr, addr + size };
 }
 
 static void shuffle_all(struct shuffler *shuffler)
@@ -185,7 +186,7 @@ static void shuffle_all(struct shuffler *shuffler)
 	if (is_relocatable(shuffler))
 		add_hot_section(shuffler);
 	else if (reserved)
-		shuffler->room = symbol_range(reserved);
+		shuffler->unused = symbol_range(reserved);
 	symtab_init(&symtab, &shuffler->image);
 	vec_for_each(function, &symtab.functions) {
 		const uint8_t *code = image_bytes(&shuffler->image, function->addr, function->size);
