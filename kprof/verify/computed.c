@@ -30,6 +30,8 @@ struct callee_summary {
 struct sum_search {
 	struct verifier *verifier;
 	struct callee_summary *callees; /* for each old instruction */
+	u64_vec starts;			/* every address with a name or a reference, sorted */
+	range_vec variables;		/* the symbols of data that have a size, by address */
 	struct taint taint;
 	struct taken_address base;
 	bool refused;
@@ -59,18 +61,34 @@ static void check_distance(struct sum_search *search, uint64_t offset, const str
 		refuse_computed(search, target, user);
 }
 
-/* A table is taken to end where the next thing starts that has a name or a reference. */
-static uint64_t table_end(const struct verifier *verifier, uint64_t addr)
+static void index_data(struct sum_search *search)
 {
+	vec_for_each(symbol, &search->verifier->old.image->symbols) {
+		vec_push(&search->starts, symbol->addr);
+		if (symbol->type == STT_OBJECT && symbol->size)
+			vec_push(&search->variables,
+				 (struct range){ symbol->addr, symbol->addr + symbol->size });
+	}
+	vec_for_each(ref, &search->verifier->references)
+		if (!ref->instr || !instr_is_direct_branch(ref->instr))
+			vec_push(&search->starts, ref->target);
+	vec_sort_by_key(&search->starts);
+	vec_sort_by_key(&search->variables);
+}
+
+/* A table ends with its symbol, or else where the next thing starts that has a name or a reference.
+ */
+static uint64_t table_end(const struct sum_search *search, uint64_t addr)
+{
+	const struct range *variable = vec_floor(&search->variables, addr);
+	size_t next = vec_lower_bound(&search->starts, addr + 1);
 	uint64_t size = LONGEST_TABLE;
 
-	vec_for_each(symbol, &verifier->old.image->symbols)
-		if (symbol->addr > addr)
-			size = MIN(size, symbol->addr - addr);
-	vec_for_each(ref, &verifier->references)
-		if (ref->target > addr)
-			size = MIN(size, ref->target - addr);
-	return addr + size;
+	if (variable && addr < variable->end)
+		size = variable->end - addr;
+	else if (next < search->starts.len)
+		size = search->starts.at[next] - addr;
+	return addr + MIN(size, LONGEST_TABLE);
 }
 
 static void check_offset(struct sum_search *search, uint64_t offset, const struct instr *user)
@@ -83,7 +101,7 @@ static void check_offset(struct sum_search *search, uint64_t offset, const struc
 static void check_table(struct sum_search *search, uint64_t table, size_t width,
 			const struct instr *user)
 {
-	uint64_t end = table_end(search->verifier, table);
+	uint64_t end = table_end(search, table);
 
 	if (!width || width > sizeof(uint64_t))
 		return;
@@ -164,11 +182,6 @@ static bool is_branch(const struct value_use *use)
 	return use->kind == USE_CALL || use->kind == USE_JUMP;
 }
 
-static bool is_rewritten(const struct text_chunk *chunk)
-{
-	return chunk && chunk->state == CHUNK_REWRITTEN;
-}
-
 /* An unknown amount is taken to stay within the code at the base, or the code that took it. */
 static void check_unknown_sum(struct sum_search *search, const struct value_use *use)
 {
@@ -177,16 +190,15 @@ static void check_unknown_sum(struct sum_search *search, const struct value_use 
 	/* Assembly may hold an array of stubs to call, as hypercall_page does. */
 	bool is_biased = !base || (base->kind != CHUNK_OTHER && base->addr != search->base.addr);
 
-	if (is_rewritten(base))
+	if (base && base->state == CHUNK_REWRITTEN)
 		refuse_computed(search, base->addr, use->instr);
 	if (!taker || !is_branch(use))
 		return;
-	if (is_rewritten(taker) && (use->kind == USE_JUMP || is_biased))
+	if (taker->state == CHUNK_REWRITTEN && (use->kind == USE_JUMP || is_biased))
 		refuse_computed(search, taker->addr, use->instr);
 	/* Code that moved whole must have taken the base along. */
-	if (taker->state == CHUNK_KEPT && is_biased &&
-	    search->base.new_addr - taker->new.addr !=
-		    search->base.addr - taker->addr &&chunk_moved(search->verifier, taker))
+	if (taker->state == CHUNK_KEPT && is_biased && chunk_moved(search->verifier, taker) &&
+	    search->base.new_addr - taker->new.addr != search->base.addr - taker->addr)
 		refuse_computed(search, taker->addr, use->instr);
 }
 
@@ -275,7 +287,8 @@ static void trace_pointers(struct sum_search *search, const struct reference *re
 			vec_find(&search->verifier->references, ref->target + offset);
 
 		if (!pointer || pointer->width != sizeof(uint64_t) ||
-		    !names_code(search->verifier, pointer))
+		    !names_code(search->verifier, pointer) ||
+		    pointer->addr >= table_end(search, ref->target))
 			return;
 
 		const struct data_flow *flow = taint_flow(&search->taint, ref->instr);
@@ -325,7 +338,7 @@ static void trace_return_address(struct sum_search *search, const struct instr *
 	taint_reset(&search->taint, true);
 	if (!summary->only_returns)
 		return trace_callee(search, call, summary);
-	for (uint8_t reg = 0; reg < GPR_COUNT; reg++)
+	for (int reg = 0; reg < GPR_COUNT; reg++)
 		if (summary->handed_back >> reg & 1)
 			taint_add_after(&search->taint, call, holder_register(reg), true);
 	check_uses(search);
@@ -387,6 +400,7 @@ void verify_computed_addresses(struct verifier *verifier)
 	struct sum_search search = { .verifier = verifier };
 
 	search.callees = xcalloc(verifier->old.code.len, sizeof(*search.callees));
+	index_data(&search);
 	taint_init(&search.taint, verifier);
 	vec_for_each(ref, &verifier->references) {
 		if (!ref->instr || instr_is_direct_branch(ref->instr))
@@ -403,4 +417,6 @@ void verify_computed_addresses(struct verifier *verifier)
 	}
 	taint_deinit(&search.taint);
 	free(search.callees);
+	vec_free(&search.starts);
+	vec_free(&search.variables);
 }

@@ -31,8 +31,7 @@ all_are() {
 # prefixed -DVARIANT...: optimises prefixes.S, and prints the outcome and the bytes of the prefix.
 prefixed() {
 	gcc -c "$@" "$FIXTURES/prefixes.S" -o prefixes.o
-	ld --emit-relocs -z noexecstack --no-warn-rwx-segments -e _text -T "$FIXTURES/vmlinux.lds" \
-		prefixes.o -o prefixed
+	link_kernel prefixed prefixes.o
 	echo '1 grows 7 1 grows c 0 1000' >prefixed.fdata
 	rm -f out
 	if kprof optimize prefixed --profile prefixed.fdata -o out >/dev/null 2>err; then

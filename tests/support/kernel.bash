@@ -75,6 +75,12 @@ verify_refuses() {
 	done
 }
 
+# link_kernel OUT OBJECT...: links them as the miniature kernel is linked.
+link_kernel() {
+	ld --emit-relocs -z noexecstack --no-warn-rwx-segments --build-id=sha1 -e _text \
+		-T "$ROOT/tests/fixtures/kernel/vmlinux.lds" -o "$@"
+}
+
 # outcome FUNCTION [SUMMARY]
 outcome() {
 	jq -r --arg name "$1" '.profile.functions[] | select(.name == $name).outcome' "${2:-summary.json}"

@@ -16,8 +16,7 @@ setup_file() {
 kernel_with() {
 	echo "$2" >body.S
 	gcc -c -I. "$FIXTURES/subject.S" -o subject.o "${@:3}"
-	ld --emit-relocs -z noexecstack --no-warn-rwx-segments --build-id=sha1 -e _text \
-		-T "$FIXTURES/vmlinux.lds" subject.o "$BATS_FILE_TMPDIR/assembly.o" -o "$1"
+	link_kernel "$1" subject.o "$BATS_FILE_TMPDIR/assembly.o"
 }
 
 # rewritten OLD NEW [-DOPTION...]
@@ -158,6 +157,21 @@ replace_relocation() {
 	rewritten 'DIRECT_CALL skips_jump; jmp 1f; inc %eax; jmp 1f; 1: RETURN' \
 		'DIRECT_CALL skips_jump; 1: RETURN'
 	verify_refuses code.computed
+}
+
+@test "an array of code addresses ends with its symbol, or else at the next one" {
+	# array_with TEXT: the sum would miss its instruction if the array took in the last pointer.
+	array_with() {
+		reordered "mov array(, %rsi, 8), %rdx; add \$40, %rdx; call *%rdx
+			.pushsection .rodata; array: .quad __fentry__; $1; .quad subject; .popsection" \
+			'FILLER 9; RETURN'
+	}
+	array_with 'next:'
+	kprof verify before after
+	for text in '' '.type array, @object; .size array, 16; member:'; do
+		array_with "$text"
+		verify_refuses code.computed
+	done
 }
 
 @test "an alternative that is torn apart, or that cannot move" {
