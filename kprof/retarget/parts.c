@@ -40,11 +40,10 @@ static void index_part(struct part_index *index, const struct profile *part)
 		if (func.is_local) {
 			size_t *source = strmap_put(&sources, function->file ? function->file : "");
 
-			if (!*source) {
+			func.source = *source ? *source - 1 : index->source_sizes.len;
+			*source = func.source + 1;
+			if (func.source >= index->source_sizes.len)
 				vec_push(&index->source_sizes, 0);
-				*source = index->source_sizes.len;
-			}
-			func.source = *source - 1;
 			index->source_sizes.at[func.source]++;
 		}
 
@@ -80,9 +79,9 @@ static const struct recorded_func *numbered(const struct part_index *index, size
 	return number ? &index->funcs.at[number - 1] : NULL;
 }
 
-#define for_each_with_base(func, index, name)                                       \
-	for (const struct recorded_func *func = first_with_base(index, name); func; \
-	     func = numbered(index, (func)->next))
+#define for_each_with_base(func, index, name)                                           \
+	for (const struct recorded_func *(func) = first_with_base(index, name); (func); \
+	     (func) = numbered(index, (func)->next))
 
 static const struct recorded_func *first_with_base(const struct part_index *index, const char *base)
 {
@@ -279,19 +278,19 @@ static void drop_doubled_entries(struct fdata *fdata, struct weights *calls)
 	size_t kept = 0;
 
 	vec_for_each(record, &fdata->records) {
-		const size_t *index =
+		struct named_weight *call =
 			!record->from.symbol && record->to.symbol ?
-				strmap_get(&calls->index, fdata_name(fdata, record->to)) :
+				weights_find(calls, fdata_name(fdata, record->to)) :
 				NULL;
 
-		if (index) {
-			uint64_t doubled = MIN(record->count, calls->list.at[*index].count);
+		if (call) {
+			uint64_t doubled = MIN(record->count, call->count);
 
-			calls->list.at[*index].count -= doubled;
+			call->count -= doubled;
 			record->count -= doubled;
 			record->mispredicts = MIN(record->mispredicts, record->count);
 		}
-		if (record->count || !index)
+		if (record->count || !call)
 			fdata->records.at[kept++] = *record;
 	}
 	fdata->records.len = kept;

@@ -173,12 +173,12 @@ static void add_reference(const struct object *kernel, const mobility_vec *funct
 
 	if (!function || (field && object_has_reloc_at(kernel, field)))
 		return;
-	if (function->addr != insn->target)
+	/* Only the entry may be named, and a short jump from elsewhere could not reach it any more.
+	 */
+	if (function->addr != insn->target || (!field && source->addr != function->addr))
 		keep_in_place(function);
 	else if (field)
 		vec_push(fields, (struct relative_field){ field, insn_end(insn), insn->target });
-	else if (source->addr != function->addr)
-		keep_in_place(function); /* a short jump could not reach it any more */
 }
 
 /* Bytes that do not decode might be any kind of reference. */

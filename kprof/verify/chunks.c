@@ -236,7 +236,7 @@ static void put_by_neighbour(const struct verifier *verifier, struct text_chunk 
 		put(chunk, section, section->addr + offset, size);
 
 	bool stayed =
-		chunk->new_section && chunk->kind != CHUNK_PREFIX &&
+		section && chunk->new_section && chunk->kind != CHUNK_PREFIX &&
 		memcmp(section->data + offset, chunk->section->data + offset, MIN(size, 5)) == 0;
 
 	if (!stayed && next)

@@ -327,7 +327,7 @@ uint8_t gpr_named(const char *name)
 
 static uint8_t gpr_number(x86_reg reg)
 {
-	for (uint8_t number = 0; number < GPR_COUNT; number++)
+	for (int number = 0; number < GPR_COUNT; number++)
 		for (size_t i = 0; i < ARRAY_SIZE(gprs->sizes); i++)
 			if (gprs[number].sizes[i] == reg)
 				return number;

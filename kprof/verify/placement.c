@@ -53,8 +53,9 @@ static void find_gaps(struct verifier *verifier, const struct section *section)
 
 bool gap_is_untouched(const struct text_gap *gap)
 {
-	return gap->old_addr != NOWHERE &&
-	       (!gap->after || gap->after->origin->state != CHUNK_REWRITTEN);
+	const struct text_chunk *before = gap->after ? gap->after->origin : NULL;
+
+	return gap->old_addr != NOWHERE && !(before && before->state == CHUNK_REWRITTEN);
 }
 
 static bool holds_only_padding(const struct verifier *verifier, const struct text_gap *gap)

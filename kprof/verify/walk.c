@@ -289,7 +289,7 @@ static bool walk_function(struct lockstep *walk, const side_entry_pairs *entries
 		while (walk->pending.len)
 			if (!step(walk, walk->pending.at[--walk->pending.len]))
 				return false;
-		if (next == entries->len || entries->at[next].addr >= function->end)
+		if (next >= entries->len || entries->at[next].addr >= function->end)
 			return true;
 		walk->old_addr = entries->at[next].addr;
 		walk->new_addr = entries->at[next].new_addr;

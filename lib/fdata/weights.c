@@ -46,11 +46,18 @@ void weights_add_profile(struct weights *weights, const struct fdata *fdata)
 	weights_add_names(weights, fdata, &by_name);
 }
 
-uint64_t weights_get(const struct weights *weights, const char *name, uint64_t otherwise)
+struct named_weight *weights_find(const struct weights *weights, const char *name)
 {
 	const size_t *index = strmap_get(&weights->index, name);
 
-	return index ? weights->list.at[*index].count : otherwise;
+	return index ? &weights->list.at[*index] : NULL;
+}
+
+uint64_t weights_get(const struct weights *weights, const char *name, uint64_t otherwise)
+{
+	const struct named_weight *weight = weights_find(weights, name);
+
+	return weight ? weight->count : otherwise;
 }
 
 void weights_deinit(struct weights *weights)

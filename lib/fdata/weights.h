@@ -24,5 +24,6 @@ void weights_add_profile(struct weights *weights, const struct fdata *fdata);
  */
 void fdata_add_weights(const struct fdata *fdata, u64_vec *by_name);
 void weights_add_names(struct weights *weights, const struct fdata *fdata, const u64_vec *by_name);
+struct named_weight *weights_find(const struct weights *weights, const char *name);
 uint64_t weights_get(const struct weights *weights, const char *name, uint64_t otherwise);
 void weights_deinit(struct weights *weights);
