@@ -110,11 +110,13 @@ static enum mutation any_entry(struct subject *subject)
 			      NOT_APPLICABLE;
 }
 
-static bool is_rewritten_padding(const struct subject *subject, uint64_t addr)
+/* Whether all from @addr up to @end is the padding of one rewritten function. */
+static bool is_rewritten_padding(const struct subject *subject, uint64_t addr, uint64_t end)
 {
 	const struct symbol *function = function_at(&subject->mutants.original->symtab, addr);
 
 	return function && addr >= function->addr + function->size &&
+	       end <= function->addr + function->max_size &&
 	       vec_find(&subject->map.funcs, function->addr);
 }
 
@@ -143,8 +145,7 @@ static enum mutation damage_orc(struct subject *subject, size_t index)
 
 	if (index && entry[-1].state == entry->state)
 		return EXEMPT;
-	return now > entry->addr && is_rewritten_padding(subject, entry->addr) &&
-			       is_rewritten_padding(subject, now - 1) ?
+	return is_rewritten_padding(subject, MIN(now, entry->addr), MAX(now, entry->addr)) ?
 		       EXEMPT :
 		       DAMAGED;
 }
@@ -154,10 +155,15 @@ static enum mutation moved_orc(struct subject *subject)
 	return damage_orc(subject, pick_within(subject, &subject->mutants.original->orc.entries));
 }
 
+/* A patched kernel has many spare entries at one address. The first and last stand for them all. */
 static enum mutation any_orc(struct subject *subject)
 {
-	return damage_orc(subject,
-			  pick(&subject->mutants, subject->mutants.original->orc.entries.len));
+	const orc_vec *entries = &subject->mutants.original->orc.entries;
+	size_t i = pick(&subject->mutants, entries->len);
+
+	if (i && i + 1 < entries->len && entries->at[i - 1].addr == entries->at[i + 1].addr)
+		return NOT_APPLICABLE;
+	return damage_orc(subject, i);
 }
 
 static uint8_t *pick_reloc(struct subject *subject)

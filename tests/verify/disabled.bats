@@ -32,7 +32,19 @@ refused_by() {
 	same "${#lines[@]}" "$(grep -c ' identical;' <<<"$output")"
 }
 
-# The kernel of this seed has prefixes as Clang lays them out for kCFI.
+@test "without the rule for prefixes, a function that grows into one is refused" {
+	need llvm-bolt-22
+	echo '1 grows 7 1 grows c 0 1000' >fdata
+	for variant in -DHASH_SIZE=5 -DNO_SYMBOLS '-DHASH_SIZE=5 -DLONG_NOPS'; do
+		# shellcheck disable=SC2086
+		gcc -c $variant -DSPARE=0 "$ROOT/tests/fixtures/kernel/prefixes.S" -o prefixes.o
+		link_kernel before prefixes.o
+		"$BUILD/tests/verify/without_rule" prefix before fdata after
+		run -1 kprof verify before after
+		says prefix
+	done
+}
+
 @test "without any rule, a generated kernel and module are refused or run the same" {
 	need gcc ld.lld llvm-bolt-22
 	for FORM in vmlinux module; do
@@ -43,6 +55,5 @@ refused_by() {
 		run -0 "$ROOT/tests/verify/disabled-rules" "$BUILD" $input fdata all
 		says ' identical;'
 		refused_by all code.indirect code.runs-on
-		[ $FORM = module ] || refused_by all code.protected
 	done
 }

@@ -12,8 +12,7 @@ APART='-DMOVED=.section .text.hot, "ax"'
 # linked OUT [-DVARIANT...]
 linked() {
 	gcc -c "$FIXTURES/moving.S" -o moving.o "${@:2}"
-	ld --emit-relocs -z noexecstack --no-warn-rwx-segments --build-id=sha1 -e _text \
-		-T "$FIXTURES/vmlinux.lds" moving.o -o "$1"
+	link_kernel "$1" moving.o
 }
 
 # relocatable OUT [-DVARIANT...]
@@ -73,10 +72,11 @@ both_refuse() {
 @test "a branch between sections needs a relocation, even if its bytes happen to reach" {
 	relocatable before
 	relocatable after "$APART"
-	# verify lays the sections out 64 bytes apart.
-	text_size=$(size -A after | awk '$1 == ".text" { print $2 }')
+	# Where module_place() puts the second section of code, counted from the first.
+	offset=$(size -A after | awk '$1 == ".text" { size = $2 + 64 } /text|replacement/ { code += $2 + 64 }
+		END { print int((size + 4 * code + 15) / 16) * 16 }')
 	relocatable after "$APART" \
-		-DDISTANCE=$((text_size + 64 + $(address after callee) - $(address after caller 5)))
+		-DDISTANCE=$((offset + $(address after callee) - $(address after caller 5)))
 	verify_refuses relocation.lost
 	same relocation.lost "$(rules)"
 	says 'another section'

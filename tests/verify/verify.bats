@@ -217,7 +217,7 @@ section_header() {
 	verify_refuses file.sections
 	objcopy --add-section .extra=before.fdata before
 	verify_refuses file.sections
-	tr a-z A-Z <extra >other
+	tr '[:lower:]' '[:upper:]' <extra >other
 	objcopy --update-section .extra=other before
 	verify_refuses file.stray-change
 	cp "$BATS_FILE_TMPDIR"/{before,after} .
