@@ -101,7 +101,9 @@ struct mobility mobility_of(const struct safety *safety, const struct symbol *fu
 					     before ? before->addr + before->size : section->addr,
 				     .align = offset & -offset };
 
-	mobility.prefix = find_prefix(safety, &mobility, first->addr);
+	/* The padding that the function before may grow into must not move away with this one. */
+	mobility.prefix = MAX(find_prefix(safety, &mobility, first->addr),
+			      before ? MIN(capacity_end(safety, before), first->addr) : 0);
 	mobility.may_move = is_plain_text(section) &&
 			    symbols_can_follow(symtab, function, mobility.prefix) &&
 			    padding_end(kernel, mobility.gap_addr, first->addr) == first->addr &&

@@ -101,6 +101,15 @@ signed() {
 	same cc "$(head -c 96 text | od -An -v -tx1 -w1 | sort -u | xargs)"
 }
 
+@test "a prefix leaves the alignment before it to the function that may grow into that" {
+	module a.ko -DENDS_LIKE_PREFIX
+	grep -v ' aligned ' a.ko.fdata >fdata
+	kprof optimize a.ko --profile fdata -o b.ko
+	[ "$(address a.ko plain)" != "$(address b.ko plain)" ]
+	objcopy -O binary -j .text b.ko text
+	same '66 90 cc' "$(od -An -tx1 -j $(($(address a.ko __pfx_plain) - 2)) -N 3 text | xargs)"
+}
+
 @test "every relocated field holds zero, as the kernel's loader requires" {
 	module a.ko
 	kprof optimize a.ko --profile a.ko.fdata -o b.ko --split
