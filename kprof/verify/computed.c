@@ -295,7 +295,8 @@ static void trace_pointers(struct sum_search *search, const struct reference *re
 		bool takes_address = is_immediate(ref) || flow->operation == FLOW_ADDRESS;
 
 		start_trace(search, ref->instr, pointer);
-		if (takes_address && flow->dst.kind == OPERAND_REGISTER)
+		if (takes_address && flow->operation != FLOW_NONE &&
+		    flow->dst.kind == OPERAND_REGISTER)
 			taint_add_after(&search->taint, ref->instr,
 					holder_memory(flow->dst.reg, offset), false);
 		else if (!takes_address && (!offset || flow->src.index != GPR_NONE))

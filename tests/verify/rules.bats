@@ -174,6 +174,14 @@ replace_relocation() {
 	done
 }
 
+@test "a register that is compared with the address of a code pointer does not hold it" {
+	pointer='.pushsection .rodata; pointer: .quad subject; .popsection'
+	for test in cmp mov; do
+		reordered "$pointer; $test \$pointer, %rax; mov (%rax), %rdx; mov (%rsi, %rdx), %rcx" RETURN
+		if [ $test = cmp ]; then kprof verify before after; else verify_refuses code.computed; fi
+	done
+}
+
 @test "an alternative that is torn apart, or that cannot move" {
 	reordered 'ALTERNATIVE_ENTRY 3, lfence; FILLER 1' RETURN
 	verify_refuses code.alternative
