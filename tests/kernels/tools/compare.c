@@ -404,14 +404,19 @@ static bool has_prefix(const struct text_comparison *c, const struct symbol *sym
  */
 static void compare_prefixes(struct text_comparison *c)
 {
-	size_t size = c->prefix_size;
-
 	vec_for_each(symbol, &c->old.kernel.image.symbols) {
 		if (!has_prefix(c, symbol))
 			continue;
 
-		uint64_t addr = symbol->addr - size;
+		uint64_t addr = symbol->addr - c->prefix_size;
 		const struct symbol *before = function_at(&c->old.kernel.symtab, addr - 1);
+
+		/* Without a hash, only the NOPs are there, and other code may end right before
+		 * them. */
+		if (before && before->sized && !function_is_prefix(before))
+			addr = MAX(addr, MIN(before->addr + before->size, addr + KCFI_HASH_SIZE));
+
+		size_t size = symbol->addr - addr;
 		const uint8_t *old = in_memory(&c->old, addr), *new = in_memory(&c->new, addr);
 
 		c->prefixes++;
