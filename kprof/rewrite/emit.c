@@ -141,6 +141,41 @@ static void record_removed(struct rewrite *rewrite)
 	}
 }
 
+/* Whether the new code is the old code again, apart from the displacements that lead out of it. */
+static bool repeats_old_code(const struct rewrite *rewrite)
+{
+	const struct func *old = &rewrite->func;
+
+	if (rewrite->moved.cold.addr || rewrite->code.len != old->end - old->addr)
+		return false;
+	vec_for_each(insn, &old->insns) {
+		uint64_t end = insn_end(insn);
+
+		if ((insn->rip_relative || insn_is_direct_branch(insn)) &&
+		    !func_is_internal(old, insn->target))
+			end = insn_relative_field(insn);
+		if (!end || memcmp(rewrite->code.at + (insn->addr - old->addr), insn->bytes,
+				   end - insn->addr) != 0)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * A layout may remove a jump and add the same one again. Whatever led to that jump would then lead
+ * past it, in code that did not change. A plain copy leaves every such reference as it was.
+ */
+static bool emit_as_copy(struct rewrite *rewrite)
+{
+	rewrite->code.len = rewrite->moved.moves.len = 0;
+	rewrite->outward.len = rewrite->internal.len = 0;
+	rewrite->moved.hot.end = rewrite->moved.hot.addr;
+	vec_for_each(insn, &rewrite->func.insns)
+		if (!emit_copy(rewrite, insn))
+			return false;
+	return true;
+}
+
 static bool keeps_offset(const struct moved_func *moved, uint64_t addr)
 {
 	vec_for_each(move, &moved->moves)
@@ -184,5 +219,7 @@ enum skip_reason rewrite_emit(struct rewrite *rewrite)
 	if (!rewrite_moves(rewrite) && range_size(moved->hot) == moved->old_size &&
 	    !memcmp(rewrite->code.at, old->insns.at->bytes, moved->old_size))
 		return SKIP_UNCHANGED;
+	if (rewrite_moves(rewrite) && repeats_old_code(rewrite) && !emit_as_copy(rewrite))
+		return SKIP_IRREGULAR;
 	return ftrace_sites_stay(old, moved) ? SKIP_NONE : SKIP_IRREGULAR;
 }

@@ -40,6 +40,13 @@ spoil() {
 	says '4 images, 0 failed'
 }
 
+# In this seed, a feature test jumps to a jump that the new order removes and then adds again.
+@test "a function that moves in its old order keeps the targets of the jumps into it" {
+	need clang llvm-bolt-22
+	FORM=module COMPILERS=clang run -0 "$DIFFERENTIAL/run" "$BUILD" . 21 1
+	says '1 images, 0 failed'
+}
+
 @test "a wrong result fails the run, which names the seed and the function and keeps the files" {
 	spoil f9_plain 9 '\x31\xc0\xc3'
 	says 'seed 6: differs: f9_plain gives 0/0 for'
