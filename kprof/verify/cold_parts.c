@@ -114,6 +114,18 @@ static void check_cold_part(struct verifier *verifier, const struct text_part *p
 	check_sites(verifier, part);
 }
 
+/*
+ * In Linux 7.3, write_src() in scripts/kallsyms.c gives each symbol's address a relocation. So
+ * data names the start of each slot in the reserved text, even while that holds only int3.
+ */
+static bool names_slot(const struct verifier *verifier, const struct reference *ref)
+{
+	const struct text_chunk *slot = vec_find(&verifier->chunks, ref->target);
+
+	return !ref->instr && slot && slot->state == CHUNK_FILLED &&
+	       ref->new_target == slot->new.addr;
+}
+
 void verify_cold_parts(struct verifier *verifier)
 {
 	vec_for_each(part, &verifier->parts) {
@@ -127,7 +139,7 @@ void verify_cold_parts(struct verifier *verifier)
 		if (function->parts.len > 1)
 			check_jumps_between_parts(verifier, function);
 	vec_for_each(ref, &verifier->references)
-		if (is_in_cold_part(verifier, ref->new_target) &&
+		if (is_in_cold_part(verifier, ref->new_target) && !names_slot(verifier, ref) &&
 		    chunk_at(verifier, ref->addr) != part_at(verifier, ref->new_target)->owner)
 			refuse(verifier, "code.split", ref->target,
 			       "other code enters here, so it must not be in a cold part");
