@@ -233,6 +233,10 @@ static enum mutation other_byte(struct subject *subject)
 	const struct object *kernel = mutants->original;
 	const struct section *section =
 		image_section(&kernel->image, pick(mutants, 2) ? ".text" : ".data");
+
+	if (!section || !section->size)
+		return NOT_APPLICABLE;
+
 	uint64_t addr = section->addr + pick(mutants, section->size);
 	const struct symbol *function = function_at(&kernel->symtab, addr);
 
