@@ -139,6 +139,12 @@ modules_work() {
 @test "a build from scratch installs the same bytes" {
 	# shellcheck disable=SC2034
 	banner=("${fixed_banner[@]}")
+	# After `make clean`, certs/Makefile would make a new key.
+	if enabled MODULE_SIG; then
+		cp build/certs/signing_key.pem key.pem
+		src/scripts/config --file build/.config --set-str MODULE_SIG_KEY "$PWD/key.pem"
+		kernel_make -s olddefconfig
+	fi
 	rm build/.vmlinux*.cmd $PROFILED $OTHER
 	kernel_make -s
 	install_modules
