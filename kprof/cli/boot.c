@@ -144,6 +144,10 @@ static void print_counts(const struct boot_test *test)
 	print_count("taken branches", first->taken_branches,
 		    second ? &second->taken_branches : NULL);
 	print_count("modelled L1i misses", first->l1i_misses, second ? &second->l1i_misses : NULL);
+	print_count("modelled iTLB misses", first->itlb_misses,
+		    second ? &second->itlb_misses : NULL);
+	print_count("hot 4 KiB pages", first->hot_pages, second ? &second->hot_pages : NULL);
+	print_count("all 4 KiB pages", first->pages, second ? &second->pages : NULL);
 }
 
 static json_t *run_json(const struct vm_run *run)

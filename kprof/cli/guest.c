@@ -175,9 +175,11 @@ static json_t *counts_json(const struct emulator_counts *counts)
 {
 	if (!counts)
 		return json_null();
-	return json_pack("{sI sI sI}", "instructions", (json_int_t)counts->instructions,
+	return json_pack("{sI sI sI sI sI sI}", "instructions", (json_int_t)counts->instructions,
 			 "taken_branches", (json_int_t)counts->taken_branches,
-			 "modelled_l1i_misses", (json_int_t)counts->l1i_misses);
+			 "modelled_l1i_misses", (json_int_t)counts->l1i_misses,
+			 "modelled_itlb_misses", (json_int_t)counts->itlb_misses, "hot_pages",
+			 (json_int_t)counts->hot_pages, "pages", (json_int_t)counts->pages);
 }
 
 json_t *guest_json(const struct vm_run *run)

@@ -3,6 +3,9 @@
 
 #include "lib/base/cursor.h"
 
+#define LINE_BYTES 64
+#define PAGE_BYTES 4096
+
 static bool is_prefix(uint8_t byte)
 {
 	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
@@ -192,26 +195,34 @@ static void follow(struct tracer *tracer, uint64_t to)
 	}
 }
 
-/* User code competes for the cache, but only the kernel's misses count. */
-static void fetch(struct tracer *tracer, uint64_t address)
+/* Makes @tag the most recent of its set. Returns true if the set did not hold it. */
+static bool misses(uint64_t *set, int ways, uint64_t tag)
 {
-	uint64_t line = address / 64;
+	uint64_t evicted = tag;
 
-	if (line == tracer->last_line)
-		return;
-	tracer->last_line = line;
-
-	uint64_t *set = tracer->l1i[line % L1I_SETS], evicted = line;
-
-	for (int way = 0; way < L1I_WAYS; way++) {
+	for (int way = 0; way < ways; way++) {
 		uint64_t newer = evicted;
 
 		evicted = set[way];
 		set[way] = newer;
-		if (evicted == line)
-			return;
+		if (evicted == tag)
+			return false;
 	}
-	tracer->counts.l1i_misses += in_kernel(address);
+	return true;
+}
+
+/* User code competes for the cache and the TLB, but only the kernel's misses count. */
+static void fetch(struct tracer *tracer, uint64_t address)
+{
+	uint64_t line = address / LINE_BYTES, page = address / PAGE_BYTES;
+
+	if (line == tracer->last_line)
+		return;
+	tracer->last_line = line;
+	if (misses(tracer->l1i[line % L1I_SETS], L1I_WAYS, line))
+		tracer->counts.l1i_misses += in_kernel(address);
+	if (misses(tracer->itlb[page % ITLB_SETS], ITLB_WAYS, page))
+		tracer->counts.itlb_misses += in_kernel(address);
 }
 
 void tracer_step(struct tracer *tracer, const struct traced_insn *insn)
@@ -226,10 +237,31 @@ void tracer_step(struct tracer *tracer, const struct traced_insn *insn)
 			follow(tracer, insn->address);
 		tracer->clock++;
 		tracer->counts.instructions += in_kernel(insn->address);
+		tracer->page_counts[insn->address / PAGE_BYTES % KERNEL_PAGES] +=
+			in_kernel(insn->address);
 		fetch(tracer, insn->address);
 		fetch(tracer, insn->address + insn->size - 1);
 	}
 	tracer->last = *insn;
+}
+
+static int compare_descending(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+struct emulator_counts tracer_finish(struct tracer *tracer)
+{
+	struct emulator_counts counts = tracer->counts;
+	uint64_t *pages = tracer->page_counts, left = counts.instructions;
+
+	for (size_t i = 0; i < KERNEL_PAGES; i++)
+		if (pages[i])
+			pages[counts.pages++] = pages[i];
+	qsort(pages, counts.pages, sizeof(*pages), compare_descending);
+	while (left * 1000 > counts.instructions)
+		left -= pages[counts.hot_pages++];
+	return counts;
 }
 
 void tracer_skip(struct tracer *tracer)
@@ -241,6 +273,7 @@ void tracer_skip(struct tracer *tracer)
 void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period)
 {
 	tracer->counts = (struct emulator_counts){ 0 };
+	memset(tracer->page_counts, 0, sizeof(tracer->page_counts));
 	tracer->samples = samples;
 	tracer->period = period;
 	tracer->recorded = 0;

@@ -26,12 +26,19 @@ struct traced_insn {
 };
 
 struct emulator_counts {
-	uint64_t instructions, taken_branches, l1i_misses;
+	uint64_t instructions, taken_branches, l1i_misses, itlb_misses;
+	uint64_t pages;	    /* of 4 KiB, in which any instruction ran */
+	uint64_t hot_pages; /* the fewest of them that hold 99.9% of the instructions */
 };
 
 /* The modelled instruction cache: 32 KiB in 64-byte lines, with LRU replacement. */
 #define L1I_SETS 64
 #define L1I_WAYS 8
+/* The modelled instruction TLB: 64 pages of 4 KiB, also with LRU replacement. */
+#define ITLB_SETS 16
+#define ITLB_WAYS 4
+/* The kernel and its modules run in the top 2 GiB. */
+#define KERNEL_PAGES (1 << 19)
 
 struct handler_entry {
 	uint64_t address;
@@ -49,7 +56,8 @@ struct tracer {
 	struct recorded_branch ring[BRANCH_STACK_DEPTH];
 	uint64_t recorded; /* branches put in the ring since it was last emptied */
 
-	uint64_t last_line, l1i[L1I_SETS][L1I_WAYS];
+	uint64_t last_line, l1i[L1I_SETS][L1I_WAYS], itlb[ITLB_SETS][ITLB_WAYS];
+	uint64_t page_counts[KERNEL_PAGES]; /* the instructions that ran in each */
 
 	struct handler_entry handlers[256]; /* the IDT's entry points that have been seen */
 	size_t handler_count;
@@ -58,6 +66,8 @@ struct tracer {
 struct traced_insn tracer_classify(uint64_t address, const uint8_t *bytes, size_t size);
 /* Call it as each instruction starts. */
 void tracer_step(struct tracer *tracer, const struct traced_insn *insn);
+/* Stops counting pages, and gives the counts since tracer_start(). */
+struct emulator_counts tracer_finish(struct tracer *tracer);
 /* Says that some instructions are left out here, so that no branch or sample spans the gap. */
 void tracer_skip(struct tracer *tracer);
 /* Zeroes the counts and starts to sample, if @samples is not NULL. Known handlers stay known. */

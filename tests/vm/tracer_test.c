@@ -142,6 +142,32 @@ static void the_cache_keeps_the_eight_newest_lines_of_a_set(void **state)
 	assert_int_equal(counts->l1i_misses, 12);
 }
 
+static void the_tlb_keeps_the_four_newest_pages_of_a_set(void **state)
+{
+	const struct emulator_counts *counts = &((struct tracer *)*state)->counts;
+	static const int pages[] = { 0, 16, 32, 48, 0, 1, 64, 0, 16 };
+	static const int misses[] = { 1, 2, 3, 4, 4, 5, 6, 6, 7 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
+		LAST(KERNEL + 0x100000 + 4096 * (uint64_t)pages[i], RET);
+		assert_int_equal(counts->itlb_misses, misses[i]);
+	}
+}
+
+static void hot_pages_hold_all_but_a_thousandth_of_the_instructions(void **state)
+{
+	static const uint64_t runs[] = { 1, 1990, 7, 1, 1 };
+
+	for (size_t page = 0; page < ARRAY_SIZE(runs); page++)
+		for (uint64_t i = 0; i < runs[page]; i++)
+			LAST(KERNEL + 4096 * page + i % 2, RET);
+
+	struct emulator_counts counts = tracer_finish(*state);
+
+	assert_int_equal(counts.pages, 5);
+	assert_int_equal(counts.hot_pages, 3);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
 
 int main(void)
@@ -154,6 +180,8 @@ int main(void)
 		TEST(no_sample_spans_an_unknown_destination),
 		TEST(no_sample_spans_a_pause),
 		TEST(the_cache_keeps_the_eight_newest_lines_of_a_set),
+		TEST(the_tlb_keeps_the_four_newest_pages_of_a_set),
+		TEST(hot_pages_hold_all_but_a_thousandth_of_the_instructions),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,10 +42,10 @@ static void subscribe(uint64_t id);
 
 static void write_counts(void)
 {
-	const struct emulator_counts *counts = &plugin.tracer.counts;
+	struct emulator_counts counts = tracer_finish(&plugin.tracer);
 
 	if ((plugin.samples && (fflush(plugin.samples) != 0 || ferror(plugin.samples))) ||
-	    write(plugin.counts_fd, counts, sizeof(*counts)) < 0)
+	    write(plugin.counts_fd, &counts, sizeof(counts)) < 0)
 		perror(PLUGIN_ERROR);
 	plugin.tracer.samples = NULL;
 }
