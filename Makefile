@@ -84,6 +84,7 @@ help:
 	@echo 'make test-kernels     build, optimise and test real kernels: slow, and cached'
 	@echo 'make test-packages    build the packages, and test the patches on KERNEL_TREE=DIR'
 	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
+	@echo 'make bench-native     time optimised kernels on this processor, as User Mode Linux'
 	@echo 'make accuracy         test a profile with llvm-bolt and against perf2bolt'
 	@echo 'make fuzz             run fuzz-differential, then libFuzzer on each parser for ten minutes'
 	@echo 'make fuzz-differential'

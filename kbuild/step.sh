@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 # step.sh STEP [ARGUMENT...]: kprof's steps in a kernel build, run by make in the build directory.
-# For a tree without the patches, kernel-bolt runs only the step "modules".
+# For a tree without the patches, kernel-bolt runs only "optimize", "relink" and "modules".
 #
 # These make variables arrive in the environment:
 #   KPROF, LLVM_BOLT      the programs
@@ -19,6 +19,8 @@ work=.tmp_kprof
 
 # shellcheck source=kbuild/modules.sh
 . "$here/modules.sh"
+# shellcheck source=kbuild/vmlinux.sh
+. "$here/vmlinux.sh"
 
 info() {
 	[ "${quiet:-}" = silent_ ] || printf '  %-7s %s\n' "$1" "$2"
@@ -101,7 +103,7 @@ require_inputs() {
 tools_digest() {
 	{
 		grep -E '^CONFIG_(KPROF_|LIVEPATCH=)' include/config/auto.conf | sort
-		cat "$here/step.sh" "$here/btf.sh" "$here/modules.sh" "$here/reserve.S"
+		(cd "$here" && cat step.sh btf.sh ld.sh modules.sh vmlinux.sh)
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
 			echo "${LLVM_BOLT:-}"
@@ -125,13 +127,6 @@ digest() {
 	} | sha256sum | cut -c 1-32
 }
 
-assemble_reserve() {
-	info AS "$KPROF_RESERVE"
-	# shellcheck disable=SC2086
-	$CC $NOSTDINC_FLAGS $LINUXINCLUDE $KBUILD_CPPFLAGS $KBUILD_AFLAGS $KBUILD_AFLAGS_KERNEL \
-		-I "$work" -c -o "$KPROF_RESERVE" "$here/reserve.S"
-}
-
 # run_optimize FILE OPTION...
 run_optimize() {
 	min_fit=$(option KPROF_MIN_FIT)
@@ -141,83 +136,6 @@ run_optimize() {
 		set -- "$@" "--bolt-flag=$flag"
 	done
 	"$kprof" "$@"
-}
-
-# optimize OPTION...: optimises vmlinux, keeps kprof's summary in a file, and shows its warnings.
-optimize() {
-	# Code that was built in when it was recorded, and is a module now, is no mismatch.
-	[ ! -s modules.order ] || set -- "$@" --modules modules.order
-	if run_optimize "$work/linked.vmlinux" "$@" >"$work/summary" 2>"$work/messages"; then
-		grep -v '^kprof: ordering ' "$work/messages" >&2 || true
-	else
-		cat "$work/summary" "$work/messages" >&2
-		echo "kprof: no kernel was built; KPROF_SKIP=1 builds it unoptimised" >&2
-		exit 1
-	fi
-}
-
-# Everything that affects which types are in the kernel's BTF. pahole's thread count only changes
-# their order, so it is left out.
-# shellcheck disable=SC2086
-btf_inputs() {
-	sha256sum vmlinux.o "$KBUILD_LDS"
-	$PAHOLE --version
-	echo "$PAHOLE_FLAGS" | sed 's/-j[0-9]*/-j/g'
-}
-
-# run_link COMMAND...: links of the same objects get the same BTF, so that modules keep loading
-# after a new profile, and in both the recorded and the optimised kernel.
-run_link() {
-	if [ -z "$(option DEBUG_INFO_BTF)" ]; then
-		"$@"
-		return
-	fi
-	inputs=$(btf_inputs)
-	if [ "$inputs" != "$(cat "$work/btf/inputs" 2>/dev/null)" ] ||
-		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$@"; then
-		"$@"
-		sh "$here/btf.sh" save "$work/btf" "$target"
-		echo "$inputs" >"$work/btf/inputs"
-	fi
-}
-
-# link TARGET DIGEST COMMAND...: COMMAND is link-vmlinux.sh, which writes TARGET.
-link() {
-	target=$1
-	shift 2
-	require_inputs
-	# if_changed in scripts/Kbuild.include links again when the .cmd file is missing. So even
-	# after SIGKILL, make does not take an unoptimised TARGET for up to date.
-	rm -f ".$target.cmd" "$target" vmlinux System.map arch/x86/boot/bzImage \
-		"$work/linked.vmlinux" "$work/summary"
-	trap 'rm -f "$target" System.map' EXIT
-	mkdir -p "$work"
-	export KPROF_RESERVE="$work/reserve.o"
-	: >"$work/cold-parts.inc"
-	assemble_reserve
-	run_link "$@"
-	if skipping; then
-		warn_of_skipping
-	else
-		optimize_link "$@"
-	fi
-	trap - EXIT
-}
-
-optimize_link() {
-	split=$(option KPROF_SPLIT)
-	mv "$target" "$work/linked.vmlinux"
-	if [ -n "$split" ]; then
-		info KPROF "$work/cold-parts.inc"
-		optimize --plan-split -o "$work/cold-parts.inc"
-		assemble_reserve
-		# link-vmlinux.sh runs $MAKE only to give the banner a new number and date.
-		run_link env MAKE=true "$@"
-		mv "$target" "$work/linked.vmlinux"
-	fi
-	info KPROF "$target, by $profile"
-	optimize ${split:+--split} -o "$target"
-	[ "${quiet:-}" = silent_ ] || sed 's/^/          /' "$work/summary"
 }
 
 check_recording() {
@@ -251,6 +169,7 @@ make_profile() {
 		mkdir -p "$work"
 		# Move the unoptimised image away, or `make install` would silently install it.
 		mv arch/x86/boot/bzImage "$work/baseline.bzImage"
+		cp vmlinux "$work/linked.vmlinux"
 		info RECORD "$recording"
 		record
 	fi
@@ -269,7 +188,7 @@ step=$1
 shift
 
 case $step:${KBUILD_VERBOSE:-} in
-link:*1* | module*:*1* | profile:*1*) set -x ;;
+*link:*1* | module*:*1* | profile:*1*) set -x ;;
 esac
 
 case $step in
@@ -279,6 +198,8 @@ check)
 	;;
 digest) digest ;;
 link) link "$@" ;;
+optimize) optimize_object ;;
+relink) relink "$@" ;;
 modules) optimize_modules "$@" ;;
 module) tools=$1 && optimize_module "$2" ;;
 check-recording) check_recording ;;

@@ -184,10 +184,21 @@ static const char *bounds_problem(const struct checker *checker, const struct ta
 	return goes_on(checker, table) ? "its entries go on past the symbol at its end" : NULL;
 }
 
+/* sort_main_extable() in kernel/extable.c sorts at boot unless the build has cleared this flag. */
+static bool is_sorted_at_boot(const struct image *image, const struct table *table)
+{
+	const uint8_t *flag =
+		image_bytes(image, image_address(image, "main_extable_sort_needed"), 1);
+
+	return table->id == TABLE_EXCEPTIONS && image_symbol(image, "main_extable_sort_needed") &&
+	       flag && *flag;
+}
+
 void check_table(struct checker *checker, const struct table *table)
 {
 	const char *problem = bounds_problem(checker, table);
 	AUTO_FREE char *bounds_rule = xasprintf("%s.bounds", table->type->name);
+	bool is_sorted = table->sorted && !is_sorted_at_boot(checker->image, table);
 	uint64_t previous = 0;
 
 	checker_start_table(checker, table->type->name, table->name);
@@ -203,7 +214,7 @@ void check_table(struct checker *checker, const struct table *table)
 		}
 		if (!site && table->type->zero_is_unused)
 			continue;
-		if (table->sorted && site < previous)
+		if (is_sorted && site < previous)
 			entry_error(checker, "order", "it lies below the entry before it");
 		previous = site;
 		table->type->check(checker, table, index);

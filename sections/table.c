@@ -91,10 +91,37 @@ static void choose_stride(struct table *table, const struct image *image)
 		table->problem = "its size is not a multiple of any known entry size";
 }
 
+/* module_place() puts the pieces next to each other, as the link will. */
+static void join_pieces(struct table *table, const struct image *image)
+{
+	vec_for_each(piece, &image->sections) {
+		if (strcmp(piece->name, CFI_TRAP_PIECES) != 0 || !piece->size)
+			continue;
+		if (!table->size)
+			table->addr = piece->addr;
+		if (piece->addr != table->addr + table->size ||
+		    piece->size % table->type->strides[0] ||
+		    image_section_at(image, piece->addr) != piece)
+			table->problem = "its sections do not join up";
+		table->size += piece->size;
+	}
+	table->present = table->size;
+	if (table->size && !table->problem)
+		choose_stride(table, image);
+}
+
+static bool has_namesake(const struct image *image, const struct section *section)
+{
+	for (const struct section *other = section; other < vec_last(&image->sections);)
+		if (!strcmp((++other)->name, section->name))
+			return true;
+	return false;
+}
+
 static struct table locate(const struct image *image, enum table_id id, const char *name,
 			   const struct table_type *where)
 {
-	struct table table = { .id = id, .type = types[id], .name = name };
+	struct table table = { .id = id, .type = types[id], .name = name, .image = image };
 	const struct symbol *start = where->start ? image_symbol(image, where->start) : NULL;
 	const struct symbol *stop = where->stop ? image_symbol(image, where->stop) : NULL;
 	const struct section *section =
@@ -108,10 +135,14 @@ static struct table locate(const struct image *image, enum table_id id, const ch
 	} else if (section) {
 		table.addr = section->addr;
 		table.size = section->size;
+		table.problem = has_namesake(image, section) ? "it has several sections" : NULL;
+	} else if (id == TABLE_CFI_TRAPS && image->type == ET_REL) {
+		join_pieces(&table, image);
+		return table;
 	}
 	table.sorted = table.type->sorted && image->type != ET_REL;
 	table.present = table.size || table.problem;
-	if (table.size) {
+	if (table.size && !table.problem) {
 		table.data = image_bytes(image, table.addr, table.size);
 		if (table.data)
 			choose_stride(&table, image);

@@ -45,6 +45,10 @@ enum {
 	FIELD_COUNT
 };
 
+/* Before the link, Clang's list of kCFI traps has a section of this name for each section of code.
+ */
+#define CFI_TRAP_PIECES ".kcfi_traps"
+
 struct table_field {
 	const char *name;
 	uint8_t offset;
@@ -79,7 +83,8 @@ struct table {
 	bool present;
 	bool sorted; /* its kind is, and this is a linked kernel; the loader sorts a module's */
 	uint64_t addr, size;
-	const uint8_t *data;
+	const uint8_t *data; /* NULL if it is in pieces */
+	const struct image *image;
 	size_t stride, count;
 	const char *problem; /* why the bounds make no sense; then @count is 0 */
 	size_t bad_entries;  /* entries that point outside the code even with the best stride */
@@ -100,6 +105,9 @@ static inline bool table_is_sound(const struct table *table)
 
 static inline const uint8_t *table_entry(const struct table *table, size_t index)
 {
+	if (!table->data)
+		return image_bytes(table->image, table->addr + index * table->stride,
+				   table->stride);
 	return table->data + index * table->stride;
 }
 

@@ -26,7 +26,7 @@ test: | $(AFTER_DEPS)
 QUICK_TESTS := $(wildcard tests/*/*_test.c) $(addprefix tests/,cli/project.bats check/check.bats \
 	convert/convert.bats kaslr/slide.bats object/note.bats object/released.bats \
 	optimize/optimize.bats profile/merge.bats report/report.bats retarget/retarget.bats \
-	rewrite/module.bats safety/safety.bats verify/verify.bats)
+	rewrite/module.bats rewrite/order.bats safety/safety.bats verify/verify.bats)
 
 test-quick: test-programs
 	$(Q)tests/run $(O) $(QUICK_TESTS)
@@ -34,11 +34,12 @@ test-quick: test-programs
 C_FILES = $(shell find arch kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
 	kprof patches packaging docs 2>/dev/null | sort)
-# A kernel module needs a kernel's headers.
+# Code that runs in a kernel needs that kernel's headers, which clang-tidy does not have.
+IN_KERNEL := tests/fixtures/trouble/% tests/fixtures/busy/% tests/kernels/provoke/% \
+	tests/bench/native/workload.c
 # The analyzer's default depth takes several times as long, which CI cannot spare.
 TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=25000
-TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok, \
-	$(filter-out tests/fixtures/trouble/% tests/fixtures/busy/% tests/kernels/provoke/%,$(filter %.c,$(C_FILES))))
+TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok,$(filter-out $(IN_KERNEL),$(filter %.c,$(C_FILES))))
 
 $(O)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	$(call say,TIDY,$<)

@@ -13,7 +13,8 @@ static struct error *plan_profile(struct audit *audit)
 				options->modules));
 	TRY(fdata_check_total(&audit->profile.fdata, options->profile));
 	TRY(retarget_if_needed(&audit->profile, options->profile, &audit->kernel));
-	plan_init(&audit->plan, &audit->kernel, &audit->profile);
+	plan_init(&audit->plan, &audit->kernel, &audit->profile,
+		  object_is_relocatable(&audit->kernel));
 
 	struct error *mismatch =
 		plan_require_match(&audit->plan, options->profile, options->min_match_rate);
@@ -35,15 +36,17 @@ static struct error *audit_file(struct audit *audit)
 }
 
 /* llvm-bolt cannot read a relocatable file, so there is nothing to predict. */
-static struct error *audit_module(struct audit *audit)
+static struct error *audit_relocatable(struct audit *audit)
 {
 	if (audit->options.skip_list)
 		return error_remedy(
-			error_failed("%s: llvm-bolt cannot read a module, so it needs no skip list",
-				     audit->options.vmlinux),
-			"leave out --skip-funcs-file; `kprof optimize` takes modules");
+			error_failed(
+				"%s: llvm-bolt cannot read a relocatable file, so it needs no skip list",
+				audit->options.vmlinux),
+			"leave out --skip-funcs-file; `kprof optimize` takes modules and vmlinux.o");
 	TRY(audit_file(audit));
-	check_module(&audit->check, &audit->kernel);
+	if (object_is_module(&audit->kernel))
+		check_module(&audit->check, &audit->kernel);
 	return NULL;
 }
 
@@ -67,7 +70,8 @@ static struct error *audit_vmlinux(struct audit *audit)
 
 struct error *audit_run(struct audit *audit)
 {
-	return object_is_relocatable(&audit->kernel) ? audit_module(audit) : audit_vmlinux(audit);
+	return object_is_relocatable(&audit->kernel) ? audit_relocatable(audit) :
+						       audit_vmlinux(audit);
 }
 
 struct error *audit_verdict(const struct audit *audit)

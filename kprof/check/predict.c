@@ -107,11 +107,11 @@ static void predict_cold_parts(findings *list, const struct object *kernel, cons
 
 	AUTO_FREE char *weight = weight_at_stake(plan);
 
-	findings_note(
-		list, "bolt.cold-parts", 0,
-		"the compiler split off %zu .cold parts; %s. BOLT leaves both, and `kprof optimize` the parts",
-		parts, weight)
-		->remedy = "build with KCFLAGS=-fno-reorder-blocks-and-partition";
+	findings_note(list, "bolt.cold-parts", 0,
+		      "the compiler split off %zu .cold parts; %s. BOLT leaves both as they are",
+		      parts, weight)
+		->remedy =
+		HANDLED "; for BOLT alone, build with KCFLAGS=-fno-reorder-blocks-and-partition";
 }
 
 static const char *reserved_space_problem(const struct object *kernel, uint64_t start, uint64_t end)
@@ -140,7 +140,7 @@ static void predict_reserved_space(findings *list, const struct object *kernel)
 		findings_note(list, "bolt.no-reserved-space", 0,
 			      "no space is reserved, so BOLT refuses --split-functions")
 			->remedy =
-			"kprof's patch series reserves it; to split by hand, put __bolt_reserved_start and _end around spare bytes at the end of .text";
+			"kprof splits vmlinux.o, which needs none; to split with BOLT, put __bolt_reserved_start and _end around spare bytes at the end of .text";
 	else if (problem)
 		findings_warn(list, "bolt.reserved-space", start ? start : end,
 			      "the reserved space is misplaced: %s", problem)

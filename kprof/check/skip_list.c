@@ -74,8 +74,8 @@ struct error *skip_list_write(const struct object *kernel, const struct plan *pl
 	vec_for_each(function, &kernel->symtab.functions)
 		if (is_wanted(kernel, plan, function))
 			vec_push(&capacities,
-				 (struct capacity){ function->addr, function->addr + function->size,
-						    0 });
+				 (struct capacity){ .addr = function->addr,
+						    .end = function->addr + function->size });
 	references_find(&safety, &capacities);
 	*count = 0;
 	vec_for_each(capacity, &capacities) {

@@ -148,7 +148,7 @@ void check_tables(struct check *check, const struct object *kernel)
 	vec_for_each(function, &kernel->symtab.functions)
 		if (objtool_processed(kernel, function))
 			find_unlisted(&scan, function);
-	if (object_is_relocatable(kernel))
+	if (object_is_module(kernel))
 		scan_relocations(&scan);
 	scan_orc(&scan);
 	vec_for_each(table, &kernel->tables)

@@ -134,8 +134,10 @@ static void print_title(const struct audit *audit, const char *release)
 
 	if (!release)
 		release = "of unknown release";
-	if (object_is_relocatable(&audit->kernel))
+	if (object_is_module(&audit->kernel))
 		cli_print("%s: a module for Linux %s", path, release);
+	else if (object_is_relocatable(&audit->kernel))
+		cli_print("%s: Linux %s, before its link", path, release);
 	else if (audit->bolt.path)
 		cli_print("%s: Linux %s; %s %s", path, release, audit->bolt.path,
 			  audit->bolt.version);
@@ -226,7 +228,7 @@ static struct error *run(int argc, char **argv)
 		cli_progress("wrote %zu functions to %s", audit.skip_list_length,
 			     audit.options.skip_list);
 
-	AUTO_FREE char *release = object_is_relocatable(&audit.kernel) ?
+	AUTO_FREE char *release = object_is_module(&audit.kernel) ?
 					  module_release(&audit.kernel.image) :
 					  image_kernel_release(&audit.kernel.image);
 

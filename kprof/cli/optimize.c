@@ -16,7 +16,8 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		MIN_FIT,
 		MODULES,
 		SPLIT,
-		PLAN_SPLIT,
+		NO_SPLIT,
+		IN_PLACE,
 		DROP_SIGNATURE,
 		JSON
 	};
@@ -27,7 +28,8 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		{ "bolt-log", required_argument, NULL, BOLT_LOG },
 		{ "bolt-flag", required_argument, NULL, BOLT_FLAG },
 		{ "split", no_argument, NULL, SPLIT },
-		{ "plan-split", no_argument, NULL, PLAN_SPLIT },
+		{ "no-split", no_argument, NULL, NO_SPLIT },
+		{ "in-place", no_argument, NULL, IN_PLACE },
 		{ "drop-signature", no_argument, NULL, DROP_SIGNATURE },
 		{ "min-fit", required_argument, NULL, MIN_FIT },
 		{ "modules", required_argument, NULL, MODULES },
@@ -48,9 +50,11 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		else if (option == BOLT_FLAG)
 			vec_push(&options->bolt.flags, optarg);
 		else if (option == SPLIT)
-			options->split = true;
-		else if (option == PLAN_SPLIT)
-			options->split = options->plan_only = true;
+			options->split = SPLIT_ALWAYS;
+		else if (option == NO_SPLIT)
+			options->split = SPLIT_NEVER;
+		else if (option == IN_PLACE)
+			options->in_place = true;
 		else if (option == DROP_SIGNATURE)
 			options->drop_signature = true;
 		else if (option == MODULES)
@@ -63,6 +67,10 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 			return cli_option_error(argv, option);
 	}
 	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX or MODULE"));
+	if (options->in_place && options->split == SPLIT_ALWAYS)
+		return cli_usage_error(
+			argv,
+			"only a function that moves can be split; leave out --split or --in-place");
 	if (!options->profile || !options->output)
 		return cli_usage_error(argv, "missing %s",
 				       options->profile ? "-o OUT" : "--profile FILE");
@@ -76,10 +84,7 @@ static struct error *check_outputs(char **argv, const struct optimize_options *o
 	CLEANUP(file_set_deinit) struct file_set files = { 0 };
 
 	/* The optimised kernel may replace the vmlinux, since that is its purpose. */
-	if (options->plan_only)
-		file_set_input(&files, options->input);
-	else
-		files.rewritten = options->input;
+	files.rewritten = options->input;
 	files_read_profile(&files, options->profile);
 	files_run_program(&files, options->llvm_bolt);
 	file_set_output(&files, options->output);
@@ -87,42 +92,39 @@ static struct error *check_outputs(char **argv, const struct optimize_options *o
 	return cli_check_outputs(argv, &files, json);
 }
 
+static json_t *moved_json(const struct optimization *opt)
+{
+	struct layout_totals totals = optimize_totals(opt);
+
+	if (!opt->plan.moves)
+		return json_null();
+	return json_pack("{sI sI}", "functions", (json_int_t)totals.moved, "bytes",
+			 (json_int_t)totals.moved_bytes);
+}
+
 static json_t *split_json(const struct optimization *opt)
 {
-	struct split_totals totals = optimize_split_totals(opt);
+	struct layout_totals totals = optimize_totals(opt);
 
-	if (!opt->options.split)
+	if (!optimize_splits(opt))
 		return json_null();
-	return json_pack("{sI sI sI}", "functions", (json_int_t)totals.functions, "bytes",
-			 (json_int_t)totals.bytes, "reserved_bytes",
-			 (json_int_t)totals.reserved_bytes);
+	return json_pack("{sI sI}", "functions", (json_int_t)totals.split, "bytes",
+			 (json_int_t)totals.cold_bytes);
 }
 
-static void split_print(const struct optimization *opt)
+static void layout_print(const struct optimization *opt)
 {
-	struct split_totals totals = optimize_split_totals(opt);
+	struct layout_totals totals = optimize_totals(opt);
 
-	if (object_is_relocatable(&opt->input))
-		cli_print("moved %zu functions to the last %" PRIu64
-			  " bytes of %s, and split %zu of them",
-			  totals.moved, range_size(opt->hot_text.range),
-			  opt->hot_text.host ? opt->hot_text.host->name : HOT_TEXT_SECTION,
-			  totals.functions);
-	else if (opt->options.split)
+	if (opt->plan.moves)
+		cli_print("moved %zu functions into %zu bytes of hot text, and split %zu of them%s",
+			  totals.moved, totals.moved_bytes, totals.split,
+			  kernel_has_livepatch(&opt->input) ? ", because of live patching" : "");
+	else if (!object_is_relocatable(&opt->input))
 		cli_print(
-			"split %zu functions, whose cold parts take %zu of the %zu bytes reserved",
-			totals.functions, totals.bytes, totals.reserved_bytes);
-}
-
-static struct error *plan_split(struct optimization *opt, bool json)
-{
-	TRY(optimize_write_split_plan(opt));
-	if (json)
-		cli_print_json(json_pack("{so so}", "output", json_for_text(opt->options.output),
-					 "split", split_json(opt)));
-	else
-		split_print(opt);
-	return NULL;
+			"no function moved, so the hot code stays on %zu page%s. It would fill %zu: "
+			"`make kernel-bolt` optimises vmlinux.o, and packs it",
+			totals.hot_pages, totals.hot_pages == 1 ? "" : "s", totals.packed_pages);
 }
 
 static void report(const struct optimization *opt, bool json)
@@ -134,11 +136,12 @@ static void report(const struct optimization *opt, bool json)
 		output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
 
 	if (json) {
-		cli_print_json(json_pack(
-			"{so so so so so so}", "output", json_for_text(opt->options.output),
-			"split", split_json(opt), "build_id", json_for_text(id), "bolt",
-			bolt_json(&opt->bolt), "verified", verification_json(verified), "profile",
-			plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
+		cli_print_json(json_pack("{so so so so so so so}", "output",
+					 json_for_text(opt->options.output), "moved",
+					 moved_json(opt), "split", split_json(opt), "build_id",
+					 json_for_text(id), "bolt", bolt_json(&opt->bolt),
+					 "verified", verification_json(verified), "profile",
+					 plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
 		return;
 	}
 	plan_print(&opt->plan, skip_reason_id(SKIP_NONE), skip_reason_text(SKIP_NONE));
@@ -146,7 +149,7 @@ static void report(const struct optimization *opt, bool json)
 		cli_print("wrote %s with its code unchanged", opt->options.output);
 		return;
 	}
-	split_print(opt);
+	layout_print(opt);
 	verification_print(verified);
 	cli_print("wrote %s%s%s", opt->options.output, id ? ", build-id " : "", id ? id : "");
 }
@@ -174,8 +177,6 @@ static struct error *run(int argc, char **argv)
 	cli_progress("ordering %zu functions with %s (%s)",
 		     plan_total(&opt.plan, SKIP_NONE).functions, opt.bolt.path, opt.bolt.version);
 	TRY(optimize_lay_out(&opt));
-	if (opt.options.plan_only)
-		return plan_split(&opt, json);
 	TRY(optimize_has_changes(&opt) ? rewrite(&opt) : optimize_write_unchanged(&opt));
 	report(&opt, json);
 	return NULL;
@@ -186,15 +187,18 @@ const struct command optimize_command = {
 	.summary = "reorder a vmlinux or a module with llvm-bolt, update its tables and verify it",
 	.help = "usage: kprof optimize (VMLINUX | MODULE) --profile FILE -o OUT [OPTION...]\n\n"
 		"Reorders the blocks of the profiled functions, updates every table entry and relocation,\n"
-		"and writes OUT only if it verifies. In a module it also packs those functions together.\n"
-		"VMLINUX needs its relocations. OUT takes the input's place, and may be the same file.\n\n"
+		"and writes OUT only if it verifies. In vmlinux.o or a module, it also packs the hot code\n"
+		"together. A linked VMLINUX needs its relocations, and its functions keep their addresses.\n"
+		"OUT takes the input's place, and may be the same file.\n\n"
 		"  --profile FILE     an fdata profile, as from `kprof convert`\n"
 		"  -o, --output OUT   the optimised file; - is standard output\n"
 		"  --llvm-bolt PATH   default: llvm-bolt, else the newest llvm-bolt-N in $PATH\n"
 		"  --bolt-log FILE    keep what llvm-bolt prints\n"
 		"  --bolt-flag FLAG   one more option for llvm-bolt; repeatable\n"
-		"  --split            move cold blocks out of functions; not for a kernel with live patching\n"
-		"  --plan-split       only write, to OUT, the symbols that --split needs from the link\n"
+		"  --split            leave the cold blocks behind when a function moves; the default for\n"
+		"                     vmlinux.o, and not for a kernel with live patching\n"
+		"  --no-split         move functions whole\n"
+		"  --in-place         move no function\n"
 		"  --drop-signature   accept a signed module, and write it unsigned\n"
 		"  --min-fit PERCENT  refuse a profile with a lower match rate (default 90)\n"
 		"  --modules PATH     a vmlinux's modules (a directory or modules.order); code that\n"

@@ -12,6 +12,18 @@ static struct error *open_operand(struct object *object, const char *path)
 	return kernel_require(&object->image);
 }
 
+/* The link has made kallsyms and the sorted tables anew, so nothing in them has a counterpart. */
+static struct error *require_comparable(struct object *after)
+{
+	if (object_is_relocatable(after) || !image_section(&after->image, KERNEL_CODE_MAP_SECTION))
+		return NULL;
+	return error_remedy(
+		error_failed(
+			"%s: was optimised before its link, so it is another link than any original",
+			after->image.path),
+		"run `kprof verify vmlinux.o .tmp_kprof/vmlinux.o` in its build directory, and `kprof check` on this file");
+}
+
 static struct error *run(int argc, char **argv)
 {
 	static const struct option known[] = { { "json", no_argument, NULL, 256 }, { 0 } };
@@ -26,6 +38,8 @@ static struct error *run(int argc, char **argv)
 	TRY(cli_operands(argc, argv, 2, 2, argc - optind ? "AFTER" : "BEFORE and AFTER"));
 	TRY(open_operand(&before, argv[optind]));
 	TRY(open_operand(&after, argv[optind + 1]));
+	if (!code_map_section(&before.image))
+		TRY(require_comparable(&after));
 	TRY(verify_images(&result, &before.image, &after.image));
 	if (result.findings.len)
 		object_load_symtab(&before);
@@ -56,7 +70,7 @@ const struct command verify_command = {
 		"Checks, from the two files alone, that AFTER differs from BEFORE only in where its code\n"
 		"is, and that every branch, pointer, table entry, relocation and ORC state went with its\n"
 		"instruction. The files are two kernels with their relocations, or two relocatable\n"
-		"files such as modules. Exits with 1 if AFTER is not sound.\n\n"
+		"files such as vmlinux.o or modules. Exits with 1 if AFTER is not sound.\n\n"
 		"  --json  print every finding as JSON\n",
 	.run = run,
 };

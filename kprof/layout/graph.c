@@ -12,6 +12,7 @@ enum {
 	INWARD = 16, /* a branch that stays within one patched window */
 	STAYS_HOT = 32,
 	REACHED = 64,
+	SIDE_ENTRY = 128,
 };
 
 struct graph_builder {
@@ -51,7 +52,7 @@ static void mark_window(struct graph_builder *builder, struct range window)
 
 /*
  * Sites of sorted tables stay in the hot part, so that the tables need no entries in another place.
- * So do all blocks that a jump from outside the function enters.
+ * So do fixups, and the blocks that a static key outside the function leads to.
  */
 static void mark_site(struct graph_builder *builder, const struct site *site)
 {
@@ -94,12 +95,15 @@ static void mark_all(struct graph_builder *builder)
 	vec_for_range(site, &func->object->sites, func->addr, func->end)
 		mark_site(builder, site);
 	vec_for_range(side_entry, &builder->safety->side_entries, func->addr, func->end)
-		enter(builder, side_entry->addr, ROOT | STAYS_HOT);
+		enter(builder, side_entry->addr, ROOT | SIDE_ENTRY);
 	vec_for_each(insn, &func->insns) {
 		uint64_t target = func_jump_target(func, insn);
 
 		if (func_is_internal(func, target) && !(*marks_of(builder, insn) & INWARD))
 			enter(builder, target, 0);
+		/* can_optimize() sees that jump, and then optimises no kprobe in its symbol. */
+		if (is_switch_jump(builder->safety, insn))
+			*marks_of(builder, insn) |= STAYS_HOT;
 		if (is_sls_int3(builder, insn))
 			*marks_of(builder, insn) |= JOINED;
 		if (needs_interrupt_shadow(builder->safety, func, insn))
@@ -134,6 +138,14 @@ static void set_branch(struct graph_builder *builder, struct block *block, const
 		block->shortest = block->longest;
 }
 
+static bool is_long_for_good(const struct func *func, const struct block *block,
+			     const struct insn *insn)
+{
+	vec_for_range(site, &func->object->sites, insn->addr, insn_end(insn))
+		return false;
+	return insn->len >= NEAR_JUMP && insn != block->branch && !func_window_at(func, insn->addr);
+}
+
 /* Returns the instruction after the block. */
 static uint32_t cut_block(struct graph_builder *builder, uint32_t first)
 {
@@ -148,6 +160,7 @@ static uint32_t cut_block(struct graph_builder *builder, uint32_t first)
 		builder->irregular |=
 			is_internal_jump(func, insn) || ((marks & JOINED) && (marks & ENTERED));
 		block.stays_hot |= marks & STAYS_HOT;
+		block.is_side_entry |= marks & SIDE_ENTRY;
 		if (depends_on_order(builder, insn))
 			set_branch(builder, &block, insn);
 		else
@@ -157,6 +170,7 @@ static uint32_t cut_block(struct graph_builder *builder, uint32_t first)
 		 ((builder->marks[block.end] & JOINED) ||
 		  !(ends || (builder->marks[block.end] & ENTERED) ||
 		    is_internal_jump(func, &func->insns.at[block.end]))));
+	block.ends_in_long_insn = is_long_for_good(func, &block, &func->insns.at[block.end - 1]);
 	vec_push(&builder->graph->blocks, block);
 	return block.end;
 }
@@ -245,13 +259,22 @@ static void drop_unreached(struct graph_builder *builder)
 	graph->blocks.len = kept;
 }
 
+/* Only arch/x86/kernel/kprobes/opt.c has this symbol. A module does not show its kernel's options.
+ */
+static bool may_optimize_kprobes(const struct object *kernel)
+{
+	return object_is_module(kernel) || image_symbol(&kernel->image, "optprobe_template_entry");
+}
+
 enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
 			     const struct func *func, bool moves)
 {
 	AUTO_FREE uint8_t *marks = xcalloc(func->insns.len, 1);
 	struct graph_builder builder = { graph, safety, func, marks, false };
 
-	*graph = (struct graph){ .func = func, .moves = moves };
+	*graph = (struct graph){ .func = func,
+				 .moves = moves,
+				 .needs_kprobe_guards = may_optimize_kprobes(func->object) };
 	mark_all(&builder);
 	for (uint32_t i = 0; i < func->insns.len;) {
 		if (i && is_internal_jump(func, &func->insns.at[i]))
@@ -266,6 +289,19 @@ enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
 		return SKIP_IRREGULAR;
 	return moves || graph->blocks.len > 2U + graph->ends_in_noreturn ? SKIP_NONE :
 									   SKIP_UNCHANGED;
+}
+
+void graph_build_whole(struct graph *graph, const struct func *func)
+{
+	graph_deinit(graph);
+	*graph = (struct graph){ .func = func,
+				 .moves = true,
+				 .ends_in_noreturn = func_continues(func, vec_last(&func->insns)) };
+	vec_push(&graph->blocks, (struct block){ .addr = func->addr,
+						 .end = func->insns.len,
+						 .size = func->end - func->addr,
+						 .next = NO_BLOCK,
+						 .taken = NO_BLOCK });
 }
 
 void graph_deinit(struct graph *graph)

@@ -23,20 +23,26 @@ struct block {
 	uint8_t shortest, longest;
 	bool invertible;
 
-	bool stays_hot; /* it may not go to a cold part */
+	bool ends_in_long_insn; /* of five bytes or more, which the boot does not replace */
+	bool is_side_entry;	/* other code jumps to it */
+	bool stays_hot;		/* it may not go to a cold part */
 	uint64_t count, next_count, taken_count;
 };
 
 struct graph {
 	const struct func *func;
 	bool moves;		  /* the function goes to another section */
+	bool needs_kprobe_guards; /* if it is split */
 	VEC(struct block) blocks; /* by address, so the entry is first */
+	int count_shift;	  /* the counts are those of the profile, shifted right by this */
 	bool ends_in_noreturn;	  /* the last block ends in a call or trap that never returns */
 };
 
 /* Returns SKIP_NONE or why the function must stay. */
 enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
 			     const struct func *func, bool moves);
+/* The graph of a function that moves as it is: one block. */
+void graph_build_whole(struct graph *graph, const struct func *func);
 /* Fills in the counts, scaled so that a sum over all blocks cannot overflow. */
 void graph_weigh(struct graph *graph, const struct plan *plan, const struct func_profile *profile);
 void graph_deinit(struct graph *graph);

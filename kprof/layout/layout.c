@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/layout/layout.h"
 
-#define CACHE_LINE 64
 /* The excess, in bytes, that we charge for a block or a branch that is in a forbidden place. */
 #define MISPLACED 64
 
@@ -157,32 +156,47 @@ static void mark_entered(struct layout *layout, bool from_other_part)
 	}
 }
 
+/* Whether block @previous ends in an instruction that holds all five bytes of a probe. */
+static bool ends_long(const struct layout *layout, uint32_t previous)
+{
+	const struct graph *graph = layout->graph;
+	const struct block *block = &graph->blocks.at[previous];
+	const struct placed_block *placed = &layout->placed[previous];
+	const struct insn *last = &graph->func->insns.at[block->end - 1];
+	uint32_t target = placed->jump_length ? placed->fallthrough : placed->target;
+
+	/* A branch to the other part is sure to be long. */
+	if (placed->jump_length || (last == block->branch && block->invertible))
+		return is_cold(layout, target) != is_cold(layout, previous);
+	return block->ends_in_long_insn;
+}
+
 /*
  * An optimised kprobe overwrites five bytes, unless a jump leads into them. can_optimize() in
  * arch/x86/kernel/kprobes/opt.c sees jumps within one symbol only, and so misses those of a
  * function's other part. A block that the other part enters therefore gets a guard: a jump to it
- * that never runs, placed after the hot part or before the cold one. It needs none if it is the
- * first of its part, or if it follows a five-byte jump.
+ * that never runs, placed after the hot part or before the cold one. So does a cold block that any
+ * other code enters. It needs none if it is the first of its part, or follows a long instruction.
  */
 static void find_kprobe_guards(struct layout *layout, uint32_t bytes[2])
 {
+	const struct graph *graph = layout->graph;
 	uint32_t previous = COLD_START;
 
+	for (uint32_t i = 0; i < graph->blocks.len; i++)
+		layout->placed[i].has_kprobe_guard =
+			graph->blocks.at[i].is_side_entry && is_cold(layout, i);
 	mark_entered(layout, true);
 	mark_entered(layout, false);
 	vec_for_each(index, &layout->order) {
 		if (*index != COLD_START) {
 			struct placed_block *placed = &layout->placed[*index];
-			uint32_t fallthrough = previous == COLD_START ?
-						       NO_BLOCK :
-						       layout->placed[previous].fallthrough;
 
-			if (previous == COLD_START ||
-			    (fallthrough != NO_BLOCK &&
-			     is_cold(layout, fallthrough) != is_cold(layout, previous)))
+			if (!graph->needs_kprobe_guards || previous == COLD_START ||
+			    ends_long(layout, previous))
 				placed->has_kprobe_guard = false;
 			bytes[is_cold(layout, *index)] += placed->has_kprobe_guard ? NEAR_JUMP : 0;
-			if (is_cold(layout, *index) && layout->graph->blocks.at[*index].stays_hot)
+			if (is_cold(layout, *index) && graph->blocks.at[*index].stays_hot)
 				layout->excess += MISPLACED;
 		}
 		previous = *index;
@@ -193,11 +207,10 @@ static void find_kprobe_guards(struct layout *layout, uint32_t bytes[2])
  * Kernel code is rarely still in the cache, so we count each cache line once for each call that
  * needs it.
  */
-static uint64_t line_cost(const struct layout *layout)
+uint64_t layout_line_cost(const struct layout *layout, uint64_t entry)
 {
 	const struct graph *graph = layout->graph;
 	uint64_t calls = MAX(graph->blocks.at[0].count, 1), cost = 0, line = 0, heat = 0;
-	uint64_t entry_in_line = graph->moves ? 0 : graph->func->addr % CACHE_LINE;
 
 	vec_for_each(index, &layout->order) {
 		if (*index == COLD_START || !graph->blocks.at[*index].count)
@@ -205,7 +218,7 @@ static uint64_t line_cost(const struct layout *layout)
 
 		const struct placed_block *placed = &layout->placed[*index];
 		uint64_t count = MIN(graph->blocks.at[*index].count, calls);
-		uint64_t start = entry_in_line + placed->offset;
+		uint64_t start = entry % CACHE_LINE + placed->offset;
 		uint64_t last = (start + length_of(layout, *index) - 1) / CACHE_LINE;
 
 		if (start / CACHE_LINE != line)
@@ -232,5 +245,6 @@ void layout_measure(struct layout *layout)
 	while (grow_branches(layout, &stuck));
 	layout->size += guards[0];
 	layout->excess += layout->size - MIN(layout->size, layout->capacity) + stuck * MISPLACED;
-	layout->cost += line_cost(layout);
+	layout->cost +=
+		layout_line_cost(layout, layout->graph->moves ? 0 : layout->graph->func->addr);
 }

@@ -4,6 +4,7 @@
 
 #include "kprof/layout/graph.h"
 
+#define CACHE_LINE 64
 /* In an order, it stands between the hot and the cold part. */
 #define COLD_START (NO_BLOCK - 1)
 /* The offset of a cold part until it has an address. It is out of reach of every short branch. */
@@ -40,12 +41,19 @@ typedef VEC(struct layout *) layout_vec;
 void layout_init(struct layout *layout, const struct graph *graph, uint32_t capacity);
 void layout_deinit(struct layout *layout);
 void layout_measure(struct layout *layout);
+/* The part of the cost that comes from cache lines, if the function starts at @entry. */
+uint64_t layout_line_cost(const struct layout *layout, uint64_t entry);
 /* The part of the cost that depends on the block that follows block @index. */
 uint64_t layout_branch_cost(const struct graph *graph, uint32_t index, uint32_t following);
 
 /*
  * Turns BOLT's order, which may be too large, into the best one that it finds within the capacity.
  * Returns SKIP_NONE, or why the function stays as it is. A function that moves has no limit on its
- * size, and is split whenever that makes its hot part smaller.
+ * size.
  */
-enum skip_reason layout_shrink(struct layout *layout, bool may_split);
+enum skip_reason layout_shrink(struct layout *layout);
+/*
+ * After that, for a function that moves: makes a cold part of the blocks that never ran, or ran at
+ * most @rare_count times and seldom for this function, if the hot part gets smaller by it.
+ */
+void layout_split(struct layout *layout, uint64_t rare_count);

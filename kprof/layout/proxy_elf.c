@@ -3,11 +3,13 @@
 
 #include "lib/elf/program.h"
 
-/* BOLT treats some names specially, such as those of .cold parts. The prefix prevents that. */
+/* BOLT treats some names specially, such as main and NAME.cold. It gets none of those. */
 static char *symbol_name(const struct graph *graph)
 {
 	AUTO_FREE char *name = bolt_name(graph->func->symbol);
 
+	for (char *dot = name; (dot = strchr(dot, '.'));)
+		*dot = ':';
 	return xasprintf("proxy:%s", name);
 }
 

@@ -15,8 +15,6 @@
 #define UNAFFORDABLE (1ULL << 44)
 /* About the most that one move saves. */
 #define MOVE_BYTES 12
-/* A cold part costs a symbol, so it has to take at least this many bytes out of the hot code. */
-#define SPLIT_GAIN_MIN 16
 
 struct order_search {
 	struct layout *layout;
@@ -220,35 +218,17 @@ static void shrink_from(struct order_search *search, const order_vec *start,
 	}
 }
 
-/* The blocks that never ran go to the cold part. */
-static void split_order(const struct graph *graph, const order_vec *order, order_vec *split)
-{
-	for (int cold = 0; cold < 2; cold++) {
-		vec_for_each(index, order) {
-			const struct block *block = &graph->blocks.at[*index];
-			bool last = graph->ends_in_noreturn && index == vec_last(order);
-
-			if (cold == (last || (!block->count && !block->stays_hot)))
-				vec_push(split, *index);
-		}
-		if (!cold)
-			vec_push(split, COLD_START);
-	}
-}
-
 /* Whether @cost exceeds @ideal by more than the profile can tell. */
 static bool falls_short(uint64_t cost, uint64_t ideal)
 {
 	return cost > ideal + ideal / 256 + COST_UNIT;
 }
 
-static enum skip_reason find_best(struct order_search *search, struct best_order *best,
-				  bool may_split)
+static enum skip_reason find_best(struct order_search *search, struct best_order *best)
 {
 	struct layout *layout = search->layout;
 	CLEANUP(layout_deinit) struct layout original;
 	AUTO_VEC order_vec ideal = { 0 };
-	AUTO_VEC order_vec split = { 0 };
 
 	layout_init(&original, search->graph, layout->capacity);
 	layout_measure(&original);
@@ -266,33 +246,14 @@ static enum skip_reason find_best(struct order_search *search, struct best_order
 	shrink_from(search, &ideal, best);
 	if (falls_short(best->cost, ideal_cost))
 		shrink_from(search, &original.order, best);
-	if (may_split && (!best->order.len || falls_short(best->cost, ideal_cost))) {
-		split_order(search->graph, &ideal, &split);
-		shrink_from(search, &split, best);
-	}
 	if (!best->order.len)
 		return SKIP_TOO_LARGE;
-	best->order.len -= *vec_last(&best->order) == COLD_START;
 	start_from(search, &best->order);
 	return SKIP_NONE;
 }
 
-/* The order of the hot blocks stays, so a split adds no taken branch that the profile has seen. */
-static void split_if_smaller(struct order_search *search, const order_vec *whole)
-{
-	const struct layout *layout = search->layout;
-	uint32_t whole_size = layout->size;
-	AUTO_VEC order_vec split = { 0 };
-
-	split_order(search->graph, whole, &split);
-	start_from(search, &split);
-	if (layout->excess || !layout->cold_size || layout->size + SPLIT_GAIN_MIN > whole_size)
-		start_from(search, whole);
-}
-
 /* The original order competes too, since the function moves even if no order is better. */
-static enum skip_reason find_best_to_move(struct order_search *search, struct best_order *best,
-					  bool may_split)
+static enum skip_reason find_best_to_move(struct order_search *search, struct best_order *best)
 {
 	struct layout *layout = search->layout;
 	CLEANUP(layout_deinit) struct layout original;
@@ -310,12 +271,10 @@ static enum skip_reason find_best_to_move(struct order_search *search, struct be
 	if (!best->order.len)
 		return SKIP_TOO_LARGE;
 	start_from(search, &best->order);
-	if (may_split)
-		split_if_smaller(search, &best->order);
 	return SKIP_NONE;
 }
 
-enum skip_reason layout_shrink(struct layout *layout, bool may_split)
+enum skip_reason layout_shrink(struct layout *layout)
 {
 	const struct graph *graph = layout->graph;
 	AUTO_FREE uint32_t *position = xcalloc(graph->blocks.len, sizeof(*position));
@@ -326,8 +285,8 @@ enum skip_reason layout_shrink(struct layout *layout, bool may_split)
 		if (block->count)
 			vec_push(&search.hot, (uint32_t)(block - graph->blocks.at));
 
-	enum skip_reason reason = graph->moves ? find_best_to_move(&search, &best, may_split) :
-						 find_best(&search, &best, may_split);
+	enum skip_reason reason =
+		graph->moves ? find_best_to_move(&search, &best) : find_best(&search, &best);
 
 	vec_free(&search.hot);
 	vec_free(&best.order);

@@ -25,7 +25,12 @@ static void add_edge(struct graph *graph, uint64_t from, uint64_t to, uint64_t c
 {
 	const struct func *func = graph->func;
 	struct block *block = block_at(graph, from);
+	uint32_t target =
+		graph->moves && func_is_internal(func, to) ? graph_block_from(graph, to) : NO_BLOCK;
 
+	/* A patched jump is no edge of the graph, and its target must not be taken for cold. */
+	if (target != NO_BLOCK)
+		graph->blocks.at[target].count = MAX(graph->blocks.at[target].count, count);
 	if (!block) {
 		/* A profile has no edge into the jump of `jcc; jmp`, so we use the jump's count. */
 		block = vec_floor(&graph->blocks, from);
@@ -109,8 +114,11 @@ void graph_weigh(struct graph *graph, const struct plan *plan, const struct func
 	uint64_t addr = graph->func->addr;
 	int shift = 0;
 
-	while (profile->weight >> shift >> COUNT_BITS)
+	while (MAX(profile->weight, profile->calls) >> shift >> COUNT_BITS)
 		shift++;
+	graph->count_shift = shift;
+	if (graph->moves)
+		graph->blocks.at[0].count = profile->calls >> shift;
 	vec_for_each(each, &profile->edges) {
 		const struct fdata_record *edge = *each;
 		uint64_t from = addr + edge->from.offset, count = edge->count >> shift;

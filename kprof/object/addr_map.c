@@ -53,6 +53,8 @@ static void index_func(struct addr_map *map, const struct moved_func *func)
 
 void addr_map_index(struct addr_map *map)
 {
+	map->by_old.len = map->by_new.len = map->added.len = map->touched.len = 0;
+	map->function_count = 0;
 	vec_sort_by_key(&map->funcs);
 	vec_for_each(func, &map->funcs)
 		index_func(map, func);
@@ -74,6 +76,16 @@ void addr_map_deinit(struct addr_map *map)
 	vec_free(&map->by_new);
 	vec_free(&map->added);
 	vec_free(&map->touched);
+	vec_free(&map->old_symbols);
+	vec_free(&map->new_symbols);
+}
+
+bool addr_map_has_moved_funcs(const struct addr_map *map)
+{
+	vec_for_each(func, &map->funcs)
+		if (func->hot.addr != func->addr)
+			return true;
+	return false;
 }
 
 const struct moved_func *addr_map_func(const struct addr_map *map, uint64_t old_addr)
@@ -97,12 +109,19 @@ const struct move_ref *addr_map_find_new(const struct addr_map *map, uint64_t ne
 	return ref && new_addr < move_new_end(ref->move) ? ref : NULL;
 }
 
+static uint64_t follow_symbol(const symbol_pair_vec *symbols, uint64_t addr)
+{
+	const struct symbol_pair *pair = vec_floor(symbols, addr);
+
+	return pair ? pair->other + (addr - pair->addr) : addr;
+}
+
 uint64_t addr_map_to_new(const struct addr_map *map, uint64_t old_addr)
 {
 	const struct moved_func *func = addr_map_func(map, old_addr);
 
 	if (!func)
-		return old_addr;
+		return follow_symbol(&map->old_symbols, old_addr);
 	if (old_addr == func->addr)
 		return func->hot.addr;
 	/* The limit ends a loop of removed jumps in a damaged map. */
@@ -128,7 +147,7 @@ uint64_t addr_map_end_to_new(const struct addr_map *map, uint64_t old_addr)
 	const struct move_ref *ref = addr_map_find_old(map, old_addr - 1);
 
 	if (!ref)
-		return old_addr;
+		return follow_symbol(&map->old_symbols, old_addr);
 	if (ref->move->kind == MOVE_REMOVED)
 		return addr_map_to_new(map, old_addr - 1);
 	if (ref->move->kind == MOVE_COPY)
@@ -141,7 +160,7 @@ uint64_t addr_map_to_old(const struct addr_map *map, uint64_t new_addr)
 	const struct move_ref *ref = addr_map_find_new(map, new_addr);
 
 	if (!ref)
-		return new_addr;
+		return follow_symbol(&map->new_symbols, new_addr);
 
 	uint64_t within = new_addr - ref->addr;
 

@@ -8,6 +8,8 @@
 #include "lib/elf/image.h"
 
 #define CODE_MAP_SECTION ".kprof.map"
+/* The name in vmlinux.o. It counts as debug information, which a bzImage leaves out. */
+#define KERNEL_CODE_MAP_SECTION ".debug.kprof.map"
 #define CODE_MAP_REMEDY "give the vmlinux as kprof wrote it, or as its debug package has it"
 
 /* The values are stored. */
@@ -49,6 +51,13 @@ struct touched_range {
 	const struct moved_func *func; /* NULL for a part at a new place, where no old code was */
 };
 
+/* Where one symbol is in two links of a kernel. */
+struct symbol_pair {
+	uint64_t addr, other;
+};
+
+typedef VEC(struct symbol_pair) symbol_pair_vec;
+
 /* Zero-initialised means that nothing moved. Each list is sorted by address. */
 struct addr_map {
 	byte_vec old_build_id;
@@ -60,6 +69,9 @@ struct addr_map {
 	VEC(struct move_ref) by_new; /* all moves but the removed ones */
 	VEC(struct move_ref) added;  /* by the old address that each leads to */
 	VEC(struct touched_range) touched;
+
+	/* Set by addr_map_rebase(), for all that is in no rewritten function. */
+	symbol_pair_vec old_symbols, new_symbols;
 };
 
 static inline uint64_t move_old_end(const struct move *move)
@@ -81,12 +93,16 @@ struct moved_func moved_func_at(uint64_t addr, uint32_t old_size);
  * address. Copies that follow each other become one move.
  */
 void moved_func_add(struct moved_func *func, struct move move);
-/* Call this once the map has all its functions. The look-ups below need it. */
+/* Call this whenever the functions have changed. The look-ups below need it. */
 void addr_map_index(struct addr_map *map);
 void addr_map_deinit(struct addr_map *map);
 
 /* The stored form. Both readers index the map. */
 
+/* The section under either of its names, or NULL. */
+const struct section *code_map_section(const struct image *image);
+
+/* The form for a linked file, in which no function has moved or is split. */
 void addr_map_encode(const struct addr_map *map, byte_vec *bytes);
 /* The form for a relocatable file. Appends to @fields the offset of each 8-byte address in it. */
 void addr_map_encode_relocatable(const struct addr_map *map, byte_vec *bytes, u64_vec *fields);
@@ -94,7 +110,17 @@ MUST_CHECK struct error *addr_map_decode(struct addr_map *map, const uint8_t *by
 /* Leaves @map empty if @image has no code map. */
 MUST_CHECK struct error *addr_map_read(struct addr_map *map, const struct image *image);
 
-/* Looking up addresses. One that is in no rewritten function translates to itself. */
+/*
+ * A kernel that was optimised before its link has all its code and data at other addresses than the
+ * unoptimised kernel. This makes the old addresses of its map those of @original, by pairing the
+ * symbols. For any other @optimized file it does nothing. Ranges cannot be looked up afterwards.
+ */
+void addr_map_rebase(struct addr_map *map, const struct image *original,
+		     const struct image *optimized);
+/* Whether any function has left its place. */
+bool addr_map_has_moved_funcs(const struct addr_map *map);
+
+/* Looking up addresses. One that is in no rewritten function keeps its distance from its symbol. */
 
 /* The rewritten function that held the old address, or NULL. */
 const struct moved_func *addr_map_func(const struct addr_map *map, uint64_t old_addr);

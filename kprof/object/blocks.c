@@ -153,15 +153,24 @@ static void mark_site(struct cutter *cutter, const struct site *site)
 static void mark_branch(struct cutter *cutter, const struct insn *insn)
 {
 	const insn_vec *insns = &cutter->func->insns;
-	const struct image *image = &cutter->func->object->image;
+	const struct object *object = cutter->func->object;
 	struct switch_table table;
 
 	if (insn_jump_target(insn))
-		mark(cutter, insn->target, IS_ENTERED);
-	else if (switch_table_match(&table, insns, insn, image) &&
-		 switch_table_is_plausible(&table, insns, image))
-		for (size_t i = 0; i < table.cases; i++)
-			mark(cutter, switch_table_case(&table, i, image), IS_ENTERED);
+		return mark(cutter, insn->target, IS_ENTERED);
+	if (!switch_table_match(&table, insns, insn, &object->image))
+		return;
+
+	/* The table of a restored function holds new addresses. */
+	bool moved = object->is_restored && addr_map_func(&object->map, insn->addr);
+
+	if (!moved && !switch_table_is_plausible(&table, insns, &object->image))
+		return;
+	for (size_t i = 0; i < table.cases; i++) {
+		uint64_t target = switch_table_case(&table, i, &object->image);
+
+		mark(cutter, moved ? addr_map_to_old(&object->map, target) : target, IS_ENTERED);
+	}
 }
 
 /* A function and the .cold part that the compiler split from it jump into each other's middle. */

@@ -6,10 +6,10 @@
 #define MAGIC "KPROFMAP"
 #define MAGIC_SIZE 8
 
-/* Each version adds fields to a function's record. We write the oldest that can hold the map. */
+/* Each version adds fields to a function's record. */
 enum map_version {
 	VERSION_UNSPLIT = 1,
-	VERSION_SPLIT,	     /* the offset of a cold part */
+	VERSION_SPLIT,	     /* the offset of a cold part; only kprof 0.1.0 wrote it */
 	VERSION_RELOCATABLE, /* the addresses of both parts, which may be in any section */
 };
 
@@ -45,11 +45,8 @@ static void encode_func(byte_vec *bytes, u64_vec *fields, const struct moved_fun
 		put_uleb(bytes, func->is_prefix);
 		put_address(bytes, fields, func->hot.addr);
 		put_address(bytes, fields, func->cold.addr);
-	} else if (version == VERSION_SPLIT) {
-		put_offset(bytes, func, func->cold.addr);
-	}
-	if (version != VERSION_UNSPLIT)
 		put_uleb(bytes, count_hot_moves(func));
+	}
 	put_uleb(bytes, func->moves.len);
 	vec_for_each(move, &func->moves) {
 		put_uleb(bytes, move->kind);
@@ -76,11 +73,7 @@ static void encode(const struct addr_map *map, byte_vec *bytes, u64_vec *fields,
 
 void addr_map_encode(const struct addr_map *map, byte_vec *bytes)
 {
-	bool split = false;
-
-	vec_for_each(func, &map->funcs)
-		split |= func->cold.addr != 0;
-	encode(map, bytes, NULL, split ? VERSION_SPLIT : VERSION_UNSPLIT);
+	encode(map, bytes, NULL, VERSION_UNSPLIT);
 }
 
 void addr_map_encode_relocatable(const struct addr_map *map, byte_vec *bytes, u64_vec *fields)
@@ -175,9 +168,16 @@ struct error *addr_map_decode(struct addr_map *map, const uint8_t *bytes, size_t
 	return NULL;
 }
 
-struct error *addr_map_read(struct addr_map *map, const struct image *image)
+const struct section *code_map_section(const struct image *image)
 {
 	const struct section *section = image_section(image, CODE_MAP_SECTION);
+
+	return section ? section : image_section(image, KERNEL_CODE_MAP_SECTION);
+}
+
+struct error *addr_map_read(struct addr_map *map, const struct image *image)
+{
+	const struct section *section = code_map_section(image);
 
 	if (!section)
 		return NULL;

@@ -39,7 +39,11 @@ void func_add_range(struct func *func, struct range range)
 	func->decoded &= object_decode(func->object, range, &insns);
 	vec_for_each(insn, &insns)
 		vec_push(&func->insns, *insn);
-	find_windows(func, range);
+	func->windows.len = 0;
+	vec_sort_by_key(&func->ranges);
+	vec_sort_by_key(&func->insns);
+	vec_for_each(part, &func->ranges)
+		find_windows(func, *part);
 }
 
 void func_deinit(struct func *func)

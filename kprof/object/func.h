@@ -40,7 +40,7 @@ struct func {
 	const struct object *object;
 	const struct symbol *symbol;
 	uint64_t addr, end; /* of the range that holds its entry */
-	range_vec ranges;   /* that one, then any others; by address */
+	range_vec ranges;   /* that one and any others, by address */
 	insn_vec insns;
 	bool decoded;	   /* if not, @insns stops at the first bytes that are no instruction */
 	range_vec windows; /* the bytes that the boot may replace with any other code */
@@ -52,7 +52,7 @@ struct func {
 };
 
 void func_load(struct func *func, const struct object *object, const struct symbol *symbol);
-/* Adds a further part, such as a cold one, which must lie after those that it has. */
+/* Adds a further part, such as a cold one. */
 void func_add_range(struct func *func, struct range range);
 /*
  * func_load(), and then the blocks that BOLT will see. As in LLVM, a lock prefix becomes an

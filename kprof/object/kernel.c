@@ -24,10 +24,11 @@ struct error *kernel_require(const struct image *image)
 {
 	const struct section *text = image_section(image, ".text");
 
-	if (image->type == ET_REL && !image_section(image, THIS_MODULE_SECTION))
+	if (image->type == ET_REL && !image_section(image, THIS_MODULE_SECTION) &&
+	    !image_is_kernel_object(image))
 		return wrong_file(image, "input.module",
 				  "this is an object file, not a vmlinux or a module",
-				  "give the vmlinux, or a module's finished .ko file");
+				  "give the vmlinux, vmlinux.o, or a module's finished .ko file");
 	if (image->machine != EM_X86_64 || !image->is_64bit)
 		return wrong_file(
 			image, "input.architecture",
@@ -38,6 +39,8 @@ struct error *kernel_require(const struct image *image)
 	if (!image->symbols.len)
 		return wrong_file(image, "input.stripped", "the symbols were stripped",
 				  VMLINUX_REMEDY);
+	if (image_is_kernel_object(image))
+		return NULL;
 	if (image->type == ET_REL)
 		return require_module_code(image);
 	if (!image_is_kernel(image))
@@ -109,8 +112,13 @@ bool kernel_has_relocs(const struct object *kernel)
 	return object_is_relocatable(kernel) || section_has_relocs(&kernel->image, kernel->text);
 }
 
+/* kernel/livepatch/core.c exports this, so that even LTO leaves the symbol. */
+bool kernel_has_livepatch(const struct object *kernel)
+{
+	return image_symbol(&kernel->image, "klp_enable_patch");
+}
+
 bool kernel_is_rewritten(const struct object *kernel)
 {
-	return image_section(&kernel->image, CODE_MAP_SECTION) ||
-	       image_section(&kernel->image, ".note.bolt_info");
+	return code_map_section(&kernel->image) || image_section(&kernel->image, ".note.bolt_info");
 }

@@ -9,9 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/elf/image.h"
 
-/* Every module has this section, which holds its struct module. */
-#define THIS_MODULE_SECTION ".gnu.linkonce.this_module"
-
 /* Whether a signature follows the ELF file. */
 bool module_is_signed(const struct image *image);
 /* The size of the file without its signature. */

@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/elf/notes.h"
 
-/* kbuild/reserve.S has the same name and type. */
 #define NOTE_OWNER "kprof"
 #define NOTE_TYPE 1
 #define NOTE_SECTION ".note.kprof"
@@ -171,6 +170,7 @@ static void add_section(struct editor *editor, const char *text)
 
 	section->sh_type = SHT_NOTE;
 	section->sh_addralign = 4;
+	section->sh_flags = image_is_kernel_object(editor->image) ? SHF_ALLOC : 0;
 }
 
 struct error *note_store(struct note *note, struct editor *editor, const char *bolt_version,
@@ -180,7 +180,7 @@ struct error *note_store(struct note *note, struct editor *editor, const char *b
 	struct elf_note placeholder = find_in_image(image);
 
 	note->state = NOTE_FILLED;
-	note->loaded = is_loaded(image, placeholder);
+	note->loaded = image_is_kernel_object(image) || is_loaded(image, placeholder);
 	note->kprof_version = xstrdup(KPROF_VERSION);
 	note->bolt_version = text_printable(bolt_version);
 	note->functions = functions;

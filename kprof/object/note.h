@@ -10,7 +10,7 @@
 
 enum note_state {
 	NOTE_ABSENT,
-	NOTE_BLANK, /* the placeholder of a patched tree: the kernel was not optimised */
+	NOTE_BLANK, /* not optimised: the placeholder that 0.1.0's patch series linked in */
 	NOTE_FILLED,
 };
 
@@ -27,7 +27,7 @@ void note_deinit(struct note *note);
 
 /* Call it with the profile as it was read, before anything is retargeted. */
 void note_set_profile(struct note *note, const struct fdata *fdata, const struct symtab *symtab);
-/* Fills the image's placeholder, or adds an unloaded note if it has none. */
+/* Fills the image's placeholder, or adds a note. Only in vmlinux.o can a new one be loaded. */
 MUST_CHECK struct error *note_store(struct note *note, struct editor *editor,
 				    const char *bolt_version, size_t functions);
 

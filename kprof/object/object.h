@@ -42,8 +42,8 @@ struct object {
 	bool is_restored; /* the functions, code and sites are those from before the rewrite */
 
 	/* From kernel_load(), which also loads the symtab and all sites. */
-	const struct section *text; /* NULL for a module */
-	struct range core_text;	    /* .text, or all of a module's code but its init code */
+	const struct section *text; /* NULL for a relocatable file */
+	struct range core_text;	    /* .text, or all of such a file's code but its init code */
 	reloc_vec relocs;
 	struct orc_table orc;
 	struct error *orc_error; /* why @orc is empty although the kernel has its sections */
@@ -74,6 +74,11 @@ bool object_decode(const struct object *object, struct range range, insn_vec *in
 static inline bool object_is_relocatable(const struct object *object)
 {
 	return object->image.type == ET_REL;
+}
+
+static inline bool object_is_module(const struct object *object)
+{
+	return object_is_relocatable(object) && !image_is_kernel_object(&object->image);
 }
 
 /* The undefined symbol to which module_place() gave the address @addr, or NULL. */

@@ -4,11 +4,14 @@
 #include "arch/x86/relocs.h"
 #include "kprof/object/addr_map.h"
 #include "kprof/object/module.h"
+#include "sections/table.h"
 
 #define MODULE_MAX_BYTES ((uint64_t)768 << 20)
 #define IMPORT_SIZE 16
 #define SECTION_GAP 64
-/* The free space after .text is this many times the size of all the code. */
+/* So that even a range of a few tiny functions has space to align each of them. */
+#define RANGE_SLACK 65536
+/* The free space after a section is this many times the size of the code that may go there. */
 #define TEXT_CAPACITY_FACTOR 4
 
 /* layout_sections() in kernel/module/main.c puts these first, in the file's order. */
@@ -37,25 +40,54 @@ uint64_t module_text_end(const struct image *image)
 	return end;
 }
 
-uint64_t module_text_capacity(const struct image *image)
+/*
+ * The kernel only tests whether an address lies in one of these: see in_sched_functions() in
+ * kernel/sched/core.c, in_lock_functions() in kernel/locking/spinlock.c, and
+ * populate_kprobe_blacklist() in kernel/kprobes.c.
+ */
+static bool is_unordered_range(const struct section *section)
+{
+	return !strcmp(section->name, ".sched.text") || !strcmp(section->name, ".spinlock.text") ||
+	       !strcmp(section->name, ".noinstr.text");
+}
+
+uint64_t section_capacity(const struct image *image, const struct section *section)
 {
 	uint64_t code = 0;
 
-	vec_for_each(section, &image->sections)
-		code += section_is_code(section) ? section->size + SECTION_GAP : 0;
+	if (!section_is_code(section))
+		return 0;
+	if (image_is_kernel_object(image))
+		code = is_unordered_range(section) ? section->size + RANGE_SLACK : 0;
+	else if (section == image_section(image, ".text"))
+		vec_for_each(other, &image->sections)
+			code += section_is_code(other) ? other->size + SECTION_GAP : 0;
 	return MIN(TEXT_CAPACITY_FACTOR * code, MODULE_MAX_BYTES / TEXT_CAPACITY_FACTOR);
 }
 
-static bool place_sections(struct image *image, bool text, uint64_t gap, uint64_t *size)
-{
-	const struct section *growing = gap ? image_section(image, ".text") : NULL;
+/* The sections are placed in this order. */
+enum section_group {
+	GROUP_TEXT,
+	GROUP_OTHER,
+	GROUP_CFI_TRAPS, /* the pieces of one table, with no gaps */
+	GROUP_COUNT,
+};
 
+static enum section_group group_of(const struct image *image, const struct section *section,
+				   bool apart)
+{
+	if (apart ? module_section_is_core_text(section) : stays_loaded(image, section))
+		return GROUP_TEXT;
+	return strcmp(section->name, CFI_TRAP_PIECES) == 0 ? GROUP_CFI_TRAPS : GROUP_OTHER;
+}
+
+static bool place_sections(struct image *image, enum section_group group, bool apart,
+			   uint64_t *size)
+{
 	vec_for_each(section, &image->sections) {
 		uint64_t align = MAX(section->align, 1);
-		bool is_text =
-			gap ? module_section_is_core_text(section) : stays_loaded(image, section);
 
-		if (!(section->flags & SHF_ALLOC) || is_text != text)
+		if (!(section->flags & SHF_ALLOC) || group_of(image, section, apart) != group)
 			continue;
 		if (align > MODULE_MAX_BYTES)
 			return false;
@@ -63,8 +95,9 @@ static bool place_sections(struct image *image, bool text, uint64_t gap, uint64_
 		if (!range_fits(*size, section->size, MODULE_MAX_BYTES))
 			return false;
 		section->addr = MODULE_BASE + *size;
-		*size += section->size + gap +
-			 (section == growing ? module_text_capacity(image) : 0);
+		*size += section->size;
+		if (apart && group != GROUP_CFI_TRAPS)
+			*size += SECTION_GAP + section_capacity(image, section);
 	}
 	return true;
 }
@@ -106,23 +139,28 @@ static void relocate(const struct image *image, const struct section *section, E
  * Names point into the file's string tables, so a damaged section that overlaps one is not
  * relocated.
  */
-static bool may_change(const struct image *image, const struct section *section)
+static bool may_change(const struct image *image, const range_vec *strings,
+		       const struct section *section)
 {
-	if (!section->data ||
-	    !((section->flags & SHF_ALLOC) || !strcmp(section->name, CODE_MAP_SECTION)))
+	if (!section->data || !((section->flags & SHF_ALLOC) || section == code_map_section(image)))
 		return false;
-	vec_for_each(other, &image->sections)
-		if (other->type == SHT_STRTAB && other->offset < section->offset + section->size &&
-		    section->offset < other->offset + other->size)
+	vec_for_each(table, strings)
+		if (table->addr < section->offset + section->size && section->offset < table->end)
 			return false;
 	return true;
 }
 
 static void relocate_all(const struct image *image)
 {
+	AUTO_VEC range_vec strings = { 0 };
+
+	vec_for_each(table, &image->sections)
+		if (table->type == SHT_STRTAB)
+			vec_push(&strings,
+				 (struct range){ table->offset, table->offset + table->size });
 	vec_for_each(table, &image->sections) {
 		if (table->type != SHT_RELA || table->info >= image->sections.len ||
-		    !may_change(image, &image->sections.at[table->info]))
+		    !may_change(image, &strings, &image->sections.at[table->info]))
 			continue;
 		for (size_t i = 0; i < rela_count(table); i++)
 			relocate(image, &image->sections.at[table->info], rela_get(table, i));
@@ -141,13 +179,16 @@ static struct error *make_writable(struct image *image)
 
 struct error *module_place(struct image *image, enum placement placement)
 {
-	uint64_t size = 0, gap = placement == PLACE_APART ? SECTION_GAP : 0;
+	uint64_t size = 0;
 
 	if (image->file.mapped)
 		TRY(make_writable(image));
-	if (!place_sections(image, true, gap, &size) || !place_sections(image, false, gap, &size))
-		return error_failed("%s: its sections take more than the limit of %" PRIu64 " MiB",
-				    image->path, MODULE_MAX_BYTES >> 20);
+	for (enum section_group group = 0; group < GROUP_COUNT; group++)
+		if (!place_sections(image, group, placement == PLACE_APART, &size))
+			return error_failed("%s: its sections take more than the limit of %" PRIu64
+					    " MiB",
+					    image->path, MODULE_MAX_BYTES >> 20);
+	image_index_sections(image);
 	/* Imports are aligned, since some tables keep flags in the low bits of a key's address. */
 	place_symbols(image, MODULE_BASE + (size / IMPORT_SIZE + 2) * IMPORT_SIZE);
 	if (image->machine == EM_X86_64 && image->is_64bit)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Laying out and relocating a kernel module in memory, so that it reads like a linked file. */
+/* Laying out and relocating a module or vmlinux.o in memory, so that it reads like a linked file.
+ */
 #pragma once
 
 #include "lib/elf/image.h"
@@ -22,5 +23,8 @@ enum placement {
 MUST_CHECK struct error *module_place(struct image *image, enum placement placement);
 /* After PLACE_AS_LOADED: the end of the text that starts at MODULE_BASE. */
 uint64_t module_text_end(const struct image *image);
-/* With PLACE_APART, the section .text can grow by this many bytes and still be apart. */
-uint64_t module_text_capacity(const struct image *image);
+/*
+ * With PLACE_APART, @section can grow by this many bytes and still be apart. It is 0 but for a
+ * module's .text, and for the sections of vmlinux.o whose hot code is packed within them.
+ */
+uint64_t section_capacity(const struct image *image, const struct section *section);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Rebuilds the code that a kernel had before kprof rewrote it, from its code map. */
 #include "arch/x86/encode.h"
+#include "kprof/object/note.h"
 #include "kprof/object/object.h"
 #include "lib/base/cursor.h"
 
@@ -82,16 +83,11 @@ static void move_symbols_back(struct object *object, const struct moved_func *fu
 
 static void restore_symbols(struct object *object)
 {
-	bool any_moved = false;
-
-	vec_for_each(func, &object->map.funcs) {
-		if (func->hot.addr != func->addr) {
-			move_symbols_back(object, func);
-			any_moved = true;
-		}
-	}
-	if (!any_moved)
+	if (!addr_map_has_moved_funcs(&object->map))
 		return;
+	vec_for_each(func, &object->map.funcs)
+		if (func->hot.addr != func->addr)
+			move_symbols_back(object, func);
 	symtab_deinit(&object->symtab);
 	object_load_symtab(object);
 }
@@ -132,13 +128,26 @@ static void restore_sites(struct object *object)
 	vec_sort_by_key(&object->sites);
 }
 
+/* Without its map, the kernel's new code would pass for the compiler's. */
+static struct error *require_unoptimized(const struct image *image)
+{
+	CLEANUP(note_deinit) struct note note = { 0 };
+
+	TRY(note_from_image(&note, image));
+	if (note.state != NOTE_FILLED || !note.functions)
+		return NULL;
+	return error_remedy(
+		error_refused("%s: was optimised, and its code map has been stripped", image->path),
+		CODE_MAP_REMEDY);
+}
+
 struct error *object_restore(struct object *object)
 {
 	AUTO_VEC insn_vec insns = { 0 };
 
 	TRY(addr_map_read(&object->map, &object->image));
 	if (!object->map.funcs.len)
-		return NULL;
+		return require_unoptimized(&object->image);
 	restore_symbols(object);
 	vec_for_each(func, &object->map.funcs)
 		if (!restore_func(object, func, &insns))

@@ -26,7 +26,6 @@ struct error *optimize_prepare(struct optimization *opt)
 	const struct optimize_options *options = &opt->options;
 
 	TRY(kernel_open(&opt->input, options->input));
-	cold_text_init(&opt->cold_text, &opt->input);
 	TRY(optimize_require_rewritable(opt));
 	TRY(profile_read(&opt->profile, options->profile));
 	TRY(profile_select_part(&opt->profile, options->profile, &opt->input.image,
@@ -37,8 +36,9 @@ struct error *optimize_prepare(struct optimization *opt)
 	TRY(bolt_require_recent(&opt->bolt));
 	TRY(require_valid_tables(opt));
 	TRY(retarget_if_needed(&opt->profile, options->profile, &opt->input));
-	plan_init(&opt->plan, &opt->input, &opt->profile);
-	if (object_is_relocatable(&opt->input) && !opt->plan.weight)
+	plan_init(&opt->plan, &opt->input, &opt->profile,
+		  object_is_relocatable(&opt->input) && !options->in_place);
+	if (object_is_module(&opt->input) && !opt->plan.weight)
 		return NULL;
 	return plan_require_match(&opt->plan, options->profile, options->min_match_rate);
 }
@@ -63,58 +63,35 @@ bool optimize_has_changes(const struct optimization *opt)
 	return plan_total(&opt->plan, SKIP_NONE).functions;
 }
 
-static void emit_all(struct optimization *opt)
+bool optimize_splits(const struct optimization *opt)
 {
-	for_each_kept(rewrite, &opt->rewrites)
-		rewrite->planned->reason = rewrite_emit(rewrite);
+	if (opt->options.split != SPLIT_IF_SAFE)
+		return opt->options.split == SPLIT_ALWAYS;
+	return opt->plan.moves && !object_is_module(&opt->input) &&
+	       !kernel_has_livepatch(&opt->input);
 }
 
-static struct error *lay_out_linked(struct optimization *opt)
+static struct error *lay_out(struct optimization *opt)
 {
-	cold_parts_allocate(&opt->rewrites, &opt->cold_text);
-	if (!opt->options.plan_only)
-		TRY(cold_parts_take_symbols(&opt->rewrites, &opt->cold_text));
-	emit_all(opt);
-	unwind_limit_entries(&opt->input.orc, &opt->rewrites);
-	return require_gain(opt);
-}
+	struct hotness hotness = rewrites_hotness(&opt->rewrites);
 
-/* Many modules have nothing to gain, and that must not stop a build. A vmlinux always has. */
-struct error *optimize_lay_out(struct optimization *opt)
-{
-	bool is_module = object_is_relocatable(&opt->input);
-
-	rewrites_init(&opt->rewrites, &opt->plan);
-	if (!optimize_has_changes(opt))
-		return is_module ? NULL : require_gain(opt);
 	TRY(rewrites_reorder(&opt->rewrites, &opt->bolt, &opt->options.bolt));
-	rewrites_shrink(&opt->rewrites, opt->options.split, &opt->cold_text);
-	if (!is_module)
-		return lay_out_linked(opt);
-	opt->hot_text = hot_text_pack(&opt->rewrites, &opt->input.image);
-	emit_all(opt);
+	rewrites_shrink(&opt->rewrites, optimize_splits(opt), hotness.rare);
+	if (opt->plan.moves)
+		hot_text_pack(&opt->hot_texts, &opt->rewrites, &opt->plan, hotness.hot);
+	rewrites_emit(&opt->rewrites, &opt->plan);
+	if (!object_is_relocatable(&opt->input))
+		unwind_limit_entries(&opt->input.orc, &opt->rewrites);
 	return NULL;
 }
 
-struct split_totals optimize_split_totals(const struct optimization *opt)
+/* Many modules have nothing to gain, and that must not stop a build. A kernel always has. */
+struct error *optimize_lay_out(struct optimization *opt)
 {
-	struct split_totals totals = { .reserved_bytes = range_size(opt->cold_text.text) };
-
-	for_each_kept(rewrite, &opt->rewrites) {
-		totals.functions += rewrite->cold.addr != 0;
-		totals.moved += rewrite_moves(rewrite);
-		totals.bytes += range_size(rewrite->cold);
-	}
-	return totals;
-}
-
-struct error *optimize_write_split_plan(struct optimization *opt)
-{
-	CLEANUP(output_close) struct output output = { 0 };
-
-	TRY(output_open(&output, opt->options.output, 0666));
-	cold_parts_print(&opt->rewrites, &opt->cold_text, output.stream);
-	return output_commit(&output);
+	rewrites_init(&opt->rewrites, &opt->plan);
+	if (optimize_has_changes(opt))
+		TRY(lay_out(opt));
+	return object_is_module(&opt->input) ? NULL : require_gain(opt);
 }
 
 struct error *optimize_rewrite(struct optimization *opt)
@@ -122,22 +99,22 @@ struct error *optimize_rewrite(struct optimization *opt)
 	CLEANUP(editor_deinit) struct editor editor = { 0 };
 
 	TRY(editor_init(&editor, &opt->input.image));
-	TRY(note_store(&opt->note, &editor, opt->bolt.version,
-		       plan_total(&opt->plan, SKIP_NONE).functions));
 	rewrites_map(&opt->rewrites, &opt->input.image, &opt->map);
 	if (object_is_relocatable(&opt->input))
-		TRY(relink_apply(&editor, &opt->plan, &opt->rewrites, &opt->map, opt->hot_text));
+		TRY(relink_apply(&editor, &opt->plan, &opt->rewrites, &opt->map, &opt->hot_texts));
 	else
 		repair_apply(&editor, &opt->plan.safety, &opt->rewrites, &opt->map);
 	TRY(debug_update(&editor, &opt->map, &opt->warnings));
+	TRY(note_store(&opt->note, &editor, opt->bolt.version,
+		       plan_total(&opt->plan, SKIP_NONE).functions));
 	TRY(editor_finish(&editor));
 
 	uint8_t *bytes = editor.bytes.at;
 
 	editor.bytes.at = NULL;
-	/* Loading a module relocates it in place, so the bytes to write are a copy of their own. */
+	/* Loading a relocatable file changes it, so the bytes to write are a copy of their own. */
 	if (object_is_relocatable(&opt->input))
-		vec_append(&opt->module_bytes, bytes, editor.bytes.len);
+		vec_append(&opt->relocatable_bytes, bytes, editor.bytes.len);
 	TRY(image_adopt(&opt->output.image, opt->options.output, bytes, editor.bytes.len));
 	return kernel_load(&opt->output);
 }
@@ -167,8 +144,8 @@ struct error *optimize_verify_and_write(struct optimization *opt)
 				opt->options.output),
 			"this is a fault in kprof; use the unoptimised kernel, and report the findings");
 	if (object_is_relocatable(&opt->input))
-		return file_write(opt->options.output, 0666, opt->module_bytes.at,
-				  opt->module_bytes.len);
+		return file_write(opt->options.output, 0666, opt->relocatable_bytes.at,
+				  opt->relocatable_bytes.len);
 	return file_write(opt->options.output, 0777, file->data, file->size);
 }
 
@@ -186,9 +163,9 @@ void optimize_deinit(struct optimization *opt)
 	findings_deinit(&opt->warnings);
 	check_deinit(&opt->check);
 	addr_map_deinit(&opt->map);
-	vec_free(&opt->module_bytes);
+	vec_free(&opt->relocatable_bytes);
+	vec_free(&opt->hot_texts);
 	rewrites_deinit(&opt->rewrites);
-	cold_text_deinit(&opt->cold_text);
 	vec_free(&opt->options.bolt.flags);
 	note_deinit(&opt->note);
 	plan_deinit(&opt->plan);

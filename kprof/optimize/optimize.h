@@ -7,12 +7,19 @@
 #include "kprof/rewrite/rewrite.h"
 #include "kprof/verify/verify.h"
 
+enum split_option {
+	SPLIT_IF_SAFE, /* only vmlinux.o shows whether its kernel has live patching */
+	SPLIT_ALWAYS,
+	SPLIT_NEVER,
+};
+
 struct optimize_options {
 	const char *input, *profile, *output;
 	const char *llvm_bolt, *modules; /* each may be NULL */
 	struct bolt_options bolt;
 	unsigned int min_match_rate;
-	bool split, plan_only, drop_signature;
+	enum split_option split;
+	bool in_place, drop_signature;
 };
 
 /* Zero-initialised, then taken through the steps in order. */
@@ -24,22 +31,18 @@ struct optimization {
 	struct check check;
 	struct plan plan;
 	struct note note;
-	struct cold_text cold_text;
 	rewrite_vec rewrites;
-	struct hot_text hot_text;
+	hot_text_vec hot_texts;
 	struct addr_map map;
-	byte_vec module_bytes;
-	findings warnings; /* of debug information that stays stale */
+	byte_vec relocatable_bytes; /* the output before it is placed */
+	findings warnings;	    /* of debug information that stays stale */
 	struct verification verification;
 };
 
 MUST_CHECK struct error *optimize_prepare(struct optimization *opt);
-/* Decides the order of every function, and the addresses of the cold parts. */
+/* Decides the order of every function, and where it goes. */
 MUST_CHECK struct error *optimize_lay_out(struct optimization *opt);
-/* Instead of the steps below: writes the symbols that the next link must give the cold parts. */
-MUST_CHECK struct error *optimize_write_split_plan(struct optimization *opt);
-/* Instead of them too, for a module in which no function changes: copies it, without a signature.
- */
+/* Instead of the steps below, for a module in which nothing changes: copies it, unsigned. */
 bool optimize_has_changes(const struct optimization *opt);
 MUST_CHECK struct error *optimize_write_unchanged(const struct optimization *opt);
 /* Makes @opt->output in memory. */
@@ -51,9 +54,13 @@ void optimize_deinit(struct optimization *opt);
 /* The first part of optimize_prepare(). */
 MUST_CHECK struct error *optimize_require_rewritable(const struct optimization *opt);
 
-struct split_totals {
-	size_t functions, bytes, reserved_bytes;
-	size_t moved; /* functions, split or whole */
+struct layout_totals {
+	size_t moved, split; /* functions */
+	size_t moved_bytes, cold_bytes;
+	size_t hot_pages;    /* of 4 KiB, in which the profiled code lies in the input */
+	size_t packed_pages; /* that the same code would fill */
 };
 
-struct split_totals optimize_split_totals(const struct optimization *opt);
+/* Whether functions are split where that gains. */
+bool optimize_splits(const struct optimization *opt);
+struct layout_totals optimize_totals(const struct optimization *opt);

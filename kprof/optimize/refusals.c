@@ -43,18 +43,19 @@ static struct error *require_rewritable(const struct object *kernel)
 	return kernel_require_sound(kernel);
 }
 
-static struct error *require_splittable(const struct cold_text *cold_text)
+static struct error *require_splittable(const struct object *kernel)
 {
-	const char *path = cold_text->kernel->image.path;
+	const char *path = kernel->image.path;
 
-	if (!cold_text->text.addr)
-		return error_remedy(error_refused("%s: no text is reserved for cold parts", path),
-				    "apply kprof's patch series, and switch on CONFIG_KPROF_SPLIT");
-	if (cold_text->livepatch)
+	if (!object_is_relocatable(kernel))
+		return error_remedy(
+			error_refused("%s: a linked kernel has no space for cold parts", path),
+			"optimise vmlinux.o, as `make kernel-bolt` does, or leave out --split");
+	if (kernel_has_livepatch(kernel))
 		return error_remedy(
 			error_refused("%s: livepatch would not see a task asleep in a cold part",
 				      path),
-			"do not split this kernel, or switch off CONFIG_LIVEPATCH");
+			"leave out --split, or switch off CONFIG_LIVEPATCH");
 	return NULL;
 }
 
@@ -64,9 +65,6 @@ static struct error *require_rewritable_module(const struct image *image,
 	const struct section *eh_frame = image_section(image, ".eh_frame");
 	const char *output = options->output;
 
-	if (options->plan_only)
-		return error_failed("%s: is a module, which needs no second link; use --split",
-				    image->path);
 	if (ends_with(output, ".gz") || ends_with(output, ".xz") || ends_with(output, ".zst"))
 		return error_remedy(
 			error_failed("%s: kprof writes modules uncompressed", output),
@@ -94,7 +92,7 @@ static struct error *require_rewritable_module(const struct image *image,
 struct error *optimize_require_rewritable(const struct optimization *opt)
 {
 	TRY(require_rewritable(&opt->input));
-	if (object_is_relocatable(&opt->input))
+	if (object_is_module(&opt->input))
 		return require_rewritable_module(&opt->input.image, &opt->options);
-	return opt->options.split ? require_splittable(&opt->cold_text) : NULL;
+	return opt->options.split == SPLIT_ALWAYS ? require_splittable(&opt->input) : NULL;
 }

@@ -10,6 +10,8 @@ void profile_group(func_profile_vec *funcs, const struct profile *profile)
 			 (struct func_profile){ .name = *name,
 						.recorded = meta_find(&profile->meta, *name) });
 	vec_for_each(record, &profile->fdata.records) {
+		if (profile->fdata.kind == FDATA_BRANCHES && edge_is_call(record))
+			funcs->at[record->to.name].calls += record->count;
 		if (!record->from.symbol)
 			continue;
 		vec_push(&funcs->at[record->from.name].edges, record);

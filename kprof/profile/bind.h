@@ -20,6 +20,7 @@ struct func_profile {
 	VEC(const struct fdata_record *) edges; /* or plain samples; those that start in it */
 	uint64_t weight;			/* the sum of their counts */
 
+	uint64_t calls;		     /* the sum of the edges from elsewhere to its entry */
 	const struct symbol *symbol; /* NULL with CODE_NOT_FOUND */
 	enum code_match match;
 };
@@ -33,6 +34,12 @@ void profile_group(func_profile_vec *funcs, const struct profile *profile);
 void profile_bind(func_profile_vec *funcs, const struct profile *profile,
 		  const struct object *object);
 void func_profiles_deinit(func_profile_vec *funcs);
+
+/* Whether @edge, of a profile of branches, leads to a function's entry. Tail calls count too. */
+static inline bool edge_is_call(const struct fdata_record *edge)
+{
+	return edge->to.symbol && !edge->to.offset;
+}
 
 /* The offset at which @edge ends if that is in the function where it starts, otherwise 0. */
 static inline uint64_t edge_internal_target(const func_profile_vec *funcs,

@@ -8,7 +8,8 @@
 
 static struct error *check_kind(const struct image *image)
 {
-	if (image->type == ET_REL && !image_section(image, THIS_MODULE_SECTION))
+	if (image->type == ET_REL && !image_section(image, THIS_MODULE_SECTION) &&
+	    !image_is_kernel_object(image))
 		return error_remedy(
 			error_failed("%s: is an object file, not a module", image->path),
 			"give the finished .ko file, or the vmlinux or program that it is linked into");
@@ -60,6 +61,10 @@ struct error *profile_open_target(struct object *binary, const char *path)
 
 struct error *profile_prepare_target(struct object *binary)
 {
+	if (image_is_kernel_object(&binary->image))
+		return error_remedy(
+			error_failed("%s: is a kernel before its link", binary->image.path),
+			"give the vmlinux that it is linked into");
 	if (object_is_relocatable(binary))
 		TRY(module_place(&binary->image, PLACE_AS_LOADED));
 	object_init(binary);
@@ -76,7 +81,7 @@ void profile_set_target(struct profile *profile, const struct object *binary)
 		profile->meta.build_id = text_hex(old_id->at, old_id->len);
 	else if (image->build_id)
 		profile->meta.build_id = text_hex(image->build_id, image->build_id_size);
-	if (!object_is_relocatable(binary)) {
+	if (!object_is_module(binary)) {
 		profile->meta.release = image_kernel_release(image);
 		return;
 	}

@@ -44,7 +44,13 @@ struct annotated_func {
 	struct annotator *annotator;
 	const struct hist_entry *entry;
 	struct range hot, cold;
+	const struct addr_map *map; /* if this is the new code; names come from the old file */
 };
+
+static uint64_t old_address(const struct annotated_func *func, uint64_t addr)
+{
+	return func->map ? addr_map_to_old(func->map, addr) : addr;
+}
 
 /* Returns "name+0x12" for an address in the same dso as @func, or NULL if no symbol covers it. */
 static char *name_address(const struct annotated_func *func, uint64_t addr)
@@ -68,7 +74,7 @@ static char *name_target(const struct annotated_func *func, uint64_t addr)
 	if (range_holds(func->cold, addr))
 		return xasprintf("cold+0x%" PRIx64, addr - func->cold.addr);
 
-	char *name = name_address(func, addr);
+	char *name = name_address(func, old_address(func, addr));
 
 	return name ? name : xasprintf("0x%" PRIx64, addr);
 }
@@ -93,7 +99,8 @@ static void name_field(const struct annotated_func *func, const struct insn *ins
 	bool relative = insn->rip_relative && at != insn->imm_at;
 	AUTO_FREE char *name =
 		relative || value < 0 ?
-			name_address(func, relative ? insn->target : (uint64_t)value) :
+			name_address(func,
+				     old_address(func, relative ? insn->target : (uint64_t)value)) :
 			NULL;
 	AUTO_FREE char *number =
 		xasprintf("%s0x%" PRIx64, value < 0 ? "-" : "", value < 0 ? -value : value);
@@ -184,6 +191,7 @@ static void add_targets(const struct annotated_func *func, const struct disasm_l
 	const struct dso *dso = func->entry->dso;
 	const struct insn *insn = &line->insn;
 	uint64_t dso_addr = dso_addr_pack(dso, line->origin ? line->origin : insn->addr);
+	const struct hist_entry *named = dso_find_entry(dso, old_address(func, insn->target));
 	dso_branch_vec *targets = &annotation->targets;
 
 	if (insn->bytes && (!line->origin || insn->kind == INSN_RETURN))
@@ -195,8 +203,7 @@ static void add_targets(const struct annotated_func *func, const struct disasm_l
 		vec_for_range(branch, &view->branches, dso_addr, dso_addr + insn->len)
 			vec_push(targets, *branch);
 	if (targets->len == 1 && insn_is_direct_branch(insn) &&
-	    (!dso_find_entry(dso, insn->target) ||
-	     callee_at(view, targets->at->to) == dso_find_entry(dso, insn->target)))
+	    (!named || callee_at(view, targets->at->to) == named))
 		targets->len = 0;
 	vec_for_each(target, targets)
 		annotation->target_total += target->count;
@@ -215,6 +222,7 @@ void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
 	if (moved) {
 		func.hot = moved->hot;
 		func.cold = moved->cold;
+		func.map = annotator->map;
 	}
 	/* Without the code, counts in the padding after the function get lines too. */
 	if (!line->insn.bytes)

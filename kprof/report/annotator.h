@@ -12,7 +12,8 @@
 
 struct annotator {
 	struct profile_view *view;
-	size_t capstone; /* capstone's handle */
+	const struct addr_map *map; /* of the optimised file, for new code */
+	size_t capstone;	    /* capstone's handle */
 	struct cs_insn *printed;
 };
 

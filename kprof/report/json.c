@@ -186,7 +186,7 @@ static json_t *translation_json(const struct translation *translation)
 {
 	return json_pack("{so so so so}", "path",
 			 json_for_printable(translation->object.image.path), "functions",
-			 json_for_count(translation->object.map.funcs.len), "before",
+			 json_for_count(translation->object.map.function_count), "before",
 			 side_json(translation, 0), "after", side_json(translation, 1));
 }
 

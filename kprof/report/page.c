@@ -93,6 +93,13 @@ static json_t *heat_json(const struct profile_view *view, const heat *lines, str
 	return list;
 }
 
+static bool is_on_map(const struct page_writer *page, const struct hist_entry *entry,
+		      struct range range)
+{
+	return range_holds(range, entry->symbol->addr) && entry->role != SYMBOL_PREFIX &&
+	       (shows_code(page, entry->dso) || hist_entry_has_run(entry));
+}
+
 /* The functions' names, and a flat list of pairs: each one's offset within @range, and its size. */
 static json_t *symbols_json(const struct page_writer *page, struct range range)
 {
@@ -100,8 +107,7 @@ static json_t *symbols_json(const struct page_writer *page, struct range range)
 	json_t *names = json_array(), *bounds = json_array();
 
 	vec_for_each(entry, &dso->entries) {
-		if (!range_holds(range, entry->symbol->addr) || entry->role == SYMBOL_PREFIX ||
-		    (!shows_code(page, dso) && !hist_entry_has_run(entry)))
+		if (!is_on_map(page, entry, range))
 			continue;
 		json_array_append_new(names, json_for_printable(entry->symbol->name));
 		add_pair(bounds, entry->symbol->addr - range.addr, entry->symbol->size);
@@ -110,20 +116,23 @@ static json_t *symbols_json(const struct page_writer *page, struct range range)
 }
 
 /*
- * For each rewritten function: its offset within @range, its new size, and its cold part's offset
- * from the function and size.
+ * For each function of symbols_json(), in its order: its new offset within @range, its new size,
+ * and its cold part's offset and size.
  */
-static json_t *rewritten_json(const struct addr_map *map, struct range range)
+static json_t *new_places_json(const struct page_writer *page, struct range range)
 {
+	const struct addr_map *map = &page->report->translation.object.map;
 	json_t *list = json_array();
 
-	vec_for_range(function, &map->funcs, range.addr, range.end) {
-		json_t *row = json_array();
+	vec_for_each(entry, &page->report->view.main->entries) {
+		const struct moved_func *moved = vec_find(&map->funcs, entry->symbol->addr);
 
-		add_pair(row, function->addr - range.addr, range_size(function->hot));
-		add_pair(row, function->cold.addr ? function->cold.addr - function->addr : 0,
-			 range_size(function->cold));
-		json_array_append_new(list, row);
+		if (!is_on_map(page, entry, range))
+			continue;
+		add_pair(list, addr_map_to_new(map, entry->symbol->addr) - range.addr,
+			 moved ? range_size(moved->hot) : entry->symbol->size);
+		add_pair(list, moved && moved->cold.addr ? moved->cold.addr - range.addr : 0,
+			 moved ? range_size(moved->cold) : 0);
 	}
 	return list;
 }
@@ -136,6 +145,11 @@ static json_t *map_json(const struct page_writer *page)
 	AUTO_VEC hist_entry_vec ran = { 0 };
 	AUTO_VEC heat lines = { 0 };
 
+	const struct section *new_text = image_section(&report->translation.object.image, ".text");
+
+	/* The text grows if hot code is packed before the link. */
+	if (new_text && new_text->addr == range.addr)
+		range.end = MAX(range.end, new_text->addr + new_text->size);
 	range.addr &= ~(uint64_t)4095;
 	range.end = range.addr + MIN(range.end - range.addr, MAP_MAX_BYTES);
 	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
@@ -147,7 +161,7 @@ static json_t *map_json(const struct page_writer *page)
 		"heat", heat_json(view, &lines, range), "heat_after",
 		report->translated ? heat_json(view, &report->translation.lines[1], range) :
 				     json_null(),
-		"rewritten", rewritten_json(&report->translation.object.map, range));
+		"places_after", report->translated ? new_places_json(page, range) : json_null());
 }
 
 static void put_report(struct page_writer *page)
@@ -229,6 +243,8 @@ static void put_code(struct page_writer *page)
 	AUTO_VEC disasm before = { 0 };
 	AUTO_VEC disasm after = { 0 };
 	json_t *strings = json_pack("[s]", "");
+
+	page->annotator.map = &report->translation.object.map;
 
 	for (size_t i = 0; i < MIN(page->top, report->summary.functions.len); i++) {
 		const struct hist_entry *entry = report->summary.functions.at[i];

@@ -102,7 +102,9 @@ static enum skip_reason classify(const struct status_classifier *classifier,
 	const size_t *reported = strmap_get(&classifier->reported, planned->name);
 	const struct addr_map *map = classifier->map;
 
-	if (map && addr_map_find_new(map, planned->addr))
+	/* The kernel is the optimised one if the map is its own, and otherwise the original. */
+	if (map == &classifier->kernel.map ? addr_map_find_new(map, planned->addr) != NULL :
+					     map && addr_map_func(map, planned->addr))
 		return SKIP_NONE;
 	if (reported && (*reported != SKIP_NONE || !map))
 		return *reported;
@@ -180,11 +182,11 @@ struct error *status_table_init(struct status_table *statuses, const struct prof
 	TRY(error);
 	if (summary)
 		TRY(error_remedy(read_summary(&classifier, summary), SUMMARY_REMEDY));
-	if (!map && image_section(&classifier.kernel.image, CODE_MAP_SECTION)) {
+	if (!map && code_map_section(&classifier.kernel.image)) {
 		TRY(addr_map_read(&classifier.kernel.map, &classifier.kernel.image));
 		classifier.map = &classifier.kernel.map;
 	}
-	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, view));
+	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, view), false);
 	fill_table(statuses, &classifier);
 	return NULL;
 }

@@ -17,12 +17,13 @@ static struct error *open_optimized(struct object *optimized, const struct dso *
 	const struct image *image = &original->object.image;
 
 	TRY(object_open(optimized, path));
-	if (!image_section(&optimized->image, CODE_MAP_SECTION))
+	if (!code_map_section(&optimized->image))
 		return error_remedy(error_refused("%s: has no code map", path),
 				    "give the vmlinux that `kprof optimize` wrote");
 	TRY(addr_map_read(&optimized->map, &optimized->image));
+	addr_map_rebase(&optimized->map, image, &optimized->image);
 	vec_for_each(moved, &optimized->map.funcs)
-		if (!was_made_from(moved, &original->object))
+		if (!moved->is_prefix && !was_made_from(moved, &original->object))
 			return error_remedy(
 				error_refused("%s: was not made from %s", path,
 					      image_is_open(image) ? image->path : original->name),
@@ -51,7 +52,7 @@ static void translate_line(const struct addr_map *map, const struct move_ref *re
 		line->taken = old->fell_through;
 		line->fell_through = old->taken;
 	}
-	if (old->key_target && addr_map_func(map, old->key_target) == ref->func)
+	if (old->key_target)
 		line->key_target = addr_map_to_new(map, old->key_target);
 }
 
@@ -59,7 +60,8 @@ static void translate_line(const struct addr_map *map, const struct move_ref *re
 static void count_added_jump(const struct profile_view *view, const disasm *before, disasm *after,
 			     struct disasm_line *line)
 {
-	const struct disasm_line *previous = line == after->at ? NULL : line - 1;
+	const struct disasm_line *previous =
+		line == after->at || insn_end(&line[-1].insn) != line->insn.addr ? NULL : line - 1;
 
 	line->origin = 0;
 	line->starts_block = !previous || disasm_line_is_conditional(previous) ||
@@ -67,10 +69,23 @@ static void count_added_jump(const struct profile_view *view, const disasm *befo
 	if (!line->starts_block)
 		line->count = previous->count;
 	else if (!previous)
-		line->count = before->len ? before->at->count : 0;
+		line->count = line == after->at && before->len ? before->at->count : 0;
 	else if (disasm_line_is_conditional(previous))
 		line->count = previous->fell_through;
 	line->taken = view->kind == COUNTS_SAMPLES ? 0 : line->count;
+}
+
+static void put_hot_part_first(disasm *lines, uint64_t entry)
+{
+	AUTO_VEC disasm cold = { 0 };
+
+	vec_for_each(line, lines)
+		if (line->insn.addr < entry)
+			vec_push(&cold, *line);
+	if (!cold.len)
+		return;
+	memmove(lines->at, lines->at + cold.len, (lines->len - cold.len) * sizeof(*lines->at));
+	memcpy(lines->at + lines->len - cold.len, cold.at, cold.len * sizeof(*lines->at));
 }
 
 void translation_disasm(const struct translation *translation, const struct profile_view *view,
@@ -84,6 +99,7 @@ void translation_disasm(const struct translation *translation, const struct prof
 	if (moved->cold.addr)
 		func_add_range(&func, moved->cold);
 	disasm_from_func(&func, after);
+	put_hot_part_first(after, moved->hot.addr);
 	vec_for_each(line, after) {
 		const struct move_ref *ref = addr_map_find_new(map, line->insn.addr);
 		const struct disasm_line *old =
@@ -105,6 +121,16 @@ static uint64_t disasm_taken(const disasm *lines)
 	return taken;
 }
 
+/* A function that was not rewritten has at most another address. */
+static void shift_disasm(const struct addr_map *map, const disasm *before, disasm *after)
+{
+	after->len = 0;
+	vec_for_each(line, before) {
+		vec_push(after, *line);
+		vec_last(after)->insn.addr = addr_map_to_new(map, line->insn.addr);
+	}
+}
+
 struct error *translation_init(struct translation *translation, const struct profile_view *view,
 			       const char *path)
 {
@@ -116,13 +142,15 @@ struct error *translation_init(struct translation *translation, const struct pro
 	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
 	vec_for_each(entry, &ran) {
 		const struct moved_func *moved = translation_find(translation, view, *entry);
-		const disasm *sides[] = { &before, moved ? &after : &before };
+		const disasm *sides[] = { &before, &after };
 
 		if ((*entry)->dso != view->main)
 			continue;
 		disasm_with_counts(view, *entry, &before);
 		if (moved)
 			translation_disasm(translation, view, moved, &before, &after);
+		else
+			shift_disasm(&translation->object.map, &before, &after);
 		for (int side = 0; side < 2; side++) {
 			heat_add_disasm(&translation->lines[side], view, view->main, sides[side]);
 			translation->taken[side] += disasm_taken(sides[side]);

@@ -321,9 +321,8 @@ static void adopt_all(struct profile *to, const struct part_index *index,
 /* NULL for vmlinux, for vmlinux.o and for a program. The caller frees it. */
 static char *name_if_module(const struct image *image)
 {
-	return image->type == ET_REL && !image_symbol(image, "linux_banner") ?
-		       module_image_name(image) :
-		       NULL;
+	return image->type == ET_REL && !image_is_kernel_object(image) ? module_image_name(image) :
+									 NULL;
 }
 
 static bool was_recorded_on(const struct profile *part, const struct image *image)

@@ -52,10 +52,10 @@ static bool emit_copy(struct rewrite *rewrite, const struct insn *insn)
 
 	memcpy(out, insn->bytes, insn->len);
 	/*
-	 * An internal target of a copy is in the same window or is _THIS_IP_, so its distance
-	 * stays.
+	 * An internal target of a copy is in the same block, so its distance stays. So is that of
+	 * a short branch.
 	 */
-	if ((!insn->rip_relative && !insn_is_direct_branch(insn)) ||
+	if ((!insn->rip_relative && !insn_is_direct_branch(insn)) || !insn_relative_field(insn) ||
 	    func_is_internal(&rewrite->func, insn->target))
 		return true;
 	store_u32(out + (insn->rip_relative ? insn->disp_at : insn->imm_at), (uint32_t)distance);

@@ -32,9 +32,9 @@ static void add_hot_text(struct editor *editor, struct hot_text text)
 	AUTO_FREE uint8_t *traps = memset(xcalloc(size, 1), OPCODE_INT3, size);
 
 	if (size && text.host)
-		editor_extend_code(editor, text.host, text.align, traps, size);
+		editor_extend_code(editor, text.host, CACHE_LINE, traps, size);
 	else if (size)
-		editor_add_code(editor, HOT_TEXT_SECTION, text.range.addr, text.align, traps, size);
+		editor_add_code(editor, HOT_TEXT_SECTION, text.range.addr, CACHE_LINE, traps, size);
 }
 
 static void add_function(struct relinker *relinker, const struct rewrite *rewrite)
@@ -149,11 +149,12 @@ static void link_fields(struct relinker *relinker, const struct plan *plan,
 		vec_for_each(field, &rewrite->internal)
 			link_field(relinker, *field, field->target);
 	}
-	vec_for_each(field, &plan->entry_references)
+	vec_for_each(field, &plan->entry_references.fields)
 		if (!addr_map_func(relinker->map, field->addr))
 			link_to_old(relinker, *field);
 	vec_for_each(entry, &plan->safety.side_entries)
-		if (!object_has_reloc_at(relinker->kernel, entry->field))
+		if (!object_has_reloc_at(relinker->kernel, entry->field) &&
+		    !addr_map_func(relinker->map, entry->field))
 			link_to_old(relinker,
 				    (struct relative_field){ entry->field, entry->field + 4,
 							     entry->addr });
@@ -205,19 +206,23 @@ struct error *relink_store_map(struct editor *editor, const struct addr_map *map
 		vec_push(relocs, reloc);
 		store_u64(bytes.at + *field, 0);
 	}
-	editor_add_section(editor, CODE_MAP_SECTION, bytes.at, bytes.len);
+	editor_add_section(editor,
+			   image_is_kernel_object(editor->image) ? KERNEL_CODE_MAP_SECTION :
+								   CODE_MAP_SECTION,
+			   bytes.at, bytes.len);
 	return NULL;
 }
 
 struct error *relink_apply(struct editor *editor, const struct plan *plan,
 			   const rewrite_vec *rewrites, const struct addr_map *map,
-			   struct hot_text hot_text)
+			   const hot_text_vec *hot_texts)
 {
 	const struct object *kernel = plan->safety.kernel;
 	CLEANUP(relinker_deinit)
 	struct relinker relinker = { .editor = editor, .kernel = kernel, .map = map };
 
-	add_hot_text(editor, hot_text);
+	vec_for_each(text, hot_texts)
+		add_hot_text(editor, *text);
 	for_each_kept(rewrite, rewrites)
 		add_function(&relinker, rewrite);
 	TRY(follow_relocations(&relinker));

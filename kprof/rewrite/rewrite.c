@@ -7,18 +7,34 @@
 
 #define MOST_JOBS 16
 
+static enum skip_reason build_graph(struct rewrite *rewrite, const struct plan *plan)
+{
+	const struct planned_func *planned = rewrite->planned;
+
+	if (!planned->whole) {
+		enum skip_reason reason = graph_build(&rewrite->graph, &plan->safety,
+						      &rewrite->func, rewrite_moves(rewrite));
+
+		if (!reason || !rewrite_moves(rewrite) ||
+		    !code_can_move_whole(&rewrite->func, planned->capacity_end))
+			return reason;
+	}
+	graph_build_whole(&rewrite->graph, &rewrite->func);
+	return SKIP_NONE;
+}
+
 void rewrites_init(rewrite_vec *rewrites, struct plan *plan)
 {
 	vec_for_each(planned, &plan->funcs)
 		if (!planned->reason)
-			vec_push(rewrites,
-				 (struct rewrite){ .planned = planned, .entry = planned->addr });
+			vec_push(rewrites, (struct rewrite){ .addr = planned->addr,
+							     .planned = planned,
+							     .entry = planned->addr });
 	vec_for_each(rewrite, rewrites) {
 		struct planned_func *planned = rewrite->planned;
 
 		func_load(&rewrite->func, plan->safety.kernel, planned->profile.symbol);
-		planned->reason = graph_build(&rewrite->graph, &plan->safety, &rewrite->func,
-					      rewrite_moves(rewrite));
+		planned->reason = build_graph(rewrite, plan);
 		if (planned->reason)
 			continue;
 		graph_weigh(&rewrite->graph, plan, &planned->profile);
@@ -59,18 +75,9 @@ struct error *rewrites_reorder(rewrite_vec *rewrites, const struct bolt *bolt,
 struct shrink_queue {
 	rewrite_vec *rewrites;
 	bool split;
-	const struct cold_text *cold_text;
+	uint64_t rare_count;
 	atomic_size_t next;
 };
-
-static bool may_split(const struct shrink_queue *queue, const struct rewrite *rewrite)
-{
-	if (!queue->split)
-		return false;
-	if (rewrite_moves(rewrite))
-		return rewrite->planned->mobility.may_split;
-	return cold_text_admits(queue->cold_text, rewrite->func.symbol);
-}
 
 static void shrink_some(void *context, unsigned int worker)
 {
@@ -86,17 +93,46 @@ static void shrink_some(void *context, unsigned int worker)
 		layout_measure(&rewrite->layout);
 		planned->overflow =
 			rewrite->layout.size - MIN(rewrite->layout.size, rewrite->layout.capacity);
-		planned->reason = layout_shrink(&rewrite->layout, may_split(queue, rewrite));
+		planned->reason = layout_shrink(&rewrite->layout);
+		if (!planned->reason && queue->split && planned->mobility.may_split)
+			layout_split(&rewrite->layout, queue->rare_count);
 	}
 }
 
-void rewrites_shrink(rewrite_vec *rewrites, bool split, const struct cold_text *cold_text)
+struct hotness rewrites_hotness(rewrite_vec *rewrites)
+{
+	AUTO_VEC layout_vec layouts = { 0 };
+
+	for_each_kept(rewrite, rewrites)
+		vec_push(&layouts, &rewrite->layout);
+	return hotness_measure(&layouts);
+}
+
+void rewrites_shrink(rewrite_vec *rewrites, bool split, uint64_t rare_count)
 {
 	struct shrink_queue queue = { .rewrites = rewrites,
 				      .split = split,
-				      .cold_text = cold_text };
+				      .rare_count = rare_count };
 
 	parallel_run(parallel_default_jobs(MOST_JOBS), shrink_some, &queue);
+}
+
+void rewrites_emit(rewrite_vec *rewrites, const struct plan *plan)
+{
+	for_each_kept(rewrite, rewrites)
+		rewrite->planned->reason = rewrite_emit(rewrite);
+	for (bool changed = true; changed;) {
+		changed = false;
+		vec_for_each(call, &plan->entry_references.short_calls) {
+			struct planned_func *callee = vec_find(&plan->funcs, call->callee);
+
+			if (!callee->reason && callee->mobility.may_move &&
+			    vec_find(&plan->funcs, call->caller)->reason) {
+				callee->reason = SKIP_REFERENCED;
+				changed = true;
+			}
+		}
+	}
 }
 
 static struct moved_func moved_prefix(const struct rewrite *rewrite)

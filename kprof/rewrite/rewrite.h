@@ -5,12 +5,13 @@
  */
 #pragma once
 
+#include "kprof/layout/hotness.h"
 #include "kprof/layout/reorder.h"
-#include "kprof/safety/cold_text.h"
 #include "lib/elf/editor.h"
 
 /* It points into itself, so it cannot be copied. */
 struct rewrite {
+	uint64_t addr; /* of the old function */
 	struct planned_func *planned;
 	struct func func;
 	struct graph graph;
@@ -55,23 +56,12 @@ void rewrites_deinit(rewrite_vec *rewrites);
 /* Has BOLT order the blocks of each. */
 MUST_CHECK struct error *rewrites_reorder(rewrite_vec *rewrites, const struct bolt *bolt,
 					  const struct bolt_options *options);
-/*
- * Shrinks every layout to its capacity. With @split it splits the functions that gain by it, if
- * they move or @cold_text admits them.
- */
-void rewrites_shrink(rewrite_vec *rewrites, bool split, const struct cold_text *cold_text);
+struct hotness rewrites_hotness(rewrite_vec *rewrites);
+/* Shrinks every layout to its capacity. With @split it splits the functions that may be split. */
+void rewrites_shrink(rewrite_vec *rewrites, bool split, uint64_t rare_count);
 
-/* Gives the cold parts addresses in the reserved text. A function that gets none is not split. */
-void cold_parts_allocate(rewrite_vec *rewrites, const struct cold_text *cold_text);
-/* Prints the assembler lines that put a symbol on each cold part in the next link. */
-void cold_parts_print(const rewrite_vec *rewrites, const struct cold_text *cold_text, FILE *stream);
-/*
- * Moves each cold part to its symbol. A function with no symbol is not split. Fails if no function
- * has one.
- */
-MUST_CHECK struct error *cold_parts_take_symbols(rewrite_vec *rewrites,
-						 const struct cold_text *cold_text);
-
+/* Emits all the code. A function stays if it fails, or if one that did has a short call to it. */
+void rewrites_emit(rewrite_vec *rewrites, const struct plan *plan);
 /* Fills in @rewrite->code and @rewrite->moved. Returns SKIP_NONE or why the function must stay. */
 enum skip_reason rewrite_emit(struct rewrite *rewrite);
 
@@ -100,17 +90,19 @@ void repair_apply(struct editor *editor, const struct safety *safety, const rewr
 
 struct hot_text {
 	const struct section *host; /* the section that it extends; NULL for HOT_TEXT_SECTION */
-	struct range range;	    /* from the end of @host; empty if no function moves */
-	uint32_t align;
+	struct range range;	    /* from the end of @host */
 };
 
-/* Gives addresses in @image to the functions that move, and to their cold parts. */
-struct hot_text hot_text_pack(rewrite_vec *rewrites, const struct image *image);
+typedef VEC(struct hot_text) hot_text_vec;
+
+/* Gives addresses to the functions that move, and to their cold parts. */
+void hot_text_pack(hot_text_vec *texts, rewrite_vec *rewrites, const struct plan *plan,
+		   uint64_t hot_count);
 
 /* relink.c: what repair_apply() does, for a relocatable file. */
 MUST_CHECK struct error *relink_apply(struct editor *editor, const struct plan *plan,
 				      const rewrite_vec *rewrites, const struct addr_map *map,
-				      struct hot_text hot_text);
+				      const hot_text_vec *hot_texts);
 /* Its last step, which adds the code map. */
 MUST_CHECK struct error *relink_store_map(struct editor *editor, const struct addr_map *map);
 /* relink_unwind.c: makes its ORC table anew, at any size. */

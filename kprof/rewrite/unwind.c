@@ -21,13 +21,6 @@ void copy_moved_states(orc_vec *out, const orc_vec *old, const struct moved_func
 				    move->new_addr);
 }
 
-/* Covers the cold part and the first byte after. */
-static void append_cold_part(orc_vec *out, const orc_vec *old, const struct rewrite *rewrite)
-{
-	copy_moved_states(out, old, &rewrite->moved, rewrite->moved.cold);
-	orc_append(out, rewrite->cold.end, orc_state_at(old, rewrite->cold.end));
-}
-
 /* Covers the function, its padding and the first byte after. */
 static void append_function(orc_vec *out, const orc_vec *old, const struct rewrite *rewrite)
 {
@@ -52,8 +45,6 @@ static int64_t extra_entries(const orc_vec *old, const struct rewrite *rewrite)
 
 	copy_states(&before, old, addr, rewrite->planned->capacity_end + 1 - addr, addr);
 	append_function(&after, old, rewrite);
-	if (rewrite->cold.addr)
-		append_cold_part(&after, old, rewrite);
 	return (int64_t)after.len - (int64_t)before.len;
 }
 
@@ -64,26 +55,14 @@ static void keep(orc_vec *out, const orc_vec *old, size_t next, uint64_t addr)
 		orc_append(out, old->at[next].addr, old->at[next].state);
 }
 
-/* The cold parts are in the same order as their functions. */
 static void build(orc_vec *out, const orc_vec *old, const rewrite_vec *rewrites)
 {
-	const struct rewrite *cold = rewrites->at, *end = rewrites->at + rewrites->len;
 	size_t next = 0;
 
-	for (const struct rewrite *hot = rewrites->at; hot < end || cold < end;) {
-		if (hot < end && hot->planned->reason) {
-			hot++;
-		} else if (cold < end && (cold->planned->reason || !cold->cold.addr)) {
-			cold++;
-		} else if (cold == end || (hot < end && hot->moved.addr < cold->cold.addr)) {
-			keep(out, old, next, hot->moved.addr);
-			append_function(out, old, hot);
-			next = vec_lower_bound(old, hot++->planned->capacity_end);
-		} else {
-			keep(out, old, next, cold->cold.addr);
-			append_cold_part(out, old, cold);
-			next = vec_lower_bound(old, cold++->cold.end);
-		}
+	for_each_kept(rewrite, rewrites) {
+		keep(out, old, next, rewrite->moved.addr);
+		append_function(out, old, rewrite);
+		next = vec_lower_bound(old, rewrite->planned->capacity_end);
 	}
 	keep(out, old, next, UINT64_MAX);
 }

@@ -20,6 +20,7 @@ struct address_path {
 };
 
 struct address_search {
+	const struct safety *safety;
 	const struct object *kernel;
 	capacity_vec *capacities;
 	uint64_t origin; /* the instruction that took the address */
@@ -198,7 +199,7 @@ static void search_function(struct address_search *search, const struct symbol *
 	vec_for_range(reloc, &kernel->relocs, function->addr, function->addr + function->size) {
 		const struct insn *insn = insn_covering(insns, reloc->addr);
 
-		if (!insn || insn_is_direct_branch(insn))
+		if (!insn || insn_is_direct_branch(insn) || is_switch_jump(search->safety, insn))
 			continue;
 		if (!reloc_is_relative(reloc))
 			search_operand(search, insn, reloc->value, names_code(kernel, reloc));
@@ -210,7 +211,9 @@ static void search_function(struct address_search *search, const struct symbol *
 void computed_addresses_find(const struct safety *safety, capacity_vec *capacities)
 {
 	const struct object *kernel = safety->kernel;
-	struct address_search search = { .kernel = kernel, .capacities = capacities };
+	struct address_search search = { .safety = safety,
+					 .kernel = kernel,
+					 .capacities = capacities };
 	AUTO_VEC insn_vec insns = { 0 };
 
 	vec_for_each(function, &kernel->symtab.functions)

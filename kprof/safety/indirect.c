@@ -148,7 +148,8 @@ static bool returns(const struct func *func, const struct insn *insn)
 		range_holds(func->object->core_text, target));
 }
 
-static bool is_understood(const struct tracker *tracker, size_t index, bool has_own_address)
+static bool is_understood(const struct tracker *tracker, size_t index, bool has_own_address,
+			  bool whole)
 {
 	const struct func *func = tracker->func;
 	const struct insn *insn = &func->insns.at[index];
@@ -159,7 +160,7 @@ static bool is_understood(const struct tracker *tracker, size_t index, bool has_
 	if (insn->kind == INSN_FAR || (state->computed & REGS_RSP && returns(func, insn)))
 		return false;
 	/* A kCFI check lets through only the entry of a function. */
-	if ((direct && !thunk) ||
+	if ((direct && !thunk) || is_switch_jump(tracker->safety, insn) ||
 	    object_site(func->object, TABLE_CFI_TRAPS, insn->addr - KCFI_TRAP_SIZE))
 		return true;
 
@@ -167,11 +168,11 @@ static bool is_understood(const struct tracker *tracker, size_t index, bool has_
 		direct ? thunk & (state->computed | REGS_RSP) : reads_computed(tracker, state);
 
 	if (insn->kind == INSN_CALL || insn->kind == INSN_INDIRECT_CALL)
-		return !computed || !has_own_address;
+		return !computed || !has_own_address || whole;
 	return state->reached && !computed && !has_own_address;
 }
 
-bool indirect_jumps_leave(const struct safety *safety, const struct func *func)
+bool indirect_jumps_leave(const struct safety *safety, const struct func *func, bool whole)
 {
 	AUTO_FREE struct insn_state *states = xcalloc(func->insns.len, sizeof(*states));
 	struct tracker tracker = { .safety = safety, .func = func, .states = states };
@@ -179,7 +180,7 @@ bool indirect_jumps_leave(const struct safety *safety, const struct func *func)
 
 	track(&tracker);
 	for (size_t i = 0; understood && i < func->insns.len; i++)
-		understood = is_understood(&tracker, i, has_own_address);
+		understood = is_understood(&tracker, i, has_own_address, whole);
 	vec_free(&tracker.stored);
 	vec_free(&tracker.pending);
 	return understood;

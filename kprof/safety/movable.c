@@ -159,6 +159,9 @@ enum skip_reason code_skip_reason(const struct safety *safety, const struct func
 	if (!func->decoded)
 		return SKIP_UNDECODABLE;
 
+	if (function_is_fragment(func->symbol))
+		return SKIP_COLD_PART;
+
 	enum skip_reason reason = patching_skip_reason(func);
 
 	if (reason)
@@ -166,4 +169,37 @@ enum skip_reason code_skip_reason(const struct safety *safety, const struct func
 	if (has_unmovable_site(func, capacity_end) || func->symbol->has_inner_symbol)
 		return SKIP_REFERENCED;
 	return insns_skip_reason(safety, func, capacity_end);
+}
+
+/* A distance within the function stays as it is. One that leads out of it needs 32 bits. */
+static bool insn_can_move_whole(const struct func *func, const struct insn *insn, uint64_t end)
+{
+	if ((!insn->rip_relative && !insn_is_direct_branch(insn)) || func_holds(func, insn->target))
+		return true;
+	return insn_relative_field(insn) &&
+	       !range_holds((struct range){ func->end, end }, insn->target);
+}
+
+bool code_can_move_whole(const struct func *func, uint64_t capacity_end)
+{
+	const struct symbol *symbol = func->symbol;
+
+	if (symbol->type != STT_FUNC || !symbol->sized || symbol->has_inner_symbol ||
+	    !func->decoded || patching_skip_reason(func) ||
+	    has_unmovable_site(func, capacity_end) || !stops_at_end(func))
+		return false;
+	vec_for_each(insn, &func->insns)
+		if (!insn_can_move_whole(func, insn, capacity_end))
+			return false;
+	vec_for_range(site, &func->object->sites, func->addr, capacity_end) {
+		if (site->addr >= func->end || site->addr + site->window > func->end)
+			return false;
+		/* A static key's NOP has no field, so its target must stay within two bytes' reach.
+		 */
+		if (site->table == TABLE_STATIC_KEYS && !key_can_move(func, site))
+			return false;
+	}
+	vec_for_range(reloc, &func->object->relocs, func->end, capacity_end)
+		return false;
+	return true;
 }

@@ -6,6 +6,20 @@
 /* How many functions to look past for a static one that names the source file. */
 #define NEIGHBOURHOOD 512
 
+/* Before the link, these sections stand for the ranges below, and for the code outside .text. */
+static bool is_protected_section(const struct section *section)
+{
+	static const char *const prefixes[] = {
+		".altinstr",  ".discard", ".entry.",	   ".exit.",  ".head.",
+		".irqentry.", ".mem",	  ".static_call.", ".text..", ".text.__x86",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(section->name, prefixes[i]))
+			return true;
+	return section->flags & SHF_WRITE;
+}
+
 /*
  * The kernel tests addresses against exact places in this code, or overwrites it whole. See
  * ip_within_syscall_gap() in arch/x86/include/asm/ptrace.h, __static_call_transform() in
@@ -20,6 +34,8 @@ static bool is_protected(const struct object *kernel, const struct symbol *funct
 		{ "__indirect_thunk_start", "__indirect_thunk_end" },
 	};
 
+	if (is_protected_section(&kernel->image.sections.at[function->section]))
+		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++) {
 		uint64_t start = image_address(&kernel->image, ranges[i][0]);
 
@@ -40,6 +56,41 @@ bool has_ftrace_site(const struct object *kernel, const struct symbol *function)
 {
 	return object_site(kernel, TABLE_FTRACE_SITES, function->addr) ||
 	       (function->size > 4 && object_site(kernel, TABLE_FTRACE_SITES, function->addr + 4));
+}
+
+/*
+ * With CONFIG_CALL_PADDING the compiler lists the prefix of each function, also of those that
+ * ftrace leaves out. Assembly gets its prefix from a macro, and is not listed. The final link drops
+ * the list.
+ */
+void padded_functions_find(struct safety *safety)
+{
+	const struct object *kernel = safety->kernel;
+	const struct symtab *symtab = &kernel->symtab;
+
+	vec_for_each(section, &kernel->image.sections) {
+		if (strcmp(section->name, "__patchable_function_entries") != 0)
+			continue;
+		vec_for_range(reloc, &kernel->relocs, section->addr,
+			      section->addr + section->size) {
+			vec_for_range(function, &symtab->functions, reloc->value,
+				      reloc->value + safety->prefixes.size + 1) {
+				if (function->type == STT_FUNC && !function_is_prefix(function)) {
+					vec_push(&safety->padded_functions, function->addr);
+					break;
+				}
+			}
+		}
+	}
+	vec_sort_by_key(&safety->padded_functions);
+}
+
+/* As -ffunction-sections and LTO name it. */
+static bool has_own_section(const struct object *kernel, const struct symbol *function)
+{
+	const char *name = kernel->image.sections.at[function->section].name;
+
+	return starts_with(name, ".text.") && !strcmp(name + strlen(".text."), function->name);
 }
 
 /* objtool adds the prefix symbols after all the others, so they seem to be from the last file. */
@@ -95,8 +146,33 @@ enum skip_reason origin_skip_reason(const struct safety *safety, const struct sy
 	if (is_protected(kernel, function))
 		return SKIP_PROTECTED;
 	if (function->type != STT_FUNC || !function->sized ||
-	    !(has_ftrace_site(kernel, function) || among_c_files(safety, function) ||
+	    !(has_ftrace_site(kernel, function) ||
+	      vec_find(&safety->padded_functions, function->addr) ||
+	      has_own_section(kernel, function) || among_c_files(safety, function) ||
 	      described_as_c(safety, function)))
 		return SKIP_ASSEMBLY;
 	return SKIP_NONE;
+}
+
+/*
+ * Assembly may be copied together with its neighbours, as machine_kexec() in
+ * arch/x86/kernel/machine_kexec_64.c copies relocate_kernel. The first piece of such code has its
+ * address taken, and the others are local. A library routine is global, and is only ever called.
+ */
+bool assembly_stands_alone(const struct safety *safety, const struct symbol *function)
+{
+	const struct object *kernel = safety->kernel;
+	bool is_called = false;
+
+	if (function->bind == STB_LOCAL || thunk_named(function->name) != THUNK_NONE)
+		return false;
+	vec_for_each(reloc, &kernel->relocs) {
+		if (reloc->value + (reloc_is_relative(reloc) ? 4 : 0) != function->addr ||
+		    !image_is_code(&kernel->image, reloc->addr))
+			continue;
+		if (reloc->type != R_X86_64_PLT32)
+			return false;
+		is_called = true;
+	}
+	return is_called;
 }

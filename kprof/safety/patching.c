@@ -102,8 +102,6 @@ enum skip_reason patching_skip_reason(const struct func *func)
 {
 	const struct object *kernel = func->object;
 
-	if (function_is_fragment(func->symbol))
-		return SKIP_COLD_PART;
 	if (!alternatives_can_move(func))
 		return SKIP_ALTERNATIVES;
 	vec_for_range(site, &kernel->sites, func->addr, func->end) {

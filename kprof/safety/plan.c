@@ -46,6 +46,17 @@ static bool has_several_blocks(const struct safety *safety, const struct func *f
 	return false;
 }
 
+/*
+ * A profile names a function by any symbol at its address, and the linker script puts some on the
+ * thunks and the entry code. vmlinux.o does not have those symbols yet.
+ */
+static bool is_named_by_link(const struct plan *plan, const char *name)
+{
+	return image_is_kernel_object(&plan->safety.kernel->image) && starts_with(name, "__") &&
+	       (ends_with(name, "_text_start") || ends_with(name, "_text_end") ||
+		starts_with(name, "__indirect_thunk_"));
+}
+
 /* Applies the rules that look at one function alone. */
 static enum skip_reason classify(const struct plan *plan, const struct planned_func *planned)
 {
@@ -54,7 +65,7 @@ static enum skip_reason classify(const struct plan *plan, const struct planned_f
 	CLEANUP(func_deinit) struct func func = { 0 };
 
 	if (profile->match == CODE_NOT_FOUND)
-		return SKIP_NOT_FOUND;
+		return is_named_by_link(plan, planned->name) ? SKIP_PROTECTED : SKIP_NOT_FOUND;
 	if (profile->match == CODE_DIFFERS)
 		return SKIP_CODE_DIFFERS;
 	func_load(&func, safety->kernel, profile->symbol);
@@ -70,9 +81,22 @@ static enum skip_reason classify(const struct plan *plan, const struct planned_f
 	if (plan->profile->fdata.kind == FDATA_BRANCHES && is_stale(plan, &func, profile))
 		return SKIP_STALE;
 	/* Even a single block gains by moving next to other hot code. */
-	return object_is_relocatable(safety->kernel) || has_several_blocks(safety, &func) ?
-		       SKIP_NONE :
-		       SKIP_UNCHANGED;
+	return plan->moves || has_several_blocks(safety, &func) ? SKIP_NONE : SKIP_UNCHANGED;
+}
+
+static bool may_move_whole(const struct plan *plan, const struct planned_func *planned)
+{
+	CLEANUP(func_deinit) struct func func = { 0 };
+
+	if (!plan->moves ||
+	    (planned->reason != SKIP_ASSEMBLY && planned->reason != SKIP_COLD_PART &&
+	     planned->reason != SKIP_IRREGULAR))
+		return false;
+	if (planned->reason == SKIP_ASSEMBLY &&
+	    !assembly_stands_alone(&plan->safety, planned->profile.symbol))
+		return false;
+	func_load(&func, plan->safety.kernel, planned->profile.symbol);
+	return code_can_move_whole(&func, planned->capacity_end);
 }
 
 static void add_func(struct plan *plan, struct func_profile *profile)
@@ -99,6 +123,34 @@ static void add_dropped(struct plan *plan, const struct dropped_weight *dropped)
 	add_func(plan, &profile);
 }
 
+/* A function that never ran joins the plan if it would otherwise hold a hot one in its place. */
+static void add_short_callers(struct plan *plan)
+{
+	const struct object *kernel = plan->safety.kernel;
+	const struct symbol *all = kernel->symtab.functions.at;
+	AUTO_FREE bool *is_planned = xcalloc(kernel->symtab.functions.len, sizeof(*is_planned));
+
+	vec_for_each(planned, &plan->funcs)
+		if (planned->addr)
+			is_planned[planned->profile.symbol - all] = true;
+	for (size_t i = 0; i < plan->funcs.len; i++) {
+		uint64_t callee = plan->funcs.at[i].addr;
+		const struct symbol *first =
+			vec_floor(&kernel->symtab.functions, callee + INT8_MIN - 2);
+
+		if (!callee)
+			continue;
+		vec_for_range(caller, &kernel->symtab.functions, first ? first->addr : 0,
+			      callee + INT8_MAX) {
+			if (is_planned[caller - all] || !makes_short_call(kernel, caller, callee))
+				continue;
+			is_planned[caller - all] = true;
+			add_func(plan, &(struct func_profile){ .symbol = caller,
+							       .match = CODE_UNCHECKED });
+		}
+	}
+}
+
 static void planned_deinit(struct planned_func *planned)
 {
 	free(planned->name);
@@ -118,6 +170,7 @@ static void merge_aliases(struct plan *plan)
 			continue;
 		}
 		last->profile.weight += planned->profile.weight;
+		last->profile.calls += planned->profile.calls;
 		if (planned->profile.match == CODE_DIFFERS)
 			last->profile.match = CODE_DIFFERS;
 		vec_append(&last->profile.edges, planned->profile.edges.at,
@@ -136,7 +189,8 @@ static void skip_referred(struct plan *plan, void (*find)(const struct safety *,
 	vec_for_each(planned, &plan->funcs)
 		if (!planned->reason)
 			vec_push(&capacities,
-				 (struct capacity){ planned->addr, planned->capacity_end, 0 });
+				 (struct capacity){ planned->addr, planned->capacity_end, 0,
+						    planned->whole });
 	find(&plan->safety, &capacities);
 	vec_for_each(capacity, &capacities)
 		if (capacity->referrer)
@@ -151,8 +205,29 @@ static void skip_indirect_jumps(struct plan *plan)
 		if (planned->reason)
 			continue;
 		func_load(&func, plan->safety.kernel, planned->profile.symbol);
-		if (!indirect_jumps_leave(&plan->safety, &func))
+		if (indirect_jumps_leave(&plan->safety, &func, planned->whole))
+			continue;
+		if (plan->moves && indirect_jumps_leave(&plan->safety, &func, true) &&
+		    code_can_move_whole(&func, planned->capacity_end))
+			planned->whole = SKIP_INDIRECT;
+		else
 			planned->reason = SKIP_INDIRECT;
+	}
+}
+
+static void keep_short_callees_in_place(const struct plan *plan, mobility_vec *functions)
+{
+	for (bool changed = true; changed;) {
+		changed = false;
+		vec_for_each(call, &plan->entry_references.short_calls) {
+			const struct mobility *caller = vec_find(functions, call->caller);
+			struct mobility *callee = vec_find(functions, call->callee);
+
+			if (callee->may_move && !(caller && caller->may_move)) {
+				callee->may_move = false;
+				changed = true;
+			}
+		}
 	}
 }
 
@@ -164,32 +239,45 @@ static void find_mobility(struct plan *plan)
 		if (!planned->reason)
 			vec_push(&functions, mobility_of(&plan->safety, planned->profile.symbol));
 	entry_references_find(&plan->safety, &functions, &plan->entry_references);
+	keep_namesakes_in_place(&plan->safety, &functions);
+	keep_short_callees_in_place(plan, &functions);
 	vec_for_each(mobility, &functions)
 		if (mobility->may_move)
 			vec_find(&plan->funcs, mobility->addr)->mobility = *mobility;
 }
 
-void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile)
+void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile,
+	       bool moves)
 {
-	*plan = (struct plan){ .profile = profile };
+	*plan = (struct plan){ .profile = profile, .moves = moves };
 	safety_init(&plan->safety, kernel);
 	profile_bind(&plan->bound, profile, kernel);
+	/* A function with no branch of its own has no weight, and yet gains by moving. */
 	vec_for_each(each, &plan->bound)
-		if (each->weight)
+		if (each->weight || (moves && each->calls && each->symbol))
 			add_func(plan, each);
 	vec_for_each(dropped, &profile->dropped)
 		add_dropped(plan, dropped);
+	if (moves)
+		add_short_callers(plan);
 	vec_sort_by_key(&plan->funcs);
 	merge_aliases(plan);
 	vec_for_each(planned, &plan->funcs) {
 		plan->weight += planned->profile.weight;
 		planned->reason = classify(plan, planned);
+		if (may_move_whole(plan, planned)) {
+			planned->whole = planned->reason;
+			planned->reason = SKIP_NONE;
+		}
 	}
 	skip_referred(plan, references_find, SKIP_REFERENCED);
 	skip_indirect_jumps(plan);
 	skip_referred(plan, computed_addresses_find, SKIP_COMPUTED);
-	if (object_is_relocatable(kernel))
+	if (moves)
 		find_mobility(plan);
+	vec_for_each(planned, &plan->funcs)
+		if (planned->whole && !planned->mobility.may_move)
+			planned->reason = planned->whole;
 }
 
 void plan_deinit(struct plan *plan)
@@ -197,7 +285,8 @@ void plan_deinit(struct plan *plan)
 	vec_for_each(planned, &plan->funcs)
 		planned_deinit(planned);
 	vec_free(&plan->funcs);
-	vec_free(&plan->entry_references);
+	vec_free(&plan->entry_references.fields);
+	vec_free(&plan->entry_references.short_calls);
 	func_profiles_deinit(&plan->bound);
 	safety_deinit(&plan->safety);
 }

@@ -16,6 +16,8 @@ struct planned_func {
 	struct mobility mobility;
 	uint32_t overflow;	 /* the bytes by which BOLT's order exceeded its capacity */
 	enum skip_reason reason; /* SKIP_NONE until a step finds one */
+	/* If it is to move as it is: why its blocks cannot be reordered. Otherwise SKIP_NONE. */
+	enum skip_reason whole;
 };
 
 /* Zero-initialised means empty. */
@@ -25,7 +27,8 @@ struct plan {
 	func_profile_vec bound;		/* its edges have moved to @funcs */
 	VEC(struct planned_func) funcs; /* by address */
 	uint64_t weight;
-	relative_field_vec entry_references; /* in a relocatable file, those that lead to @funcs */
+	bool moves;				  /* functions may leave their places */
+	struct entry_references entry_references; /* with @moves, those that lead to @funcs */
 };
 
 /* The functions that have one reason. */
@@ -38,8 +41,12 @@ struct plan_total {
 
 typedef VEC(struct plan_total) plan_total_vec;
 
-/* Sets every reason that can be known without BOLT. @profile must pass fdata_check_total(). */
-void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile);
+/*
+ * Sets every reason that can be known without BOLT. @profile must pass fdata_check_total(). Only
+ * in a relocatable file can @moves be set.
+ */
+void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile,
+	       bool moves);
 void plan_deinit(struct plan *plan);
 
 struct plan_total plan_total(const struct plan *plan, enum skip_reason reason);

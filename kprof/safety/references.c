@@ -53,6 +53,15 @@ static bool is_table_field(const struct object *kernel, uint64_t addr)
 	return false;
 }
 
+static bool moves_whole(const struct reference_search *search, uint64_t target)
+{
+	const struct capacity *capacity = vec_floor(search->capacities, target);
+	const struct symbol *function = function_at(&search->safety->kernel->symtab, target);
+
+	return capacity && capacity->whole && function &&
+	       range_holds(symbol_range(function), target);
+}
+
 static void search_relocs(struct reference_search *search)
 {
 	const struct object *kernel = search->safety->kernel;
@@ -67,8 +76,12 @@ static void search_relocs(struct reference_search *search)
 			reloc_is_relative(reloc) && image_is_code(&kernel->image, reloc->addr);
 		uint64_t target = reloc->value + (biased ? 4 : 0);
 
+		/* confirm() sees what instruction this is. */
+		if (biased && moves_whole(search, target))
+			continue;
 		if (is_inside(search, target) && !is_in_sorted_table(kernel, reloc->addr) &&
 		    !is_table_field(kernel, reloc->addr) &&
+		    !vec_find(&search->safety->switch_fields, reloc->addr) &&
 		    !is_side_entry_field(search->safety, reloc->addr))
 			add_referrer(search, target, reloc->addr ? reloc->addr : 1);
 	}
@@ -112,6 +125,8 @@ static void confirm(struct reference_search *search, uint64_t addr, uint64_t tar
 	if (!insn)
 		add_referrer(search, target, addr);
 	else if (insn->target > capacity->addr && insn->target < capacity->end &&
+		 !(moves_whole(search, insn->target) && insn_jump_target(insn) &&
+		   object_has_reloc_at(kernel, insn_relative_field(insn))) &&
 		 !is_side_entry_field(search->safety, insn_end(insn) - 4))
 		add_referrer(search, insn->target, insn->addr);
 }

@@ -23,8 +23,13 @@ void safety_init(struct safety *safety, const struct object *kernel)
 		.prefixes = prefixes_measure(&kernel->symtab),
 		.short_static_keys = static_keys_have_short_sites(keys, &kernel->image),
 		.marks_assembly = marks_assembly(&kernel->image),
+		.function_align = usual_alignment(kernel),
 		.debug = xcalloc(1, sizeof(*safety->debug)),
 	};
+	if (object_is_relocatable(kernel)) {
+		padded_functions_find(safety);
+		switches_find(safety);
+	}
 	side_entries_find(safety);
 }
 
@@ -34,5 +39,7 @@ void safety_deinit(struct safety *safety)
 		source_close(safety->debug->source);
 	free(safety->debug);
 	vec_free(&safety->side_entries);
+	vec_free(&safety->switch_fields);
+	vec_free(&safety->padded_functions);
 	*safety = (struct safety){ 0 };
 }

@@ -64,7 +64,7 @@ static bool is_between(const struct image *image, uint64_t addr, const char *sta
 	       addr < image_address(image, end);
 }
 
-/* kbuild/reserve.S fills this range with int3, and the second link names a place for each part. */
+/* The patch series of kprof 0.1.0 filled this range with int3, and named a place for each part. */
 static bool is_reserved_slot(const struct verifier *verifier, const struct text_chunk *chunk)
 {
 	if (!is_between(verifier->old.image, chunk->addr, "__bolt_reserved_start",
@@ -89,9 +89,9 @@ static bool is_fixed_text(const struct verifier *verifier, const struct text_chu
 		{ "__static_call_text_start", "__static_call_text_end" },
 		{ "__indirect_thunk_start", "__indirect_thunk_end" },
 	};
-	static const char *const sections[] = { ".altinstr",   ".entry.",	    ".exit.",
-						".head.",      ".static_call.text", ".init.",
-						".text..__x86" };
+	static const char *const sections[] = { ".altinstr",	".entry.",	     ".exit.",
+						".head.",	".static_call.text", ".init.",
+						".text..__x86", ".text.__x86",	     ".irqentry." };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
 		if (is_between(verifier->old.image, chunk->addr, ranges[i][0], ranges[i][1]))
@@ -235,21 +235,33 @@ static void refuse_overlaps(struct verifier *verifier)
 	}
 }
 
-/* A cold part belongs to the function that jumps there. */
-static void claim_parts(struct verifier *verifier, struct text_chunk *function)
+static void claim_part(struct verifier *verifier, struct text_chunk *function, uint64_t addr)
 {
-	vec_push(&function->parts, function->new);
-	for (size_t i = 0; i < function->parts.len; i++) {
-		struct range range = function->parts.at[i];
+	struct text_part *part = part_at(verifier, addr);
 
-		vec_for_range(instr, &verifier->new.code, range.addr, range.end) {
-			struct text_part *part =
-				part_at(verifier, version_jump_target(&verifier->new, instr));
+	if (!part || part->owner)
+		return;
+	part->owner = function;
+	vec_push(&function->parts, (struct range){ part->addr, part->end });
+}
 
-			if (!part || part->owner)
-				continue;
-			part->owner = function;
-			vec_push(&function->parts, (struct range){ part->addr, part->end });
+/* A cold part belongs to the function that jumps there, or that a jump there used to lead into. */
+static void claim_parts(struct verifier *verifier)
+{
+	for_each_rewritten(function, verifier)
+		vec_push(&function->parts, function->new);
+	vec_for_each(ref, &verifier->references)
+		if (reference_is_side_entry(verifier, ref))
+			claim_part(verifier, chunk_at(verifier, ref->target),
+				   reference_read_new(verifier, ref,
+						      counterpart(verifier, ref->addr)));
+	for_each_rewritten(function, verifier) {
+		for (size_t i = 0; i < function->parts.len; i++) {
+			struct range range = function->parts.at[i];
+
+			vec_for_range(instr, &verifier->new.code, range.addr, range.end)
+				claim_part(verifier, function,
+					   version_jump_target(&verifier->new, instr));
 		}
 	}
 }
@@ -294,8 +306,7 @@ void find_changes(struct verifier *verifier)
 		if (!part->owner || part->owner->state == CHUNK_REWRITTEN)
 			version_decode(&verifier->new, verifier->disassembler, part->section,
 				       (struct range){ part->addr, part->end });
-	for_each_rewritten(function, verifier) {
-		claim_parts(verifier, function);
+	claim_parts(verifier);
+	for_each_rewritten(function, verifier)
 		require_decodable(verifier, function);
-	}
 }

@@ -121,11 +121,11 @@ static void check_claims(struct verifier *verifier, const struct addr_map *map)
 
 void verify_code_map(struct verifier *verifier)
 {
-	const struct section *section = image_section(verifier->new.image, CODE_MAP_SECTION);
+	const struct section *section = code_map_section(verifier->new.image);
 	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
 
 	/* If the original was itself rewritten, the map is about some third file. */
-	if (!section || !section->data || image_section(verifier->old.image, CODE_MAP_SECTION))
+	if (!section || !section->data || code_map_section(verifier->old.image))
 		return;
 
 	struct error *error = addr_map_decode(&map, section->data, section->size);

@@ -45,19 +45,35 @@ static bool must_stay_whole(const struct verifier *verifier, const struct text_c
 	       version_site(&verifier->old, TABLE_KPROBE_BLACKLIST, function->addr);
 }
 
+static bool holds_site(const struct version *version, const struct instr *instr)
+{
+	vec_for_range(ref, &version->table_refs, instr->addr, instr_end(instr))
+		if (ref->field == FIELD_SITE)
+			return true;
+	return instr->patched;
+}
+
 /* can_optimize() in arch/x86/kernel/kprobes/opt.c sees only the jumps within one symbol. */
 static bool is_safe_from_probes(const struct verifier *verifier, const struct text_part *part,
 				uint64_t target)
 {
 	const struct instr *before = version_instr_covering(&verifier->new, target - 1);
 
-	if (target == part->addr || (before && before->internal && before->len >= PROBE_SIZE))
+	/* The boot may turn the instruction at a table's site into several shorter ones. */
+	if (target == part->addr ||
+	    (before && before->len >= PROBE_SIZE && !holds_site(&verifier->new, before)))
 		return true;
 	vec_for_range(instr, &verifier->new.code, part->addr, part->end)
 		if (instr_is_direct_jump(instr) && instr->target == target && !instr->patched &&
 		    !version_key_target(&verifier->new, instr))
 			return true;
 	return false;
+}
+
+/* That file defines this symbol. Only vmlinux.o is sure to hold all of its kernel's code. */
+static bool may_optimize_probes(const struct image *image)
+{
+	return !image_is_kernel_object(image) || image_symbol(image, "optprobe_template_entry");
 }
 
 static void check_jumps_between_parts(struct verifier *verifier, const struct text_chunk *function)
@@ -93,10 +109,10 @@ static void check_sites(struct verifier *verifier, const struct text_part *part)
 {
 	vec_for_range(ref, &verifier->new.table_refs, part->addr, part->end) {
 		enum table_id id = ref->table->id;
+		const struct text_part *site = part_at(verifier, table_ref_get(ref, FIELD_SITE));
 
 		if (id == TABLE_EXCEPTIONS || id == TABLE_FTRACE_SITES ||
-		    is_replaced_by_jump(verifier, ref) ||
-		    !is_within_new(verifier, part->owner, table_ref_get(ref, FIELD_SITE)))
+		    is_replaced_by_jump(verifier, ref) || !site || site->owner != part->owner)
 			refuse(verifier, "code.split", report_address(verifier, ref->addr),
 			       "this entry of table %s must not be in a cold part",
 			       ref->table->name);
@@ -126,6 +142,17 @@ static bool names_slot(const struct verifier *verifier, const struct reference *
 	       ref->new_target == slot->new.addr;
 }
 
+/* Only a jump may lead from other code into a cold part, and a probe must not cover its target. */
+static bool may_enter(const struct verifier *verifier, const struct reference *ref)
+{
+	const struct text_part *part = part_at(verifier, ref->new_target);
+
+	if (chunk_at(verifier, ref->addr) == part->owner || names_slot(verifier, ref))
+		return true;
+	return reference_is_jump(ref) && (!may_optimize_probes(verifier->old.image) ||
+					  is_safe_from_probes(verifier, part, ref->new_target));
+}
+
 void verify_cold_parts(struct verifier *verifier)
 {
 	vec_for_each(part, &verifier->parts) {
@@ -136,11 +163,17 @@ void verify_cold_parts(struct verifier *verifier)
 			check_cold_part(verifier, part);
 	}
 	for_each_rewritten(function, verifier)
-		if (function->parts.len > 1)
+		if (function->parts.len > 1 && may_optimize_probes(verifier->old.image))
 			check_jumps_between_parts(verifier, function);
 	vec_for_each(ref, &verifier->references)
-		if (is_in_cold_part(verifier, ref->new_target) && !names_slot(verifier, ref) &&
-		    chunk_at(verifier, ref->addr) != part_at(verifier, ref->new_target)->owner)
+		if (is_in_cold_part(verifier, ref->new_target) && !may_enter(verifier, ref))
 			refuse(verifier, "code.split", ref->target,
 			       "other code enters here, so it must not be in a cold part");
+	/* can_optimize() leaves alone a symbol with an indirect jump, and the cases rely on that.
+	 */
+	vec_for_each(ref, &verifier->references)
+		if (ref->switch_jump && ref->switch_jump->partner &&
+		    is_in_cold_part(verifier, ref->switch_jump->partner->addr))
+			refuse(verifier, "code.split", ref->switch_jump->addr,
+			       "the jump of a switch must not be in a cold part");
 }

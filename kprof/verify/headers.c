@@ -182,6 +182,7 @@ static bool is_orc(const struct section *section)
 static bool is_compared_by_entry(const struct section *section)
 {
 	return section->type == SHT_RELA || section->type == SHT_SYMTAB ||
+	       section->type == SHT_SYMTAB_SHNDX ||
 	       (section->type == SHT_STRTAB && !(section->flags & SHF_ALLOC));
 }
 
@@ -239,18 +240,26 @@ static bool same_header(const struct verifier *verifier, const struct section *o
 }
 
 /* What is said about a rewrite is no part of the program. code_map.c checks the map. */
-static bool describes_rewrite(const struct section *section)
+static bool describes_rewrite(const struct image *image, const struct section *section)
 {
-	return !(section->flags & SHF_ALLOC) && (strcmp(section->name, CODE_MAP_SECTION) == 0 ||
-						 strcmp(section->name, ".note.kprof") == 0);
+	bool is_note = strcmp(section->name, ".note.kprof") == 0;
+
+	/* The kernel's linker script takes a loaded note into /sys/kernel/notes. */
+	if (section->flags & SHF_ALLOC)
+		return is_note && section->type == SHT_NOTE && section->flags == SHF_ALLOC &&
+		       image_is_kernel_object(image);
+	return is_note || section == code_map_section(image);
 }
 
 static void compare_section(struct verifier *verifier, const struct section *old)
 {
 	const struct section *new = section_counterpart(verifier, old);
 
+	/* The first header only holds the counts that do not fit in the ELF header. */
+	if (old == verifier->old.image->sections.at && old->size)
+		return;
 	/* relocations.c reports the relocations that are lost with their section. */
-	if (is_dwarf(old) || strcmp(old->name, CODE_MAP_SECTION) == 0 ||
+	if (is_dwarf(old) || old == code_map_section(verifier->old.image) ||
 	    (!new && old->type == SHT_RELA))
 		return;
 	if (!new || !same_header(verifier, old, new))
@@ -267,7 +276,7 @@ static bool may_be_added(const struct verifier *verifier, const struct section *
 {
 	const struct image *image = verifier->new.image;
 
-	if (is_dwarf(section) || describes_rewrite(section))
+	if (is_dwarf(section) || describes_rewrite(image, section))
 		return true;
 	if (version_is_linked(&verifier->new))
 		return false;

@@ -30,13 +30,12 @@ static uint64_t find_old_gap(const struct verifier *verifier, const struct text_
 	return old.addr;
 }
 
-static void find_gaps(struct verifier *verifier, const struct section *section)
+static void find_gaps(struct verifier *verifier, const struct section *section,
+		      const struct section *old_section)
 {
-	struct text_gap gap = { .addr = section->addr, .section = section };
-
-	vec_for_each(old, &verifier->old.image->sections)
-		if (section_is_text(old) && section_counterpart(verifier, old) == section)
-			gap.old_section = old;
+	struct text_gap gap = { .addr = section->addr,
+				.section = section,
+				.old_section = old_section };
 	vec_for_range(part, &verifier->parts, section->addr, section->addr + section->size) {
 		if (part->section != section)
 			continue;
@@ -66,7 +65,7 @@ static bool holds_only_padding(const struct verifier *verifier, const struct tex
 
 		if (*bytes != OPCODE_INT3)
 			instr = instr_decode(verifier->disassembler, bytes, gap->end - addr, addr);
-		if (!instr_is_padding(&instr))
+		if (!instr_is_padding(&instr) || (instr.kind == INSTR_INT3 && instr.len > 1))
 			return false;
 		addr += instr.len;
 	}
@@ -156,11 +155,23 @@ static const char *range_of_section(const struct section *section)
 	return starts_with(name, ".text.") && !starts_with(name, ".text..") ? ".text" : name;
 }
 
+static void find_all_gaps(struct verifier *verifier)
+{
+	const struct image *new = verifier->new.image;
+	AUTO_FREE const struct section **origins =
+		xcalloc(new->sections.len, sizeof(const struct section *));
+
+	vec_for_each(old, &verifier->old.image->sections)
+		if (section_is_text(old) && section_counterpart(verifier, old))
+			origins[section_counterpart(verifier, old) - new->sections.at] = old;
+	vec_for_each(section, &new->sections)
+		if (section_is_text(section))
+			find_gaps(verifier, section, origins[section - new->sections.at]);
+}
+
 void verify_placement(struct verifier *verifier)
 {
-	vec_for_each(section, &verifier->new.image->sections)
-		if (section_is_text(section))
-			find_gaps(verifier, section);
+	find_all_gaps(verifier);
 	vec_for_each(gap, &verifier->gaps)
 		check_gap(verifier, gap);
 	vec_for_each(symbol, &verifier->old.image->symbols)

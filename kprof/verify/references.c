@@ -18,7 +18,8 @@ static uint64_t read_field(const struct version *version, const struct reference
 		return base + (uint64_t)(int8_t)bytes[0];
 	if (ref->width == 8)
 		return base + load_u64(bytes);
-	if (ref->reloc && ref->reloc->type == R_X86_64_32)
+	/* User Mode Linux has such fields, and before its link it is placed like any kernel. */
+	if (ref->reloc && ref->reloc->type == R_X86_64_32 && version_is_linked(version))
 		return load_u32(bytes);
 	return base + load_s32(bytes);
 }
@@ -119,9 +120,19 @@ uint64_t expected_target(const struct verifier *verifier, uint64_t target,
 	return is ? target + (is->addr - was->addr) : NOWHERE;
 }
 
-static bool is_jump(const struct reference *ref)
+bool reference_is_jump(const struct reference *ref)
 {
-	return ref->bias && instr_is_direct_jump(ref->instr);
+	return ref->switch_jump || (ref->bias && instr_is_direct_jump(ref->instr));
+}
+
+bool reference_is_side_entry(const struct verifier *verifier, const struct reference *ref)
+{
+	if (!reference_is_jump(ref) || !rewritten_around(verifier, ref->target))
+		return false;
+
+	const struct text_chunk *source = chunk_at(verifier, ref->addr);
+
+	return ref->switch_jump || (source && source->state == CHUNK_KEPT);
 }
 
 static bool is_this_ip(const struct reference *ref)
@@ -144,7 +155,7 @@ static bool names_counterpart(const struct verifier *verifier, const struct refe
 	if (is_this_ip(ref))
 		return ref->new_target ==
 		       field_counterpart(verifier, ref->addr, ref->width) + ref->bias;
-	if (is_jump(ref) && version_text_at(&verifier->old, ref->target))
+	if (reference_is_jump(ref) && version_text_at(&verifier->old, ref->target))
 		return leads_to_counterpart(verifier, ref->target, ref->new_target);
 
 	uint64_t expected = expected_target(verifier, ref->target, ref->reloc);
@@ -162,7 +173,8 @@ static bool points_into_rewritten(const struct verifier *verifier, const struct 
 	if (!version_is_linked(&verifier->old) &&
 	    target_follows_symbol(verifier, ref->target, ref->reloc))
 		return false;
-	return rewritten_around(verifier, ref->target) && !is_jump(ref) && !is_this_ip(ref);
+	return rewritten_around(verifier, ref->target) && !reference_is_jump(ref) &&
+	       !is_this_ip(ref);
 }
 
 static void refuse_referenced(struct verifier *verifier, uint64_t target, uint64_t from)
@@ -197,8 +209,9 @@ static void check_reference(struct verifier *verifier, struct reference *ref)
 	    (target && target->state == CHUNK_FAILED && ref->target != target->addr))
 		return;
 	/* The walk has followed a function's own jumps, and relocations.c reports a lost field. */
-	if (rewritten && ((is_jump(ref) && target == source && ref->target != source->addr) ||
-			  !ref->instr || !ref->instr->partner))
+	if (rewritten &&
+	    ((reference_is_jump(ref) && target == source && ref->target != source->addr) ||
+	     !ref->instr || !ref->instr->partner))
 		return;
 	ref->new_target = find_new_target(verifier, ref, rewritten);
 	if (points_into_rewritten(verifier, ref) ||

@@ -173,8 +173,11 @@ static void check_added(struct verifier *verifier, const struct reloc *new)
 	const struct text_part *part = part_at(verifier, new->addr);
 	bool repeated = new > verifier->new.relocs.at &&new[-1].addr == new->addr;
 
-	if ((part && part->owner && part->owner->state == CHUNK_FAILED) ||
-	    is_rebuilt(&verifier->new, new))
+	if (part && part->owner && part->owner->state == CHUNK_FAILED)
+		return;
+	/* unwind.c has read the field, and the linker will read the relocation. */
+	if (is_rebuilt(&verifier->new, new) && !repeated && new->type == R_X86_64_PC32 &&
+	    field_value(&verifier->new, new) == new->value)
 		return;
 	if (repeated || !may_be_gained(verifier, new))
 		refuse(verifier, "relocation.invented",

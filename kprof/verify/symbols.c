@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Pairs the symbols by name, and checks that each still names the same thing. */
 #include "kprof/verify/verifier.h"
+#include "lib/base/text.h"
 
 bool symbol_is_bound(const struct symbol *symbol)
 {
@@ -154,6 +155,36 @@ static void check_kallsyms(struct verifier *verifier)
 			       "symbol %s is new, so kallsyms lacks it", part->symbol->name);
 }
 
+/*
+ * A live patch picks among the kernel's symbols of one name by the order of their addresses. See
+ * klp_find_object_symbol() in kernel/livepatch/core.c. Linux 6.1 cuts the names at ".llvm.".
+ */
+static void check_namesakes(struct verifier *verifier)
+{
+	const struct image *image = verifier->old.image;
+	CLEANUP(strmap_deinit) struct strmap uses = { 0 };
+	CLEANUP(texts_free) text_vec names = { 0 };
+
+	if (!image_symbol(image, "klp_enable_patch"))
+		return;
+	vec_for_each(symbol, &image->symbols) {
+		const char *suffix = strstr(symbol->name, ".llvm.");
+
+		vec_push(&names, suffix ? xstrndup(symbol->name, suffix - symbol->name) :
+					  xstrdup(symbol->name));
+		*strmap_put(&uses, *vec_last(&names)) += defining_section(image, symbol) != NULL;
+	}
+	vec_for_each(symbol, &image->symbols) {
+		const struct text_chunk *chunk = vec_find(&verifier->chunks, symbol->addr);
+
+		if (chunk && chunk->kind == CHUNK_FUNCTION && symbol->type == STT_FUNC &&
+		    chunk_moved(verifier, chunk) && *strmap_get(&uses, names.at[symbol->index]) > 1)
+			refuse(verifier, "code.namesake", symbol->addr,
+			       "moved, though live patches tell it from another %s by their order",
+			       symbol->name);
+	}
+}
+
 /* Relocations count from these. objcopy adds and drops them, so they are not paired. */
 static void check_section_symbols(struct verifier *verifier)
 {
@@ -180,4 +211,5 @@ void verify_symbols(struct verifier *verifier)
 	}
 	check_section_symbols(verifier);
 	check_kallsyms(verifier);
+	check_namesakes(verifier);
 }

@@ -52,9 +52,10 @@ struct text_gap {
 struct reference {
 	uint64_t addr; /* of the field */
 	uint64_t target;
-	uint64_t new_target;	   /* what the field names in the new file, or NOWHERE */
-	const struct reloc *reloc; /* or NULL */
-	struct instr *instr;	   /* that holds the field, or NULL */
+	uint64_t new_target;		 /* what the field names in the new file, or NOWHERE */
+	const struct reloc *reloc;	 /* or NULL */
+	struct instr *instr;		 /* that holds the field, or NULL */
+	const struct instr *switch_jump; /* if the field is an entry of a switch table: its jump */
 	uint8_t width;
 	bool relative;
 	uint8_t bias; /* a relative field counts from this many bytes past its own address */
@@ -83,6 +84,7 @@ void pair_sections(struct verifier *verifier);
 void pair_symbols(struct verifier *verifier);
 MUST_CHECK struct error *find_chunks(struct verifier *verifier);
 void find_references(struct verifier *verifier);
+void find_switch_cases(struct verifier *verifier);
 void find_changes(struct verifier *verifier);
 void walk_functions(struct verifier *verifier);
 void verify_headers(struct verifier *verifier);
@@ -146,6 +148,11 @@ bool symbol_is_bound(const struct symbol *symbol);
 bool symbol_is_cold_part(const struct symbol *symbol);
 /* placement.c: whether a gap is where it was, and follows code that was not rewritten. */
 bool gap_is_untouched(const struct text_gap *gap);
+/* references.c: whether control goes to the target, by a direct jump or by a switch table. */
+bool reference_is_jump(const struct reference *ref);
+/* references.c: whether the field is such a jump into a rewritten function, from unchanged bytes.
+ */
+bool reference_is_side_entry(const struct verifier *verifier, const struct reference *ref);
 /* references.c: what the field names if it lies at @addr of the new file, or NOWHERE. */
 uint64_t reference_read_new(const struct verifier *verifier, const struct reference *ref,
 			    uint64_t addr);

@@ -39,6 +39,7 @@ static struct error *pair(struct verifier *verifier)
 	pair_symbols(verifier);
 	TRY(find_chunks(verifier));
 	find_references(verifier);
+	find_switch_cases(verifier);
 	find_changes(verifier);
 	walk_functions(verifier);
 	return NULL;

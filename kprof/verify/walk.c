@@ -248,20 +248,13 @@ typedef VEC(struct side_entry_pair) side_entry_pairs;
 /* Jumps, static keys and fixups of code that kept its bytes show where each way in is now. */
 static void find_side_entries(const struct verifier *verifier, side_entry_pairs *entries)
 {
-	vec_for_each(ref, &verifier->references) {
-		if (!ref->bias || !instr_is_direct_jump(ref->instr) ||
-		    !rewritten_around(verifier, ref->target))
-			continue;
-
-		const struct text_chunk *source = chunk_at(verifier, ref->addr);
-
-		if (source && source->state == CHUNK_KEPT)
+	vec_for_each(ref, &verifier->references)
+		if (reference_is_side_entry(verifier, ref))
 			vec_push(entries,
 				 (struct side_entry_pair){
 					 ref->target,
 					 reference_read_new(verifier, ref,
 							    counterpart(verifier, ref->addr)) });
-	}
 	vec_for_each(ref, &verifier->old.table_refs) {
 		if (ref->field != FIELD_TARGET || !rewritten_around(verifier, ref->addr))
 			continue;

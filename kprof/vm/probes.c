@@ -13,6 +13,7 @@
  */
 #define MAX_ENTRY_PROBES 16
 #define MAX_BODY_PROBES 1000
+#define MAX_JOINED_FUNCTIONS 200
 
 struct probe_planner {
 	const struct object *kernel;
@@ -73,26 +74,33 @@ static void probe_joins(const struct probe_planner *planner, const struct moved_
 static void probe_body(const struct probe_planner *planner, const struct moved_func *function)
 {
 	vec_for_each(move, &function->moves) {
-		if (move->kind == MOVE_COPY && move->new_addr != move->old_addr) {
+		if (move->kind == MOVE_COPY &&
+		    move->new_addr - function->hot.addr != move->old_addr - function->addr) {
 			add_probe(planner, PROBE_PLAIN, move->new_addr);
 			return;
 		}
 	}
 }
 
+/* This holds for @wanted evenly spread values of @index below @count. */
+static bool is_chosen(size_t index, size_t count, size_t wanted)
+{
+	return index * wanted % count < wanted;
+}
+
 static void choose_probes(const struct probe_planner *planner, const struct addr_map *map)
 {
-	size_t count = map->funcs.len;
+	size_t index = 0, count = map->function_count;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct moved_func *function = &map->funcs.at[i];
-
-		/* i * N % count < N holds for N evenly spread values of i. */
-		if (i * MAX_ENTRY_PROBES % count < MAX_ENTRY_PROBES)
-			add_probe(planner, PROBE_PLAIN, function->addr);
-		if (i * MAX_BODY_PROBES % count < MAX_BODY_PROBES)
+	vec_for_each(function, &map->funcs) {
+		if (function->is_prefix)
+			continue;
+		if (is_chosen(index, count, MAX_ENTRY_PROBES))
+			add_probe(planner, PROBE_PLAIN, function->hot.addr);
+		if (is_chosen(index, count, MAX_BODY_PROBES))
 			probe_body(planner, function);
-		probe_joins(planner, function);
+		if (is_chosen(index++, count, MAX_JOINED_FUNCTIONS))
+			probe_joins(planner, function);
 	}
 }
 

@@ -70,20 +70,35 @@ static void copy_whole(struct editor *editor)
 			memcpy(editor->bytes.at + section->offset, section->data, section->size);
 }
 
+/* Past SHN_LORESERVE, a section's index is stored in a table that kprof does not add by itself. */
+static bool can_number_sections(const struct image *image)
+{
+	if (image->type == ET_REL && image_section_of_type(image, SHT_SYMTAB_SHNDX))
+		return true;
+	return image->sections.len <= SHN_LORESERVE - NEW_SECTIONS_MAX &&
+	       file_header(image->file.data).e_shnum == image->sections.len;
+}
+
+size_t editor_names_index(const struct editor *editor)
+{
+	size_t index = file_header(editor->image->file.data).e_shstrndx;
+
+	return index == SHN_XINDEX ? editor->image->sections.at[0].link : index;
+}
+
 struct error *editor_init(struct editor *editor, const struct image *image)
 {
 	Elf64_Ehdr header = file_header(image->file.data);
 	size_t count = image->sections.len;
 
 	*editor = (struct editor){ .image = image };
-	if (!image->is_64bit || header.e_shnum != count ||
-	    count > SHN_LORESERVE - NEW_SECTIONS_MAX || header.e_shstrndx >= count ||
-	    header.e_shentsize != sizeof(Elf64_Shdr) ||
+	if (!image->is_64bit || !count || !can_number_sections(image) ||
+	    editor_names_index(editor) >= count || header.e_shentsize != sizeof(Elf64_Shdr) ||
 	    !range_fits(header.e_shoff, count * sizeof(Elf64_Shdr), image->file.size))
 		return error_refused("%s: only 64-bit files of up to %d sections can be rewritten",
 				     image->path, SHN_LORESERVE - NEW_SECTIONS_MAX);
 
-	const struct section *names = &image->sections.at[header.e_shstrndx];
+	const struct section *names = &image->sections.at[editor_names_index(editor)];
 
 	vec_append(&editor->headers, image->file.data + header.e_shoff, count);
 	vec_append(&editor->names, names->data, names->size);
@@ -133,10 +148,11 @@ void editor_set_symbol(struct editor *editor, const struct symbol *symbol,
 	raw.st_size = changed->size;
 	raw.st_info = ELF64_ST_INFO(changed->bind, symbol->type);
 	if (image->type == ET_REL) {
-		raw.st_shndx = editor_section_at(editor, changed->addr);
-		raw.st_value = changed->addr - editor->headers.at[raw.st_shndx].sh_addr;
+		size_t section = editor_section_at(editor, changed->addr);
+
+		raw.st_value = changed->addr - editor->headers.at[section].sh_addr;
 		editor->symbols.at[symbol->index].addr = changed->addr;
-		editor->symbols.at[symbol->index].section = raw.st_shndx;
+		editor->symbols.at[symbol->index].section = section;
 	}
 	memcpy(entry, &raw, sizeof(raw));
 }

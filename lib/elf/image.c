@@ -42,6 +42,19 @@ static const char *string_at(const struct image *image, size_t index, uint64_t o
 	return (const char *)table->data + offset;
 }
 
+/* An empty section may share its address with the next one, or in a linked file lie within one. */
+void image_index_sections(struct image *image)
+{
+	image->loaded.len = 0;
+	for (int empty = image->type == ET_REL; empty >= 0; empty--)
+		vec_for_each(section, &image->sections)
+			if ((section->flags & SHF_ALLOC) && (section->size == 0) == empty &&
+			    (section->data || !(section->flags & SHF_TLS)))
+				vec_push(&image->loaded,
+					 (struct section_ref){ section->addr, section });
+	vec_sort_by_key(&image->loaded);
+}
+
 static struct error *read_sections(struct image *image, Elf *elf, const GElf_Ehdr *header)
 {
 	AUTO_VEC VEC(uint32_t) names = { 0 };
@@ -74,11 +87,13 @@ static struct error *read_sections(struct image *image, Elf *elf, const GElf_Ehd
 					   .data = in_file ? image->file.data + raw.sh_offset :
 							     NULL });
 	}
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = count; i--;) {
 		image->sections.at[i].name = string_at(image, names_index, names.at[i]);
 		if (!image->sections.at[i].name)
 			return damaged(image, "a section has no name");
+		*strmap_put(&image->sections_by_name, image->sections.at[i].name) = i;
 	}
+	image_index_sections(image);
 	return NULL;
 }
 
@@ -135,22 +150,41 @@ static uint32_t own_section(const struct image *image, const struct image *from,
 	return section ? section - image->sections.at : SHN_UNDEF;
 }
 
+/* The section indexes that do not fit in the symbols of @table, or NULL. */
+static Elf_Data *extended_indexes(const struct image *image, Elf *elf, const struct section *table)
+{
+	vec_for_each(section, &image->sections)
+		if (section->type == SHT_SYMTAB_SHNDX &&
+		    section->link == table - image->sections.at)
+			return elf_getdata(elf_getscn(elf, section - image->sections.at), NULL);
+	return NULL;
+}
+
+static uint32_t section_index(const GElf_Sym *raw, uint32_t extended)
+{
+	if (raw->st_shndx == SHN_XINDEX)
+		return extended;
+	return raw->st_shndx < SHN_LORESERVE ? raw->st_shndx : SPECIAL_SECTION(raw->st_shndx);
+}
+
 static struct error *read_symbols(struct image *image, const struct image *from, Elf *elf,
 				  const struct section *table)
 {
 	Elf_Data *data = elf_getdata(elf_getscn(elf, table - from->sections.at), NULL);
+	Elf_Data *indexes = extended_indexes(from, elf, table);
 	const char *file = NULL;
+	uint32_t extended;
 	GElf_Sym raw;
 
 	if (!data)
 		return damaged(from, "the symbol table cannot be read");
 	vec_reserve(&image->symbols, table->size / sizeof(raw));
-	for (int i = 0; gelf_getsym(data, i, &raw); i++) {
+	for (int i = 0; gelf_getsymshndx(data, indexes, i, &raw, &extended); i++) {
 		struct symbol symbol = {
 			.addr = raw.st_value,
 			.size = raw.st_size,
 			.name = string_at(from, table->link, raw.st_name),
-			.section = own_section(image, from, raw.st_shndx),
+			.section = own_section(image, from, section_index(&raw, extended)),
 			.index = image->symbols.len,
 			.type = GELF_ST_TYPE(raw.st_info),
 			.bind = GELF_ST_BIND(raw.st_info),
@@ -245,16 +279,17 @@ void image_close(struct image *image)
 	vec_free(&image->sections);
 	vec_free(&image->segments);
 	vec_free(&image->symbols);
+	vec_free(&image->loaded);
+	strmap_deinit(&image->sections_by_name);
 	strmap_deinit(&image->symbols_by_name);
 	*image = (struct image){ 0 };
 }
 
 const struct section *image_section(const struct image *image, const char *name)
 {
-	vec_for_each(section, &image->sections)
-		if (strcmp(section->name, name) == 0)
-			return section;
-	return NULL;
+	const size_t *index = strmap_get(&image->sections_by_name, name);
+
+	return index ? &image->sections.at[*index] : NULL;
 }
 
 const struct section *image_section_of_type(const struct image *image, uint32_t type)
@@ -265,13 +300,18 @@ const struct section *image_section_of_type(const struct image *image, uint32_t 
 	return NULL;
 }
 
+static const struct section *loaded_at(const struct image *image, uint64_t addr)
+{
+	const struct section_ref *ref = vec_floor(&image->loaded, addr);
+
+	return ref && section_holds(ref->section, addr) ? ref->section : NULL;
+}
+
 const struct section *image_section_at(const struct image *image, uint64_t addr)
 {
-	vec_for_each(section, &image->sections)
-		if (addr - section->addr < section->size && section->data &&
-		    (section->flags & SHF_ALLOC))
-			return section;
-	return NULL;
+	const struct section *section = loaded_at(image, addr);
+
+	return section && section->data ? section : NULL;
 }
 
 const uint8_t *image_bytes(const struct image *image, uint64_t addr, uint64_t size)
@@ -294,10 +334,9 @@ const char *image_string(const struct image *image, uint64_t addr)
 
 bool image_is_data(const struct image *image, uint64_t addr)
 {
-	vec_for_each(section, &image->sections)
-		if (addr - section->addr < section->size && (section->flags & SHF_ALLOC))
-			return !section_is_code(section) || (section->flags & SHF_WRITE);
-	return false;
+	const struct section *section = loaded_at(image, addr);
+
+	return section && (!section_is_code(section) || (section->flags & SHF_WRITE));
 }
 
 bool image_is_code(const struct image *image, uint64_t addr)
@@ -360,6 +399,12 @@ bool image_is_kernel(const struct image *image)
 {
 	return image->type != ET_REL && image_symbol(image, "_stext") &&
 	       image_symbol(image, "linux_banner");
+}
+
+bool image_is_kernel_object(const struct image *image)
+{
+	return image->type == ET_REL && image_symbol(image, "linux_banner") &&
+	       !image_section(image, THIS_MODULE_SECTION);
 }
 
 char *image_kernel_release(const struct image *image)

@@ -21,17 +21,26 @@ struct section {
 	const uint8_t *data; /* @size bytes of the file; NULL for SHT_NOBITS */
 };
 
+/* An entry of an index of sections by address. */
+struct section_ref {
+	uint64_t addr;
+	const struct section *section;
+};
+
 struct segment {
 	uint64_t addr, offset, file_size, memory_size, physical, align;
 	uint32_t flags;
 };
+
+/* A file may have so many sections that SHN_ABS and the like are valid indexes too. */
+#define SPECIAL_SECTION(shn) (0xffff0000U | (shn))
 
 /* A symbol from an ELF file or from kallsyms. */
 struct symbol {
 	uint64_t addr, size;
 	const char *name;
 	const char *file; /* for a local symbol, the STT_FILE before it, or NULL */
-	uint32_t section; /* an index, or SHN_ABS and the like */
+	uint32_t section; /* an index, or a SPECIAL_SECTION() */
 	uint32_t index;	  /* its position in image.symbols */
 	uint8_t type, bind;
 
@@ -53,8 +62,9 @@ struct image {
 	VEC(struct segment) segments; /* PT_LOAD only */
 	VEC(struct symbol) symbols;   /* .symtab, in the file's order; empty if stripped */
 	const struct section *symtab;
-	struct strmap symbols_by_name;
-	const uint8_t *build_id; /* within the file, or NULL */
+	struct strmap sections_by_name, symbols_by_name;
+	VEC(struct section_ref) loaded; /* the sections that take memory, by address */
+	const uint8_t *build_id;	/* within the file, or NULL */
 	size_t build_id_size;
 };
 
@@ -76,6 +86,10 @@ static inline bool image_is_open(const struct image *image)
 MUST_CHECK struct error *image_add_symbols(struct image *image, const struct image *from,
 					   const struct section *table);
 
+/* Call this after changing the addresses of sections. */
+void image_index_sections(struct image *image);
+
+/* The first section with this name, or NULL. */
 const struct section *image_section(const struct image *image, const char *name);
 /* The first section of this SHT_ type, or NULL. */
 const struct section *image_section_of_type(const struct image *image, uint32_t type);
@@ -100,8 +114,13 @@ const struct symbol *image_symbol(const struct image *image, const char *name);
 /* Its address, or 0. */
 uint64_t image_address(const struct image *image, const char *name);
 
+/* Every module has this section, which holds its struct module. */
+#define THIS_MODULE_SECTION ".gnu.linkonce.this_module"
+
 /* Whether this is a linked Linux kernel with symbols, for any architecture. */
 bool image_is_kernel(const struct image *image);
+/* Whether this is vmlinux.o: all of a kernel's built-in code, before the final link. */
+bool image_is_kernel_object(const struct image *image);
 /* The release in a kernel's banner, such as "6.12.0-rc1", or NULL. The caller frees it. */
 char *image_kernel_release(const struct image *image);
 

@@ -33,7 +33,7 @@ static struct error *note_section(struct editor *editor, const struct section *s
 	size_t index = section - image->sections.at;
 
 	editor->headers.at[index].sh_addr = section->addr;
-	if (section->type == SHT_REL || section->type == SHT_SYMTAB_SHNDX)
+	if (section->type == SHT_REL)
 		return unsupported(image, section, "kprof cannot update a section of this type");
 	if (section->type != SHT_RELA)
 		return NULL;
@@ -103,16 +103,22 @@ void editor_extend_code(struct editor *editor, const struct section *section, ui
 size_t editor_section_at(const struct editor *editor, uint64_t addr)
 {
 	const struct image *image = editor->image;
+	const struct section_ref *old = vec_floor(&image->loaded, addr);
 
-	for (size_t i = editor->headers.len; i-- > 1;) {
+	for (size_t i = editor->headers.len; i-- > image->sections.len;) {
 		const Elf64_Shdr *header = &editor->headers.at[i];
-		bool is_old_data = i < image->sections.len && !(header->sh_flags & SHF_EXECINSTR);
-		uint64_t size = is_old_data ? image->sections.at[i].size : header->sh_size;
 
-		if ((header->sh_flags & SHF_ALLOC) && addr - header->sh_addr <= size)
+		if ((header->sh_flags & SHF_EXECINSTR) && addr - header->sh_addr <= header->sh_size)
 			return i;
 	}
-	return 0;
+	if (!old)
+		return 0;
+
+	size_t index = old->section - image->sections.at;
+	uint64_t size = section_is_executable(old->section) ? editor->headers.at[index].sh_size :
+							      old->section->size;
+
+	return addr - old->addr <= size ? index : 0;
 }
 
 static uint32_t add_local(struct editor *editor, struct symbol symbol)
@@ -186,14 +192,32 @@ static uint32_t final_index(const struct editor *editor, uint32_t index)
 				   first_global + (index - old_count);
 }
 
-static void finish_symbols(struct editor *editor, size_t section_names)
+/* An index that does not fit in a symbol goes into the table of extended indexes. */
+static void finish_symbol_sections(struct editor *editor, Elf64_Sym *raw)
+{
+	const struct section *table = image_section_of_type(editor->image, SHT_SYMTAB_SHNDX);
+	AUTO_FREE Elf64_Word *extended = xcalloc(editor->symbols.len, sizeof(*extended));
+
+	vec_for_each(symbol, &editor->symbols) {
+		uint32_t index = final_index(editor, symbol->index);
+		bool fits =
+			symbol->section < SHN_LORESERVE || symbol->section >= SPECIAL_SECTION(0);
+
+		raw[index].st_shndx = fits ? (Elf64_Section)symbol->section : SHN_XINDEX;
+		extended[index] = fits ? 0 : symbol->section;
+	}
+	if (table)
+		editor_replace(editor, table, extended, editor->symbols.len * sizeof(*extended));
+}
+
+static void finish_symbols(struct editor *editor)
 {
 	const struct image *image = editor->image;
 	const struct section *table = image->symtab, *strings = &image->sections.at[table->link];
 	AUTO_FREE Elf64_Sym *raw = xcalloc(editor->symbols.len, sizeof(*raw));
 	AUTO_VEC byte_vec own_names = { 0 };
 	/* LLVM keeps the names of sections and symbols in one table. */
-	byte_vec *names = table->link == section_names ? &editor->names : &own_names;
+	byte_vec *names = table->link == editor_names_index(editor) ? &editor->names : &own_names;
 
 	vec_append(&own_names, strings->data, strings->size);
 	vec_for_each(symbol, &editor->symbols) {
@@ -207,13 +231,14 @@ static void finish_symbols(struct editor *editor, size_t section_names)
 		}
 		*entry = (Elf64_Sym){ .st_name = *symbol->name ? names->len : 0,
 				      .st_info = ELF64_ST_INFO(symbol->bind, symbol->type),
-				      .st_shndx = symbol->section,
+
 				      .st_value = symbol->addr -
 						  editor->headers.at[symbol->section].sh_addr,
 				      .st_size = symbol->size };
 		if (*symbol->name)
 			vec_append(names, symbol->name, strlen(symbol->name) + 1);
 	}
+	finish_symbol_sections(editor, raw);
 	editor_replace(editor, strings, names->at, names->len);
 	editor_replace(editor, table, raw, editor->symbols.len * sizeof(*raw));
 	editor->headers.at[table - image->sections.at].sh_info +=
@@ -320,6 +345,8 @@ static int64_t write_file(struct elf_writer *writer, const struct editor *editor
 	for (size_t i = 1; i < editor->headers.len; i++)
 		if (!write_section(writer, editor, i))
 			return -1;
+	if (old.e_shstrndx == SHN_XINDEX)
+		elf64_getshdr(elf_getscn(writer->elf, 0))->sh_link = editor_names_index(editor);
 	/* The linker has accepted these sizes and alignments, and libelf must not refuse them now.
 	 */
 	elf_flagelf(writer->elf, ELF_C_SET, ELF_F_PERMISSIVE);
@@ -337,8 +364,8 @@ struct error *relocatable_finish(struct editor *editor)
 		return error_errno("%s: cannot make its new copy", image->path);
 	memcpy(&header, image->file.data, sizeof(header));
 	add_rela_sections(editor);
-	finish_symbols(editor, header.e_shstrndx);
-	editor_replace(editor, &image->sections.at[header.e_shstrndx], editor->names.at,
+	finish_symbols(editor);
+	editor_replace(editor, &image->sections.at[editor_names_index(editor)], editor->names.at,
 		       editor->names.len);
 
 	int64_t size = write_file(&writer, editor, header);

@@ -18,7 +18,8 @@ static bool is_loaded(const struct image *image, const struct symbol *symbol)
 	 */
 	if (symbol->section == SHN_UNDEF)
 		return image->type == ET_REL;
-	return symbol->section == SHN_ABS || (section && (section->flags & SHF_ALLOC));
+	return symbol->section == SPECIAL_SECTION(SHN_ABS) ||
+	       (section && (section->flags & SHF_ALLOC));
 }
 
 static bool is_typed(const struct symbol *symbol)

@@ -39,7 +39,7 @@ PLACE=0 TYPE=8 ADDEND=16 RELA=24
 	run -0 kprof check fixture.ko
 	says 'fixture.ko: a module for Linux 6.12.1-fixture'
 	run -2 kprof check fixture.ko --skip-funcs-file skip
-	says 'llvm-bolt cannot read a module'
+	says 'llvm-bolt cannot read a relocatable file'
 }
 
 @test "the tables that the loader sorts may be in any order" {

@@ -7,11 +7,18 @@ load ../support/demo
 load ../support/kernel
 
 @test "the demo's kernel has sound tables, before and after optimising" {
-	need_demo linked.vmlinux optimized.vmlinux
+	need_demo linked.vmlinux optimized.vmlinux optimized.o build/vmlinux.o
 	kprof check "$DEMO/linked.vmlinux" --strict
 	kprof check "$DEMO/optimized.vmlinux" --strict
-	run -0 --separate-stderr kprof verify "$DEMO/linked.vmlinux" "$DEMO/optimized.vmlinux" --json
+	run -0 --separate-stderr kprof verify "$DEMO/build/vmlinux.o" "$DEMO/optimized.o" --json
 	[ "$(jq .verified.functions <<<"$output")" -gt 100 ]
+}
+
+@test "the demo's linked kernel can be optimised in place" {
+	need llvm-bolt-22
+	need_demo linked.vmlinux kernel.fdata
+	kprof optimize "$DEMO/linked.vmlinux" --profile "$DEMO/kernel.fdata" -o vmlinux --json >json
+	jq -e '.verified.functions > 100 and .moved == null' json
 }
 
 @test "ORC decodes as objtool prints it" {

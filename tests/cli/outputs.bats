@@ -108,8 +108,6 @@ into() {
 	done
 	run -2 into vmlinux optimize vmlinux --profile p -o -
 	says 'would replace the input'
-	run -2 kprof optimize vmlinux --profile p --plan-split -o vmlinux
-	says 'would replace the input'
 	sha1sum -c sums
 }
 

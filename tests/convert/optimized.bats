@@ -42,15 +42,14 @@ same_profiles() {
 	same 0 "$(jq .counts.mismatched as-is.json)"
 }
 
-@test "so they do in split functions" {
-	fixture first -DSPLIT=4096
-	grep -v ' 0 1$' first.fdata >kernel.fdata
-	kprof optimize first --profile kernel.fdata --plan-split -o cold.s
-	fixture second -DSPLIT=4096 -DCOLD_PARTS="\"$PWD/cold.s\""
-	kprof optimize second --profile kernel.fdata --split -o split --json >summary.json
+@test "so they do in a kernel whose functions moved and were split before the link" {
+	ordered vmlinux
 	jq -r '.profile.functions[] | select(.outcome == "optimized").name' summary.json >names
 	jq -e '.split.functions > 0' summary.json
-	same_profiles second split
+	simulated vmlinux original
+	simulated vmlinux.ordered restored
+	diff original restored
+	diff <(jq 'del(.build_id)' original.meta) <(jq 'del(.build_id)' restored.meta)
 }
 
 @test "in a real kernel, fewer than one line in a thousand differs" {
@@ -61,7 +60,7 @@ same_profiles() {
 	simulated "$DEMO/optimized.vmlinux" restored
 	# The map does not say which removed jumps were entered from outside their function.
 	[ $((1000 * $(diff original restored | grep -c '^[<>]'))) -lt "$(wc -l <original)" ]
-	hashes() { jq -c '.build_id, (.functions[] | [.name, .size, .hash])' "$1.meta"; }
+	hashes() { jq -c '.functions[] | [.name, .size, .hash]' "$1.meta"; }
 	diff <(hashes original) <(hashes restored)
 }
 

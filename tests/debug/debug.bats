@@ -179,13 +179,10 @@ section_size() {
 	done
 }
 
-@test "optimize --split gives the cold parts their lines" {
+@test "functions that moved before the link, and their cold parts, have their lines" {
 	need llvm-bolt-22 llvm-symbolizer
-	fixture first -gdwarf-5 -DSPLIT=4096
-	grep -v ' 0 1$' first.fdata >kernel.fdata
-	kprof optimize first --profile kernel.fdata --plan-split -o cold.s
-	fixture before -gdwarf-5 -DSPLIT=4096 -DCOLD_PARTS="\"$PWD/cold.s\""
-	kprof optimize before --profile kernel.fdata --split -o after
+	ordered before -gdwarf-5
+	mv before.ordered after
 	run -0 ask_libdw
 	grep -q " $(address after no_capacity.cold.0) " pairs
 	every_stack_is_kept

@@ -40,6 +40,12 @@ spoil() {
 	says '4 images, 0 failed'
 }
 
+@test "generated kernels compute the same when they are optimised before their link" {
+	need gcc clang ld.lld llvm-bolt-22
+	FORM=object COMPILERS='gcc clang' PER_IMAGE=80 run -0 "$DIFFERENTIAL/run" "$BUILD" . 2049 480
+	says '6 images, 0 failed'
+}
+
 # In this seed, a feature test jumps to a jump that the new order removes and then adds again.
 @test "a function that moves in its old order keeps the targets of the jumps into it" {
 	need clang llvm-bolt-22

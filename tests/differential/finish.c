@@ -31,6 +31,15 @@ static void sort_table(struct mutants *copy, const struct table *table)
 	}
 }
 
+static void sort_orc(struct mutants *copy, struct orc_table *orc)
+{
+	if (!orc->entries.len)
+		return;
+	orc_sort(&orc->entries);
+	orc_encode(orc, &orc->entries, mutant_at(copy, orc->ip_addr),
+		   mutant_at(copy, orc->state_addr));
+}
+
 /* A long jump stays, since it may have a relocation. */
 static void make_nops(struct mutants *copy, const struct table *keys)
 {
@@ -61,6 +70,7 @@ int main(int argc, char **argv)
 	} else {
 		sort_table(&copy, &kernel.tables.at[TABLE_EXCEPTIONS]);
 		sort_table(&copy, &kernel.tables.at[TABLE_FTRACE_SITES]);
+		sort_orc(&copy, &kernel.orc);
 	}
 	must(file_write(argv[3], 0666, copy.bytes, file.file.size));
 	free(copy.bytes);

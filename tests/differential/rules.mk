@@ -5,7 +5,7 @@ DIFFERENTIAL_FUNCTIONS := 100000
 DIFFERENTIAL_SEED := 1
 DIFFERENTIAL_PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard tests/differential/*.c))
 
-.PHONY: fuzz-differential fuzz-differential-modules
+.PHONY: fuzz-differential fuzz-differential-modules fuzz-differential-objects
 
 $(DIFFERENTIAL_PROGRAMS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
 	$(call say,LINK,$@)
@@ -23,3 +23,7 @@ fuzz-differential-modules: all $(DIFFERENTIAL_PROGRAMS) $(O)/tests/tools/run_ker
 		FORM=module KPROF='$(KPROF)' tests/differential/run $(O) $(O)/fuzz/differential-modules \
 			$(DIFFERENTIAL_SEED) $(DIFFERENTIAL_FUNCTIONS) $$split || exit; \
 	done
+
+fuzz-differential-objects: all $(DIFFERENTIAL_PROGRAMS) $(O)/tests/tools/run_kernel
+	$(Q)FORM=object KPROF='$(KPROF)' tests/differential/run $(O) $(O)/fuzz/differential-objects \
+		$(DIFFERENTIAL_SEED) $(DIFFERENTIAL_FUNCTIONS)

@@ -14,6 +14,9 @@ static void read_tables(const struct image *image)
 	tables_find(&tables, image);
 	succeeded(tables_require_sound(&tables, image));
 	vec_for_each(table, &tables) {
+		if (!table->data)
+			continue;
+
 		AUTO_FREE uint8_t *copy = xmemdup(table->data, table->count * table->stride);
 
 		/* Writing back what was read changes nothing. */

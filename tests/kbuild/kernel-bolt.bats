@@ -99,20 +99,6 @@ holds() {
 	[[ $output != *jobserver* ]]
 }
 
-@test "GCC gets the flag against cold parts beside the user's own, unless that is switched off" {
-	stub_tree
-	printf '%s\n' CONFIG_CC_IS_GCC=y CONFIG_CC_HAS_SANE_FUNCTION_ALIGNMENT=y >>tree/.config
-	printf 'vmlinux:\n\t@echo "[$(KCFLAGS)]"; false\n' >tree/Makefile
-	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe
-	says '[-pipe -fno-reorder-blocks-and-partition]'
-	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe KPROF_KEEP_COLD=1
-	says '[-pipe]'
-	echo CONFIG_RUST=y >>tree/.config
-	run -2 top_make kernel-bolt KERNEL="$PWD/tree" KCFLAGS=-pipe
-	says '[-pipe]'
-	says 'bindgen refuses'
-}
-
 @test "a patched tree is left to its own rules" {
 	stub_tree
 	echo CONFIG_KPROF_BOLT=y >>tree/.config
@@ -155,12 +141,16 @@ holds() {
 	says 'KPROF_RECORD_FLAGS: a quote is not closed'
 }
 
-@test "the second link gives the user's own kernel, and installed modules load in the optimised one" {
+@test "the user's own kernel is the baseline, and installed modules load in the optimised one" {
 	built_tree
+	cp tree/vmlinux.o own.o
 	top_make kernel-bolt KERNEL="$PWD/tree"
 	is_installed_kernel tree/.tmp_kprof/linked.vmlinux
 	is_installed_kernel tree/.tmp_kprof/baseline.bzImage
-	kprof verify tree/.tmp_kprof/linked.vmlinux tree/arch/x86/boot/bzImage
+	cmp own.o tree/vmlinux.o
+	kprof verify tree/vmlinux.o tree/.tmp_kprof/vmlinux.o
+	behaves_the_same installed.vmlinux tree/arch/x86/boot/bzImage
+	nm tree/vmlinux | grep -F .cold.0
 	[ "$(build_id tree/vmlinux)" != "$(build_id installed.vmlinux)" ]
 	loads installed.ko tree/arch/x86/boot/bzImage
 	loads tree/module.ko tree/arch/x86/boot/bzImage
@@ -182,17 +172,35 @@ holds() {
 	[ ! -e tree/module.ko ]
 }
 
-@test "a link that gives other bytes does not get the original's build-id" {
+@test "an optimised kernel whose original is gone is not taken for the baseline" {
 	built_tree
-	echo . >>tree/.version
+	top_make kernel-bolt KERNEL="$PWD/tree"
+	rm -r tree/.tmp_kprof
 	run -0 top_make kernel-bolt KERNEL="$PWD/tree"
-	says 'this is a new build'
-	[ "$(build_id tree/.tmp_kprof/linked.vmlinux)" != "$(build_id installed.vmlinux)" ]
-	cmp installed.vmlinux tree/.tmp_kprof/original.vmlinux
-	loads installed.ko tree/arch/x86/boot/bzImage
+	says 'its original is gone'
+	same null "$(kprof check tree/.tmp_kprof/linked.vmlinux --json | jq .note)"
+	loads tree/module.ko tree/arch/x86/boot/bzImage
 }
 
-@test "after an interrupted link, the next run still gives the user's own kernel" {
+@test "a linked kernel that fails its check is not left in the tree" {
+	built_tree
+	ln -sf /bin/true tree/scripts/sorttable
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	says 'the linked kernel fails `kprof check`'
+	[[ ! -e tree/vmlinux && ! -e tree/arch/x86/boot/bzImage ]]
+}
+
+@test "User Mode Linux is built with ARCH=um, and is not recorded in QEMU" {
+	stub_tree
+	echo CONFIG_UML=y >>tree/.config
+	printf 'vmlinux:\n\t@echo "[$(ARCH)]"; false\n' >tree/Makefile
+	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
+	says '[um]'
+	run -2 top_make kernel-bolt-profile KERNEL="$PWD/tree"
+	says 'does not boot in QEMU'
+}
+
+@test "after an interrupted link, the next run still keeps the user's baseline and BTF" {
 	built_tree
 	touch tree/stop
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
@@ -213,28 +221,13 @@ holds() {
 	loads tree/module.ko tree/arch/x86/boot/bzImage
 }
 
-@test "the flag against cold parts is left out if it would invalidate the built modules" {
-	stub_tree
-	printf 'CONFIG_%s=y\n' CC_IS_GCC CC_HAS_SANE_FUNCTION_ALIGNMENT MODULES DEBUG_INFO_BTF_MODULES \
-		>>tree/.config
-	printf 'vmlinux:\n\t@echo "[$(KCFLAGS)]"; false\n' >tree/Makefile
-	mkdir tree/init
-	echo module.o >tree/modules.order
-	echo 'gcc -c main.c' >tree/init/.main.o.cmd
-	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
-	says '[]'
-	says 'so that the modules built here still load'
-	echo 'gcc -fno-reorder-blocks-and-partition -c main.c' >tree/init/.main.o.cmd
-	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
-	says '[-fno-reorder-blocks-and-partition]'
-}
-
 @test "each of the demo's bzImages holds its vmlinux and that one's relocations" {
 	need_demo optimized.bzImage
 	holds "$DEMO/baseline.bzImage" "$DEMO/linked.vmlinux"
 	holds "$DEMO/optimized.bzImage" "$DEMO/optimized.vmlinux"
 	run -1 cmp -s <("$DEMO/build/arch/x86/tools/relocs" "$DEMO/linked.vmlinux") \
 		<("$DEMO/build/arch/x86/tools/relocs" "$DEMO/optimized.vmlinux")
+	run -1 grep -q KPROFMAP <(payload "$DEMO/optimized.bzImage")
 	same '' "$(find "$DEMO/src/" -newer "$DEMO/build/.config")"
 }
 
@@ -251,10 +244,10 @@ holds() {
 
 	grep '^1 tcp_' "$DEMO/kernel.fdata" >profile
 	rm profile.meta
-	top_make -j2 kernel-bolt KERNEL="$tree"
+	top_make -j2 kernel-bolt KERNEL="$tree" cmd_strip_relocs=
 	env -i PATH="$PATH" make -s -j2 -C "$tree"
 	holds "$tree/arch/x86/boot/bzImage" "$tree/vmlinux"
-	kprof verify "$DEMO/linked.vmlinux" "$tree/vmlinux"
+	same "$(sha256sum <profile | cut -c 1-64)" "$(kprof check "$tree/vmlinux" --json | jq -r .note.profile_sha256)"
 	run -1 cmp -s "$tree/vmlinux" "$DEMO/linked.vmlinux"
 	run -1 cmp -s "$tree/vmlinux" "$DEMO/optimized.vmlinux"
 }

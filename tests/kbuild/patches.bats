@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 # shellcheck disable=SC2016
-# The patch series, and its steps around a link that only copies the fixture kernel.
+# The patch series, and its steps around a link of the fixture kernel.
 # tests/packages/ has the same in real trees.
 
 load ../support/common
@@ -12,7 +12,7 @@ load ../support/tree
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
-	fixture_with_placeholder linked
+	fixture linked -DOBJECT
 }
 
 # A build directory, which becomes the current one, and a source tree beside it.
@@ -21,8 +21,15 @@ small_tree() {
 	ln -s "$ROOT/kbuild" src/scripts/kprof
 	cp "$BATS_FILE_TMPDIR/linked.fdata" src/kernel.fdata
 	cd build || return
-	printf 'CONFIG_KPROF_%s\n' BOLT=y PROFILE=kernel.fdata MIN_FIT=90 BOLT_FLAGS= \
+	printf 'CONFIG_KPROF_%s\n' BOLT=y ORDER=y PROFILE=kernel.fdata MIN_FIT=90 BOLT_FLAGS= \
 		>include/config/auto.conf
+	cp "$BATS_FILE_TMPDIR/linked.o" vmlinux.o
+	cat >link-vmlinux.sh <<-EOF
+		#!/bin/sh
+		\$1 -z noexecstack --no-warn-rwx-segments -e _text -T '$ROOT/tests/fixtures/kernel/vmlinux.lds' \$2 -o vmlinux &&
+			'$BUILD/tests/differential/finish' sort vmlinux vmlinux
+	EOF
+	chmod +x link-vmlinux.sh
 }
 
 # step [VARIABLE=VALUE...] -- STEP [ARGUMENT...]: runs it as kbuild would.
@@ -32,14 +39,13 @@ step() {
 		variables+=("$1")
 		shift
 	done
-	env -i PATH="$PATH" srctree=../src KPROF="$KPROF" CC=gcc NOSTDINC_FLAGS= LINUXINCLUDE= \
-		KBUILD_CPPFLAGS= KBUILD_AFLAGS= KBUILD_AFLAGS_KERNEL= "${variables[@]}" \
+	env -i PATH="$PATH" srctree=../src KPROF="$KPROF" CC=gcc "${variables[@]}" \
 		sh "$ROOT/kbuild/step.sh" "${@:2}"
 }
 
 # link [VARIABLE=VALUE...]
 link() {
-	step "$@" -- link vmlinux digest cp "$BATS_FILE_TMPDIR/linked" vmlinux
+	step "$@" -- link vmlinux digest ./link-vmlinux.sh ld vmlinux.o
 }
 
 note() {
@@ -65,9 +71,10 @@ note() {
 @test "the link ends with an optimised kernel, by a profile in the source tree" {
 	small_tree
 	run -0 link
-	says 'vmlinux, by ../src/kernel.fdata'
+	says 'vmlinux.o, by ../src/kernel.fdata'
 	same true "$(note optimized)"
-	kprof verify .tmp_kprof/linked.vmlinux vmlinux
+	cmp "$BATS_FILE_TMPDIR/linked.o" vmlinux.o
+	kprof verify vmlinux.o .tmp_kprof/vmlinux.o
 }
 
 @test "KPROF_PROFILE overrides the option, whatever is in its name" {
@@ -116,7 +123,8 @@ note() {
 
 @test "a quiet build shows all of kprof's warnings, and not its progress" {
 	small_tree
-	printf '#!/bin/sh\nprintf "kprof: %%s\\n" "ordering 1" "warning [debug.split] x" "    remedy: y" >&2\n' >spy
+	printf '#!/bin/sh\nprintf "kprof: %%s\\n" "ordering 1" "warning [debug.split] x" "    remedy: y" >&2\n"%s" "$@" 2>/dev/null\n' \
+		"$KPROF" >spy
 	chmod +x spy
 	run -0 link KPROF=./spy quiet=silent_
 	same $'kprof: warning [debug.split] x\nkprof:     remedy: y' "$output"
@@ -126,14 +134,14 @@ note() {
 
 @test "recording leaves no unoptimised image to install, even when it fails" {
 	small_tree
-	echo unoptimised >arch/x86/boot/bzImage
+	echo unoptimised | tee vmlinux >arch/x86/boot/bzImage
 	run ! step -- profile
 	[[ ! -e arch/x86/boot/bzImage && -s .tmp_kprof/baseline.bzImage ]]
 }
 
 @test "KPROF_RECORD_FLAGS takes quotes, and its paths start where kernel-bolt was run" {
 	small_tree
-	touch arch/x86/boot/bzImage
+	touch vmlinux arch/x86/boot/bzImage
 	printf '#!/bin/sh\nprintf "[%%s]" "$PWD" "$@"; exit 1\n' >spy
 	chmod +x spy
 	run ! step KPROF=./spy KPROF_RECORD_DIR=/ KPROF_RECORD_FLAGS="--append 'a b' -- * ; \`c\`" -- profile
@@ -146,6 +154,7 @@ note() {
 @test "links of the same objects get the same BTF, and other objects get their own" {
 	small_tree
 	miniature_tree .
+	sed -i s/MIN_FIT=90/MIN_FIT=50/ include/config/auto.conf
 	link_with_btf() {
 		step OBJCOPY=objcopy PAHOLE=scripts/pahole PAHOLE_FLAGS=-j2 RESOLVE_BTFIDS=true \
 			KBUILD_LDS=vmlinux.lds "$@" -- link vmlinux digest \
@@ -181,7 +190,7 @@ note() {
 	small_tree
 	run -0 link KPROF_SKIP=1 KPROF=absent KPROF_PROFILE=absent quiet=silent_
 	says 'NOT optimised'
-	cmp vmlinux "$BATS_FILE_TMPDIR/linked"
+	same null "$(note optimized)"
 }
 
 @test "the minimum match rate and the flags reach kprof" {
@@ -196,7 +205,6 @@ note() {
 
 @test "the digest follows the inputs' contents, not their names or dates" {
 	small_tree
-	cp "$BATS_FILE_TMPDIR/linked" vmlinux.o
 	step -- digest >digests
 	cp ../src/kernel.fdata copy
 	same "$(cat digests)" "$(step KPROF_PROFILE=copy -- digest)"
@@ -205,7 +213,7 @@ note() {
 	for variable in KPROF_PROFILE=copy KPROF_PROFILE=shorter KPROF_SKIP=1 KPROF=true LLVM_BOLT=x; do
 		step "$variable" -- digest
 	done >>digests
-	echo CONFIG_KPROF_SPLIT=y >>include/config/auto.conf
+	sed -i /KPROF_ORDER/d include/config/auto.conf
 	step -- digest >>digests
 	same 7 "$(sort -u digests | wc -l)"
 }
@@ -222,37 +230,28 @@ note() {
 	same 4 "$(sort -u digests | wc -l)"
 }
 
-@test "the cold text has its size, and an ORC entry for every 32 bytes or at least 8192" {
-	mkdir .tmp_kprof
-	printf '.org __bolt_reserved_start + 64, 0xcc\nf.cold:\n' >.tmp_kprof/cold-parts.inc
-	for sizes in '4 8192' '512 16384'; do
-		read -r kib entries <<<"$sizes"
-		gcc -c -I .tmp_kprof -DCONFIG_UNWINDER_ORC -DCONFIG_KPROF_RESERVE_KB="$kib" "$ROOT/kbuild/reserve.S"
-		same $((kib * 1024)) $(($(address reserve.o __bolt_reserved_end)))
-		same 0x40 "$(address reserve.o f.cold)"
-		same "$((entries * 4)) $((entries * 6))" "$(size -A reserve.o | awk '/orc/ { print $2 }' | xargs)"
-		objcopy -O binary -j .text reserve.o text
-		same 0 "$(tr -d '\314' <text | wc -c)"
-	done
+@test "without KPROF_ORDER, every function keeps its address" {
+	small_tree
+	link
+	[ "$(address vmlinux plain)" != "$(address "$BATS_FILE_TMPDIR/linked" plain)" ]
+	sed -i /KPROF_ORDER/d include/config/auto.conf
+	link
+	same true "$(note optimized)"
+	same "$(address "$BATS_FILE_TMPDIR/linked" plain)" "$(address vmlinux plain)"
 }
 
-@test "a compiler cache can see the cold parts' names, which survive the preprocessor" {
-	echo 'f.isra.0.cold.0:' >cold-parts.inc
-	gcc -E -I . "$ROOT/kbuild/reserve.S" | grep -x 'f.isra.0.cold.0:'
+@test "the linker gets the optimised object for vmlinux.a too, and the link map keeps the usual name" {
+	small_tree
+	link
+	sh .tmp_kprof/ld.sh ld -e _text -T "$ROOT/tests/fixtures/kernel/vmlinux.lds" -Map=map vmlinux.a -o out
+	grep -q '^ .text .* vmlinux.o$' map
+	readelf -SW out | grep -qF .debug.kprof.map
+	same 'vmlinux.old -c' "$(sh .tmp_kprof/ld.sh echo vmlinux.old -c)"
 }
 
-@test "the flag against cold parts is used only where GCC makes them" {
-	mkdir -p old/include/linux
-	printf '#define __cold\t__attribute__((__cold__))\n' >old/include/linux/compiler_attributes.h
-	while read -r count source options; do
-		xargs printf 'CONFIG_%s\n' <<<"$options" >config
-		same "$count" "$("$ROOT/kbuild/cold-flag.sh" "$source" config | wc -w)"
-	done <<-'EOF'
-		1 old CC_IS_GCC=y
-		0 old CC_IS_CLANG=y
-		0 new CC_IS_GCC=y FUNCTION_ALIGNMENT=16
-		1 new CC_IS_GCC=y FUNCTION_ALIGNMENT=16 CC_HAS_SANE_FUNCTION_ALIGNMENT=y
-		1 new CC_IS_GCC=y FUNCTION_ALIGNMENT=0
-		0 new CC_IS_CLANG=y FUNCTION_ALIGNMENT=16 CC_HAS_SANE_FUNCTION_ALIGNMENT=y
-	EOF
+@test "a link that does not read the optimised object stops the build" {
+	small_tree
+	run -2 step -- link vmlinux digest ./link-vmlinux.sh ld ./vmlinux.o
+	says 'was not linked from .tmp_kprof/vmlinux.o'
+	[ ! -e vmlinux ]
 }

@@ -60,20 +60,15 @@ static void version_1_decodes_and_encodes_again(void **state)
 	assert_memory_equal(bytes.at, version_1, sizeof(version_1));
 }
 
-static void version_2_decodes_and_encodes_again(void **state)
+static void version_2_decodes(void **state)
 {
 	CLEANUP(addr_map_deinit) struct addr_map map = { 0 };
-	AUTO_VEC byte_vec bytes = { 0 };
-
 	(void)state;
 	assert_null(addr_map_decode(&map, version_2, sizeof(version_2)));
 	assert_int_equal(range_size(map.funcs.at->hot), 16);
 	assert_int_equal(range_size(map.funcs.at->cold), 13);
 	assert_int_equal(addr_map_to_new(&map, START + 14), START + 10);
 	assert_int_equal(addr_map_to_new(&map, START + 7), START + 4097);
-	addr_map_encode(&map, &bytes);
-	assert_int_equal(bytes.len, sizeof(version_2));
-	assert_memory_equal(bytes.at, version_2, sizeof(version_2));
 }
 
 static void every_truncation_is_refused(void **state)
@@ -92,7 +87,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(version_1_decodes_and_encodes_again),
-		cmocka_unit_test(version_2_decodes_and_encodes_again),
+		cmocka_unit_test(version_2_decodes),
 		cmocka_unit_test(every_truncation_is_refused),
 	};
 

@@ -92,7 +92,7 @@ modules_work() {
 
 @test "a patched tree installs optimised modules that load" {
 	cp kernel.fdata* build
-	src/scripts/config --file build/.config -e KPROF_BOLT -d KPROF_WHOLE_FUNCTIONS
+	src/scripts/config --file build/.config -e KPROF_BOLT 
 	kernel_make -s olddefconfig
 	enabled KPROF_MODULES
 	rm -r build/.tmp_kprof $PROFILED

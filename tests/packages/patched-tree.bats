@@ -42,8 +42,7 @@ shows_note() {
 }
 
 @test "the option outlasts olddefconfig without the tools, and then the build stops" {
-	# Where that flag is needed, it would compile everything again.
-	KPROF=absent configure -e KPROF_BOLT -d KPROF_WHOLE_FUNCTIONS
+	KPROF=absent configure -e KPROF_BOLT
 	kernel_make -s olddefconfig KPROF=absent
 	enabled KPROF_BOLT
 	run -2 kernel_make KPROF=absent
@@ -88,12 +87,12 @@ shows_note() {
 		run -0 kernel_make -s KPROF_SKIP=1 KPROF=absent KPROF_PROFILE=absent
 		says 'NOT optimised'
 	done
-	same false "$(note optimized)"
+	same null "$(note optimized)"
 	cmp config build/.config
 }
 
-@test "after a kill between the link and kprof, make does not take the kernel for finished" {
-	# The linked, unoptimised kernel is in place when the script writes its dependencies.
+@test "after a kill between the link and its check, make does not take the kernel for finished" {
+	# The linked, unchecked kernel is in place when the script writes its dependencies.
 	cp src/scripts/link-vmlinux.sh link.sh
 	{ cat link.sh && echo "[ ! -e '$PWD/kill' ] || kill -KILL 0"; } >link.new
 	chmod +x link.new
@@ -170,14 +169,16 @@ shows_note() {
 	cmp build/vmlinux ../../packaged.vmlinux
 }
 
-@test "with KPROF_SPLIT, System.map and the running kernel name the cold parts" {
+@test "System.map and the running kernel name the cold parts, unless KPROF_ORDER is off" {
 	! enabled LIVEPATCH || skip "live patching rules splitting out"
-	configure -e KPROF_SPLIT
+	kernel_make -s bzImage
+	cold=$(grep -om1 ' [^ ]*\.cold\.0$' build/System.map)
+	boots "$image" -- grep -qF "$cold" /proc/kallsyms
+	configure -d KPROF_ORDER
 	run -0 kernel_make bzImage
 	same '' "$(compiled)"
-	cold=$(sed -n 's/:$//p' build/.tmp_kprof/cold-parts.inc | tr -d '" \t' | tail -n 1)
-	grep -F " $cold" build/System.map
-	boots "$image" -- grep -qF " $cold" /proc/kallsyms
+	run -1 grep -qF "$cold" build/System.map
+	shows_note "$image"
 }
 
 @test "make clean keeps the profile and nothing else of kprof's" {

@@ -55,11 +55,9 @@ in_clean_env() {
 	env -i PATH="$PATH" HOME="$HOME" "${cache[@]}" CCACHE_BASEDIR="$PWD" "${banner[@]}" "$@"
 }
 
-# target GOAL...: of kernel-bolt.mk. Where the flag against cold parts is needed, it would compile
-# everything again.
+# target GOAL...: of kernel-bolt.mk.
 target() {
-	in_clean_env make -f "$ROOT/kbuild/kernel-bolt.mk" -j"$(nproc)" KERNEL=build \
-		KPROF_KEEP_COLD=1 "${variables[@]}" "$@"
+	in_clean_env make -f "$ROOT/kbuild/kernel-bolt.mk" -j"$(nproc)" KERNEL=build "${variables[@]}" "$@"
 }
 
 kernel_make() {

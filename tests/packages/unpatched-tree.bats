@@ -27,9 +27,9 @@ load tree
 	cmp kernel.fdata again.fdata
 }
 
-@test "a profile from QEMU needs no further link" {
+@test "a profile from QEMU needs one link" {
 	target kernel-bolt-profile
 	run -0 target kernel-bolt
-	[[ $output != *'linking vmlinux'* ]]
+	same 1 "$(grep -cE '^  LD +vmlinux(\.unstripped)?$' <<<"$output")"
 	same "$(sha256sum <kernel.fdata | cut -c 1-64)" "$(note profile_sha256)"
 }

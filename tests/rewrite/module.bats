@@ -5,7 +5,7 @@
 load ../support/common
 load ../support/kernel
 
-MOVED='after_panic blacklisted calls_static ends_in_panic plain short_tail_call static_callee'
+MOVED='after_panic blacklisted calls_static ends_in_panic plain short_tail_call short_target static_callee'
 
 # module OUT [-DVARIANT...]: also writes OUT.fdata, in which each function skips its cold block.
 module() {
@@ -74,7 +74,7 @@ signed() {
 		done >$file.lines
 	done
 	diff a.ko.lines b.ko.lines
-	same 14 "$(grep -c 'module.S:[1-9]' b.ko.lines)"
+	same 16 "$(grep -c 'module.S:[1-9]' b.ko.lines)"
 	"$BUILD/tests/tools/moved_instructions" a.ko b.ko >pairs
 	run -0 "$BUILD/tests/tools/compare_debug" a.ko b.ko <pairs
 	grep -q '^line [1-9]' <<<"$output"

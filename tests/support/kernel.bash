@@ -81,6 +81,22 @@ link_kernel() {
 		-T "$ROOT/tests/fixtures/kernel/vmlinux.lds" -o "$@"
 }
 
+# link_object OBJECT OUT: the final link and the sorting of tables, for an optimised vmlinux.o.
+link_object() {
+	link_kernel "$2" -z max-page-size=4096 "$1"
+	"$BUILD/tests/differential/finish" sort "$2" "$2"
+}
+
+# ordered NAME [-DVARIANT...]: the fixture as NAME and NAME.o, with a profile in which the rare side of
+# each branch never ran, and what becomes of it: NAME.ordered.o, NAME.ordered and summary.json.
+ordered() {
+	fixture "$1" -DOBJECT "${@:2}"
+	link_object "$1.o" "$1"
+	sed -i '/ 0 1$/d' "$1.fdata"
+	kprof optimize "$1.o" --profile "$1.fdata" -o "$1.ordered.o" --json >summary.json
+	link_object "$1.ordered.o" "$1.ordered"
+}
+
 # outcome FUNCTION [SUMMARY]
 outcome() {
 	jq -r --arg name "$1" '.profile.functions[] | select(.name == $name).outcome' "${2:-summary.json}"

@@ -2,15 +2,12 @@
 # shellcheck shell=bash
 # For tests of what the patch series brings into a kernel's build.
 
-# fixture_with_placeholder OUT: the fixture kernel, with the note that kbuild/reserve.S reserves.
+# fixture_with_placeholder OUT: the fixture kernel, with the blank note of the series of kprof 0.1.0.
 fixture_with_placeholder() {
-	local copy=$1.source
-	cp -r "$ROOT/tests/fixtures/kernel" "$copy"
-	sed -i 's/\*(\.note\.gnu\.build-id)/& *(.note.kprof)/' "$copy/vmlinux.lds"
-	sed -n '/^#define NOTE_/p; /\.section \.note\.kprof/,$p' "$ROOT/kbuild/reserve.S" \
-		>>"$copy/assembly.S"
-	"$copy/build" "$1"
-	rm -r "$copy"
+	printf '%s\n' '.section .note.kprof, "a", @note' '.balign 4' '.long 6, 512, 1' '.asciz "kprof"' \
+		'.balign 4' '.fill 512' | as -o "$1.note.o"
+	EXTRA_OBJECT=$1.note.o "$ROOT/tests/fixtures/kernel/build" "$1"
+	rm "$1.note.o"
 }
 
 # series_of SOURCE: the directory of the patches for that kernel.

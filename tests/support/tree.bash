@@ -11,6 +11,7 @@ miniature_tree() {
 		tee "$1/.config" >>"$1/include/config/auto.conf"
 	sed 's/^\t\.data :/\t.banner : { *(.banner) } :data\n\t.BTF : { *(.BTF) }\n&/' \
 		"$kernel/vmlinux.lds" >"$1/vmlinux.lds"
+	ln -s "$BUILD/tests/differential/finish" "$1/scripts/sorttable"
 	gcc -c "$kernel/main.S" -o "$1/vmlinux.o"
 	gcc -c "$kernel/assembly.S" -o "$1/assembly.o"
 	gcc -c -x c /dev/null -o "$1/module.o"

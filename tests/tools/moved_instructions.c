@@ -10,7 +10,7 @@
  * of AFTER. A section has the same index in both files.
  */
 #include "arch/x86/insn.h"
-#include "kprof/object/addr_map.h"
+#include "kprof/object/object.h"
 #include "kprof/object/placement.h"
 #include "tests/tools/mutants.h"
 
@@ -25,14 +25,18 @@ static struct insn decode(const struct image *image, uint64_t addr)
 	return insn;
 }
 
-/* How many bytes must match: not a displacement, nor an immediate that points to a function. */
+/* How many bytes must match: not a displacement of 32 bits, nor an immediate that is an address. */
 static size_t stable_length(const struct image *before, const struct insn *old)
 {
 	size_t opcode = old->len - sizeof(int32_t);
 
-	if (old->rip_relative)
+	if (old->imm_at - old->disp_at == sizeof(int32_t))
 		return old->disp_at;
-	if (old->len > sizeof(int32_t) && image_is_code(before, load_s32(old->bytes + opcode)))
+	if (old->len - old->imm_at == sizeof(uint64_t) &&
+	    image_section_at(before, load_u64(old->bytes + old->imm_at)))
+		return old->imm_at;
+	if (old->len > sizeof(int32_t) && (image_is_code(before, load_s32(old->bytes + opcode)) ||
+					   load_s32(old->bytes + opcode) >= KERNEL_BASE))
 		return opcode;
 	return old->len;
 }
@@ -68,6 +72,7 @@ static void place_like(struct image *image, const struct image *placed)
 {
 	for (size_t i = 0; i < MIN(image->sections.len, placed->sections.len); i++)
 		image->sections.at[i].addr = placed->sections.at[i].addr;
+	image_index_sections(image);
 }
 
 int main(int argc, char **argv)
@@ -88,10 +93,11 @@ int main(int argc, char **argv)
 		place_like(&after, &placed);
 	}
 
-	const struct section *section = image_section(&placed, CODE_MAP_SECTION);
+	const struct section *section = code_map_section(&placed);
 
 	must(section ? addr_map_decode(&map, section->data, section->size) :
 		       error_failed("%s: no code map", argv[2]));
+	addr_map_rebase(&map, &before, &after);
 	vec_for_each(function, &map.funcs)
 		vec_for_each(move, &function->moves)
 			print_move(&before, &after, move);

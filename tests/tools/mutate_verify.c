@@ -172,7 +172,15 @@ static uint8_t *pick_reloc(struct subject *subject)
 	size_t i = pick(&subject->mutants, 4) ? pick_within(subject, relocs) :
 						pick(&subject->mutants, relocs->len);
 
-	return i < relocs->len ? subject->mutants.bytes + relocs->at[i].offset : NULL;
+	const struct object *kernel = subject->mutants.original;
+
+	/* Before the link, such a relocation is the ORC entry itself, which has mutations of its
+	 * own. */
+	if (i >= relocs->len ||
+	    (object_is_relocatable(kernel) &&
+	     relocs->at[i].addr - kernel->orc.ip_addr < kernel->orc.entries.len * ORC_IP_SIZE))
+		return NULL;
+	return subject->mutants.bytes + relocs->at[i].offset;
 }
 
 static uint8_t *section_header(struct mutants *mutants, const struct section *section)
@@ -268,7 +276,7 @@ static const struct {
 static void start_without_map(struct subject *subject)
 {
 	struct mutants *mutants = &subject->mutants;
-	const struct section *map = image_section(&mutants->original->image, CODE_MAP_SECTION);
+	const struct section *map = code_map_section(&mutants->original->image);
 
 	free(mutants->bytes);
 	mutants->bytes = xmemdup(subject->stored.file.data, subject->stored.file.size);

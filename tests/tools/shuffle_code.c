@@ -232,12 +232,13 @@ static struct error *move_relocs(struct shuffler *shuffler)
 static struct error *store_moves(struct shuffler *shuffler)
 {
 	AUTO_VEC byte_vec stored = { 0 };
+	AUTO_VEC u64_vec fields = { 0 };
 
 	if (is_relocatable(shuffler)) {
 		TRY(move_relocs(shuffler));
 		return relink_store_map(&shuffler->editor, &shuffler->map);
 	}
-	addr_map_encode(&shuffler->map, &stored);
+	addr_map_encode_relocatable(&shuffler->map, &stored, &fields);
 	editor_add_section(&shuffler->editor, CODE_MAP_SECTION, stored.at, stored.len);
 	return NULL;
 }

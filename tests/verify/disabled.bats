@@ -45,14 +45,13 @@ refused_by() {
 	done
 }
 
-@test "without any rule, a generated kernel and module are refused or run the same" {
+@test "without any rule, a generated kernel, module and vmlinux.o are refused or run the same" {
 	need gcc ld.lld llvm-bolt-22
-	for FORM in vmlinux module; do
-		input=vmlinux
-		[ $FORM = vmlinux ] || input=module.ko
+	for pair in vmlinux:vmlinux module:module.ko object:original.kernel.o; do
+		FORM=${pair%:*} input=${pair#*:}
 		FORM=$FORM COMPILERS=gcc PER_IMAGE=60 "$ROOT/tests/differential/make-image" "$BUILD" 2048 .
-		"$BUILD/tests/differential/profile" $input 1 >fdata
-		run -0 "$ROOT/tests/verify/disabled-rules" "$BUILD" $input fdata all
+		"$BUILD/tests/differential/profile" "$input" 1 >fdata
+		run -0 "$ROOT/tests/verify/disabled-rules" "$BUILD" "$input" fdata all
 		says ' identical;'
 		refused_by all code.indirect code.runs-on
 	done

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * without_rule RULE INPUT PROFILE OUT [--split | --plan-split]: optimises as kprof does, but with
+ * without_rule RULE INPUT PROFILE OUT [--split]: optimises as kprof does, but with
  * one safety rule switched off, and writes the result without verifying it. The rule "all" switches
  * off every one. Without arguments it lists the rules.
  *
@@ -16,10 +16,11 @@
 	type __wrap_##name(__VA_ARGS__)
 
 static const char *const rules[] = {
-	"prefix",	"origin",	    "patching",		"movable",
-	"noreturn",	"indirect",	    "references",	"computed",
-	"side-entries", "interrupt-shadow", "kcfi-window",	"adjacent-fixup",
-	"cold-text",	"mobility",	    "entry-references", "all",
+	"prefix",	"origin",	    "patching",	   "movable",
+	"noreturn",	"indirect",	    "references",  "computed",
+	"side-entries", "interrupt-shadow", "kcfi-window", "adjacent-fixup",
+	"whole",	"namesakes",	    "mobility",	   "entry-references",
+	"all",
 };
 
 static const char *disabled;
@@ -64,9 +65,9 @@ WRAP(bool, stops_at_end, const struct func *func)
 	return is_off("noreturn") || __real_stops_at_end(func);
 }
 
-WRAP(bool, indirect_jumps_leave, const struct safety *safety, const struct func *func)
+WRAP(bool, indirect_jumps_leave, const struct safety *safety, const struct func *func, bool whole)
 {
-	return is_off("indirect") || __real_indirect_jumps_leave(safety, func);
+	return is_off("indirect") || __real_indirect_jumps_leave(safety, func, whole);
 }
 
 WRAP(void, references_find, const struct safety *safety, capacity_vec *capacities)
@@ -104,9 +105,17 @@ WRAP(bool, fixup_is_adjacent, const struct func *func, uint64_t site, uint64_t f
 	return !is_off("adjacent-fixup") && __real_fixup_is_adjacent(func, site, fixup);
 }
 
-WRAP(bool, cold_text_admits, const struct cold_text *cold_text, const struct symbol *function)
+WRAP(bool, code_can_move_whole, const struct func *func, uint64_t end)
 {
-	return is_off("cold-text") || __real_cold_text_admits(cold_text, function);
+	if (!is_off("whole") || !func->decoded)
+		return __real_code_can_move_whole(func, end);
+	return func->symbol->sized;
+}
+
+WRAP(void, keep_namesakes_in_place, const struct safety *safety, mobility_vec *functions)
+{
+	if (!is_off("namesakes"))
+		__real_keep_namesakes_in_place(safety, functions);
 }
 
 WRAP(struct mobility, mobility_of, const struct safety *safety, const struct symbol *function)
@@ -120,14 +129,16 @@ WRAP(struct mobility, mobility_of, const struct safety *safety, const struct sym
 
 /* It still lists the references that it can follow, but keeps no function in place for the rest. */
 WRAP(void, entry_references_find, const struct safety *safety, mobility_vec *functions,
-     relative_field_vec *fields)
+     struct entry_references *references)
 {
 	AUTO_VEC mobility_vec copy = { 0 };
 
 	vec_for_each(function, functions)
 		vec_push(&copy, *function);
 	__real_entry_references_find(safety, is_off("entry-references") ? &copy : functions,
-				     fields);
+				     references);
+	if (is_off("entry-references"))
+		references->short_calls.len = 0;
 }
 
 /* NOLINTEND(bugprone-reserved-identifier) */
@@ -138,12 +149,11 @@ static struct error *optimize(struct optimize_options options)
 
 	TRY(optimize_prepare(&opt));
 	TRY(optimize_lay_out(&opt));
-	if (options.plan_only)
-		return optimize_write_split_plan(&opt);
 	TRY(optimize_rewrite(&opt));
 	printf("%zu\n", plan_total(&opt.plan, SKIP_NONE).functions);
 	if (object_is_relocatable(&opt.input))
-		return file_write(options.output, 0666, opt.module_bytes.at, opt.module_bytes.len);
+		return file_write(options.output, 0666, opt.relocatable_bytes.at,
+				  opt.relocatable_bytes.len);
 	return file_write(options.output, 0666, opt.output.image.file.data,
 			  opt.output.image.file.size);
 }
@@ -159,14 +169,12 @@ static struct error *run(int argc, char **argv)
 	if (argc == 1)
 		return NULL;
 	if (!disabled || argc < 5 || argc > 6)
-		return error_failed(
-			"usage: without_rule RULE INPUT PROFILE OUT [--split | --plan-split]");
+		return error_failed("usage: without_rule RULE INPUT PROFILE OUT [--split]");
 	return optimize((struct optimize_options){
 		.input = argv[2],
 		.profile = argv[3],
 		.output = argv[4],
-		.split = argc == 6,
-		.plan_only = argc == 6 && strcmp(argv[5], "--plan-split") == 0,
+		.split = argc == 6 ? SPLIT_ALWAYS : SPLIT_IF_SAFE,
 	});
 }
 

@@ -31,19 +31,16 @@ function sidesOfMap() {
 
 	if (!report.map.heat_after) return [{ title: '', heat: report.map.heat, symbols }];
 
-	const moved = new Map(symbols.map((symbol) => [symbol.offset, symbol]));
+	const moved = symbols.flatMap((symbol, i) => {
+		const [offset, size, coldOffset, coldSize] = report.map.places_after.slice(4 * i, 4 * i + 4);
+		const hot = { ...symbol, offset, size };
 
-	for (const [offset, size, coldOffset, coldSize] of report.map.rewritten) {
-		const symbol = moved.get(offset);
+		return coldSize ? [hot, { offset: coldOffset, size: coldSize, name: `${symbol.name}.cold` }] : [hot];
+	});
 
-		if (!symbol) continue;
-		moved.set(offset, { ...symbol, size });
-		if (coldSize)
-			moved.set(offset + coldOffset, { offset: offset + coldOffset, size: coldSize, name: `${symbol.name}.cold` });
-	}
 	return [
 		{ title: 'Before', heat: report.map.heat, symbols },
-		{ title: 'After', heat: report.map.heat_after, symbols: [...moved.values()].sort((a, b) => a.offset - b.offset) },
+		{ title: 'After', heat: report.map.heat_after, symbols: moved.sort((a, b) => a.offset - b.offset) },
 	];
 }
 
@@ -267,4 +264,3 @@ function showHeatMap() {
 	addEventListener('scroll', () => (byId('tip').hidden = true));
 	matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
 }
-

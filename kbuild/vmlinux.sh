@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=sh disable=SC2154
+# The part of step.sh that optimises vmlinux.o and links the kernel from the result. vmlinux.o itself
+# stays as it is, because modpost and the tools for live patches read it.
+
+# Writes $work/vmlinux.o, keeps kprof's summary in a file, and shows its warnings.
+optimize_object() {
+	set --
+	[ -z "$(option KPROF_BOLT)" ] || [ -n "$(option KPROF_ORDER)" ] || set -- --in-place
+	# Code that was built in when it was recorded, and is a module now, is no mismatch.
+	[ ! -s modules.order ] || set -- "$@" --modules modules.order
+	[ -z "$(option DEBUG_INFO_BTF_INLINE)" ] ||
+		die "CONFIG_DEBUG_INFO_BTF_INLINE stores offsets into the code, which would go stale" \
+			"switch it off"
+	mkdir -p "$work"
+	info KPROF "$work/vmlinux.o, by $profile"
+	run_optimize vmlinux.o "$@" -o "$work/vmlinux.o" >"$work/summary" 2>"$work/messages" || {
+		status=$?
+		cat "$work/summary" "$work/messages" >&2
+		return $status
+	}
+	grep -v '^kprof: ordering ' "$work/messages" >&2 || true
+	[ "${quiet:-}" = silent_ ] || sed 's/^/          /' "$work/summary"
+}
+
+# link_optimized RUNNER SCRIPT LD ARGUMENT...: has the function RUNNER run link-vmlinux.sh, with
+# ld.sh in front of the linker. User Mode Linux links through the compiler.
+link_optimized() {
+	runner=$1 script=$2 ld=$3
+	shift 3
+	cp -f "$here/ld.sh" "$work/ld.sh"
+	if [ -n "$(option UML)" ]; then
+		"$runner" env CC="sh $work/ld.sh $CC" "$script" "$ld" "$@"
+	else
+		"$runner" "$script" "sh $work/ld.sh $ld" "$@"
+	fi
+	grep -qaF .debug.kprof.map "$target" ||
+		die "$target: was not linked from $work/vmlinux.o" "use a kernel that links as Linux 6.1 to 7.3 do"
+	"$kprof" check "$target" >"$work/check" 2>&1 || {
+		cat "$work/check" >&2
+		die "$target: the linked kernel fails \`kprof check\`" "use the unoptimised kernel, and report this"
+	}
+}
+
+# Everything that affects which types are in the kernel's BTF. pahole's thread count only changes
+# their order, so it is left out.
+# shellcheck disable=SC2086
+btf_inputs() {
+	sha256sum vmlinux.o "$KBUILD_LDS"
+	$PAHOLE --version
+	echo "$PAHOLE_FLAGS" | sed 's/-j[0-9]*/-j/g'
+}
+
+# with_last_btf COMMAND...: links of the same objects get the same BTF, so that modules keep loading
+# after a new profile, and in both the recorded and the optimised kernel.
+with_last_btf() {
+	if [ -z "$(option DEBUG_INFO_BTF)" ]; then
+		"$@"
+		return
+	fi
+	inputs=$(btf_inputs)
+	if [ "$inputs" != "$(cat "$work/btf/inputs" 2>/dev/null)" ] ||
+		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$@"; then
+		"$@"
+		sh "$here/btf.sh" save "$work/btf" "$target"
+		echo "$inputs" >"$work/btf/inputs"
+	fi
+}
+
+# link TARGET DIGEST COMMAND...: the link of a patched tree. COMMAND is link-vmlinux.sh.
+link() {
+	target=$1
+	shift 2
+	require_inputs
+	# if_changed in scripts/Kbuild.include links again when the .cmd file is missing. So even
+	# after SIGKILL, make does not take an unchecked TARGET for up to date.
+	rm -f ".$target.cmd" "$target" vmlinux System.map arch/x86/boot/bzImage \
+		"$work/vmlinux.o" "$work/summary"
+	trap 'rm -f "$target" System.map' EXIT
+	if skipping; then
+		with_last_btf "$@"
+		warn_of_skipping
+	elif optimize_object; then
+		link_optimized with_last_btf "$@"
+	else
+		echo "kprof: no kernel was built; KPROF_SKIP=1 builds it unoptimised" >&2
+		exit 1
+	fi
+	trap - EXIT
+}
+
+# with_baseline_btf COMMAND...: the user may have installed modules for the unoptimised kernel. If
+# its BTF cannot be kept, this leaves the file new-btf.
+with_baseline_btf() {
+	rm -f "$work/new-btf"
+	if [ -n "$(option DEBUG_INFO_BTF)" ]; then
+		sh "$here/btf.sh" save "$work/btf" "$work/linked.vmlinux"
+		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$@" || return 0
+		: >"$work/new-btf"
+	fi
+	"$@"
+}
+
+# relink TARGET COMMAND...: the link of an unpatched tree, after optimize_object.
+relink() {
+	target=$1
+	shift
+	trap 'rm -f "$target" System.map' EXIT
+	# link-vmlinux.sh runs $MAKE only to give the banner a new number and date.
+	export MAKE=true
+	link_optimized with_baseline_btf "$@"
+	trap - EXIT
+}
