@@ -17,7 +17,7 @@ has() {
 kernel_make() {
 	local variables=()
 	[[ $name != clang* ]] || variables+=("LLVM=-$(llvm_release "$name")")
-	# This would strip the relocations from the only vmlinux, and `kprof verify` needs them.
+	# This would strip the relocations from the only vmlinux, and the comparison of patched text needs them.
 	[[ $name != *-6.12 ]] || variables+=(cmd_strip_relocs=)
 	make -s -C "$tree/src" O="$tree/build" -j"$(nproc)" "${variables[@]}" KPROF="$kprof" \
 		KPROF_PROFILE="$tree/profile/kernel.fdata" "$@" >&2
@@ -56,17 +56,19 @@ apply_patches() {
 	done
 }
 
-# wanted_options LAYOUT. The compiler's own .cold parts stay, as in a distro's kernel.
+# wanted_options LAYOUT
 wanted_options() {
 	case $name in
 	debian-*) cat "$tree/debian.config" ;;
 	frame-pointer-*) cat "$here/configs/small.config" ;;
+	*-noibt-*) cat "$here"/configs/{small,hardened,lean}.config | grep -v X86_KERNEL_IBT ;;
 	clang*-6.12) cat "$here"/configs/{small,hardened,lean}.config ;;
 	*) cat "$here"/configs/{small,hardened}.config ;;
 	esac
-	cat "$here"/configs/{self-tests,"$name"}.config
-	printf '%s\n' CONFIG_KPROF_BOLT=y '# CONFIG_KPROF_WHOLE_FUNCTIONS is not set'
-	[ "$1" != split ] || echo CONFIG_KPROF_SPLIT=y
+	cat "$here/configs/self-tests.config"
+	[[ $name == *-noibt-* ]] || cat "$here/configs/$name.config"
+	echo CONFIG_KPROF_BOLT=y
+	if [ "$1" = ordered ]; then echo CONFIG_KPROF_ORDER=y; else echo '# CONFIG_KPROF_ORDER is not set'; fi
 }
 
 # Kconfig silently drops an option, so those that give a kernel its place in the matrix are checked.
@@ -101,17 +103,19 @@ build_modules() {
 	done
 }
 
-# Leaves the profile and the modules in $tree/profile. Both layouts use them.
+# Leaves the unoptimised kernel, its profile and the modules in $tree/profile. Both layouts use them.
 build_and_record() {
 	local key
 	fetch_source
 	apply_patches
-	key=$(digest "$(wanted_options unsplit | grep CONFIG_ | sort)" "$here"/provoke/* \
+	key=$(digest "$(wanted_options ordered | grep CONFIG_ | sort)" "$here"/provoke/* \
 		"$build/vm/workload")
 	! is_current "$tree/profile" "$key" || return 0
 	say "$name: compiling and recording"
-	configure unsplit
+	configure ordered
 	kernel_make KPROF_RECORD_FLAGS="--timeout 3600 --append $NO_FTRACE_TESTS" kernel-bolt-profile
+	cp "$tree/build/$(linked_image)" "$tree/profile/linked.vmlinux"
+	cp "$tree/build/.tmp_kprof/baseline.bzImage" "$tree/profile/linked.bzImage"
 	build_modules
 	echo "$key" >"$tree/profile/key"
 }
@@ -120,21 +124,10 @@ linked_image() {
 	if [ -e "$tree/build/.vmlinux.unstripped.cmd" ]; then echo vmlinux.unstripped; else echo vmlinux; fi
 }
 
-# The baseline must be the very link that was optimised. No make target builds a bzImage from that,
-# so put it back in the tree and build one.
-build_baseline() (
-	local image
-	cd "$tree/build" || exit
-	image=$(linked_image)
-	trap 'rm -f ".$image.cmd"' EXIT
-	cp "$out/linked.vmlinux" "$image"
-	if grep -qs cmd_relocs ../src/arch/x86/Makefile.postlink && has X86_NEED_RELOCS; then
-		arch/x86/tools/relocs "$image" >arch/x86/boot/compressed/vmlinux.relocs
-	fi
-	kernel_make bzImage
-	cmp -s "$image" "$out/linked.vmlinux" || fail "the build linked $image again"
-	cp arch/x86/boot/bzImage "$out/linked.bzImage"
-)
+# Whether functions have cold parts in $layout.
+is_split() {
+	[ "$layout" = ordered ] && ! has LIVEPATCH
+}
 
 # Leaves the linked and the optimized vmlinux and bzImage of $layout in $out.
 optimise() {
@@ -144,11 +137,11 @@ optimise() {
 	! is_current "$out" "$key" || return 0
 	say "$name: linking and optimising, $layout"
 	configure "$layout"
-	[ "$layout" != split ] || has KPROF_SPLIT || skip_check "CONFIG_LIVEPATCH rules splitting out"
 	kernel_make bzImage
 	cp "$tree/build/$(linked_image)" "$out/optimized.vmlinux"
 	cp "$tree/build/arch/x86/boot/bzImage" "$out/optimized.bzImage"
-	cp "$tree"/build/{System.map,.tmp_kprof/{linked.vmlinux,summary}} "$out"
-	build_baseline
+	cp "$tree"/build/{System.map,.tmp_kprof/summary} "$out"
+	cp "$tree/build/.tmp_kprof/vmlinux.o" "$out/optimized.o"
+	ln "$tree"/profile/linked.{vmlinux,bzImage} "$out"
 	echo "$key" >"$out/key"
 }

@@ -9,6 +9,7 @@ ONLY_WORKLOAD=ftrace,events,unwind,kprobes
 # boot, and enters the directory with its results. It fails on any problem but those in $expected.
 boot() {
 	local directory=$tree/boots/$layout-$2-$1 key problems options=(--skip counts)
+	[ "$2" = optimized ] || directory=$tree/boots/$2-$1
 	has RANDOMIZE_BASE || options+=(--skip kaslr)
 	options+=("$out/$2.bzImage" --timeout 3600 --seed 1 --json --log console "${@:3}")
 	key=$(digest "$build/vm/init" "${options[@]}")
@@ -29,8 +30,19 @@ boot() {
 }
 
 check_verify() {
-	"$kprof" verify "$out"/{linked,optimized}.vmlinux >"$out/verify" || fail "$(head -n 3 "$out/verify")"
+	"$kprof" verify "$tree/build/vmlinux.o" "$out/optimized.o" >"$out/verify" || fail "$(head -n 3 "$out/verify")"
 	awk '$3 == "optimized" { print $1, "functions rewritten, with", $2, "of the weight" }' "$out/summary"
+}
+
+# The counts are the emulator's, on the workload that was profiled.
+check_gain() {
+	"$kprof" boot "$out"/{linked,optimized}.bzImage --append "$NO_SELF_TESTS" --timeout 3600 --json \
+		--skip "kaslr,module,$ONLY_WORKLOAD" >"$out/gain.json" 2>"$out/messages" || fail "$(tail -n 2 "$out/messages")"
+	jq -er '[.boots[].emulator_counts] as [$old, $new] | def change(key): ($new[key] / $old[key] * 1000 | round) / 10 - 100 | . * 10 | round / 10;
+		select($new.taken_branches < $old.taken_branches) |
+		"taken branches \(change("taken_branches"))%, L1i misses \(change("modelled_l1i_misses"))%, " +
+		"iTLB misses \(change("modelled_itlb_misses"))%, hot pages from \($old.hot_pages) to \($new.hot_pages)"' \
+		"$out/gain.json" || fail "no fewer branches are taken"
 }
 
 # survive LABEL ARGUMENTS OPTION...: every step of `kprof boot` must run, and pass.
@@ -119,13 +131,13 @@ check_stacks() {
 	inspect optimized
 	[ "$(fact stacks)" -gt 100 ] || fail "only $(fact stacks) stacks were traced"
 	[ "$(fact broken)" -eq 0 ] || fail "$(fact broken) stacks stop early, at $(fact stopped | xargs)"
-	[ "$layout" != split ] || [ "$(fact through)" -gt 0 ] || fail "no stack went through a cold part"
+	! is_split || [ "$(fact through)" -gt 0 ] || fail "no stack went through a cold part"
 	echo "$(fact stacks) stacks reach the entry, $(fact through) through a cold part"
 }
 
 check_cold() {
 	local parts frame
-	[ "$layout" = split ] || skip_check "no cold parts"
+	is_split || skip_check "no cold parts"
 	inspect optimized
 	parts=$(grep -c . "$out/optimized.parts") || fail "no function was split"
 	[ "$(wc -l <"$out/optimized.symbols")" -eq "$parts" ] ||

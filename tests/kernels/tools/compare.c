@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tests/kernels/tools/compare.h"
 
+#include "kprof/safety/safety.h"
 #include "lib/base/cursor.h"
 #include "lib/base/text.h"
 #include "tests/kernels/tools/tool.h"
@@ -25,27 +26,53 @@ static void add_difference(struct text_comparison *c, uint64_t old_addr, char *e
 	free(found);
 }
 
-/* Whether the bytes are equal, apart from 32-bit fields that differ by the two boots' slides. */
+/* Whether two 32-bit fields name the same thing, each with the slide of its boot or with none. */
+static bool same_field(const struct text_comparison *c, const uint8_t *old, const uint8_t *new)
+{
+	uint64_t was = (int64_t)(int32_t)(load_u32(old) - c->old.slide);
+	uint64_t is = (int64_t)(int32_t)(load_u32(new) - c->new.slide);
+
+	return was == addr_map_to_old(&c->map, is) ||
+	       load_u32(old) + (uint32_t)c->old.slide == load_u32(new) + (uint32_t)c->new.slide;
+}
+
+/* Whether the bytes are equal, apart from such fields. */
 static bool same_bytes(const struct text_comparison *c, const uint8_t *old, const uint8_t *new,
 		       size_t size)
 {
-	uint32_t delta = c->new.slide - c->old.slide;
-
 	for (size_t at = 0; at < size; at++) {
 		if (old[at] == new[at])
 			continue;
 
 		size_t field = at - MIN(at, 3);
 
-		for (; field <= at && field + 4 <= size; field++) {
-			uint32_t change = load_u32(new + field) - load_u32(old + field);
-
-			if (change == delta || change == -delta)
-				break;
-		}
+		while (field <= at && field + 4 <= size && !same_field(c, old + field, new + field))
+			field++;
 		if (field > at || field + 4 > size)
 			return false;
 		at = field + 3;
+	}
+	return true;
+}
+
+/* Whether the boot has done nothing to the bytes but slide their relocated fields. */
+static bool is_only_slid(const struct guest *guest, uint64_t addr, size_t size)
+{
+	const uint8_t *linked = in_file(guest, addr), *booted = in_memory(guest, addr);
+
+	for (size_t at = 0; at < size; at++) {
+		const struct reloc *reloc = vec_floor(&guest->kernel.relocs, addr + at);
+
+		if (linked[at] == booted[at])
+			continue;
+		if (!reloc || addr + at - reloc->addr >= 4)
+			return false;
+
+		uint32_t change = load_u32(in_memory(guest, reloc->addr)) -
+				  load_u32(in_file(guest, reloc->addr));
+
+		if (change != (uint32_t)guest->slide && change != -(uint32_t)guest->slide)
+			return false;
 	}
 	return true;
 }
@@ -68,7 +95,7 @@ static uint64_t old_address(const struct text_comparison *c, uint64_t addr)
 			return 0;
 		addr = jump.target;
 	}
-	return range ? range->old_addr + (addr - range->addr) : addr;
+	return range ? range->old_addr + (addr - range->addr) : addr_map_to_old(&c->map, addr);
 }
 
 /* Follows the plain jumps within a rewritten function, which another order may not need. */
@@ -145,7 +172,7 @@ static bool same_insn(const struct text_comparison *c, const struct insn *old,
 	if (!old->rip_relative)
 		return same_bytes(c, old->bytes, new->bytes, old->len);
 	/* _THIS_IP_ moves with the code. Before Linux 6.15, a per-CPU variable does not slide. */
-	return (old->target == new->target ||
+	return (old->target == addr_map_to_old(&c->map, new->target) ||
 		(old->target == insn_end(old) && new->target == insn_end(new)) ||
 		old->target + c->old.slide == new->target + c->new.slide) &&
 	       memcmp(old->bytes, new->bytes, old->disp_at) == 0 &&
@@ -179,7 +206,8 @@ bool window_at(const struct text_comparison *c, uint64_t addr, struct patch_wind
 static struct usual_patch *usual_patch_for(struct text_comparison *c, struct patch_window window,
 					   uint64_t addr)
 {
-	size_t class = 0;
+	/* Clang gives a return site a prefix, and assembly does not. */
+	size_t class = window.length > 5 ? SITE_CLASSES - 1 : 0;
 	struct insn insn;
 
 	if (window.reg >= 0 && decode_file(&c->old, window.addr, &insn)) {
@@ -277,6 +305,12 @@ static size_t compare_step(struct text_comparison *c, uint64_t old_addr, uint64_
 	bool known = decode_memory(&c->old, old_addr, &old);
 	size_t length = known ? old.len : 1;
 
+	/* `verify` has compared the files. A branch is still followed, since it may have another
+	 * length. */
+	if (known && !insn_is_direct_branch(&old) &&
+	    !object_site(&c->old.kernel, TABLE_STATIC_KEYS, old_addr) &&
+	    is_only_slid(&c->old, old_addr, length) && is_only_slid(&c->new, addr, length))
+		return length;
 	if (known ? !decode_memory(&c->new, addr, &new) || !same_insn(c, &old, &new) :
 		    *in_memory(&c->old, old_addr) != *in_memory(&c->new, addr))
 		add_difference(c, old_addr, text_hex(in_memory(&c->old, old_addr), length),
@@ -334,54 +368,74 @@ static void add_range(struct text_comparison *c, struct code_pair range)
 		vec_push(&c->ranges, range);
 }
 
+/*
+ * Adds the code in [@addr, @end) that stayed, without the padding around it. It need not have a
+ * symbol: an overridden weak function's code is still there, and the boot patches it.
+ */
+static void add_unmoved(struct text_comparison *c, uint64_t addr, uint64_t end,
+			bool after_rewritten)
+{
+	if (after_rewritten)
+		addr = padding_end(&c->old.kernel, addr, end);
+	/* A linker fills gaps with int3 or with zeros. */
+	while (end > addr && is_as_linked(&c->old, end - 1, 1) &&
+	       (*in_file(&c->old, end - 1) == OPCODE_INT3 || !*in_file(&c->old, end - 1)))
+		end--;
+	if (addr < end)
+		vec_push(&c->ranges, (struct code_pair){ addr_map_to_new(&c->map, addr), addr,
+							 end - addr, end - addr, MOVE_COPY });
+}
+
+/* Each function is found by its own symbol, since the link may align it otherwise. */
+static void add_unmoved_between(struct text_comparison *c, uint64_t addr, uint64_t limit)
+{
+	bool after_rewritten = !vec_find(&c->old.kernel.symtab.functions, addr);
+
+	vec_for_range(function, &c->old.kernel.symtab.functions, addr + 1, limit) {
+		add_unmoved(c, addr, function->addr, after_rewritten);
+		addr = function->addr;
+		after_rewritten = false;
+	}
+	add_unmoved(c, addr, limit, after_rewritten);
+}
+
 static void find_ranges(struct text_comparison *c)
 {
+	uint64_t done = c->old.start;
+
 	vec_for_each(function, &c->map.funcs)
 		vec_for_each(move, &function->moves)
 			if (move->kind != MOVE_REMOVED)
 				add_range(c, (struct code_pair){ move->new_addr, move->old_addr,
 								 move->new_length, move->old_length,
 								 move->kind });
+	vec_for_each(function, &c->map.funcs) {
+		add_unmoved_between(c, done, function->addr);
+		done = function->addr + function->old_size;
+	}
+	add_unmoved_between(c, done, c->old.end);
 	vec_sort_by_key(&c->ranges);
 }
 
-static void compare_unmoved(struct text_comparison *c, uint64_t addr, uint64_t end)
+/* What is in no range is padding, and only a prefix among that may be written to. */
+static void expect_filling(struct text_comparison *c, uint64_t addr, uint64_t end)
 {
-	if (!same_bytes(c, in_memory(&c->old, addr), in_memory(&c->new, addr), end - addr))
-		compare_range(c,
-			      &(struct code_pair){ addr, addr, end - addr, end - addr, MOVE_COPY });
+	if (addr + c->prefix_size < end)
+		expect_untouched(c, addr_map_to_old(&c->map, addr), addr,
+				 end - c->prefix_size - addr);
 }
 
-/*
- * Where the bytes that kprof changed after a function end. What follows need not be padding: an
- * overridden weak function has no symbol, but its code is still there and the boot patches it.
- */
-static uint64_t end_of_filling(const struct text_comparison *c, uint64_t addr, uint64_t end)
+/* A thunk in a prefix may name a variable relative to %rip, so its bytes depend on its address. */
+static bool same_thunk(const struct text_comparison *c, uint64_t old_addr, uint64_t addr,
+		       size_t size)
 {
-	while (end > addr && !addr_map_func(&c->map, end - 1) &&
-	       *in_file(&c->old, end - 1) == *in_file(&c->new, end - 1))
-		end--;
-	return end;
-}
+	struct insn old, new;
 
-/* Compares what is in no range: padding that rewritten code left behind, and code that stayed. */
-static void compare_between(struct text_comparison *c, uint64_t addr, uint64_t limit)
-{
-	const struct symtab *symtab = &c->old.kernel.symtab;
-
-	for (uint64_t end; addr < limit; addr = end) {
-		size_t next = vec_lower_bound(&symtab->functions, addr + 1);
-
-		end = next < symtab->functions.len ? MIN(limit, symtab->functions.at[next].addr) :
-						     limit;
-		if (next && addr_map_func(&c->map, symtab->functions.at[next - 1].addr)) {
-			uint64_t kept = end_of_filling(c, addr, end);
-
-			expect_untouched(c, addr, addr, kept - addr);
-			addr = kept;
-		}
-		compare_unmoved(c, addr, end);
-	}
+	for (size_t at = 0; at < size; at += old.len)
+		if (!decode_memory(&c->old, old_addr + at, &old) ||
+		    !decode_memory(&c->new, addr + at, &new) || !same_insn(c, &old, &new))
+			return false;
+	return true;
 }
 
 /* A prefix ends in one-byte NOPs. Only its first five bytes may be a kCFI hash instead. */
@@ -417,11 +471,14 @@ static void compare_prefixes(struct text_comparison *c)
 			addr = MAX(addr, MIN(before->addr + before->size, addr + KCFI_HASH_SIZE));
 
 		size_t size = symbol->addr - addr;
-		const uint8_t *old = in_memory(&c->old, addr), *new = in_memory(&c->new, addr);
+		const uint8_t *old = in_memory(&c->old, addr),
+			      *new = in_memory(&c->new,
+					       addr_map_to_new(&c->map, symbol->addr) - size);
 
 		c->prefixes++;
 		c->exposed_prefixes += before && addr_map_func(&c->map, before->addr);
-		if (same_bytes(c, old, new, size))
+		if (same_bytes(c, old, new, size) ||
+		    same_thunk(c, addr, addr_map_to_new(&c->map, symbol->addr) - size, size))
 			continue;
 
 		AUTO_FREE char *expected = text_hex(old, size);
@@ -443,11 +500,11 @@ void compare_text(struct text_comparison *c)
 	learn_usual_patches(c, TABLE_RETPOLINE_SITES);
 	find_ranges(c);
 	vec_for_each(range, &c->ranges) {
-		compare_between(c, addr, range->addr);
+		expect_filling(c, addr, range->addr);
 		compare_range(c, range);
-		addr = range->addr + range->length;
+		addr = MAX(addr, range->addr + range->length);
 	}
-	compare_between(c, addr, c->new.end);
+	expect_filling(c, addr, c->new.end);
 }
 
 void comparison_deinit(struct text_comparison *c)

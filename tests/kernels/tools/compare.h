@@ -29,7 +29,7 @@ struct usual_patch {
 struct text_comparison {
 	struct guest old, new;
 	struct addr_map map;
-	VEC(struct code_pair) ranges; /* of the rewritten functions */
+	VEC(struct code_pair) ranges; /* of all the code */
 	struct usual_patch usual_patches[SITE_CLASSES][2];
 	findings differences;
 	size_t prefix_size;		   /* what the configuration puts before a function, or 0 */

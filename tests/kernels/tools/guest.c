@@ -93,7 +93,9 @@ static char *target_form(const struct guest *guest, struct patch_window window, 
 				      arrays[i].stride * window.reg)
 			return xasprintf("%s[REG]", arrays[i].name);
 	if (image_is_code(&guest->kernel.image, target))
-		return symtab_describe(&guest->kernel.symtab, target);
+		return guest->original ? symtab_describe(&guest->original->kernel.symtab,
+							 addr_map_to_old(guest->map, target)) :
+					 symtab_describe(&guest->kernel.symtab, target);
 	/*
 	 * its_allocate_thunk() in arch/x86/kernel/alternative.c gives each site a thunk of its own,
 	 * whose jump must end in the upper half of a cache line.

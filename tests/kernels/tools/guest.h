@@ -10,6 +10,9 @@ struct guest {
 	uint64_t slide;
 	uint64_t start, end; /* of .text */
 	uint8_t *text;
+	/* In the optimised guest: the unoptimised one, which gives all names, and the way there. */
+	const struct guest *original;
+	const struct addr_map *map;
 };
 
 MUST_CHECK struct error *guest_open(struct guest *guest, const char *vmlinux, const char *snapshot);

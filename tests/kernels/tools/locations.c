@@ -10,8 +10,8 @@ static void print_cold_parts(const struct addr_map *map, const struct symtab *sy
 {
 	vec_for_each(function, &map->funcs)
 		if (range_size(function->cold))
-			printf("%" PRIx64 " %" PRIx64 " %s\n", function->cold.addr, function->addr,
-			       function_at(symtab, function->addr)->name);
+			printf("%" PRIx64 " %" PRIx64 " %s\n", function->cold.addr,
+			       function->hot.addr, function_at(symtab, function->hot.addr)->name);
 }
 
 static struct error *print_location(const struct addr_map *map, const struct symtab *symtab,
@@ -25,7 +25,8 @@ static struct error *print_location(const struct addr_map *map, const struct sym
 
 	if (!function)
 		return error_failed("%s: no such location in %s", name, symtab->image->path);
-	printf("%s+0x%" PRIx64 "\n", function->addr == start ? name : function->name,
+	printf("%s+0x%" PRIx64 "\n",
+	       function->addr == addr_map_to_new(map, start) ? name : function->name,
 	       addr - function->addr);
 	return NULL;
 }
@@ -45,6 +46,7 @@ static struct error *locations(int argc, char **argv)
 		return NULL;
 	}
 	TRY(image_open(&before, argv[2]));
+	addr_map_rebase(&map, &before, &after);
 	for (int i = 3; i < argc; i++)
 		TRY(print_location(&map, &symtab, &before, argv[i]));
 	return NULL;

@@ -90,7 +90,9 @@ static bool count_site(struct text_comparison *c, json_t *kind, const struct sit
 		return true;
 	}
 	count(kind, "rewritten");
-	if (addr != old_addr)
+	const struct moved_func *function = addr_map_func(&c->map, old_addr);
+
+	if (addr - function->hot.addr != old_addr - function->addr)
 		count(kind, "moved");
 
 	size_t size = site_size(&c->new, table, addr);
@@ -157,8 +159,9 @@ static struct error *sites(char **argv)
 	TRY(guest_open(old, argv[1], argv[2]));
 	TRY(guest_open(new, argv[3], argv[4]));
 	TRY(read_code_map(&comparison.map, &new->kernel.image));
-	if (old->start != new->start || old->end != new->end)
-		return error_failed("%s: was not made from %s", argv[3], argv[1]);
+	addr_map_rebase(&comparison.map, &old->kernel.image, &new->kernel.image);
+	new->original = old;
+	new->map = &comparison.map;
 	comparison.prefix_size = strtoul(argv[5], NULL, 0);
 	compare_text(&comparison);
 	return report(&comparison);

@@ -18,7 +18,7 @@ static inline int exit_status(struct error *error)
 
 static inline struct error *read_code_map(struct addr_map *map, const struct image *image)
 {
-	const struct section *section = image_section(image, CODE_MAP_SECTION);
+	const struct section *section = code_map_section(image);
 
 	if (!section || !section->data)
 		return error_failed("%s: has no code map", image->path);
