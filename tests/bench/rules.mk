@@ -2,7 +2,7 @@
 # The benchmarks. VMLINUX=, PERF_DATA=, BZIMAGE= and MODULES= choose the input, and CASES= some of
 # the cases.
 
-.PHONY: bench accuracy
+.PHONY: bench bench-native accuracy
 
 $(O)/tests/bench/floor: $(O)/obj/tests/bench/floor.o $(O)/libkprof.a
 	$(call say,LINK,$@)
@@ -11,6 +11,15 @@ $(O)/tests/bench/floor: $(O)/obj/tests/bench/floor.o $(O)/libkprof.a
 
 bench: all $(O)/tests/bench/floor $(O)/tests/tools/make-recording $(O)/tests/tools/walk-code
 	$(Q)tests/bench/run $(O) $(CASES)
+
+$(O)/tests/bench/branches.so: tests/bench/native/branches.c kprof/vm/tracer.c lib/base/util.c \
+	$(VM_HEADERS)
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) -shared -fPIC -Wl,-Bsymbolic $(VM_FLAGS) $(filter %.c,$^) -o $@
+
+bench-native: all $(O)/tests/bench/branches.so
+	$(Q)tests/bench/native/run $(O)
 
 accuracy: all $(O)/tests/tools/make-recording
 	$(Q)tests/bench/accuracy $(O)

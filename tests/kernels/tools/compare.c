@@ -13,6 +13,7 @@
 #define KCFI_MOV_SIZE 6
 #define NOP 0x90
 #define JMP_SHORT 0xeb
+#define JUMP_SIZE 5
 
 /* Frees @expected and @found. */
 static void add_difference(struct text_comparison *c, uint64_t old_addr, char *expected,
@@ -375,10 +376,14 @@ static void add_range(struct text_comparison *c, struct code_pair range)
 static void add_unmoved(struct text_comparison *c, uint64_t addr, uint64_t end,
 			bool after_rewritten)
 {
+	struct patch_window last;
+
 	if (after_rewritten)
 		addr = padding_end(&c->old.kernel, addr, end);
-	/* A linker fills gaps with int3 or with zeros. */
-	while (end > addr && is_as_linked(&c->old, end - 1, 1) &&
+	/* A linker fills gaps with int3 or with zeros. The jump to a thunk may end in a zero too.
+	 */
+	while (end > addr && !window_at(c, end - JUMP_SIZE, &last) &&
+	       is_as_linked(&c->old, end - 1, 1) &&
 	       (*in_file(&c->old, end - 1) == OPCODE_INT3 || !*in_file(&c->old, end - 1)))
 		end--;
 	if (addr < end)
