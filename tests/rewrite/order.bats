@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck disable=SC2016
 # `kprof optimize` on vmlinux.o: what moves and what is split, and the kernel that is linked from it.
 
 load ../support/common

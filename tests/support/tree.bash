@@ -12,8 +12,7 @@ miniature_tree() {
 	sed 's/^\t\.data :/\t.banner : { *(.banner) } :data\n\t.BTF : { *(.BTF) }\n&/' \
 		"$kernel/vmlinux.lds" >"$1/vmlinux.lds"
 	ln -s "$BUILD/tests/differential/finish" "$1/scripts/sorttable"
-	gcc -c "$kernel/main.S" -o "$1/vmlinux.o"
-	gcc -c "$kernel/assembly.S" -o "$1/assembly.o"
+	gcc -r -nostdlib -z noexecstack "$kernel"/{main,assembly}.S -Wl,--build-id=none -o "$1/vmlinux.o"
 	gcc -c -x c /dev/null -o "$1/module.o"
 }
 

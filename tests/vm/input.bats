@@ -40,7 +40,7 @@ scripted_qemu() {
 		echo "${BASH_REMATCH[1]}" >>seeds
 		printf 'release 6.12.0\nkernel %s 0 -\ndone\n' \
 			"$(sed -n "$(wc -l <seeds)p" addresses)" >"${BASH_REMATCH[2]}"
-		printf '%024d' 0 >&"${BASH_REMATCH[3]}"
+		printf '%048d' 0 >&"${BASH_REMATCH[3]}"
 	END
 	chmod +x qemu
 }

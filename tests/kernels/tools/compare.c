@@ -33,7 +33,9 @@ static bool same_field(const struct text_comparison *c, const uint8_t *old, cons
 	uint64_t was = (int64_t)(int32_t)(load_u32(old) - c->old.slide);
 	uint64_t is = (int64_t)(int32_t)(load_u32(new) - c->new.slide);
 
+	/* The offset of a per-CPU variable has no slide. */
 	return was == addr_map_to_old(&c->map, is) ||
+	       load_u32(old) == addr_map_to_old(&c->map, load_u32(new)) ||
 	       load_u32(old) + (uint32_t)c->old.slide == load_u32(new) + (uint32_t)c->new.slide;
 }
 
@@ -175,7 +177,8 @@ static bool same_insn(const struct text_comparison *c, const struct insn *old,
 	/* _THIS_IP_ moves with the code. Before Linux 6.15, a per-CPU variable does not slide. */
 	return (old->target == addr_map_to_old(&c->map, new->target) ||
 		(old->target == insn_end(old) && new->target == insn_end(new)) ||
-		old->target + c->old.slide == new->target + c->new.slide) &&
+		old->target + c->old.slide ==
+			addr_map_to_old(&c->map, new->target + c->new.slide)) &&
 	       memcmp(old->bytes, new->bytes, old->disp_at) == 0 &&
 	       same_bytes(c, old->bytes + old->imm_at, new->bytes + old->imm_at,
 			  old->len - old->imm_at);
