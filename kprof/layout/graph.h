@@ -45,6 +45,8 @@ enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
 void graph_build_whole(struct graph *graph, const struct func *func);
 /* Fills in the counts, scaled so that a sum over all blocks cannot overflow. */
 void graph_weigh(struct graph *graph, const struct plan *plan, const struct func_profile *profile);
+/* The last step of that for plain samples, which @graph has as the counts of its blocks. */
+void graph_weigh_by_samples(struct graph *graph);
 void graph_deinit(struct graph *graph);
 
 /* The address after a block's last instruction. */

@@ -3,6 +3,8 @@
 #include "kprof/layout/graph.h"
 
 #define COUNT_BITS 28
+/* graph_weigh_by_samples() scales its counts up. */
+#define SAMPLE_BITS 20
 #define INFERENCE_ROUNDS 3
 
 /* The block that holds @addr, or NULL for a jump between blocks. */
@@ -88,33 +90,14 @@ static void infer_fall_throughs(struct graph *graph)
 	count_blocks(graph);
 }
 
-/*
- * Samples give counts for blocks only. We divide each among the block's edges in proportion to the
- * counts of its successors.
- */
-static void share_samples(struct graph *graph)
-{
-	vec_for_each(block, &graph->blocks)
-		block->count = (block->count + block->end - block->first - 1) /
-			       (block->end - block->first);
-	vec_for_each(block, &graph->blocks) {
-		uint64_t next = block->next == NO_BLOCK ? 0 : graph->blocks.at[block->next].count;
-		uint64_t taken = block->invertible ? graph->blocks.at[block->taken].count : 0;
-
-		if (next + taken) {
-			block->taken_count = block->count * taken / (next + taken);
-			block->next_count = block->count - block->taken_count;
-		}
-	}
-}
-
 void graph_weigh(struct graph *graph, const struct plan *plan, const struct func_profile *profile)
 {
 	enum fdata_kind kind = plan->profile->fdata.kind;
 	uint64_t addr = graph->func->addr;
 	int shift = 0;
 
-	while (MAX(profile->weight, profile->calls) >> shift >> COUNT_BITS)
+	while (MAX(profile->weight, profile->calls) >> shift >>
+	       (kind == FDATA_BRANCHES ? COUNT_BITS : SAMPLE_BITS))
 		shift++;
 	graph->count_shift = shift;
 	if (graph->moves)
@@ -133,5 +116,5 @@ void graph_weigh(struct graph *graph, const struct plan *plan, const struct func
 	if (kind == FDATA_BRANCHES)
 		infer_fall_throughs(graph);
 	else
-		share_samples(graph);
+		graph_weigh_by_samples(graph);
 }

@@ -2,7 +2,7 @@
 # The benchmarks. VMLINUX=, PERF_DATA=, BZIMAGE= and MODULES= choose the input, and CASES= some of
 # the cases.
 
-.PHONY: bench bench-native accuracy
+.PHONY: bench bench-native bench-samples accuracy
 
 $(O)/tests/bench/floor: $(O)/obj/tests/bench/floor.o $(O)/libkprof.a
 	$(call say,LINK,$@)
@@ -20,6 +20,9 @@ $(O)/tests/bench/branches.so: tests/bench/native/branches.c kprof/vm/tracer.c li
 
 bench-native: all $(O)/tests/bench/branches.so
 	$(Q)tests/bench/native/run $(O)
+
+bench-samples: all
+	$(Q)tests/bench/plain-samples $(O) '$(KERNEL)' $(SAMPLES)
 
 accuracy: all $(O)/tests/tools/make-recording
 	$(Q)tests/bench/accuracy $(O)
