@@ -2,8 +2,11 @@
 #include "kprof/cli/report_text.h"
 
 #include "kprof/cli/cli.h"
+#include "kprof/cli/forecast.h"
 
 #define NAME_WIDTH 36
+/* A recording of the kernel alone still has a few samples that skid out of it. */
+#define ONLY_KERNEL_PERCENT 99
 
 static void print_input(const struct profile_view *view)
 {
@@ -27,17 +30,17 @@ static void print_density(const struct report *report)
 	const struct profile_view *view = &report->view;
 
 	heading("Enough for BOLT?");
-	if (density->value >= DENSITY_NEEDED)
-		cli_print("  Yes: %s has a density of %.1f, and BOLT asks for %.0f.",
-			  view->main->name, density->value, DENSITY_NEEDED);
+	if (density->value >= density->needed)
+		cli_print("  Yes: %s has a density of %.3g, and needs %g.", view->main->name,
+			  density->value, density->needed);
 	else if (density->value > 0)
 		cli_print(
-			"  No: %s has a density of %.3g, and BOLT asks for %.0f. Record about %.*f times as much.",
-			view->main->name, density->value, DENSITY_NEEDED,
-			density->value > DENSITY_NEEDED / 10, DENSITY_NEEDED / density->value);
+			"  No: %s has a density of %.3g, and needs %g. Record about %.*f times as much.",
+			view->main->name, density->value, density->needed,
+			density->value > density->needed / 10, density->needed / density->value);
 	else
 		cli_print("  No: too little is known of what ran in %s.", view->main->name);
-	if (density->value < DENSITY_NEEDED)
+	if (density->value < density->needed)
 		cli_print("  Functions that have enough already hold %.1f%% of its %s.",
 			  density->dense_percent, profile_view_noun(view));
 	if (view->profile.meta.recorded.list.len)
@@ -47,7 +50,27 @@ static void print_density(const struct report *report)
 			"  This holds only if the counts were never scaled, and no meta file tells.");
 	if (view->kind == COUNTS_SAMPLES)
 		cli_print(
-			"  These are plain samples; BOLT gains more from branch stacks (perf record -j any).");
+			"  These are plain samples. Branch stacks (perf record -j any) gain more, and from fewer.");
+}
+
+static void print_forecast(const struct report *report)
+{
+	const struct report_forecast *forecast = &report->forecast;
+	const struct profile_view *view = &report->view;
+
+	heading("Forecast for the optimised kernel (computed, not measured)");
+	forecast_print(&forecast->gain, "  ");
+	double share = percent(forecast->samples, view->sample_total);
+
+	if (!view->is_profile)
+		cli_print("  That concerns the %.1f%% of the samples that are in %s.", share,
+			  view->main->name);
+	if (share > ONLY_KERNEL_PERCENT)
+		cli_print(
+			"  To learn the kernel's share of a machine's work, record user space too.");
+	if (view->kind == COUNTS_SAMPLES)
+		cli_print(
+			"  Plain samples do not show taken branches, and few samples miss some pages.");
 }
 
 static void print_objects(const struct report *report)
@@ -218,6 +241,8 @@ void report_print(const struct report *report, size_t top)
 		}
 		print_unresolved(report);
 		print_footprint(&report->footprint);
+		if (report->forecast.is_known)
+			print_forecast(report);
 		print_density(report);
 	}
 	if (report->statuses.rows.len)

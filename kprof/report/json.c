@@ -136,8 +136,8 @@ static json_t *footprint_json(const struct footprint *footprint)
 
 static json_t *density_json(const struct profile_density *density)
 {
-	return json_pack("{sb sf sf sf}", "enough", density->value >= DENSITY_NEEDED, "density",
-			 density->value, "density_needed", DENSITY_NEEDED, "dense_percent",
+	return json_pack("{sb sf sf sf}", "enough", density->value >= density->needed, "density",
+			 density->value, "density_needed", density->needed, "dense_percent",
 			 density->dense_percent);
 }
 
@@ -190,18 +190,36 @@ static json_t *translation_json(const struct translation *translation)
 			 side_json(translation, 0), "after", side_json(translation, 1));
 }
 
+static json_t *report_forecast_json(const struct report *report)
+{
+	const struct report_forecast *forecast = &report->forecast;
+
+	if (!forecast->is_known)
+		return json_null();
+
+	json_t *object = forecast_json(&forecast->gain);
+
+	json_object_set_new(
+		object, "samples_percent",
+		report->view.is_profile ?
+			json_null() :
+			json_real(percent(forecast->samples, report->view.sample_total)));
+	return object;
+}
+
 json_t *report_json(const struct report *report, size_t top)
 {
 	const struct report_summary *summary = &report->summary;
 	const struct profile_view *view = &report->view;
 
-	return json_pack("{so so so so so so so so so so so so}", "input", input_json(view),
+	return json_pack("{so so so so so so so so so so so so so}", "input", input_json(view),
 			 "binary", main_json(view), "objects", objects_json(report), "functions",
 			 functions_json(report, top), "hottest_branches",
 			 branches_json(view, &summary->hottest), "mispredicted_branches",
 			 branches_json(view, &summary->mispredicted), "unattributed",
 			 unresolved_json(report), "footprint", footprint_json(&report->footprint),
-			 "sufficiency", density_json(&summary->density), "comparison",
+			 "forecast", report_forecast_json(report), "sufficiency",
+			 density_json(&summary->density), "comparison",
 			 report->compared ? comparison_json(report, top) : json_null(), "outcomes",
 			 report->statuses.rows.len ? statuses_json(&report->statuses) : json_null(),
 			 "optimized",

@@ -19,6 +19,8 @@ struct error *report_analyze(struct report *report, const struct report_options 
 		profile_diff_init(&report->diff, view, &report->other, options->filter);
 	summary_init(&report->summary, view, options->filter, options->top_branches);
 	report->footprint = footprint_of(view, &report->summary.functions);
+	if (!report->compared)
+		report->forecast = report_forecast_of(view);
 	report->translated = options->optimized != NULL;
 	if (report->translated)
 		TRY(translation_init(&report->translation, view, options->optimized));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kprof/report/compare.h"
+#include "kprof/report/forecast.h"
 #include "kprof/report/status.h"
 #include "kprof/report/translation.h"
 #include "lib/base/json.h"
@@ -20,6 +21,7 @@ struct report {
 	struct profile_view view;
 	struct report_summary summary;
 	struct footprint footprint;
+	struct report_forecast forecast;
 	struct status_table statuses;
 
 	bool compared; /* there is a second input */

@@ -4,6 +4,11 @@
 #include <fnmatch.h>
 
 #define DENSITY_CUTOFF_PERCENT 99
+/* What perf2bolt asks for. */
+#define BOLT_DENSITY 60.0
+/* With this, plain samples gave nine tenths of the gain of branch stacks in `make bench-samples`.
+ */
+#define KERNEL_SAMPLES_DENSITY 0.2
 /* A plain sample stands for one instruction, of about this size. */
 #define SAMPLE_BYTES 4
 
@@ -239,7 +244,10 @@ static int compare_densities(const void *a, const void *b)
 struct profile_density profile_density_of(const struct profile_view *view)
 {
 	AUTO_VEC VEC(struct func_density) all = { 0 };
-	struct profile_density result = { 0 };
+	bool is_kernel = view->main->kind == DSO_KERNEL || view->main->kind == DSO_MODULE;
+	struct profile_density result = { .needed = is_kernel && view->kind == COUNTS_SAMPLES ?
+							    KERNEL_SAMPLES_DENSITY :
+							    BOLT_DENSITY };
 	uint64_t total = 0, seen = 0, dense = 0;
 
 	vec_for_each(entry, &view->main->entries) {
@@ -261,7 +269,7 @@ struct profile_density profile_density_of(const struct profile_view *view)
 		if (percent(seen, total) < DENSITY_CUTOFF_PERCENT)
 			result.value = function->density;
 		seen += function->count;
-		dense += function->density >= DENSITY_NEEDED ? function->count : 0;
+		dense += function->density >= result.needed ? function->count : 0;
 	}
 	result.dense_percent = percent(dense, total);
 	return result;

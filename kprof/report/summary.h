@@ -4,8 +4,6 @@
 
 #include "kprof/report/profile_view.h"
 
-typedef VEC(const char *) pattern_vec;
-
 /* Lists of names or shell patterns. An empty list lets everything pass. */
 struct report_filter {
 	pattern_vec objects, functions;
@@ -40,10 +38,9 @@ struct object_total {
  */
 struct profile_density {
 	double value; /* the lowest density among the densest functions with 99% of the counts */
-	double dense_percent; /* the share of the counts in functions that reach DENSITY_NEEDED */
+	double needed;
+	double dense_percent; /* the share of the counts in functions that reach that */
 };
-
-#define DENSITY_NEEDED 60.0
 
 struct profile_density profile_density_of(const struct profile_view *view);
 

@@ -9,6 +9,9 @@ char *text_printable(const char *text);
 /* Lower-case hexadecimal. */
 char *text_hex(const uint8_t *bytes, size_t size);
 
+/* Names or shell patterns, which the list borrows. */
+typedef VEC(const char *) pattern_vec;
+
 /* Strings that the list owns. */
 typedef VEC(char *) text_vec;
 

@@ -34,10 +34,10 @@ function addDensityCard() {
 	const { enough, density, density_needed: needed } = report.sufficiency;
 	const factor = needed / density;
 	const advice = density ? `${factor < 10 ? factor.toFixed(1) : grouped(Math.round(factor))}\u00d7 too few` : 'No';
-	const plain = noun === 'samples' ? '; it gains more from branch stacks' : '';
+	const plain = noun === 'samples' ? '; branch stacks gain more' : '';
 
 	addCard('Enough samples for BOLT?', enough ? 'Yes' : advice,
-		`density ${Number(density.toPrecision(3))}, and BOLT asks for ${needed}${plain}`, enough ? 'good' : 'warn');
+		`density ${Number(density.toPrecision(3))}, and it needs ${needed}${plain}`, enough ? 'good' : 'warn');
 }
 
 function showCards() {
