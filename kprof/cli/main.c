@@ -21,7 +21,9 @@
 	X(check) \
 	X(optimize) \
 	X(verify) \
+	X(btf) \
 	X(boot) \
+	X(decode) \
 	X(dump) \
 	/* end */
 /* clang-format on */
