@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/check/audit.h"
 
+#include "kprof/profile/events.h"
 #include "kprof/retarget/parts.h"
 #include "kprof/retarget/retarget.h"
 
@@ -13,8 +14,9 @@ static struct error *plan_profile(struct audit *audit)
 				options->modules));
 	TRY(fdata_check_total(&audit->profile.fdata, options->profile));
 	TRY(retarget_if_needed(&audit->profile, options->profile, &audit->kernel));
+	TRY(sample_event_require_usable(&audit->profile.fdata, audit->options.profile));
 	plan_init(&audit->plan, &audit->kernel, &audit->profile,
-		  object_is_relocatable(&audit->kernel));
+		  object_is_relocatable(&audit->kernel), NULL);
 
 	struct error *mismatch =
 		plan_require_match(&audit->plan, options->profile, options->min_match_rate);

@@ -200,6 +200,28 @@ static void print_json(const struct audit *audit, const char *release, bool ok)
 		audit->plan.profile ? plan_json(&audit->plan, "eligible") : json_null()));
 }
 
+/* A debug file has no tables to check. If only its note is asked for, that replaces @refusal. */
+static struct error *show_debug_file(struct audit *audit, const struct check_request *request,
+				     struct error *refusal)
+{
+	const struct audit_options *options = &audit->options;
+	const struct image *image = &audit->kernel.image;
+	struct error *error = note_from_image(&audit->note, image);
+
+	if (!error && (!audit->note.state || request->dump || options->profile ||
+		       options->skip_list || options->strict))
+		return refusal;
+	error_free(refusal);
+	TRY(error);
+	if (request->json) {
+		print_json(audit, NULL, true);
+		return NULL;
+	}
+	cli_print("%s: a debug file, whose tables cannot be checked", image->path);
+	note_print(&audit->note);
+	return NULL;
+}
+
 static struct error *run(int argc, char **argv)
 {
 	CLEANUP(audit_deinit) struct audit audit = { 0 };
@@ -212,6 +234,10 @@ static struct error *run(int argc, char **argv)
 
 	struct error *error = kernel_open(&audit.kernel, audit.options.vmlinux);
 
+	if (error && error->rule && strcmp(error->rule, "input.no-code") == 0)
+		error = show_debug_file(&audit, &request, error);
+	if (!error && audit.note.state)
+		return NULL;
 	/* The wrong kind of file is a finding too, so that a script can tell which kind. */
 	if (error && error->rule && request.json) {
 		findings_error(&audit.check.findings, error->rule, 0, "%s", error->message)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/convert/convert.h"
 #include "kprof/cli/profiles.h"
+#include "kprof/profile/events.h"
 
 #define LISTED_MAX 10
 
@@ -316,6 +317,10 @@ static struct error *run(int argc, char **argv)
 
 	cli_warnings(&conversion.warnings);
 	TRY(error);
+	if (sample_event_misleads(&conversion.profile.fdata))
+		cli_warning(
+			"samples of %s do not show how often each block runs, so `kprof optimize` will refuse this profile",
+			conversion.profile.fdata.events);
 	TRY(cli_write_profile(&conversion.profile, args.output));
 	if (args.json)
 		cli_print_json(conversion_json(&conversion, args.output));

@@ -10,17 +10,23 @@ void note_print(const struct note *note)
 	cli_print("optimised by kprof %s with BOLT %s: %" PRIu64 " functions rewritten",
 		  note->kprof_version, note->bolt_version, note->functions);
 	cli_print("profile: SHA-256 %s", note->profile_sha256);
+	if (!note->options)
+		return;
+	cli_print("meta file: %s%s", note->meta_sha256 ? "SHA-256 " : "none",
+		  note->meta_sha256 ? note->meta_sha256 : "");
+	cli_print("options: %s", *note->options ? note->options : "none");
 }
 
 json_t *note_json(const struct note *note)
 {
 	if (note->state == NOTE_ABSENT)
 		return json_null();
-	return json_pack("{sb sb so so so sI}", "optimized", note->state == NOTE_FILLED, "loaded",
-			 note->loaded, "profile_sha256", json_for_text(note->profile_sha256),
-			 "kprof", json_for_text(note->kprof_version), "bolt",
-			 json_for_text(note->bolt_version), "functions",
-			 (json_int_t)note->functions);
+	return json_pack(
+		"{sb sb so so so so so sI}", "optimized", note->state == NOTE_FILLED, "loaded",
+		note->loaded, "profile_sha256", json_for_text(note->profile_sha256), "meta_sha256",
+		json_for_text(note->meta_sha256), "options", json_for_text(note->options), "kprof",
+		json_for_text(note->kprof_version), "bolt", json_for_text(note->bolt_version),
+		"functions", (json_int_t)note->functions);
 }
 
 struct error *note_report_running(const char *path, bool json)
@@ -43,5 +49,5 @@ struct error *note_report_running(const char *path, bool json)
 				    "build it without KPROF_SKIP=1");
 	return error_remedy(
 		error_refused("%s: this kernel has no note from kprof", path),
-		"if it was optimised in an unpatched tree, run `kprof check` on the vmlinux with this build-id");
+		"if it was optimised after its link, run `kprof check` on the vmlinux with this build-id");
 }

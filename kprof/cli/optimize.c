@@ -2,25 +2,42 @@
 #include "kprof/optimize/optimize.h"
 
 #include "kprof/cli/findings.h"
+#include "kprof/cli/forecast.h"
 #include "kprof/cli/outputs.h"
 #include "kprof/cli/plan.h"
 #include "lib/base/text.h"
 
+enum {
+	PROFILE = 256,
+	LLVM_BOLT,
+	BOLT_LOG,
+	BOLT_FLAG,
+	MIN_FIT,
+	MODULES,
+	SPLIT,
+	NO_SPLIT,
+	IN_PLACE,
+	SKIP,
+	ONLY,
+	LIST,
+	DROP_SIGNATURE,
+	JSON
+};
+
+/* BOLT sees a proxy whose functions have other names, so these flags would select nothing. */
+static struct error *require_no_selection(char **argv, const char *flag)
+{
+	const char *name = flag + strspn(flag, "-");
+
+	if (!starts_with(name, "skip-funcs") && !starts_with(name, "funcs") &&
+	    !starts_with(name, "max-funcs"))
+		return NULL;
+	return cli_usage_error(argv, "llvm-bolt's %s cannot select functions; use --skip or --only",
+			       flag);
+}
+
 static struct error *parse(int argc, char **argv, struct optimize_options *options, bool *json)
 {
-	enum {
-		PROFILE = 256,
-		LLVM_BOLT,
-		BOLT_LOG,
-		BOLT_FLAG,
-		MIN_FIT,
-		MODULES,
-		SPLIT,
-		NO_SPLIT,
-		IN_PLACE,
-		DROP_SIGNATURE,
-		JSON
-	};
 	static const struct option known[] = {
 		{ "profile", required_argument, NULL, PROFILE },
 		{ "output", required_argument, NULL, 'o' },
@@ -30,6 +47,9 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 		{ "split", no_argument, NULL, SPLIT },
 		{ "no-split", no_argument, NULL, NO_SPLIT },
 		{ "in-place", no_argument, NULL, IN_PLACE },
+		{ "skip", required_argument, NULL, SKIP },
+		{ "only", required_argument, NULL, ONLY },
+		{ "list", required_argument, NULL, LIST },
 		{ "drop-signature", no_argument, NULL, DROP_SIGNATURE },
 		{ "min-fit", required_argument, NULL, MIN_FIT },
 		{ "modules", required_argument, NULL, MODULES },
@@ -55,6 +75,12 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 			options->split = SPLIT_NEVER;
 		else if (option == IN_PLACE)
 			options->in_place = true;
+		else if (option == SKIP)
+			vec_push(&options->selection.skip, optarg);
+		else if (option == ONLY)
+			vec_push(&options->selection.only, optarg);
+		else if (option == LIST)
+			options->list = optarg;
 		else if (option == DROP_SIGNATURE)
 			options->drop_signature = true;
 		else if (option == MODULES)
@@ -67,6 +93,8 @@ static struct error *parse(int argc, char **argv, struct optimize_options *optio
 			return cli_option_error(argv, option);
 	}
 	TRY(cli_operands(argc, argv, 1, 1, "VMLINUX or MODULE"));
+	vec_for_each(flag, &options->bolt.flags)
+		TRY(require_no_selection(argv, *flag));
 	if (options->in_place && options->split == SPLIT_ALWAYS)
 		return cli_usage_error(
 			argv,
@@ -89,6 +117,7 @@ static struct error *check_outputs(char **argv, const struct optimize_options *o
 	files_run_program(&files, options->llvm_bolt);
 	file_set_output(&files, options->output);
 	file_set_output(&files, options->bolt.log_path);
+	file_set_output(&files, options->list);
 	return cli_check_outputs(argv, &files, json);
 }
 
@@ -122,9 +151,8 @@ static void layout_print(const struct optimization *opt)
 			  kernel_has_livepatch(&opt->input) ? ", because of live patching" : "");
 	else if (!object_is_relocatable(&opt->input))
 		cli_print(
-			"no function moved, so the hot code stays on %zu page%s. It would fill %zu: "
-			"`make kernel-bolt` optimises vmlinux.o, and packs it",
-			totals.hot_pages, totals.hot_pages == 1 ? "" : "s", totals.packed_pages);
+			"no function moved; `make kernel-bolt` optimises vmlinux.o, and would pack the code that ran into %zu pages",
+			optimize_packed_pages(opt));
 }
 
 static void report(const struct optimization *opt, bool json)
@@ -135,13 +163,15 @@ static void report(const struct optimization *opt, bool json)
 	AUTO_FREE char *id =
 		output->build_id ? text_hex(output->build_id, output->build_id_size) : NULL;
 
+	struct forecast forecast = optimize_forecast(opt);
+
 	if (json) {
-		cli_print_json(json_pack("{so so so so so so so}", "output",
-					 json_for_text(opt->options.output), "moved",
-					 moved_json(opt), "split", split_json(opt), "build_id",
-					 json_for_text(id), "bolt", bolt_json(&opt->bolt),
-					 "verified", verification_json(verified), "profile",
-					 plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
+		cli_print_json(json_pack(
+			"{so so so so so so so so}", "forecast", forecast_json(&forecast), "output",
+			json_for_text(opt->options.output), "moved", moved_json(opt), "split",
+			split_json(opt), "build_id", json_for_text(id), "bolt",
+			bolt_json(&opt->bolt), "verified", verification_json(verified), "profile",
+			plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
 		return;
 	}
 	plan_print(&opt->plan, skip_reason_id(SKIP_NONE), skip_reason_text(SKIP_NONE));
@@ -150,8 +180,32 @@ static void report(const struct optimization *opt, bool json)
 		return;
 	}
 	layout_print(opt);
+	forecast_print(&forecast, "forecast for the profiled workload: ");
 	verification_print(verified);
 	cli_print("wrote %s%s%s", opt->options.output, id ? ", build-id " : "", id ? id : "");
+}
+
+/* A module lacks most names, so only a kernel can show that one is mistyped. */
+static void warn_of_idle_patterns(const struct optimization *opt, const pattern_vec *patterns)
+{
+	const struct symtab *symtab = &opt->input.symtab;
+	const char *first = NULL;
+	size_t idle = 0;
+
+	vec_for_each(pattern, patterns) {
+		const struct planned_func *planned = opt->plan.funcs.at,
+					  *end = planned + opt->plan.funcs.len;
+
+		while (planned < end &&
+		       !(planned->profile.symbol &&
+			 pattern_names_function(*pattern, symtab, planned->profile.symbol)))
+			planned++;
+		if (planned == end && !idle++)
+			first = *pattern;
+	}
+	if (idle && !object_is_module(&opt->input))
+		cli_warning("%s has no profiled function for '%s'%s", opt->options.input, first,
+			    idle > 1 ? ", nor for some other patterns" : "");
 }
 
 static struct error *rewrite(struct optimization *opt)
@@ -174,10 +228,14 @@ static struct error *run(int argc, char **argv)
 	TRY(check_outputs(argv, &opt.options, json));
 	TRY(optimize_prepare(&opt));
 	plan_warn_about_meta(&opt.profile, opt.options.profile);
+	warn_of_idle_patterns(&opt, &opt.options.selection.skip);
+	warn_of_idle_patterns(&opt, &opt.options.selection.only);
 	cli_progress("ordering %zu functions with %s (%s)",
 		     plan_total(&opt.plan, SKIP_NONE).functions, opt.bolt.path, opt.bolt.version);
 	TRY(optimize_lay_out(&opt));
 	TRY(optimize_has_changes(&opt) ? rewrite(&opt) : optimize_write_unchanged(&opt));
+	if (opt.options.list)
+		TRY(optimize_write_list(&opt));
 	report(&opt, json);
 	return NULL;
 }
@@ -199,6 +257,9 @@ const struct command optimize_command = {
 		"                     vmlinux.o, and not for a kernel with live patching\n"
 		"  --no-split         move functions whole\n"
 		"  --in-place         move no function\n"
+		"  --skip PATTERN     leave these functions as they are, such as 'tcp_*'; repeatable\n"
+		"  --only PATTERN     leave all other functions as they are; repeatable\n"
+		"  --list FILE        write the name of each function that changed\n"
 		"  --drop-signature   accept a signed module, and write it unsigned\n"
 		"  --min-fit PERCENT  refuse a profile with a lower match rate (default 90)\n"
 		"  --modules PATH     a vmlinux's modules (a directory or modules.order); code that\n"

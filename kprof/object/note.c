@@ -4,17 +4,22 @@
 #include <jansson.h>
 #include <sha2.h>
 
+#include "lib/base/memstream.h"
 #include "lib/base/text.h"
 #include "lib/elf/notes.h"
 
 #define NOTE_OWNER "kprof"
 #define NOTE_TYPE 1
 #define NOTE_SECTION ".note.kprof"
+/* The placeholder of a tree with the patches of 0.1.0 has room for this many bytes of options. */
+#define OPTIONS_MAX 200
 #define NOTES_MAX_BYTES ((size_t)1 << 20)
 
 void note_deinit(struct note *note)
 {
 	free(note->profile_sha256);
+	free(note->meta_sha256);
+	free(note->options);
 	free(note->kprof_version);
 	free(note->bolt_version);
 	*note = (struct note){ 0 };
@@ -60,6 +65,13 @@ bool note_may_fill(const struct image *image, const uint8_t *byte)
 	       is_blank(payload);
 }
 
+static char *optional_text(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? xstrdup(text) : NULL;
+}
+
 static struct error *decode(struct note *note, struct elf_note payload, bool loaded,
 			    const char *path)
 {
@@ -84,6 +96,8 @@ static struct error *decode(struct note *note, struct elf_note payload, bool loa
 		note->kprof_version = xstrdup(kprof);
 		note->bolt_version = xstrdup(bolt);
 		note->functions = functions;
+		note->meta_sha256 = optional_text(object, "meta_sha256");
+		note->options = optional_text(object, "options");
 	}
 	json_decref(object);
 	if (note->state == NOTE_FILLED)
@@ -116,10 +130,15 @@ struct error *note_from_list(struct note *note, char **build_id, const char *pat
 	return decode(note, payload, true, path);
 }
 
-static ssize_t hash_more(void *context, const char *bytes, size_t size)
+/* Closes @stream, which wrote *@text, and gives the hash of that text. */
+static char *hash_stream(FILE *stream, char **text, const size_t *size)
 {
-	SHA256Update(context, (const uint8_t *)bytes, size);
-	return (ssize_t)size;
+	char digest[SHA256_DIGEST_STRING_LENGTH];
+
+	xclose_memstream(stream);
+	SHA256Data((const uint8_t *)*text, *size, digest);
+	free(*text);
+	return xstrdup(digest);
 }
 
 /*
@@ -127,32 +146,44 @@ static ssize_t hash_more(void *context, const char *bytes, size_t size)
  * result equals sha256sum of a profile from kprof, and the line ends or compression of a copy do
  * not change the kernel.
  */
-void note_set_profile(struct note *note, const struct fdata *fdata, const struct symtab *symtab)
+void note_set_profile(struct note *note, const struct profile *profile, const struct symtab *symtab)
 {
 	CLEANUP(bolt_names_deinit) struct bolt_names known;
 	CLEANUP(texts_free) text_vec names = { 0 };
-	struct fdata plain = *fdata;
-	uint8_t digest[SHA256_DIGEST_LENGTH];
-	SHA2_CTX context;
+	struct fdata plain = profile->fdata;
+	char *text;
+	size_t size;
 
 	bolt_names_init(&known, symtab);
-	vec_for_each(name, &fdata->names) {
+	vec_for_each(name, &profile->fdata.names) {
 		bool by_file = strchr(*name, '/') != strrchr(*name, '/');
 		const struct symbol *function = by_file ? bolt_names_find(&known, *name) : NULL;
 
 		vec_push(&names, function ? bolt_name(function) : xstrdup(*name));
 	}
 	plain.names.at = names.at;
-	SHA256Init(&context);
 
-	FILE *stream = fopencookie(&context, "w", (cookie_io_functions_t){ .write = hash_more });
+	FILE *stream = xopen_memstream(&text, &size);
 
-	if (!stream)
-		return;
 	fdata_print(&plain, stream);
-	fclose(stream);
-	SHA256Final(digest, &context);
-	note->profile_sha256 = text_hex(digest, sizeof(digest));
+	note->profile_sha256 = hash_stream(stream, &text, &size);
+	if (profile->meta_state != META_PRESENT)
+		return;
+	stream = xopen_memstream(&text, &size);
+	meta_print(&profile->meta, 0, stream);
+	note->meta_sha256 = hash_stream(stream, &text, &size);
+}
+
+void note_set_options(struct note *note, const char *options)
+{
+	char digest[SHA256_DIGEST_STRING_LENGTH];
+
+	note->options = text_printable(options);
+	if (strlen(note->options) <= OPTIONS_MAX)
+		return;
+	free(note->options);
+	note->options = xasprintf("SHA-256 %s",
+				  SHA256Data((const uint8_t *)options, strlen(options), digest));
 }
 
 static void add_section(struct editor *editor, const char *text)
@@ -185,9 +216,10 @@ struct error *note_store(struct note *note, struct editor *editor, const char *b
 	note->bolt_version = text_printable(bolt_version);
 	note->functions = functions;
 
-	json_t *object = json_pack("{ss ss ss sI}", "profile_sha256", note->profile_sha256, "kprof",
-				   note->kprof_version, "bolt", note->bolt_version, "functions",
-				   (json_int_t)functions);
+	json_t *object = json_pack("{ss ss? ss ss ss sI}", "profile_sha256", note->profile_sha256,
+				   "meta_sha256", note->meta_sha256, "options", note->options,
+				   "kprof", note->kprof_version, "bolt", note->bolt_version,
+				   "functions", (json_int_t)functions);
 	AUTO_FREE char *text = object ? json_dumps(object, JSON_COMPACT) : NULL;
 
 	json_decref(object);

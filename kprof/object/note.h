@@ -4,7 +4,7 @@
 
 #include "lib/elf/editor.h"
 #include "lib/elf/symtab.h"
-#include "lib/fdata/fdata.h"
+#include "lib/fdata/profile.h"
 
 #define RUNNING_KERNEL_NOTES "/sys/kernel/notes"
 
@@ -19,6 +19,9 @@ struct note {
 	enum note_state state;
 	bool loaded;	      /* the running kernel shows it too */
 	char *profile_sha256; /* in hexadecimal */
+	char *meta_sha256;    /* NULL if the profile had no meta file */
+	char *options; /* of `kprof optimize`; NULL in a note of 0.1.0, which has no meta hash
+			  either */
 	char *kprof_version, *bolt_version;
 	uint64_t functions;
 };
@@ -26,7 +29,10 @@ struct note {
 void note_deinit(struct note *note);
 
 /* Call it with the profile as it was read, before anything is retargeted. */
-void note_set_profile(struct note *note, const struct fdata *fdata, const struct symtab *symtab);
+void note_set_profile(struct note *note, const struct profile *profile,
+		      const struct symtab *symtab);
+/* A long list is stored as its hash. */
+void note_set_options(struct note *note, const char *options);
 /* Fills the image's placeholder, or adds a note. Only in vmlinux.o can a new one be loaded. */
 MUST_CHECK struct error *note_store(struct note *note, struct editor *editor,
 				    const char *bolt_version, size_t functions);

@@ -3,8 +3,10 @@
 
 #include "kprof/debug/debug.h"
 #include "kprof/object/module.h"
+#include "kprof/profile/events.h"
 #include "kprof/retarget/parts.h"
 #include "kprof/retarget/retarget.h"
+#include "lib/base/memstream.h"
 #include "lib/base/output.h"
 
 static struct error *require_valid_tables(struct optimization *opt)
@@ -21,9 +23,35 @@ static struct error *require_valid_tables(struct optimization *opt)
 		"`kprof check` lists them; give the file exactly as the kernel's build linked it");
 }
 
+static void put_options(FILE *stream, const char *option, const char *const *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		fprintf(stream, " %s=%s", option, values[i]);
+}
+
+/* Those that decide what is written. Each follows a space. */
+static char *describe_options(const struct optimize_options *options)
+{
+	const struct selection *selection = &options->selection;
+	char *text;
+	size_t size;
+	FILE *stream = xopen_memstream(&text, &size);
+
+	if (options->in_place)
+		fputs(" --in-place", stream);
+	if (options->split != SPLIT_IF_SAFE)
+		fputs(options->split == SPLIT_ALWAYS ? " --split" : " --no-split", stream);
+	put_options(stream, "--bolt-flag", options->bolt.flags.at, options->bolt.flags.len);
+	put_options(stream, "--skip", selection->skip.at, selection->skip.len);
+	put_options(stream, "--only", selection->only.at, selection->only.len);
+	xclose_memstream(stream);
+	return text;
+}
+
 struct error *optimize_prepare(struct optimization *opt)
 {
 	const struct optimize_options *options = &opt->options;
+	AUTO_FREE char *described = describe_options(options);
 
 	TRY(kernel_open(&opt->input, options->input));
 	TRY(optimize_require_rewritable(opt));
@@ -31,13 +59,15 @@ struct error *optimize_prepare(struct optimization *opt)
 	TRY(profile_select_part(&opt->profile, options->profile, &opt->input.image,
 				options->modules));
 	TRY(fdata_check_total(&opt->profile.fdata, options->profile));
-	note_set_profile(&opt->note, &opt->profile.fdata, &opt->input.symtab);
+	TRY(sample_event_require_usable(&opt->profile.fdata, options->profile));
+	note_set_profile(&opt->note, &opt->profile, &opt->input.symtab);
+	note_set_options(&opt->note, described + (*described == ' '));
 	TRY(bolt_find(&opt->bolt, options->llvm_bolt));
 	TRY(bolt_require_recent(&opt->bolt));
 	TRY(require_valid_tables(opt));
 	TRY(retarget_if_needed(&opt->profile, options->profile, &opt->input));
 	plan_init(&opt->plan, &opt->input, &opt->profile,
-		  object_is_relocatable(&opt->input) && !options->in_place);
+		  object_is_relocatable(&opt->input) && !options->in_place, &options->selection);
 	if (object_is_module(&opt->input) && !opt->plan.weight)
 		return NULL;
 	return plan_require_match(&opt->plan, options->profile, options->min_match_rate);
@@ -48,7 +78,7 @@ static struct error *require_gain(const struct optimization *opt)
 	AUTO_VEC plan_total_vec totals = { 0 };
 
 	plan_totals(&opt->plan, &totals);
-	if (totals.at[0].functions)
+	if (totals.at[0].functions || plan_total(&opt->plan, SKIP_EXCLUDED).functions)
 		return NULL;
 	return error_remedy(
 		error_refused(
@@ -85,7 +115,8 @@ static struct error *lay_out(struct optimization *opt)
 	return NULL;
 }
 
-/* Many modules have nothing to gain, and that must not stop a build. A kernel always has. */
+/* Many modules have nothing to gain, and that must not stop a build. A kernel always has, unless
+ * the user has left it out. */
 struct error *optimize_lay_out(struct optimization *opt)
 {
 	rewrites_init(&opt->rewrites, &opt->plan);
@@ -154,7 +185,20 @@ struct error *optimize_write_unchanged(const struct optimization *opt)
 	CLEANUP(image_close) struct image image = { 0 };
 
 	TRY(image_open(&image, opt->options.input));
-	return file_write(opt->options.output, 0666, image.file.data, module_unsigned_size(&image));
+	return file_write(opt->options.output, image.type == ET_REL ? 0666 : 0777, image.file.data,
+			  module_unsigned_size(&image));
+}
+
+struct error *optimize_write_list(const struct optimization *opt)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *stream = xopen_memstream(&text, &size);
+
+	for_each_kept(rewrite, &opt->rewrites)
+		fprintf(stream, "%s\n", rewrite->planned->name);
+	xclose_memstream(stream);
+	return file_write(opt->options.list, 0666, text, size);
 }
 
 void optimize_deinit(struct optimization *opt)
@@ -167,6 +211,7 @@ void optimize_deinit(struct optimization *opt)
 	vec_free(&opt->hot_texts);
 	rewrites_deinit(&opt->rewrites);
 	vec_free(&opt->options.bolt.flags);
+	selection_deinit(&opt->options.selection);
 	note_deinit(&opt->note);
 	plan_deinit(&opt->plan);
 	bolt_deinit(&opt->bolt);

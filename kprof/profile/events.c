@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/profile/events.h"
 
+#include <ctype.h>
+
 #define RECORD_BRANCHES "record with `perf record -j any,k` (`any,u` for a program)"
 
 /* "cycles" for "cycles:ppp", "cpu_core/cycles/" and "cpu_atom/cycles:P/". */
@@ -95,4 +97,35 @@ struct error *choose_events(struct branch_counts *counts, bool *wanted,
 	}
 	choose_plain_event(counts, wanted, recording, warnings);
 	return NULL;
+}
+
+/* The raw codes are those of retired branches, taken or mispredicted, on Intel and AMD. */
+bool sample_event_misleads(const struct fdata *fdata)
+{
+	static const char *const signs[] = { "branch", "br_",	     "brn",	   "miss",
+					     "fault",  "event=0xc2", "event=0xc4", "event=0xc5" };
+	AUTO_FREE char *name =
+		xstrdup(fdata->kind == FDATA_SAMPLES && fdata->events ? fdata->events : "");
+	char *end = name;
+	unsigned long code = *name == 'r' ? strtoul(name + 1, &end, 16) & 0xff : 0;
+
+	for (char *at = name; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+	if (measures_time(name) || starts_with(name, "inst"))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (strstr(name, signs[i]))
+			return true;
+	return !*end && (code == 0xc2 || code == 0xc4 || code == 0xc5);
+}
+
+struct error *sample_event_require_usable(const struct fdata *fdata, const char *path)
+{
+	if (!sample_event_misleads(fdata))
+		return NULL;
+	return error_remedy(
+		error_refused(
+			"%s: its samples of %s do not show how often each block runs, and would make the code slower",
+			path, fdata->events),
+		"if the recording has branch stacks, convert it without --no-lbr; otherwise sample cycles, cpu-clock or instructions");
 }

@@ -186,7 +186,7 @@ struct error *status_table_init(struct status_table *statuses, const struct prof
 		TRY(addr_map_read(&classifier.kernel.map, &classifier.kernel.image));
 		classifier.map = &classifier.kernel.map;
 	}
-	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, view), false);
+	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, view), false, NULL);
 	fill_table(statuses, &classifier);
 	return NULL;
 }

@@ -247,7 +247,7 @@ static void find_mobility(struct plan *plan)
 }
 
 void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile,
-	       bool moves)
+	       bool moves, const struct selection *selection)
 {
 	*plan = (struct plan){ .profile = profile, .moves = moves };
 	safety_init(&plan->safety, kernel);
@@ -268,6 +268,11 @@ void plan_init(struct plan *plan, const struct object *kernel, const struct prof
 		if (may_move_whole(plan, planned)) {
 			planned->whole = planned->reason;
 			planned->reason = SKIP_NONE;
+		}
+		if (!planned->reason && selection &&
+		    !selection_has(selection, &kernel->symtab, planned->profile.symbol)) {
+			planned->whole = SKIP_NONE;
+			planned->reason = SKIP_EXCLUDED;
 		}
 	}
 	skip_referred(plan, references_find, SKIP_REFERENCED);

@@ -4,6 +4,7 @@
 
 #include "kprof/profile/bind.h"
 #include "kprof/safety/safety.h"
+#include "kprof/safety/selection.h"
 
 /* The percentage of a profile's weight that has to match the kernel's code. */
 #define DEFAULT_MIN_MATCH_RATE 90
@@ -43,10 +44,10 @@ typedef VEC(struct plan_total) plan_total_vec;
 
 /*
  * Sets every reason that can be known without BOLT. @profile must pass fdata_check_total(). Only
- * in a relocatable file can @moves be set.
+ * in a relocatable file can @moves be set. @selection may be NULL.
  */
 void plan_init(struct plan *plan, const struct object *kernel, const struct profile *profile,
-	       bool moves);
+	       bool moves, const struct selection *selection);
 void plan_deinit(struct plan *plan);
 
 struct plan_total plan_total(const struct plan *plan, enum skip_reason reason);

@@ -19,6 +19,7 @@
 	X(INDIRECT, "indirect-jump", "has an indirect jump that is not shown to leave it")      \
 	X(IRREGULAR, "irregular", "has code or metadata that cannot be moved exactly")          \
 	X(STALE, "stale", "the profile does not match its branches")                            \
+	X(EXCLUDED, "excluded", "left out by --skip or --only")                                 \
 	X(UNCHANGED, "unchanged", "has one block, or no order is better")                       \
 	X(TOO_LARGE, "too-large", "no better order fits in its place")                          \
 	X(UNMAPPED, "unmapped", "BOLT's order could not be read back")                          \

@@ -87,3 +87,30 @@ notes() {
 	run -1 kprof verify patched changed
 	says file.stray-change
 }
+
+@test "the note tells results apart that came from one profile with another meta file or options" {
+	decided_by() {
+		kprof optimize plain --profile p.fdata -o out "$@" >/dev/null 2>&1
+		kprof check out --json | jq -r '.note | "\(.meta_sha256) \(.options)"'
+	}
+	kprof retarget plain --profile plain.fdata -o p.fdata
+	with_meta=$(decided_by)
+	[[ $with_meta =~ ^[0-9a-f]{64}\ $ ]]
+	same "$with_meta--bolt-flag=-v=0 --skip=a* --skip=b" "$(decided_by --skip 'a*' --skip b --bolt-flag=-v=0)"
+	[[ $(decided_by --skip "$(printf '%0300d' 1)") == "$with_meta"SHA-256\ * ]]
+	sed -i '0,/"hash": "[0-9a-f]*"/s//"hash": "0000000000000001"/' p.fdata.meta
+	[ "$(decided_by --min-fit 50)" != "$with_meta" ]
+	rm p.fdata.meta
+	same 'null ' "$(decided_by)"
+}
+
+@test "a debug file shows its note, and is still refused where its tables are needed" {
+	objcopy --only-keep-debug plain.out debug
+	run -0 kprof check debug
+	says 'optimised by kprof'
+	same "$(kprof check plain.out --json | jq .note)" "$(kprof check debug --json | jq .note)"
+	run -2 kprof check debug --strict
+	objcopy --only-keep-debug plain debug
+	run -2 kprof check debug
+	says 'holds no code'
+}

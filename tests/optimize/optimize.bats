@@ -360,3 +360,17 @@ with_meta() {
 	same irregular "$(outcome lets_interrupt_in quirks.json)"
 	same optimized "$(outcome long_padding quirks.json)"
 }
+
+@test "plain samples of an event that only some instructions cause are refused" {
+	for event in branches branch-misses BR_INST_RETIRED.NEAR_TAKEN ex_ret_brn_tkn event=0xc4,umask=0 r20c4 \
+		cache-misses page-faults; do
+		printf 'no_lbr %s\n1 plain 0 100\n' $event >samples
+		run -1 kprof optimize vmlinux --profile samples -o out
+		says "samples of $event do not show how often each block runs"
+		run -1 kprof check vmlinux --profile samples
+	done
+	for event in cycles cpu-clock instructions inst_retired.any r003c ''; do
+		printf 'no_lbr %s\n1 plain 0 100\n' "$event" >samples
+		kprof check vmlinux --profile samples
+	done
+}
