@@ -55,7 +55,7 @@ demo: $(O)/kprof
 
 ifeq ($(origin KPROF),undefined)
 KPROF := $(O)/kprof
-kernel-bolt-profile kernel-bolt: $(KPROF)
+kernel-bolt-profile kernel-bolt kernel-bolt-bisect: $(KPROF)
 endif
 
 patches:
@@ -77,6 +77,8 @@ help:
 	@echo '                      write kernel.fdata, the profile of the kernel built in DIR'
 	@echo 'make kernel-bolt KERNEL=DIR'
 	@echo '                      optimise that kernel with it, and finish its bzImage'
+	@echo 'make kernel-bolt-bisect KERNEL=DIR TEST=COMMAND'
+	@echo '                      find the function whose rewrite makes the command fail'
 	@echo 'make man              write the man pages to $(O)/man'
 	@echo 'make patches          bring patches/ up to date with Kconfig.prof and kbuild/'
 	@echo 'make test             run the tests under ASan and UBSan'
@@ -85,6 +87,8 @@ help:
 	@echo 'make test-packages    build the packages, and test the patches on KERNEL_TREE=DIR'
 	@echo 'make bench            time kprof beside perf2bolt, merge-fdata and llvm-bolt'
 	@echo 'make bench-native     time optimised kernels on this processor, as User Mode Linux'
+	@echo 'make bench-samples KERNEL=DIR'
+	@echo '                      count what a kernel gains from plain samples, by their number'
 	@echo 'make accuracy         test a profile with llvm-bolt and against perf2bolt'
 	@echo 'make fuzz             run fuzz-differential, then libFuzzer on each parser for ten minutes'
 	@echo 'make fuzz-differential'

@@ -2,9 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Gives a second link of the same objects the BTF of the first. It runs under the kernel's make.
 #
-#   btf.sh save DIR VMLINUX               keeps the BTF of VMLINUX in DIR
-#   btf.sh reuse DIR VMLINUX COMMAND...   runs link-vmlinux.sh, and fails unless the VMLINUX that
-#                                         it writes has that BTF
+#   btf.sh save DIR VMLINUX                     keeps the BTF of VMLINUX in DIR
+#   btf.sh reuse DIR VMLINUX KPROF COMMAND...   runs link-vmlinux.sh, and fails unless the VMLINUX
+#                                               that it writes has that BTF
 #
 # A module's BTF refers to the kernel's types by number, and btf_parse_module() in kernel/bpf/btf.c
 # refuses the module if those have changed. `pahole -j` numbers them differently on every run.
@@ -27,29 +27,31 @@ save() {
 # gen_btf() in scripts/link-vmlinux.sh runs $PAHOLE and $OBJCOPY. Those variables, and
 # $RESOLVE_BTFIDS, are pointed at copies of this script, which supply the saved BTF: see its end.
 reuse() {
-	directory=$1 vmlinux=$2
-	shift 2
+	directory=$1 vmlinux=$2 kprof=$3
+	shift 3
+	rm -f "$directory/placed"
 	for tool in pahole objcopy resolve_btfids; do
 		cp "$0" "$directory/$tool"
 		chmod u+wx "$directory/$tool"
 	done
-	env REAL_PAHOLE="$PAHOLE" PAHOLE="$directory/pahole" \
+	env BTF_KPROF="$kprof" REAL_PAHOLE="$PAHOLE" PAHOLE="$directory/pahole" \
 		REAL_OBJCOPY="$OBJCOPY" OBJCOPY="$directory/objcopy" \
 		REAL_RESOLVE_BTFIDS="$RESOLVE_BTFIDS" RESOLVE_BTFIDS="$directory/resolve_btfids" "$@"
 	extract .BTF "$vmlinux" "$directory/linked"
-	cmp -s "$directory/BTF" "$directory/linked"
+	cmp -s "$directory/placed" "$directory/linked"
 }
 
 # Each tool's last argument is the file that it writes.
 for last; do :; done
 
 case "${0##*/} $* " in
-'pahole -J '*) ;;
+# A link of vmlinux.o can pad the per-CPU variables otherwise than a link of vmlinux.a.
+'pahole -J '*) exec "$BTF_KPROF" btf "$last" "${0%/*}/BTF" -o "${0%/*}/placed" ;;
 'pahole '*) exec $REAL_PAHOLE "$@" ;;
 # This makes the object that brings the BTF into the link.
 'objcopy --only-section=.BTF '*)
 	exec $REAL_OBJCOPY -I binary -O elf64-x86-64 --strip-all \
-		--rename-section .data=.BTF,alloc,load,readonly,contents "${0%/*}/BTF" "$last"
+		--rename-section .data=.BTF,alloc,load,readonly,contents "${0%/*}/placed" "$last"
 	;;
 'objcopy --add-section .BTF='*) ;;
 'objcopy '*) exec $REAL_OBJCOPY "$@" ;;

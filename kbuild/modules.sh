@@ -7,6 +7,7 @@
 # $work/modules/DIR:
 #   NAME.ko.linked     the module as it was linked. It is not called .ko, or packaging would find it
 #   NAME.ko.summary    what kprof printed
+#   NAME.ko.functions  the functions that it changed
 #   NAME.ko.state      a digest of kprof's inputs and of the module that they gave
 
 modules=$work/modules
@@ -48,7 +49,8 @@ relink_modules() {
 		! is_up_to_date "$module" || continue
 		! is_optimized "$module" || rm "$module"
 		[ -e "$module" ] || missing=1
-		rm -f "$modules/$module.state" "$modules/$module.linked" "$modules/$module.summary"
+		rm -f "$modules/$module.state" "$modules/$module.linked" "$modules/$module.summary" \
+			"$modules/$module.functions"
 	done
 	[ -z "$missing" ] || "$@"
 }
@@ -66,7 +68,8 @@ optimize_module() {
 	split=--split
 	[ -z "$(option LIVEPATCH)" ] || split=
 	status=0
-	run_optimize "$kept.linked" ${split:+"$split"} -o "$module" >"$kept.summary" 2>&1 || status=$?
+	run_optimize "$kept.linked" ${split:+"$split"} -o "$module" --list "$kept.functions" \
+		>"$kept.summary" 2>&1 || status=$?
 	case $status in
 	0) grep -A1 '^kprof: warning' "$kept.summary" | grep '^kprof: [w ]' >&2 || true ;;
 	1) printf '%s\nkprof: warning: %s is NOT optimised\n' "$(cat "$kept.summary")" "$module" >&2 ;;

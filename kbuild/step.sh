@@ -7,6 +7,8 @@
 #   KPROF, LLVM_BOLT      the programs
 #   KPROF_PROFILE         the profile, in place of CONFIG_KPROF_PROFILE
 #   KPROF_SKIP=1          build without optimising
+#   KPROF_SKIP_FUNCS      patterns of functions to leave as they are
+#   KPROF_ONLY_FUNCS      patterns of the only functions to optimise
 #   PERF_DATA             for kernel-bolt-profile: a recording of the kernel that is built here
 #   KPROF_RECORD_FLAGS    for kernel-bolt-profile without one: more flags for `kprof record --vm`
 #   KPROF_RECORD_DIR      the directory for relative paths in those flags; kernel-bolt sets it
@@ -106,7 +108,7 @@ tools_digest() {
 		(cd "$here" && cat step.sh btf.sh ld.sh modules.sh vmlinux.sh)
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
-			echo "${LLVM_BOLT:-}"
+			printf '%s\n' "${LLVM_BOLT:-}" "${KPROF_SKIP_FUNCS:-}" "${KPROF_ONLY_FUNCS:-}"
 			list_bolts | while read -r bolt; do
 				"$bolt" --version </dev/null 2>&1 | grep 'LLVM version' || true
 			done
@@ -127,15 +129,23 @@ digest() {
 	} | sha256sum | cut -c 1-32
 }
 
+# prefixed PREFIX WORD...
+prefixed() {
+	prefix=$1
+	shift
+	for word; do
+		printf '%s\n' "$prefix$word"
+	done
+}
+
 # run_optimize FILE OPTION...
 run_optimize() {
 	min_fit=$(option KPROF_MIN_FIT)
 	set -- optimize "$@" --profile "$profile" ${min_fit:+--min-fit "$min_fit"}
 	[ -z "${LLVM_BOLT:-}" ] || set -- "$@" --llvm-bolt "$(program "$LLVM_BOLT")"
-	for flag in $(option KPROF_BOLT_FLAGS); do
-		set -- "$@" "--bolt-flag=$flag"
-	done
-	"$kprof" "$@"
+	# shellcheck disable=SC2046,SC2086 # these are lists of words
+	"$kprof" "$@" $(prefixed --bolt-flag= $(option KPROF_BOLT_FLAGS)) \
+		$(prefixed --skip= ${KPROF_SKIP_FUNCS:-}) $(prefixed --only= ${KPROF_ONLY_FUNCS:-})
 }
 
 check_recording() {

@@ -14,7 +14,8 @@ optimize_object() {
 			"switch it off"
 	mkdir -p "$work"
 	info KPROF "$work/vmlinux.o, by $profile"
-	run_optimize vmlinux.o "$@" -o "$work/vmlinux.o" >"$work/summary" 2>"$work/messages" || {
+	run_optimize vmlinux.o "$@" -o "$work/vmlinux.o" --list "$work/functions" \
+		>"$work/summary" 2>"$work/messages" || {
 		status=$?
 		cat "$work/summary" "$work/messages" >&2
 		return $status
@@ -34,7 +35,7 @@ link_optimized() {
 	else
 		"$runner" "$script" "sh $work/ld.sh $ld" "$@"
 	fi
-	grep -qaF .debug.kprof.map "$target" ||
+	[ ! -s "$work/functions" ] || grep -qaF .debug.kprof.map "$target" ||
 		die "$target: was not linked from $work/vmlinux.o" "use a kernel that links as Linux 6.1 to 7.3 do"
 	"$kprof" check "$target" >"$work/check" 2>&1 || {
 		cat "$work/check" >&2
@@ -59,8 +60,8 @@ with_last_btf() {
 		return
 	fi
 	inputs=$(btf_inputs)
-	if [ "$inputs" != "$(cat "$work/btf/inputs" 2>/dev/null)" ] ||
-		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$@"; then
+	if [ "$inputs" != "$(cat "$work/btf/inputs" 2>/dev/null)" ] || [ -z "$kprof" ] ||
+		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$kprof" "$@"; then
 		"$@"
 		sh "$here/btf.sh" save "$work/btf" "$target"
 		echo "$inputs" >"$work/btf/inputs"
@@ -75,7 +76,7 @@ link() {
 	# if_changed in scripts/Kbuild.include links again when the .cmd file is missing. So even
 	# after SIGKILL, make does not take an unchecked TARGET for up to date.
 	rm -f ".$target.cmd" "$target" vmlinux System.map arch/x86/boot/bzImage \
-		"$work/vmlinux.o" "$work/summary"
+		"$work/vmlinux.o" "$work/summary" "$work/functions"
 	trap 'rm -f "$target" System.map' EXIT
 	if skipping; then
 		with_last_btf "$@"
@@ -95,7 +96,7 @@ with_baseline_btf() {
 	rm -f "$work/new-btf"
 	if [ -n "$(option DEBUG_INFO_BTF)" ]; then
 		sh "$here/btf.sh" save "$work/btf" "$work/linked.vmlinux"
-		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$@" || return 0
+		! sh "$here/btf.sh" reuse "$work/btf" "$target" "$kprof" "$@" || return 0
 		: >"$work/new-btf"
 	fi
 	"$@"

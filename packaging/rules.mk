@@ -10,8 +10,8 @@ COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
 INSTALL ?= install
 
 staged = $(call shell_quote,$(DESTDIR)$(1))
-KBUILD_PROGRAMS := kbuild/kernel-bolt $(wildcard kbuild/*.sh)
-KBUILD_RULES := $(filter-out $(KBUILD_PROGRAMS),$(wildcard kbuild/*))
+KBUILD_PROGRAMS := kbuild/kernel-bolt kbuild/kernel-bolt-bisect $(wildcard kbuild/*.sh)
+KBUILD_RULES := $(filter-out $(KBUILD_PROGRAMS) kbuild/banner,$(wildcard kbuild/*))
 
 .PHONY: install uninstall dist deb rpm pacman
 

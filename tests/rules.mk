@@ -31,11 +31,11 @@ QUICK_TESTS := $(wildcard tests/*/*_test.c) $(addprefix tests/,cli/project.bats 
 test-quick: test-programs
 	$(Q)tests/run $(O) $(QUICK_TESTS)
 
-C_FILES = $(shell find arch kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
+C_FILES = $(shell find arch kbuild kprof kaslr orc sections lib tests -name '*.[ch]' 2>/dev/null | sort)
 SCRIPTS = $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' .ci kbuild scripts tests \
 	kprof patches packaging docs 2>/dev/null | sort)
 # Code that runs in a kernel needs that kernel's headers, which clang-tidy does not have.
-IN_KERNEL := tests/fixtures/trouble/% tests/fixtures/busy/% tests/kernels/provoke/% \
+IN_KERNEL := kbuild/% tests/fixtures/trouble/% tests/fixtures/busy/% tests/kernels/provoke/% \
 	tests/bench/native/workload.c
 # The analyzer's default depth takes several times as long, which CI cannot spare.
 TIDY_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=25000

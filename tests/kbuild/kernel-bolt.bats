@@ -251,3 +251,51 @@ holds() {
 	run -1 cmp -s "$tree/vmlinux" "$DEMO/linked.vmlinux"
 	run -1 cmp -s "$tree/vmlinux" "$DEMO/optimized.vmlinux"
 }
+
+@test "KPROF_SKIP_FUNCS and KPROF_ONLY_FUNCS select functions, even none" {
+	built_tree
+	touch tree/plain_file # which a shell would expand the pattern to
+	top_make kernel-bolt KERNEL="$PWD/tree" KPROF_ONLY_FUNCS='plain* no_capacity' KPROF_SKIP_FUNCS=no_capacity
+	same plain "$(cat tree/.tmp_kprof/functions)"
+	top_make kernel-bolt KERNEL="$PWD/tree" KPROF_SKIP_FUNCS='*'
+	same null "$(kprof check tree/vmlinux --json | jq .note)"
+}
+
+# faulty_kprof FUNCTION: a kprof whose rewrite of that function has a flipped condition.
+faulty_kprof() {
+	cat >faulty <<-END
+		#!/bin/bash
+		"$KPROF" "\$@" || exit
+		[ "\$1" = optimize ] && grep -qx $1 .tmp_kprof/functions || exit 0
+		object=.tmp_kprof/vmlinux.o
+		section=\$(readelf -SW \$object | sed 's/.*\] //' | awk '\$1 == ".text.hot.kprof" { print \$4 }')
+				read -r at opcode _ < <(objdump -d \$object | sed -n '/<$1>:/,\$p' | grep -m 1 -P ':\t7. ' | tr -d :)
+		printf "\\\\x\$(printf %x \$((0x\$opcode ^ 1)))" |
+			dd of=\$object bs=1 conv=notrunc status=none seek=\$((0x\$section + 0x\$at))
+END
+	chmod +x faulty
+}
+
+@test "the bisection names the function whose rewrite has a fault, and leaves a kernel without it" {
+	built_tree
+	faulty_kprof plain
+	"$BUILD/tests/tools/run_kernel" installed.vmlinux >expected
+	test="cd '$PWD' && timeout 10 '$BUILD/tests/tools/run_kernel' \"\$KERNEL/vmlinux\" | cmp - expected"
+	run -0 top_make kernel-bolt-bisect KERNEL="$PWD/tree" KPROF="$PWD/faulty" TEST="$test"
+	says $'the rewrite of plain makes the test fail\n'
+	says 'built with KPROF_SKIP_FUNCS=plain/0'
+	KERNEL=tree sh -c "$test"
+	[ "$(wc -l <tree/.tmp_kprof/functions)" -gt 20 ]
+}
+
+@test "the bisection says when the optimisation is not to blame, or the test cannot run" {
+	built_tree
+	run -2 top_make kernel-bolt-bisect KERNEL="$PWD/tree" TEST=false
+	says 'the unoptimised kernel fails too'
+	run -2 top_make kernel-bolt-bisect KERNEL="$PWD/tree" TEST=true
+	says 'does not fail on the optimised kernel'
+	run -2 top_make kernel-bolt-bisect KERNEL="$PWD/tree" TEST=./nowhere
+	says 'the test cannot run'
+	run -2 top_make kernel-bolt-bisect KERNEL="$PWD/tree"
+	says 'TEST is not set'
+}
