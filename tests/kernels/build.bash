@@ -62,7 +62,7 @@ wanted_options() {
 	debian-*) cat "$tree/debian.config" ;;
 	frame-pointer-*) cat "$here/configs/small.config" ;;
 	*-noibt-*) cat "$here"/configs/{small,hardened,lean}.config | grep -v X86_KERNEL_IBT ;;
-	clang*-6.12) cat "$here"/configs/{small,hardened,lean}.config ;;
+	clang*-6.12 | livepatch-*) cat "$here"/configs/{small,hardened,lean}.config ;;
 	*) cat "$here"/configs/{small,hardened}.config ;;
 	esac
 	cat "$here/configs/self-tests.config"
@@ -140,7 +140,7 @@ optimise() {
 	kernel_make bzImage
 	cp "$tree/build/$(linked_image)" "$out/optimized.vmlinux"
 	cp "$tree/build/arch/x86/boot/bzImage" "$out/optimized.bzImage"
-	cp "$tree"/build/{System.map,.tmp_kprof/summary} "$out"
+	cp "$tree"/build/{System.map,.tmp_kprof/{summary,functions}} "$out"
 	cp "$tree/build/.tmp_kprof/vmlinux.o" "$out/optimized.o"
 	ln "$tree"/profile/linked.{vmlinux,bzImage} "$out"
 	echo "$key" >"$out/key"

@@ -87,6 +87,7 @@ require_programs() {
 		[[ $kernel != clang* ]] || needed+=("clang-$n:clang-$n" "ld.lld-$n:lld-$n" "llvm-nm-$n:llvm-$n")
 	done
 	[[ ${kernels[*]} != *debian* ]] || needed+=(pahole:pahole zstd:zstd openssl:'openssl libssl-dev')
+	[[ ${kernels[*]} != *livepatch* ]] || [ -e /usr/include/xxhash.h ] || missing+=(libxxhash-dev)
 	[[ ${kernels[*]} != *packaged* ]] || needed+=(cpio:cpio /sbin/mke2fs:e2fsprogs)
 	for pair in "${needed[@]}"; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")

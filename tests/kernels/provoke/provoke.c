@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A kernel module with two files in /sys/module/provoke/parameters. A write to "warnings" misuses
+ * A kernel module with three files in /sys/module/provoke/parameters. A write to "warnings" misuses
  * some hot functions in ways that they answer with a WARN and nothing worse. After one to "cold",
- * the module itself warns at the first trace event that comes from within a cold part.
+ * the module itself warns at the first trace event that comes from within a cold part. One to
+ * "crash" gives a hot function a bad pointer.
  */
 #include <linux/fs.h>
 #include <linux/kallsyms.h>
@@ -95,6 +96,13 @@ static int watch_cold_parts(const char *value, const struct kernel_param *parame
 	return register_kprobe(&probe);
 }
 
+static int crash(const char *value, const struct kernel_param *parameter)
+{
+	iput(ZERO_SIZE_PTR);
+	return 0;
+}
+
+module_param_call(crash, crash, NULL, NULL, 0200);
 module_param_call(cold, watch_cold_parts, NULL, NULL, 0200);
 module_param_call(warnings, provoke, NULL, NULL, 0200);
 MODULE_DESCRIPTION("Warnings from hot functions, for kprof's kernel matrix");
