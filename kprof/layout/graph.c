@@ -293,8 +293,9 @@ enum skip_reason graph_build(struct graph *graph, const struct safety *safety,
 
 void graph_build_whole(struct graph *graph, const struct func *func)
 {
-	graph_deinit(graph);
+	graph->blocks.len = 0;
 	*graph = (struct graph){ .func = func,
+				 .blocks = graph->blocks,
 				 .moves = true,
 				 .ends_in_noreturn = func_continues(func, vec_last(&func->insns)) };
 	vec_push(&graph->blocks, (struct block){ .addr = func->addr,

@@ -12,7 +12,8 @@ LAYERS=(lib/{base,elf,dwarf,perfdata,fdata} arch/x86 sections orc kaslr
 
 # layer_faults TREE: prints each source file that is in no layer, and each include that goes upward.
 layer_faults() {
-	(cd "$1" && find . -name '*.[ch]' -not -path './tests/*' -not -path './build/*' -printf '%P\n' |
+	(cd "$1" && find . -name '*.[ch]' -not -path './tests/*' -not -path './build/*' \
+		-not -path './kbuild/*' -printf '%P\n' |
 		xargs awk -v layers="${LAYERS[*]}" '
 			function rank(path, i) {
 				for (i = 1; i <= count; i++)

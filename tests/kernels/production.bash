@@ -28,11 +28,10 @@ check_decode() {
 	grep -q "kprof: optimised kernel, build-id $id: {.*}" console || fail "the boot does not say that it is optimised"
 }
 
-# source_line KERNEL PLACE: the inline stack that the kernel's own script gives.
+# source_line KERNEL PLACE: the inline stack that the kernel's own script gives. It uses binutils for
+# a Clang kernel too, since it waits for ever on llvm-addr2line 19.
 source_line() {
-	local variables=()
-	[[ $name != clang* ]] || variables+=("LLVM=-$(llvm_release "$name")")
-	env "${variables[@]}" "$tree/src/scripts/faddr2line" "$out/$1.vmlinux" "$2" | grep -oE '[a-z_0-9-]+\.[ch]:[0-9]+' | xargs
+	"$tree/src/scripts/faddr2line" "$out/$1.vmlinux" "$2" | grep -oE '[a-z_0-9-]+\.[ch]:[0-9]+' | xargs
 }
 
 check_crash() {
