@@ -11,7 +11,7 @@ INSTALL ?= install
 
 staged = $(call shell_quote,$(DESTDIR)$(1))
 KBUILD_PROGRAMS := kbuild/kernel-bolt kbuild/kernel-bolt-bisect $(wildcard kbuild/*.sh)
-KBUILD_RULES := $(filter-out $(KBUILD_PROGRAMS) kbuild/banner,$(wildcard kbuild/*))
+KBUILD_RULES := $(filter-out $(KBUILD_PROGRAMS) ,$(wildcard kbuild/*))
 
 .PHONY: install uninstall dist deb rpm pacman
 

@@ -88,7 +88,7 @@ require_programs() {
 	done
 	[[ ${kernels[*]} != *debian* ]] || needed+=(pahole:pahole zstd:zstd openssl:'openssl libssl-dev')
 	[[ ${kernels[*]} != *livepatch* ]] || [ -e /usr/include/xxhash.h ] || missing+=(libxxhash-dev)
-	[[ ${kernels[*]} != *livepatch* ]] || needed+=(recountdiff:patchutils)
+	[[ ${kernels[*]} != *livepatch* ]] || needed+=(recountdiff:patchutils gawk:gawk)
 	[[ ${kernels[*]} != *packaged* ]] || needed+=(cpio:cpio /sbin/mke2fs:e2fsprogs)
 	for pair in "${needed[@]}"; do
 		command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
