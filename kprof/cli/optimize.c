@@ -151,8 +151,8 @@ static void layout_print(const struct optimization *opt)
 			  kernel_has_livepatch(&opt->input) ? ", because of live patching" : "");
 	else if (!object_is_relocatable(&opt->input))
 		cli_print(
-			"no function moved; `make kernel-bolt` optimises vmlinux.o, and would pack the code that ran into %zu pages",
-			optimize_packed_pages(opt));
+			"no function moved; `make kernel-bolt` optimises vmlinux.o, and would pack the code that ran into %zu KiB",
+			optimize_packed_pages(opt) * PAGE_BYTES / 1024);
 }
 
 static void report(const struct optimization *opt, bool json)

@@ -136,7 +136,7 @@ optimize_more() {
 
 @test "a linked kernel is optimised in place, and is told what vmlinux.o would add" {
 	run -0 kprof optimize vmlinux --profile vmlinux.fdata -o out
-	says 'the hot code stays on 1 page. It would fill 1: `make kernel-bolt` optimises vmlinux.o'
+	says '`make kernel-bolt` optimises vmlinux.o, and would pack the code that ran into 4 KiB'
 	run -1 kprof optimize vmlinux --profile vmlinux.fdata -o out --split
 	says 'a linked kernel has no space for cold parts'
 	run -2 kprof verify vmlinux vmlinux.ordered
