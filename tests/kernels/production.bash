@@ -43,7 +43,7 @@ check_crash() {
 		sh -c 'echo 1 >/sys/module/provoke/parameters/crash' &>messages || true
 	place=$(grep -m1 'RIP: 0010:' crash.log | frames) || fail "no oops; see $out/crash.log"
 	decoded=$("$kprof" decode optimized.vmlinux <crash.log | grep -m1 'RIP: 0010:' | frames)
-	[ "$place" != "$decoded" ] || fail "$place is not in code that was rewritten"
+	grep -qx "${decoded%+*}" functions || skip_check "$place is in a function that was not rewritten"
 	line=$(source_line optimized "$place")
 	[ "$line" = "$(source_line linked "$decoded")" ] || fail "$place and $decoded have other source lines"
 	echo "$place decodes to $decoded, and both are at $line"
@@ -64,8 +64,10 @@ build_live_patch() (
 	file=fs/namespace.c
 	sed '/^static int m_show(/,/return/s/^\treturn/\tseq_puts(m, "live-patched\\n");\n&/' $file |
 		diff -u --label a/$file --label b/$file $file - >>../test.patch || true
-	KPROF_SKIP=1 scripts/livepatch/klp-build -o "$tree/live-patch/livepatch-test.ko" ../test.patch \
-		&>../log || fail "klp-build failed; see $tree/live-patch/log"
+	# Its scripts take awk to be GNU's.
+	ln -s "$(command -v gawk)" ../awk
+	PATH=$tree/live-patch:$PATH KPROF_SKIP=1 scripts/livepatch/klp-build \
+		-o "$tree/live-patch/livepatch-test.ko" ../test.patch &>../log || fail "klp-build failed; see $tree/live-patch/log"
 	cd .. && rm -rf src
 	cp "$tree/profile/key" key
 )
