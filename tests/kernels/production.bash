@@ -64,10 +64,10 @@ build_live_patch() (
 	file=fs/namespace.c
 	sed '/^static int m_show(/,/return/s/^\treturn/\tseq_puts(m, "live-patched\\n");\n&/' $file |
 		diff -u --label a/$file --label b/$file $file - >>../test.patch || true
-	# Its scripts take awk to be GNU's.
-	ln -s "$(command -v gawk)" ../awk
-	PATH=$tree/live-patch:$PATH KPROF_SKIP=1 scripts/livepatch/klp-build \
-		-o "$tree/live-patch/livepatch-test.ko" ../test.patch &>../log || fail "klp-build failed; see $tree/live-patch/log"
+	# This script takes /usr/bin/awk to be GNU's.
+	sed -i '1s,/awk,/gawk,' scripts/livepatch/fix-patch-lines
+	KPROF_SKIP=1 scripts/livepatch/klp-build -o "$tree/live-patch/livepatch-test.ko" ../test.patch \
+		&>../log || fail "klp-build failed; see $tree/live-patch/log"
 	cd .. && rm -rf src
 	cp "$tree/profile/key" key
 )
