@@ -160,3 +160,24 @@ signed() {
 	run -1 kprof optimize a.ko --profile a.ko.fdata -o b.ko
 	says 'is a live patch'
 }
+
+@test "--skip leaves a module's function where it is, and decode translates the others" {
+	module in.ko
+	mkdir installed
+	kprof optimize in.ko --profile in.ko.fdata --skip 'static_*' -o installed/miniature.ko
+	same "$(nm in.ko | grep ' static_callee$')" "$(nm installed/miniature.ko | grep ' static_callee$')"
+	[ "$(nm in.ko | grep ' plain$')" != "$(nm installed/miniature.ko | grep ' plain$')" ]
+
+	# entry_of MODULE: plain's entry, as the kernel prints it.
+	entry_of() {
+		local start next
+		read -r start _ _ next _ < <(nm -n "$1" | grep ' [tT] ' | grep -A 1 ' plain$' | xargs)
+		printf 'RIP: 0010:plain+0x0/0x%x [miniature]\n' $((0x$next - 0x$start))
+	}
+	entry_of installed/miniature.ko >log
+	same "$(entry_of in.ko)" "$(kprof decode installed/miniature.ko <log)"
+	fixture vmlinux
+	same "$(entry_of in.ko)" "$(kprof decode vmlinux --modules installed <log)"
+	run -1 kprof decode vmlinux --modules installed <<<'plain+0x0/0x7777 [miniature]'
+	same "$(cat log)" "$(kprof decode vmlinux <log)"
+}
