@@ -192,6 +192,8 @@ static void warn_of_idle_patterns(const struct optimization *opt, const pattern_
 	const char *first = NULL;
 	size_t idle = 0;
 
+	if (object_is_module(&opt->input))
+		return;
 	vec_for_each(pattern, patterns) {
 		const struct planned_func *planned = opt->plan.funcs.at,
 					  *end = planned + opt->plan.funcs.len;
@@ -203,7 +205,7 @@ static void warn_of_idle_patterns(const struct optimization *opt, const pattern_
 		if (planned == end && !idle++)
 			first = *pattern;
 	}
-	if (idle && !object_is_module(&opt->input))
+	if (idle)
 		cli_warning("%s has no profiled function for '%s'%s", opt->options.input, first,
 			    idle > 1 ? ", nor for some other patterns" : "");
 }

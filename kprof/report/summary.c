@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/summary.h"
 
-#include <fnmatch.h>
-
 #define DENSITY_CUTOFF_PERCENT 99
 /* What perf2bolt asks for. */
 #define BOLT_DENSITY 60.0
@@ -61,7 +59,7 @@ const char *unresolved_remedy(enum unresolved_reason reason)
 static bool matches(const pattern_vec *patterns, const char *name)
 {
 	vec_for_each(pattern, patterns)
-		if (strcmp(*pattern, name) == 0 || fnmatch(*pattern, name, 0) == 0)
+		if (pattern_matches(*pattern, name))
 			return true;
 	return !patterns->len;
 }

@@ -1,21 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/safety/selection.h"
 
-#include <fnmatch.h>
-
 #include "kprof/safety/safety.h"
-
-static bool matches(const char *pattern, const char *name)
-{
-	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
-}
 
 static bool matches_stem(const char *pattern, const char *name)
 {
 	for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
 		AUTO_FREE char *stem = xstrndup(name, dot - name);
 
-		if (matches(pattern, stem))
+		if (pattern_matches(pattern, stem))
 			return true;
 	}
 	return false;
@@ -25,7 +18,8 @@ bool pattern_names_function(const char *pattern, const struct symtab *symtab,
 			    const struct symbol *function)
 {
 	vec_for_range(ref, &symtab->by_addr, function->addr, function->addr + 1)
-		if (matches(pattern, ref->symbol->name) || matches_stem(pattern, ref->symbol->name))
+		if (pattern_matches(pattern, ref->symbol->name) ||
+		    matches_stem(pattern, ref->symbol->name))
 			return true;
 
 	/* These two forms take no wildcard, which would reach into the suffix. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "lib/base/text.h"
 
+#include <fnmatch.h>
+
 #include <stdio.h>
 
 /* The length of the printable UTF-8 character at @text, or 0. */
@@ -54,4 +56,9 @@ void texts_free(text_vec *texts)
 	vec_for_each(text, texts)
 		free(*text);
 	vec_free(texts);
+}
+
+bool pattern_matches(const char *pattern, const char *name)
+{
+	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
 }

@@ -12,6 +12,9 @@ char *text_hex(const uint8_t *bytes, size_t size);
 /* Names or shell patterns, which the list borrows. */
 typedef VEC(const char *) pattern_vec;
 
+/* Whether @name is @pattern itself, or matches it as a shell pattern. */
+bool pattern_matches(const char *pattern, const char *name);
+
 /* Strings that the list owns. */
 typedef VEC(char *) text_vec;
 
