@@ -97,7 +97,8 @@ static void add_chunk(struct chunker *chunker, struct range range, const struct 
 
 /*
  * Adds the NOPs at the end of @padding as the prefix of the code after them. Not every prefix has
- * a symbol: Clang gives none to a function without a type hash.
+ * a symbol: Clang gives none to a function without a type hash. NOPs too few for a thunk only align
+ * code that has no prefix, such as a cold part of GCC's.
  */
 static void add_prefix(struct chunker *chunker, struct range padding)
 {
@@ -113,7 +114,7 @@ static void add_prefix(struct chunker *chunker, struct range padding)
 			break;
 		start = nop->addr;
 	}
-	if (chunker->prefix_size || padding.end - start >= CALL_THUNK_SIZE)
+	if (padding.end - start >= CALL_THUNK_SIZE)
 		add_chunk(chunker, (struct range){ start, padding.end }, NULL, CHUNK_PREFIX);
 }
 
