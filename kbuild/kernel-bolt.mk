@@ -8,7 +8,7 @@ KPROF_PROFILE ?= kernel.fdata
 KERNEL_BOLT := $(dir $(lastword $(MAKEFILE_LIST)))kernel-bolt
 shell_quote = '$(subst ','\'',$(1))'
 KERNEL_BOLT_SETTINGS := KERNEL PERF_DATA KPROF KPROF_PROFILE LLVM_BOLT KPROF_SKIP_FUNCS \
-	KPROF_ONLY_FUNCS TEST
+	KPROF_ONLY_FUNCS KPROF_MIN_FIT TEST
 # A value from the user is not expanded, so it may contain a dollar sign.
 setting = $(1)=$(call shell_quote,$(if $(filter file,$(origin $(1))),$($(1)),$(value $(1))))
 

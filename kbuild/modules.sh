@@ -89,7 +89,7 @@ optimize_modules() {
 	fi
 	tools=$(tools_digest)
 	relink_modules "$@"
-	# For Makefile.kprof, which must not restore modules that kernel-bolt has optimised.
+	# For modfinal.mk, which must not restore modules that kernel-bolt has optimised.
 	if [ -n "$(option KPROF_MODULES)" ]; then
 		: >"$modules/option-was-on"
 	else

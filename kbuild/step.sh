@@ -6,6 +6,7 @@
 # These make variables arrive in the environment:
 #   KPROF, LLVM_BOLT      the programs
 #   KPROF_PROFILE         the profile, in place of CONFIG_KPROF_PROFILE
+#   KPROF_MIN_FIT         the lowest match rate, in place of CONFIG_KPROF_MIN_FIT
 #   KPROF_SKIP=1          build without optimising
 #   KPROF_SKIP_FUNCS      patterns of functions to leave as they are
 #   KPROF_ONLY_FUNCS      patterns of the only functions to optimise
@@ -18,6 +19,8 @@ set -euf
 
 here=$(dirname "$0")
 work=.tmp_kprof
+# While this is set, the hook in link-vmlinux.sh lets the script run, and ld.sh finds this file.
+export KPROF_LINKING="$0"
 
 # shellcheck source=kbuild/modules.sh
 . "$here/modules.sh"
@@ -33,9 +36,9 @@ die() {
 	exit 2
 }
 
-# option NAME: the value of CONFIG_NAME.
+# option NAME: the value of CONFIG_NAME. Before Linux 5.17, strings have quotes and backslashes.
 option() {
-	sed -n "s/^CONFIG_$1=//p" include/config/auto.conf
+	sed -n "s/^CONFIG_$1=//p" include/config/auto.conf | sed '/^".*"$/ { s/^"//; s/"$//; s/\\\(.\)/\1/g; }'
 }
 
 # find_file PATH: as kbuild does, look in the build directory first, then in the source tree.
@@ -90,6 +93,10 @@ require_inputs() {
 	1) return ;;
 	*) die "KPROF_SKIP=$KPROF_SKIP: neither 0 nor 1" "KPROF_SKIP=1 builds unoptimised" ;;
 	esac
+	case $min_fit in
+	[0-9] | [1-9][0-9] | 100) ;;
+	*) die "KPROF_MIN_FIT=$min_fit: not a whole number from 0 to 100" "give a percentage, without the sign" ;;
+	esac
 	require_kprof
 	[ -n "$(list_bolts)" ] ||
 		die "${LLVM_BOLT:-llvm-bolt}: no such program, and CONFIG_KPROF_BOLT needs it" \
@@ -108,7 +115,7 @@ tools_digest() {
 		(cd "$here" && cat step.sh btf.sh ld.sh modules.sh vmlinux.sh)
 		echo "${KPROF_SKIP:-0}"
 		if ! skipping; then
-			printf '%s\n' "${LLVM_BOLT:-}" "${KPROF_SKIP_FUNCS:-}" "${KPROF_ONLY_FUNCS:-}"
+			printf '%s\n' "$min_fit" "${LLVM_BOLT:-}" "${KPROF_SKIP_FUNCS:-}" "${KPROF_ONLY_FUNCS:-}"
 			list_bolts | while read -r bolt; do
 				"$bolt" --version </dev/null 2>&1 | grep 'LLVM version' || true
 			done
@@ -140,8 +147,7 @@ prefixed() {
 
 # run_optimize FILE OPTION...
 run_optimize() {
-	min_fit=$(option KPROF_MIN_FIT)
-	set -- optimize "$@" --profile "$profile" ${min_fit:+--min-fit "$min_fit"}
+	set -- optimize "$@" --profile "$profile" --min-fit "$min_fit"
 	[ -z "${LLVM_BOLT:-}" ] || set -- "$@" --llvm-bolt "$(program "$LLVM_BOLT")"
 	# shellcheck disable=SC2046,SC2086 # these are lists of words
 	"$kprof" "$@" $(prefixed --bolt-flag= $(option KPROF_BOLT_FLAGS)) \
@@ -194,6 +200,8 @@ make_profile() {
 kprof=$(program "${KPROF:-kprof}")
 profile_name=${KPROF_PROFILE:-$(option KPROF_PROFILE)}
 profile=${profile_name:+$(find_file "$profile_name")}
+min_fit=${KPROF_MIN_FIT:-$(option KPROF_MIN_FIT)}
+min_fit=${min_fit:-50}
 step=$1
 shift
 
@@ -207,8 +215,9 @@ check)
 	! skipping || warn_of_skipping
 	;;
 digest) digest ;;
+refresh) refresh_inputs ;;
 link) link "$@" ;;
-optimize) optimize_object ;;
+optimize) require_inputs && optimize_object ;;
 relink) relink "$@" ;;
 modules) optimize_modules "$@" ;;
 module) tools=$1 && optimize_module "$2" ;;

@@ -3,6 +3,12 @@
 # The part of step.sh that optimises vmlinux.o and links the kernel from the result. vmlinux.o itself
 # stays as it is, because modpost and the tools for live patches read it.
 
+# Whether SCRIPT, which is link-vmlinux.sh, also numbers the build and makes vmlinux.o. It does before
+# Linux 6.1.
+links_objects() {
+	grep -q '>[[:space:]]*\.version' "$1"
+}
+
 # Writes $work/vmlinux.o, keeps kprof's summary in a file, and shows its warnings.
 optimize_object() {
 	set --
@@ -31,12 +37,12 @@ link_optimized() {
 	shift 3
 	cp -f "$here/ld.sh" "$work/ld.sh"
 	if [ -n "$(option UML)" ]; then
-		"$runner" env CC="sh $work/ld.sh $CC" "$script" "$ld" "$@"
+		"$runner" env CC="sh $work/ld.sh $CC" sh "$script" "$ld" "$@"
 	else
-		"$runner" "$script" "sh $work/ld.sh $ld" "$@"
+		"$runner" sh "$script" "sh $work/ld.sh $ld" "$@"
 	fi
 	[ ! -s "$work/functions" ] || grep -qaF .debug.kprof.map "$target" ||
-		die "$target: was not linked from $work/vmlinux.o" "use a kernel that links as Linux 6.1 to 7.3 do"
+		die "$target: was not linked from $work/vmlinux.o" "use a kernel that links as Linux 5.10 to 7.3 do"
 	"$kprof" check "$target" >"$work/check" 2>&1 || {
 		cat "$work/check" >&2
 		die "$target: the linked kernel fails \`kprof check\`" "use the unoptimised kernel, and report this"
@@ -68,25 +74,39 @@ with_last_btf() {
 	fi
 }
 
-# link TARGET DIGEST COMMAND...: the link of a patched tree. COMMAND is link-vmlinux.sh.
+# With another digest in $work/inputs, make links again. The top Makefile goes by that file's date
+# before Linux 6.1, and later if_changed in scripts/Kbuild.include misses the .cmd file.
+refresh_inputs() {
+	new=''
+	[ -z "$(option KPROF_BOLT)" ] || new=$(digest)
+	[ "$new" != "$(cat "$work/inputs" 2>/dev/null)" ] || return 0
+	rm -f "$work/inputs" .vmlinux.cmd .vmlinux.unstripped.cmd
+}
+
+# link SCRIPT ARGUMENT...: the link of a patched tree. SCRIPT is link-vmlinux.sh, which has handed
+# over to this step. From Linux 6.15 its fourth argument names the output.
 link() {
-	target=$1
-	shift 2
+	target=${5:-vmlinux}
 	require_inputs
+	mkdir -p "$work"
 	# if_changed in scripts/Kbuild.include links again when the .cmd file is missing. So even
-	# after SIGKILL, make does not take an unchecked TARGET for up to date.
+	# after SIGKILL, make does not take an unchecked target for up to date.
 	rm -f ".$target.cmd" "$target" vmlinux System.map arch/x86/boot/bzImage \
 		"$work/vmlinux.o" "$work/summary" "$work/functions"
-	trap 'rm -f "$target" System.map' EXIT
+	trap 'rm -f "$target" System.map
+		skipping || echo "kprof: no kernel was built; KPROF_SKIP=1 builds it unoptimised" >&2' EXIT
+	# The last BTF is kept only if vmlinux.o is there beforehand, to show that it still holds.
+	runner=with_last_btf
+	! links_objects "$1" || runner='env'
 	if skipping; then
-		with_last_btf "$@"
+		$runner sh "$@"
 		warn_of_skipping
-	elif optimize_object; then
-		link_optimized with_last_btf "$@"
 	else
-		echo "kprof: no kernel was built; KPROF_SKIP=1 builds it unoptimised" >&2
-		exit 1
+		links_objects "$1" || optimize_object || exit 1
+		link_optimized $runner "$@"
 	fi
+	digest >"$work/inputs"
+	touch -r "$target" "$work/inputs"
 	trap - EXIT
 }
 
@@ -102,13 +122,20 @@ with_baseline_btf() {
 	"$@"
 }
 
-# relink TARGET COMMAND...: the link of an unpatched tree, after optimize_object.
+# relink TARGET SCRIPT ARGUMENT...: the link of an unpatched tree, after optimize_object. The banner
+# keeps its number and date.
 relink() {
 	target=$1
 	shift
 	trap 'rm -f "$target" System.map' EXIT
-	# link-vmlinux.sh runs $MAKE only to give the banner a new number and date.
-	export MAKE=true
+	if links_objects "$1"; then
+		# The script adds one, and scripts/mkcompile_h then finds nothing to change.
+		echo $(($(cat .version) - 1)) >.version
+		rm -f vmlinux.o "$work/vmlinux.o"
+	else
+		# The script runs $MAKE only to renew the banner.
+		export MAKE=true
+	fi
 	link_optimized with_baseline_btf "$@"
 	trap - EXIT
 }

@@ -26,9 +26,9 @@ install: all man
 	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof) Kconfig.prof
 	$(Q)$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof/kbuild) $(KBUILD_RULES)
 	$(Q)$(INSTALL) -D -m 755 -t $(call staged,$(DATADIR)/kprof/kbuild) $(KBUILD_PROGRAMS)
-	$(Q)set -e; for series in patches/*/; do \
-		$(INSTALL) -D -m 644 -t $(call staged,$(DATADIR)/kprof)/$$series $$series*.patch; \
-	done
+	$(Q)tar -c --exclude=generate --mode=u+w,go=rX patches packaging/kernel | \
+		tar -x --no-same-owner -p -C $(call staged,$(DATADIR)/kprof)
+	$(Q)chmod 755 $(call staged,$(DATADIR)/kprof/packaging)
 
 uninstall:
 	$(Q)rm -f $(call staged,$(BINDIR)/kprof) $(call staged,$(COMPLETIONDIR)/kprof) \

@@ -155,7 +155,8 @@ static bool goes_on(const struct checker *checker, const struct table *table)
 	uint64_t end = table->addr + table->size;
 	size_t symbols = 0;
 
-	if (!table->count || !image_bytes(checker->image, table->addr, table->size + table->stride))
+	if (!table->count ||
+	    !image_bytes(checker->image, table->addr, (table->count + 1) * table->stride))
 		return false;
 	vec_for_range(ref, &checker->symtab->by_addr, end, end + 1)
 		symbols++;

@@ -5,9 +5,16 @@
  */
 #include "sections/types.h"
 
+/* The operation's number and the site's length follow the address. */
+static const uint8_t *after_site(const struct table *table, size_t index)
+{
+	return table_entry(table, index) +
+	       (table->type->fields[FIELD_SITE].encoding == FIELD_ABS64 ? 8 : 4);
+}
+
 size_t paravirt_site_length(const struct table *table, size_t index)
 {
-	return table_entry(table, index)[9];
+	return after_site(table, index)[1];
 }
 
 static void check(struct checker *checker, const struct table *table, size_t index)
@@ -23,18 +30,27 @@ static void check(struct checker *checker, const struct table *table, size_t ind
 static char *details(const struct image *image, const struct table *table, size_t index)
 {
 	(void)image;
-	return xasprintf("operation=%u length=%zu", table_entry(table, index)[8],
+	return xasprintf("operation=%u length=%zu", after_site(table, index)[0],
 			 paravirt_site_length(table, index));
 }
 
+#define PARAVIRT                                                                             \
+	.name = "paravirt", .start = "__parainstructions", .stop = "__parainstructions_end", \
+	.section = ".parainstructions", .follows_code = true, .check = check, .details = details
+
+/* RHEL 9 has its own struct paravirt_patch_site, in arch/x86/include/asm/paravirt_types.h. */
+static const struct table_type relative_type = {
+	PARAVIRT,
+	.strides = { 6 },
+	.fields = { { "site", 0, FIELD_REL32 } },
+};
+
 const struct table_type paravirt_type = {
-	.name = "paravirt",
-	.start = "__parainstructions",
-	.stop = "__parainstructions_end",
-	.section = ".parainstructions",
+	PARAVIRT,
 	.strides = { 16 },
+	/* Up to Linux 5.15, _paravirt_alt() in that file aligns before an entry and not after it.
+	 */
+	.least_size = 10,
 	.fields = { { "site", 0, FIELD_ABS64 } },
-	.follows_code = true,
-	.check = check,
-	.details = details,
+	.variant = &relative_type,
 };

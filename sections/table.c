@@ -70,23 +70,29 @@ bool table_entry_fits(const struct table *table, size_t index, const struct imag
  * Vendors backport, so the release does not tell the size of an entry. We take the stride that
  * leaves the fewest bad entries.
  */
-static void choose_stride(struct table *table, const struct image *image)
+static void try_stride(struct table *table, const struct table_type *type, size_t stride)
 {
 	struct table trial = *table;
+	size_t rest = table->size % stride;
 
-	for (size_t i = 0; i < ARRAY_SIZE(table->type->strides); i++) {
-		trial.stride = table->type->strides[i];
-		if (!trial.stride || table->size % trial.stride)
-			continue;
-		trial.count = table->size / trial.stride;
-		trial.bad_entries = 0;
-		for (size_t index = 0; index < trial.count; index++)
-			trial.bad_entries += !table_entry_fits(&trial, index, image);
-		if (!table->stride || trial.bad_entries < table->bad_entries)
-			*table = trial;
-		if (!table->bad_entries)
-			return;
-	}
+	if (rest && (!type->least_size || rest < type->least_size))
+		return;
+	trial.type = type;
+	trial.stride = stride;
+	trial.count = table->size / stride + !!rest;
+	trial.bad_entries = 0;
+	for (size_t index = 0; index < trial.count; index++)
+		trial.bad_entries += !table_entry_fits(&trial, index, table->image);
+	if (!table->stride || trial.bad_entries < table->bad_entries)
+		*table = trial;
+}
+
+static void choose_stride(struct table *table)
+{
+	for (const struct table_type *type = table->type; type; type = type->variant)
+		for (size_t i = 0; i < ARRAY_SIZE(type->strides) && type->strides[i]; i++)
+			if (!table->stride || table->bad_entries)
+				try_stride(table, type, type->strides[i]);
 	if (!table->stride)
 		table->problem = "its size is not a multiple of any known entry size";
 }
@@ -107,7 +113,7 @@ static void join_pieces(struct table *table, const struct image *image)
 	}
 	table->present = table->size;
 	if (table->size && !table->problem)
-		choose_stride(table, image);
+		choose_stride(table);
 }
 
 static bool has_namesake(const struct image *image, const struct section *section)
@@ -145,7 +151,7 @@ static struct table locate(const struct image *image, enum table_id id, const ch
 	if (table.size && !table.problem) {
 		table.data = image_bytes(image, table.addr, table.size);
 		if (table.data)
-			choose_stride(&table, image);
+			choose_stride(&table);
 		else
 			table.problem = "its bounds are not within one section";
 	}

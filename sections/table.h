@@ -63,7 +63,10 @@ struct table_type {
 	const char *start, *stop; /* the symbols at its bounds, which the kernel goes by */
 	const char *section;	  /* where it is if those are missing */
 	uint8_t strides[3];	  /* the entry sizes that kernels have used */
+	/* If not 0, the last entry may lack its padding, and have as few bytes as this. */
+	uint8_t least_size;
 	struct table_field fields[FIELD_COUNT];
+	const struct table_type *variant; /* the same kind, as other kernels encode its fields */
 	/* Its entries stay right if they follow their instructions. If not, the code must stay. */
 	bool follows_code;
 	bool sorted; /* by site, at build time, which leaves its relocations stale */
@@ -109,6 +112,12 @@ static inline const uint8_t *table_entry(const struct table *table, size_t index
 		return image_bytes(table->image, table->addr + index * table->stride,
 				   table->stride);
 	return table->data + index * table->stride;
+}
+
+/* The stride, or less for a last entry that lacks its padding. */
+static inline size_t table_entry_size(const struct table *table, size_t index)
+{
+	return MIN(table->stride, table->size - index * table->stride);
 }
 
 /* Where a field is stored. */

@@ -210,6 +210,14 @@ static void warn_of_idle_patterns(const struct optimization *opt, const pattern_
 			    idle > 1 ? ", nor for some other patterns" : "");
 }
 
+static void warn_of_age(const struct optimization *opt)
+{
+	if (opt->plan.weight && plan_match_rate(&opt->plan) < DEFAULT_MIN_MATCH_RATE)
+		cli_warning(
+			"only %.1f%% of %s matches the code of %s; record a new profile to get the whole gain",
+			plan_match_rate(&opt->plan), opt->options.profile, opt->options.input);
+}
+
 static struct error *rewrite(struct optimization *opt)
 {
 	TRY(optimize_rewrite(opt));
@@ -230,6 +238,7 @@ static struct error *run(int argc, char **argv)
 	TRY(check_outputs(argv, &opt.options, json));
 	TRY(optimize_prepare(&opt));
 	plan_warn_about_meta(&opt.profile, opt.options.profile);
+	warn_of_age(&opt);
 	warn_of_idle_patterns(&opt, &opt.options.selection.skip);
 	warn_of_idle_patterns(&opt, &opt.options.selection.only);
 	cli_progress("ordering %zu functions with %s (%s)",

@@ -76,7 +76,7 @@ static void sort_exceptions(struct editor *editor, const struct table *original)
 	vec_sort_by_key(&entries);
 	for (size_t i = 0; i < table.count; i++) {
 		memcpy(bytes + i * table.stride, table_entry(original, entries.at[i].index),
-		       table.stride);
+		       table_entry_size(&table, i));
 		table_set(&table, bytes, i, FIELD_SITE, entries.at[i].site);
 		table_set(&table, bytes, i, FIELD_TARGET, entries.at[i].fixup);
 	}

@@ -24,7 +24,8 @@ static void sort_table(struct mutants *copy, const struct table *table)
 		uint8_t *bytes = mutant_at(copy, table->addr);
 		size_t from = entries.at[i].index;
 
-		memcpy(bytes + i * table->stride, table_entry(table, from), table->stride);
+		memcpy(bytes + i * table->stride, table_entry(table, from),
+		       table_entry_size(table, i));
 		for (int field = 0; field < FIELD_COUNT; field++)
 			if (table->type->fields[field].encoding != FIELD_NONE)
 				table_set(table, bytes, i, field, table_get(table, from, field));

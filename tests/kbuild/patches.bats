@@ -45,20 +45,28 @@ step() {
 
 # link [VARIABLE=VALUE...]
 link() {
-	step "$@" -- link vmlinux digest ./link-vmlinux.sh ld vmlinux.o
+	step "$@" -- link ./link-vmlinux.sh ld vmlinux.o
 }
 
 note() {
 	kprof check vmlinux --json | jq -r ".note.$1"
 }
 
-@test "each series has the current Kconfig.prof and kbuild/, all of it" {
-	cp -r "$ROOT/patches" .
-	rm patches/*/0001-*
-	"$ROOT/patches/generate" patches
-	diff -r patches "$ROOT/patches" || same 'patches in step' 'run `make patches`'
+@test "the series has the current Kconfig.prof and kbuild/, all of it" {
+	cp -r "$ROOT/patches/common" .
+	rm common/0001-*
+	"$ROOT/patches/generate" common
+	diff -r common "$ROOT/patches/common" || same 'patches in step' 'run `make patches`'
 	for file in "$ROOT"/kbuild/*; do
-		[[ $file == */kernel-bolt* ]] || grep -q "^+++ b/.*/${file##*/}$" patches/6.1/0001-*
+		[[ $file == */kernel-bolt* ]] || grep -q "^+++ b/.*/${file##*/}$" common/0001-*
+	done
+}
+
+@test "every supported line has three patches, and the first two are the common ones" {
+	for line in 5.10 5.15 6.1 6.6 6.8 6.12 6.{16..19} 7.{0..3} rhel{9,10}; do
+		series=("$ROOT/patches/$line"/*.patch)
+		same 3 ${#series[@]}
+		cat "$ROOT"/patches/common/*.patch | cmp - <(cat "${series[@]:0:2}")
 	done
 }
 
@@ -157,7 +165,7 @@ note() {
 	sed -i s/MIN_FIT=90/MIN_FIT=50/ include/config/auto.conf
 	link_with_btf() {
 		step OBJCOPY=objcopy PAHOLE=scripts/pahole PAHOLE_FLAGS=-j2 RESOLVE_BTFIDS=true \
-			KBUILD_LDS=vmlinux.lds "$@" -- link vmlinux digest \
+			KBUILD_LDS=vmlinux.lds "$@" -- link \
 			scripts/link-vmlinux.sh ld '' '--emit-relocs --build-id=sha1'
 	}
 	link_with_btf KPROF_SKIP=1
@@ -251,7 +259,47 @@ note() {
 
 @test "a link that does not read the optimised object stops the build" {
 	small_tree
-	run -2 step -- link vmlinux digest ./link-vmlinux.sh ld ./vmlinux.o
+	run -2 step -- link ./link-vmlinux.sh ld ./vmlinux.o
 	says 'was not linked from .tmp_kprof/vmlinux.o'
 	[ ! -e vmlinux ]
+}
+
+@test "KPROF_MIN_FIT overrides the option, and an aged profile warns before it stops the build" {
+	small_tree
+	sed -i /MIN_FIT/d include/config/auto.conf
+	total=$(awk '{ sum += $NF } END { print sum }' ../src/kernel.fdata)
+	aged() {
+		cat ../src/kernel.fdata - <<<"1 gone 0 1 gone 4 0 $1" >kernel.fdata
+	}
+	aged $((total / 4))
+	run -0 link quiet=silent_
+	says 'warning: only '
+	same true "$(note optimized)"
+	run -1 link KPROF_MIN_FIT=90
+	aged $((total * 4))
+	run -1 link
+	link KPROF_MIN_FIT=5
+	run -2 link KPROF_MIN_FIT=50%
+	says 'not a whole number from 0 to 100'
+}
+
+@test "before Linux 6.1 the link makes vmlinux.o itself, and options have quotes" {
+	small_tree
+	mv vmlinux.o built-in.o
+	mv ../src/kernel.fdata '../src/a "b".fdata'
+	sed -i 's/PROFILE=.*/PROFILE="a \\"b\\".fdata"/; s/FLAGS=/&""/' include/config/auto.conf
+	sed -i '1a echo 1 >.version; $1 -r $2 -o vmlinux.o' link-vmlinux.sh
+	step KBUILD_VMLINUX_OBJS=built-in.o -- link ./link-vmlinux.sh ld built-in.o
+	same true "$(note optimized)"
+	kprof verify vmlinux.o .tmp_kprof/vmlinux.o
+}
+
+@test "new inputs make the next make link again, and the same inputs do not" {
+	small_tree
+	link
+	touch .vmlinux.cmd
+	step -- refresh
+	[[ -e .vmlinux.cmd && -e .tmp_kprof/inputs ]]
+	step KPROF_MIN_FIT=10 -- refresh
+	[[ ! -e .vmlinux.cmd && ! -e .tmp_kprof/inputs ]]
 }

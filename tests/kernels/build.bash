@@ -27,6 +27,7 @@ fetch_source() {
 	local line=${name##*-} suite=bookworm-security packages=$tree/packages
 	[ ! -d "$tree/src" ] || return 0
 	[[ $line != 7.* ]] || suite=trixie-backports
+	[[ $line != 5.* ]] || suite=bullseye-security
 	rm -rf "$packages" "$tree/src.partial"
 	unpack_debian $suite "linux-source-$line" "$packages"
 	if [[ $name == debian-cloud-* ]]; then
@@ -62,7 +63,7 @@ wanted_options() {
 	debian-*) cat "$tree/debian.config" ;;
 	frame-pointer-*) cat "$here/configs/small.config" ;;
 	*-noibt-*) cat "$here"/configs/{small,hardened,lean}.config | grep -v X86_KERNEL_IBT ;;
-	clang*-6.12 | livepatch-*) cat "$here"/configs/{small,hardened,lean}.config ;;
+	*-5.10 | clang*-6.12 | livepatch-*) cat "$here"/configs/{small,hardened,lean}.config ;;
 	*) cat "$here"/configs/{small,hardened}.config ;;
 	esac
 	cat "$here/configs/self-tests.config"

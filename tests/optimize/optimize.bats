@@ -374,3 +374,18 @@ with_meta() {
 		kprof check vmlinux --profile samples
 	done
 }
+
+@test "paravirt entries follow their code in the forms of Linux 5.10, 5.15 and RHEL 9" {
+	for sizes in '12 16' '10 16' '6 6'; do
+		ordered old "-DPARAVIRT_SIZE=${sizes% *}"
+		kprof optimize old --profile old.fdata -o in-place
+		for kernel in old old.ordered in-place; do
+			same "ok 1 ${sizes#* }" "$(kprof check $kernel --strict --json |
+				jq -r '.tables[] | select(.name == "paravirt") | "\(.status) \(.entries) \(.entry_size)"')"
+			run -0 kprof check $kernel --dump paravirt
+			says "has_paravirt+$(printf %#x "$(offset_of $kernel has_paravirt 'call +\*')")"
+			says 'operation=3 length=6'
+		done
+		[ "$(code old has_paravirt | cut -f3)" != "$(code in-place has_paravirt | cut -f3)" ]
+	done
+}

@@ -56,7 +56,7 @@ by_products() {
 
 @test "in a patched tree, the recorded kernel's modules load after optimising and splitting" {
 	[ -d after ] || skip "there is no optimised kernel"
-	patch_tree src
+	"$ROOT/patches/apply" src
 	src/scripts/config --file build/.config -e KPROF_BOLT 
 	kernel_make -s olddefconfig
 	kernel_make -s KPROF_SKIP=1

@@ -83,7 +83,7 @@ modules_work() {
 }
 
 @test "the patches leave those modules alone while their option is off" {
-	patch_tree src
+	"$ROOT/patches/apply" src
 	kernel_make -s olddefconfig
 	target kernel-bolt
 	kernel_make -s

@@ -34,7 +34,7 @@ shows_note() {
 @test "with the option off, the kernel is the same to the byte" {
 	kernel_make -s vmlinux
 	mv build/vmlinux unpatched
-	patch_tree src
+	"$ROOT/patches/apply" src
 	kernel_make -s olddefconfig
 	kernel_make -s vmlinux KPROF=absent
 	cmp unpatched build/vmlinux
@@ -160,7 +160,7 @@ shows_note() {
 		skip "the given tree's DWARF names its own directory"
 	copy_source elsewhere/deeper
 	enter elsewhere/deeper
-	patch_tree src
+	"$ROOT/patches/apply" src
 	mkdir build
 	cp ../../packaged.config build/.config
 	cp ../../build/kernel.fdata* build/

@@ -32,6 +32,8 @@ completions() {
 	done
 	cmp share/bash-completion/completions/kprof "$ROOT/packaging/completion.bash"
 	diff -r -x generate share/kprof/patches "$ROOT/patches"
+	diff -r share/kprof/packaging/kernel "$ROOT/packaging/kernel"
+	[[ -x share/kprof/patches/apply && -x share/kprof/packaging/kernel/debian/apply ]]
 	diff -r share/kprof/kbuild "$ROOT/kbuild"
 
 	run -2 env -i PATH="$PWD/bin:$PATH" make -f share/kprof/kbuild/kernel-bolt.mk kernel-bolt

@@ -181,3 +181,9 @@ signed() {
 	run -1 kprof decode vmlinux --modules installed <<<'plain+0x0/0x7777 [miniature]'
 	same "$(cat log)" "$(kprof decode vmlinux <log)"
 }
+
+@test "a few NOPs before a cold part are alignment, and no prefix" {
+	module a.ko -DALIGNED_COLD_PART
+	kprof optimize a.ko --profile a.ko.fdata -o b.ko
+	[ "$(address a.ko with_cold_part.cold)" != "$(address b.ko with_cold_part.cold)" ]
+}

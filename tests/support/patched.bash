@@ -16,22 +16,19 @@ series_of() {
 		"$1/Makefile")"
 }
 
-# patch_tree SOURCE: applies its series, with no fuzz.
-patch_tree() {
-	local patch
-	for patch in "$(series_of "$1")"/*.patch; do
-		patch -s -d "$1" -p1 -F0 --no-backup-if-mismatch <"$patch"
-	done
+# touched_files SOURCE COPY: copies the files of a kernel that its series changes.
+touched_files() {
+	mkdir "$2"
+	sed -n 's,^--- a/,,p' "$(series_of "$1")"/*.patch | tar -c -C "$1" -T - | tar -x -C "$2"
 }
 
 # applies_both_ways SOURCE: `git am` and `patch -p1` make the same of the files that they touch.
 applies_both_ways() {
 	local series git=(git -C am -c user.name=test -c user.email=test@example.org)
 	series=$(series_of "$1")
-	mkdir am
-	sed -n 's,^--- a/,,p' "$series"/*.patch | tar -c -C "$1" -T - | tar -x -C am
+	touched_files "$1" am
 	cp -r am by-patch
-	patch_tree by-patch
+	"$ROOT/patches/apply" by-patch
 	"${git[@]}" init -q
 	"${git[@]}" add .
 	"${git[@]}" commit -qm kernel
