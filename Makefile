@@ -55,7 +55,7 @@ demo: $(O)/kprof
 
 ifeq ($(origin KPROF),undefined)
 KPROF := $(O)/kprof
-kernel-bolt-profile kernel-bolt kernel-bolt-bisect: $(KPROF)
+kernel-autofdo-profile kernel-autofdo kernel-bolt-profile kernel-bolt kernel-bolt-bisect: $(KPROF)
 endif
 
 patches:
@@ -77,6 +77,8 @@ help:
 	@echo '                      write kernel.fdata, the profile of the kernel built in DIR'
 	@echo 'make kernel-bolt KERNEL=DIR'
 	@echo '                      optimise that kernel with it, and finish its bzImage'
+	@echo 'make kernel-autofdo KERNEL=DIR LLVM=1'
+	@echo '                      record, rebuild with AutoFDO, record again and optimise'
 	@echo 'make kernel-bolt-bisect KERNEL=DIR TEST=COMMAND'
 	@echo '                      find the function whose rewrite makes the command fail'
 	@echo 'make man              write the man pages to $(O)/man'
@@ -89,6 +91,10 @@ help:
 	@echo 'make bench-native     time optimised kernels on this processor, as User Mode Linux'
 	@echo 'make bench-samples KERNEL=DIR'
 	@echo '                      count what a kernel gains from plain samples, by their number'
+	@echo 'make bench-servers KERNEL=DIR'
+	@echo '                      count what real servers gain from the default profile and from their own'
+	@echo 'make bench-autofdo KERNEL=DIR LLVM=1'
+	@echo '                      count what AutoFDO and kprof gain, alone and together'
 	@echo 'make accuracy         test a profile with llvm-bolt and against perf2bolt'
 	@echo 'make fuzz             run fuzz-differential, then libFuzzer on each parser for ten minutes'
 	@echo 'make fuzz-differential'

@@ -90,7 +90,9 @@ struct error *slide_from_recording(const struct image *image, const struct recor
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		*slide = map->addr - image_address(image, names[i]);
-		if (image_symbol(image, names[i]) && slide_is_possible(image, *slide))
+		if (image_symbol(image, names[i]) &&
+		    (slide_is_possible(image, *slide) ||
+		     (address_is_remapped(map->addr) && *slide % 4096 == 0)))
 			return NULL;
 	}
 	if (!image_symbol(image, names[0]))

@@ -5,6 +5,17 @@
 #include "lib/elf/image.h"
 #include "lib/perfdata/recording.h"
 
+/*
+ * `perf inject --aslr` hides the slide by moving the kernel and its modules to 0xffff800010000000
+ * and up (tools/perf/util/aslr.c). This is an address just below.
+ */
+#define REMAPPED_BASE 0xffff80000fe00000
+
+static inline bool address_is_remapped(uint64_t address)
+{
+	return address - REMAPPED_BASE < 1U << 31;
+}
+
 /* How a recording was matched to a binary, from the weakest way to the strongest. */
 enum matched_by {
 	MATCHED_BY_NONE,

@@ -8,7 +8,7 @@ KPROF_PROFILE ?= kernel.fdata
 KERNEL_BOLT := $(dir $(lastword $(MAKEFILE_LIST)))kernel-bolt
 shell_quote = '$(subst ','\'',$(1))'
 KERNEL_BOLT_SETTINGS := KERNEL PERF_DATA KPROF KPROF_PROFILE LLVM_BOLT KPROF_SKIP_FUNCS \
-	KPROF_ONLY_FUNCS KPROF_MIN_FIT TEST
+	KPROF_ONLY_FUNCS KPROF_MIN_FIT LLVM_PROFDATA TEST
 # A value from the user is not expanded, so it may contain a dollar sign.
 setting = $(1)=$(call shell_quote,$(if $(filter file,$(origin $(1))),$($(1)),$(value $(1))))
 
@@ -23,9 +23,9 @@ WITH_JOBS := $(if $(findstring n,$(firstword -$(MAKEFLAGS))),,+)
 
 KERNEL_BOLT_ENVIRONMENT = $(foreach name,$(KERNEL_BOLT_SETTINGS),$(call setting,$(name)))
 
-.PHONY: kernel-bolt-profile kernel-bolt kernel-bolt-bisect
+.PHONY: kernel-autofdo-profile kernel-autofdo kernel-bolt-profile kernel-bolt kernel-bolt-bisect
 
-kernel-bolt-profile kernel-bolt:
+kernel-autofdo-profile kernel-autofdo kernel-bolt-profile kernel-bolt:
 	$(WITH_JOBS)$(if $(filter 1,$(V)),,@)$(KERNEL_BOLT_ENVIRONMENT) $(KERNEL_BOLT) $@ $(KERNEL_VARIABLES)
 
 # Make would expand the command to export it.

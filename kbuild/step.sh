@@ -1,7 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-or-later
 # step.sh STEP [ARGUMENT...]: kprof's steps in a kernel build, run by make in the build directory.
-# For a tree without the patches, kernel-bolt runs only "optimize", "relink" and "modules".
+# For a tree without the patches, kernel-bolt runs only "optimize", "relink", "modules" and the two
+# steps that check and encode for AutoFDO.
 #
 # These make variables arrive in the environment:
 #   KPROF, LLVM_BOLT      the programs
@@ -13,6 +14,7 @@
 #   PERF_DATA             for kernel-bolt-profile: a recording of the kernel that is built here
 #   KPROF_RECORD_FLAGS    for kernel-bolt-profile without one: more flags for `kprof record --vm`
 #   KPROF_RECORD_DIR      the directory for relative paths in those flags; kernel-bolt sets it
+#   CLANG_AUTOFDO_PROFILE, LLVM_PROFDATA    for kernel-autofdo-profile: its output, and the encoder
 #
 # shellcheck disable=SC2154 # kbuild exports the rest
 set -euf
@@ -22,6 +24,8 @@ work=.tmp_kprof
 # While this is set, the hook in link-vmlinux.sh lets the script run, and ld.sh finds this file.
 export KPROF_LINKING="$0"
 
+# shellcheck source=kbuild/autofdo.sh
+. "$here/autofdo.sh"
 # shellcheck source=kbuild/modules.sh
 . "$here/modules.sh"
 # shellcheck source=kbuild/vmlinux.sh
@@ -168,33 +172,32 @@ check_recording() {
 		"run this in the build directory of the kernel that was recorded"
 }
 
-# xargs splits words and removes quotes as a shell does, but runs and expands nothing.
-record() (
+# record_in_guest PROFILE FORMAT
+record_in_guest() (
+	mkdir -p "$work"
+	# Move the unoptimised image away, or `make install` would silently install it.
+	mv arch/x86/boot/bzImage "$work/baseline.bzImage"
+	cp vmlinux "$work/linked.vmlinux"
 	set -- "$(realpath -s -- "$kprof")" record --vm "$PWD/$work/baseline.bzImage" --seed 1 \
-		-o "$PWD/$recording"
+		--vmlinux "$PWD/$work/linked.vmlinux" --profile "$(realpath -s -- "$1")" --format "$2"
 	cd -- "${KPROF_RECORD_DIR:-.}"
+	# xargs splits words and removes quotes as a shell does, but runs and expands nothing.
 	printf '%s\n' "${KPROF_RECORD_FLAGS:-}" | xargs "$@"
 )
 
-# Like all that the build makes, a profile with a relative path goes to the build directory.
+# make_profile PROFILE FORMAT: like all that the build makes, a profile with a relative path goes to
+# the build directory.
 make_profile() {
-	if [ -n "${PERF_DATA:-}" ]; then
-		recording=$(find_file "$PERF_DATA")
-	else
-		recording=$work/perf.data
-		mkdir -p "$work"
-		# Move the unoptimised image away, or `make install` would silently install it.
-		mv arch/x86/boot/bzImage "$work/baseline.bzImage"
-		cp vmlinux "$work/linked.vmlinux"
-		info RECORD "$recording"
-		record
+	mkdir -p -- "$(dirname -- "$1")"
+	if [ -z "${PERF_DATA:-}" ]; then
+		info RECORD "$1"
+		record_in_guest "$@"
+		return
 	fi
-	info CONVERT "$profile_name"
-	mkdir -p -- "$(dirname -- "$profile_name")"
-	set -- convert vmlinux -p "$recording" -o "$profile_name"
+	info CONVERT "$1"
+	set -- convert vmlinux -p "$(find_file "$PERF_DATA")" -o "$1" --format "$2"
 	[ ! -s modules.order ] || set -- "$@" --modules modules.order
 	"$kprof" "$@"
-	[ "${quiet:-}" = silent_ ] || echo "kprof: now run make, to build the optimised kernel"
 }
 
 kprof=$(program "${KPROF:-kprof}")
@@ -222,6 +225,15 @@ relink) relink "$@" ;;
 modules) optimize_modules "$@" ;;
 module) tools=$1 && optimize_module "$2" ;;
 check-recording) check_recording ;;
-profile) make_profile ;;
+profile)
+	make_profile "$profile_name" fdata
+	[ "${quiet:-}" = silent_ ] || echo "kprof: the next make builds the optimised kernel"
+	;;
+check-autofdo) check_autofdo ;;
+encode-autofdo) encode_autofdo ;;
+autofdo-profile)
+	make_profile "$work/autofdo.txt" autofdo
+	encode_autofdo
+	;;
 *) die "$step: unknown step" "run this through make" ;;
 esac

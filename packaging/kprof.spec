@@ -16,7 +16,7 @@ BuildRequires:  pkgconfig(capstone) pkgconfig(jansson) pkgconfig(libdw) pkgconfi
 BuildRequires:  pkgconfig(libmd) pkgconfig(libzstd) pkgconfig(zlib)
 BuildRequires:  pkgconfig(libarchive) zydis-devel >= 4
 Recommends:     llvm-bolt >= 19
-Recommends:     make qemu-system-x86-core
+Recommends:     e2fsprogs make qemu-system-x86-core
 Suggests:       elfutils-debuginfod-client perf
 
 %description

@@ -7,11 +7,9 @@
 
 /* Two kernels are compared with a fixed seed, so that the figures repeat. */
 #define COMPARISON_SEED 1
-#define MAX_CPUS 64
 
 enum {
-	OPTION_CPUS = GUEST_OPTIONS_END,
-	OPTION_SKIP,
+	OPTION_SKIP = GUEST_OPTIONS_END,
 	OPTION_VMLINUX
 };
 
@@ -40,8 +38,6 @@ static struct error *take_option(struct guest_options *options, char **argv, int
 	AUTO_FREE char *names = NULL;
 
 	switch (option) {
-	case OPTION_CPUS:
-		return cli_number("--cpus", optarg, 1, MAX_CPUS, &options->machine.cpus);
 	case OPTION_SKIP:
 		names = xstrdup(optarg);
 		for (char *rest = names, *name; (name = strsep(&rest, ","));)
@@ -60,7 +56,6 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 {
 	static const struct option known[] = {
 		GUEST_OPTIONS,
-		{ "cpus", required_argument, NULL, OPTION_CPUS },
 		{ "skip", required_argument, NULL, OPTION_SKIP },
 		{ "vmlinux", required_argument, NULL, OPTION_VMLINUX },
 		{ 0 },
@@ -80,8 +75,7 @@ static struct error *parse(int argc, char **argv, struct guest_options *options,
 	TRY(cli_check_outputs(argv, &files, options->json));
 	for (int i = optind; i < argc; i++)
 		TRY(bzimage_open(&test->kernels[test->count++], argv[i]));
-	if (options->machine.cpus > 1)
-		options->machine.counts = false;
+	options->config.brief = test->count == 1;
 	if (options->config.probes.path && test->count > 1)
 		return cli_usage_error(argv, "--vmlinux goes with one BZIMAGE");
 	if (options->config.probes.path)
@@ -177,6 +171,24 @@ static void print_json(const struct boot_test *test, bool ok)
 	cli_print_json(json_pack("{sb so}", "ok", ok, "boots", runs));
 }
 
+/* With two kernels this runs on two threads, and either may show its progress. */
+static bool show_progress(void *context, const struct machine_output *so_far)
+{
+	static _Thread_local uint64_t shown;
+
+	(void)context;
+	guest_show_progress(so_far, &shown);
+	return true;
+}
+
+static void warn_of_other_machines(const struct boot_test *test)
+{
+	if (test->count > 1 && test->runs[0].report.lacks.len != test->runs[1].report.lacks.len)
+		cli_warning(
+			"one kernel lacks a device that the other has, so they did different work; "
+			"give their drivers with --modules");
+}
+
 static struct error *boot(int argc, char **argv)
 {
 	CLEANUP(guest_options_deinit) struct guest_options options = { 0 };
@@ -185,12 +197,14 @@ static struct error *boot(int argc, char **argv)
 	TRY(parse(argc, argv, &options, &test));
 	for (int i = 0; i < test.count; i++)
 		cli_progress("booting %s in QEMU", test.kernels[i].path);
+	options.machine.watcher.look = show_progress;
 	TRY(boot_test_run(&test, &options.machine, &options.config));
 	for (int i = 0; i < test.count; i++) {
 		guest_show_run(&options, &test.runs[i]);
 		if (!options.json)
 			print_run(&test.runs[i], &options.config);
 	}
+	warn_of_other_machines(&test);
 	TRY(guest_commit_log(&options));
 
 	struct error *error = boot_test_verdict(&test);
@@ -211,7 +225,6 @@ const struct command boot_command = {
 		"hang or KASLR being off. Prints the emulator's counts for the workload, side by side\n"
 		"for two.\n\n"
 		"  --vmlinux FILE     the optimised vmlinux, to put the kprobes on rewritten code\n"
-		"  --cpus N           the guest's CPUs (default: 1); with more, nothing is counted\n"
 		"  --skip STEP,...    leave out kaslr, module, ftrace, events, unwind, kprobes or counts\n" GUEST_OPTIONS_HELP,
 	.run = boot,
 };

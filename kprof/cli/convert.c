@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "kprof/convert/convert.h"
-#include "kprof/cli/profiles.h"
+#include "kprof/cli/conversion.h"
 #include "kprof/profile/events.h"
-
-#define LISTED_MAX 10
 
 static const char help[] =
 	"usage: kprof convert BINARY -p RECORDING... -o PROFILE [OPTION...]\n\n"
-	"Turns perf recordings of a kernel, module, program or library into a profile for BOLT.\n\n"
+	"Turns perf recordings of a kernel, module, program or library into a profile for BOLT,\n"
+	"or for Clang's AutoFDO.\n\n"
 	"  -p, --perfdata RECORDING  a file, a --threads directory, or - for standard input; may repeat\n"
 	"  -o, --output PROFILE      also writes PROFILE.meta; - is standard output\n"
+	"      --format FORMAT       fdata (the default), or autofdo for an LLVM sample profile\n"
 	"      --modules PATH        also profile the kernel's modules, from this directory or\n"
 	"                            modules.order, and keep them in PROFILE.meta; may repeat\n"
 	"  -j, --jobs N              threads (default: one for each CPU, at most 32)\n"
@@ -17,7 +16,7 @@ static const char help[] =
 	"      --slide N             or give it, if the recording does not state it\n"
 	"      --no-lbr              use only the sampled addresses (also -nl, --ba)\n"
 	"      --pa                  the inputs are BOLT's pre-aggregated text\n"
-	"      --pid PID             use only this process's samples\n"
+	"      --pid PID             use only this process's samples; 0 is all, idle the idle task\n"
 	"      --max-samples N       use only the first N samples\n"
 	"      --ignore-build-id     accept a recording of another build, if it matches the code\n"
 	"      --as-is               for a binary that kprof optimised: profile that code, not the original\n"
@@ -38,6 +37,7 @@ enum {
 	OPTION_MODULES,
 	OPTION_JSON,
 	OPTION_FORMAT,
+	OPTION_BOLT_FORMAT,
 	OPTION_TRACE,
 	OPTION_NO_EFFECT,
 };
@@ -65,7 +65,8 @@ static const struct option options[] = {
 	{ "modules", required_argument, NULL, OPTION_MODULES },
 	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "w", required_argument, NULL, 'w' },
-	{ "profile-format", required_argument, NULL, OPTION_FORMAT },
+	{ "format", required_argument, NULL, OPTION_FORMAT },
+	{ "profile-format", required_argument, NULL, OPTION_BOLT_FORMAT },
 	{ "itrace", optional_argument, NULL, OPTION_TRACE },
 	{ "spe", optional_argument, NULL, OPTION_TRACE },
 	{ "aggregate-only", optional_argument, NULL, OPTION_NO_EFFECT },
@@ -91,14 +92,14 @@ static void convert_args_deinit(struct convert_args *args)
 static struct error *refuse_yaml(const char *option)
 {
 	return error_remedy(
-		error_failed("convert: %s is not supported: kprof writes only fdata", option),
+		error_failed("convert: %s is not supported: for BOLT, kprof writes only fdata",
+			     option),
 		"for YAML, convert and then run `llvm-bolt BINARY -data PROFILE -w YAML -o /dev/null`");
 }
 
 static struct error *take_option(struct convert_args *args, int option, char **argv)
 {
 	struct convert_options *convert = &args->convert;
-	uint64_t pid;
 
 	switch (option) {
 	case 'p':
@@ -120,10 +121,7 @@ static struct error *take_option(struct convert_args *args, int option, char **a
 	case OPTION_PREAGGREGATED:
 		return cli_switch("--pa", optarg, &convert->preaggregated);
 	case OPTION_PID:
-		TRY(cli_number("--pid", optarg, 0, INT32_MAX, &pid));
-		convert->pid = pid;
-		convert->has_pid = pid != 0;
-		return NULL;
+		return cli_pid(optarg, &convert->has_pid, &convert->pid);
 	case OPTION_MAX_SAMPLES:
 		return cli_number("--max-samples", optarg, 1, UINT64_MAX, &convert->max_samples);
 	case OPTION_IGNORE_BUILD_ID:
@@ -143,6 +141,8 @@ static struct error *take_option(struct convert_args *args, int option, char **a
 	case 'w':
 		return refuse_yaml("-w");
 	case OPTION_FORMAT:
+		return cli_format(optarg, &convert->format);
+	case OPTION_BOLT_FORMAT:
 		return optarg && strcmp(optarg, "fdata") == 0 ?
 			       NULL :
 			       refuse_yaml("this --profile-format");
@@ -197,106 +197,8 @@ static struct error *check_outputs(const struct convert_args *args, char **argv)
 		files_read_recording(&files, *input);
 	file_set_input(&files, args->convert.kallsyms);
 	file_set_input(&files, args->convert.binary);
-	files_write_profile(&files, args->output);
+	files_write_conversion(&files, args->output, args->convert.format);
 	return cli_check_outputs(argv, &files, args->json);
-}
-
-static void print_modules(const struct conversion *conversion, uint64_t total)
-{
-	const struct meta *meta = &conversion->profile.meta;
-
-	if (conversion->modules.len)
-		cli_print(meta->modules.len ?
-				  "the hottest modules:" :
-				  "these modules have no profile; --modules DIR makes theirs too:");
-	for (size_t i = 0; i < MIN(conversion->modules.len, LISTED_MAX); i++) {
-		const struct hot_module *module = &conversion->modules.at[i];
-		bool left_out = meta->modules.len && !meta_find_module(meta, module->name);
-
-		cli_print("%14" PRIu64 " %6.2f%%  %s (%s)%s", module->count,
-			  percent(module->count, total), module->name,
-			  module->path ? module->path : "file not found",
-			  left_out ? ", left out" : "");
-	}
-}
-
-void conversion_print(const struct conversion *conversion, const char *output)
-{
-	const struct branch_stats *stats = &conversion->stats;
-	uint64_t total = branch_stats_total(stats);
-
-	/* This goes into build logs, so it leaves out the KASLR slide. */
-	vec_for_each(input, &conversion->inputs)
-		if (input->totals.samples)
-			cli_print("%s: %" PRIu64 " samples%s", input->path, input->totals.samples,
-				  input->matched_by == MATCHED_BY_BUILD_ID ? ", build-id matches" :
-									     "");
-	cli_print("%14" PRIu64 "          %s", total, cli_profile_kind(&conversion->profile.fdata));
-	for (int class = 0; class < CLASS_COUNT; class ++)
-		if (stats->classes[class])
-			cli_print("%14" PRIu64 " %6.2f%%  %s", stats->classes[class],
-				  percent(stats->classes[class], total), branch_class_label(class));
-	print_modules(conversion, total);
-	for (size_t i = 0; i < MIN(conversion->undecoded.len, LISTED_MAX); i++)
-		cli_print("skipped %s, which does not decode", conversion->undecoded.at[i]);
-	if (conversion->undecoded.len > LISTED_MAX)
-		cli_print("and %zu more, which --json lists",
-			  conversion->undecoded.len - LISTED_MAX);
-	if (conversion->restored)
-		cli_print(
-			"kprof had rewritten %zu functions; the profile is for the code that they had before",
-			conversion->restored);
-	cli_print("wrote %s: %zu lines for %zu functions", output,
-		  conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
-	if (conversion->profile.meta.modules.len)
-		cli_print("its meta file holds the profiles of %zu module%s",
-			  conversion->profile.meta.modules.len,
-			  conversion->profile.meta.modules.len == 1 ? "" : "s");
-}
-
-static json_t *input_as_json(const struct input_summary *input, bool is_kernel)
-{
-	return json_pack("{so ss so sI sI sI sb}", "path", json_for_text(input->path), "evidence",
-			 matched_by_name(input->matched_by), "slide",
-			 is_kernel ? json_for_address(input->slide) : json_null(), "samples",
-			 (json_int_t)input->totals.samples, "lost_samples",
-			 (json_int_t)input->totals.lost_samples, "lost_records",
-			 (json_int_t)input->totals.lost_records, "cut_short", input->cut_short);
-}
-
-json_t *conversion_json(const struct conversion *conversion, const char *output)
-{
-	const struct branch_stats *stats = &conversion->stats;
-	json_t *root = json_object(), *inputs = json_array(), *classes = json_object(),
-	       *modules = json_array();
-
-	vec_for_each(input, &conversion->inputs)
-		json_array_append_new(inputs, input_as_json(input, conversion->is_kernel));
-	for (int class = 0; class < CLASS_COUNT; class ++)
-		json_object_set_new(classes, branch_class_key(class),
-				    json_integer(stats->classes[class]));
-	vec_for_each(module, &conversion->modules)
-		json_array_append_new(modules,
-				      json_pack("{so so sI}", "name", json_for_text(module->name),
-						"path", json_for_text(module->path), "count",
-						(json_int_t)module->count));
-	json_object_set_new(root, "output", json_for_text(output));
-	json_object_set_new(root, "kind",
-			    json_string(cli_profile_kind(&conversion->profile.fdata)));
-	json_object_set_new(root, "lines", json_integer(conversion->profile.fdata.records.len));
-	json_object_set_new(root, "functions",
-			    json_integer(conversion->profile.meta.functions.len));
-	json_object_set_new(root, "restored_functions", json_integer(conversion->restored));
-	json_object_set_new(root, "inputs", inputs);
-	json_object_set_new(root, "total", json_integer(branch_stats_total(stats)));
-	json_object_set_new(root, "counts", classes);
-	json_object_set_new(root, "runs", json_integer(stats->ranges));
-	json_object_set_new(root, "runs_used", json_integer(stats->ranges_used));
-	json_object_set_new(root, "modules", modules);
-	cli_json_add_modules(root, &conversion->profile);
-	json_object_set_new(root, "undecoded_functions", json_for_texts(&conversion->undecoded));
-	json_object_set_new(root, "warnings", json_for_texts(&conversion->warnings));
-	return root;
 }
 
 static struct error *run(int argc, char **argv)
@@ -321,7 +223,7 @@ static struct error *run(int argc, char **argv)
 		cli_warning(
 			"samples of %s do not show how often each block runs, so `kprof optimize` will refuse this profile",
 			conversion.profile.fdata.events);
-	TRY(cli_write_profile(&conversion.profile, args.output));
+	TRY(conversion_write(&conversion, args.output));
 	if (args.json)
 		cli_print_json(conversion_json(&conversion, args.output));
 	else

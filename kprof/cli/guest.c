@@ -8,24 +8,44 @@
 #define EXCERPT_LINES 40
 #define TIMEOUT_SECONDS 300
 #define WORKLOAD_TIMEOUT_SECONDS 3600
+#define DEFAULT_CPUS 2
+#define PROGRESS_SECONDS 10
 
 int guest_options_init(struct guest_options *options, int argc, char **argv)
 {
 	*options = (struct guest_options){
 		.machine = { .qemu = "qemu-system-x86_64",
 			     .cpu = "max",
-			     .cpus = 1,
-			     .counts = true,
-			     .timeout = TIMEOUT_SECONDS },
+			     .cpus = DEFAULT_CPUS,
+			     .counts = true },
 	};
 	for (int i = 1; i < argc; i++) {
 		if (strcmp(argv[i], "--") == 0) {
 			options->config.command = argv + i + 1;
-			options->machine.timeout = WORKLOAD_TIMEOUT_SECONDS;
 			return i;
 		}
 	}
 	return argc;
+}
+
+static struct error *parse_duration(const char *text, uint64_t *microseconds)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (*end || !(seconds >= 1e-6 && seconds <= INT32_MAX))
+		return error_failed("--duration: '%s' is not a number from 0.000001 to %d", text,
+				    INT32_MAX);
+	*microseconds = (uint64_t)(seconds * 1e6 + 0.5);
+	return NULL;
+}
+
+static struct error *take_command(char **argv, const char *option, const char **command)
+{
+	if (*command)
+		return cli_usage_error(argv, "give one %s, with all the commands in it", option);
+	*command = optarg;
+	return NULL;
 }
 
 struct error *guest_option(struct guest_options *options, char **argv, int option)
@@ -43,6 +63,18 @@ struct error *guest_option(struct guest_options *options, char **argv, int optio
 		return NULL;
 	case OPTION_CPU:
 		machine->cpu = optarg;
+		return NULL;
+	case OPTION_CLIENT:
+		return take_command(argv, "--client", &options->config.client);
+	case OPTION_SETUP:
+		return take_command(argv, "--setup", &options->config.setup);
+	case OPTION_CPUS:
+		machine->needs_cpus = true;
+		return cli_number("--cpus", optarg, 1, GUEST_MAX_CPUS, &machine->cpus);
+	case OPTION_DURATION:
+		return parse_duration(optarg, &options->config.duration);
+	case OPTION_PAUSED:
+		options->config.paused = true;
 		return NULL;
 	case OPTION_INITRD:
 		options->config.initrd = optarg;
@@ -80,13 +112,21 @@ struct error *guest_option(struct guest_options *options, char **argv, int optio
 
 struct error *guest_options_finish(struct guest_options *options, char **argv)
 {
+	const struct guest_config *config = &options->config;
+	bool built_in = !config->command && !config->client;
 	uint32_t seed;
 
+	options->machine.client_cpu = built_in || config->client;
+	if (!options->machine.timeout)
+		options->machine.timeout =
+			built_in && config->brief ? TIMEOUT_SECONDS : WORKLOAD_TIMEOUT_SECONDS;
+	if (config->paused && built_in)
+		return cli_usage_error(argv, "--paused needs a WORKLOAD that runs kprof-start");
 	if (options->config.command && !*options->config.command)
 		return cli_usage_error(argv, "missing WORKLOAD after --");
-	if (options->config.files.len && !options->config.command)
+	if (config->files.len && built_in && !config->setup)
 		return cli_usage_error(argv, "--add needs a WORKLOAD, after --");
-	if ((options->config.initrd || options->config.on_disk) && !options->config.command)
+	if ((options->config.initrd || options->config.on_disk) && built_in)
 		return cli_usage_error(argv, "%s needs a WORKLOAD that is in it, after --",
 				       options->config.on_disk ? "--root" : "--initrd");
 	if (options->config.on_disk && (options->config.initrd || options->config.files.len))
@@ -155,10 +195,29 @@ static void show_excerpt(const struct vm_run *run)
 		cli_progress("console: %s", run->console.lines.at[i].text);
 }
 
+void guest_show_progress(const struct machine_output *so_far, uint64_t *shown)
+{
+	const struct input *progress = &so_far->streams[MACHINE_PROGRESS];
+	const struct emulator_counts *counts = (const struct emulator_counts *)progress->data;
+
+	if (so_far->seconds < *shown + PROGRESS_SECONDS)
+		return;
+	*shown = so_far->seconds;
+	if (so_far->streams[MACHINE_COUNTS].size)
+		cli_progress("%" PRIu64 " s: the workload has ended", so_far->seconds);
+	else if (progress->size < sizeof(*counts))
+		cli_progress("%" PRIu64 " s: nothing is counted yet", so_far->seconds);
+	else
+		cli_progress("%" PRIu64 " s: %.1f million taken branches", so_far->seconds,
+			     (double)counts->taken_branches / 1e6);
+}
+
 void guest_show_run(struct guest_options *options, const struct vm_run *run)
 {
 	const struct input *console = &run->output.streams[MACHINE_CONSOLE];
 
+	vec_for_each(lack, &run->report.lacks)
+		cli_progress("the kernel lacks %s", *lack);
 	show_workload_output(&run->output.streams[MACHINE_WORKLOAD_OUTPUT]);
 	show_excerpt(run);
 	for (size_t i = 0; options->log.stream && i < console->size; i++)
@@ -204,6 +263,7 @@ json_t *guest_json(const struct vm_run *run)
 	json_object_set_new(object, "slide",
 			    text->start ? json_for_address(run->slide) : json_null());
 	json_object_set_new(object, "emulator_counts", counts_json(run->counts));
+	json_object_set_new(object, "lacks", json_for_texts(&run->report.lacks));
 	json_object_set_new(object, "problems", problems);
 	return object;
 }

@@ -66,3 +66,15 @@ void cli_json_add_modules(json_t *root, const struct profile *profile)
 		json_array_append_new(modules, cli_module_json(module));
 	json_object_set_new(root, "module_profiles", modules);
 }
+
+struct error *cli_pid(const char *text, bool *has_pid, uint32_t *pid)
+{
+	bool idle = same_text(text, "idle");
+	uint64_t number = 0;
+
+	if (!idle)
+		TRY(cli_number("--pid", text, 0, INT32_MAX, &number));
+	*pid = number;
+	*has_pid = idle || number;
+	return NULL;
+}

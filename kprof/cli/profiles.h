@@ -10,6 +10,8 @@
 /* Parses -j. */
 MUST_CHECK struct error *cli_jobs(const char *text, unsigned int *jobs);
 unsigned int cli_default_jobs(void);
+/* Parses --pid. As for perf2bolt, 0 means every process, so the idle task is called "idle". */
+MUST_CHECK struct error *cli_pid(const char *text, bool *has_pid, uint32_t *pid);
 /* Parses the value of a switch in LLVM's style: none, true, false, 1 or 0. */
 MUST_CHECK struct error *cli_switch(const char *option, const char *text, bool *value);
 
@@ -21,8 +23,3 @@ MUST_CHECK struct error *cli_write_profile(const struct profile *profile, const 
 json_t *cli_module_json(const struct profile *module);
 /* Adds the key "module_profiles" to @root, if @profile holds any. */
 void cli_json_add_modules(json_t *root, const struct profile *profile);
-
-/* The summary of `kprof convert`. */
-struct conversion;
-void conversion_print(const struct conversion *conversion, const char *output);
-json_t *conversion_json(const struct conversion *conversion, const char *output);

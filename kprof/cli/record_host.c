@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "kprof/cli/profiles.h"
+#include "kprof/cli/conversion.h"
 
 #define NEEDS_NO_QUOTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 
@@ -76,7 +76,7 @@ static struct error *check_outputs(const struct host_request *request, char *con
 	file_set_input(&files, options->vmlinux);
 	files_run_program(&files, options->sampling.perf);
 	files_run_program(&files, options->workload ? *options->workload : NULL);
-	files_write_profile(&files, request->profile);
+	files_write_conversion(&files, request->profile, options->format);
 	file_set_output(&files, options->output);
 	if (options->output && !output_is_direct(options->output)) {
 		vec_push(&files.outputs, xasprintf("%s.kallsyms", options->output));
@@ -97,7 +97,7 @@ static struct error *record(const struct host_request *request, struct host_reco
 	cli_warnings(&rec->conversion.warnings);
 	TRY(error);
 	if (request->profile)
-		TRY(profile_write(&rec->conversion.profile, request->profile));
+		TRY(conversion_write(&rec->conversion, request->profile));
 	print_result(request, rec, perf);
 	if (!rec->recorder.status || rec->recorder.stopped)
 		return NULL;

@@ -48,10 +48,7 @@ struct error *report_args_option(struct report_args *args, char **argv, int opti
 		options->plain_samples = true;
 		return NULL;
 	case REPORT_OPTION_PID:
-		TRY(cli_number("--pid", optarg, 0, INT32_MAX, &number));
-		options->pid = number;
-		options->has_pid = true;
-		return NULL;
+		return cli_pid(optarg, &options->has_pid, &options->pid);
 	case REPORT_OPTION_IGNORE_BUILD_ID:
 		options->loader.ignore_build_id = true;
 		return NULL;

@@ -47,7 +47,7 @@ enum {
 	"      --search PATH         a module, library, debug file or directory (repeatable)\n" \
 	"      --root DIR            where the files of the recorded machine are\n" \
 	"      --no-lbr              count the sampled addresses, even if there are branch stacks\n" \
-	"      --pid PID             use only this process's samples\n" \
+	"      --pid PID             use only this process's samples; 0 is all, idle the idle task\n" \
 	"      --ignore-build-id     accept files of another build\n" \
 	"  -j, --jobs N              threads (default: one for each CPU, at most 32)\n" \
 	"      --json                print JSON\n"

@@ -50,7 +50,7 @@ static void print_density(const struct report *report)
 			"  This holds only if the counts were never scaled, and no meta file tells.");
 	if (view->kind == COUNTS_SAMPLES)
 		cli_print(
-			"  These are plain samples. Branch stacks (perf record -j any) gain more, and from fewer.");
+			"  These are plain samples. Branch stacks (kprof record) gain more, and from fewer.");
 }
 
 static void print_forecast(const struct report *report)

@@ -32,6 +32,7 @@ struct counter {
 struct collector {
 	struct convert_ctx *ctx;
 	struct recording recording;
+	uint64_t base; /* what a code is an offset from, at run time */
 	struct counter *counters;
 	struct strmap modules; /* from a name in the recording to its hot_module's index plus 1 */
 };
@@ -48,6 +49,8 @@ static inline uint32_t kernel_code(uint64_t addr)
 
 	if (__builtin_expect(addr >= LOCATION_FIRST_ADDRESS - CODE_SPAN_MAX, 1))
 		return code;
+	if (address_is_remapped(addr))
+		return addr - REMAPPED_BASE;
 	return (int64_t)addr < 0 ? LOCATION_UNKNOWN : LOCATION_USER;
 }
 
@@ -165,6 +168,18 @@ static void count_sample(void *context, unsigned int worker, const struct sample
 	}
 }
 
+static void count_exact(struct counter *counter, const struct exact_counts *exact)
+{
+	for (const struct histogram_slot *slot = exact->slots; slot < exact->slots + exact->count;
+	     slot++)
+		histogram_add(&counter->histogram,
+			      make_key(kernel_code(exact_address(slot->wide)),
+				       kernel_code(exact_address(slot->wide >> 32)),
+				       slot->narrow ? kernel_code(exact_address(slot->narrow)) :
+						      LOCATION_NONE),
+			      slot->count);
+}
+
 static struct hot_module *module_for(struct collector *collector, const struct mapped_file *object)
 {
 	struct conversion *conversion = collector->ctx->conversion;
@@ -206,7 +221,7 @@ static uint64_t location_of(struct collector *collector, struct destination dest
 			    uint64_t count)
 {
 	const struct object *binary = collector->ctx->binary;
-	uint64_t addr = collector->ctx->base + code, linked = addr - collector->ctx->summary->slide;
+	uint64_t addr = collector->base + code, linked = addr - collector->ctx->summary->slide;
 	const struct module_map *module;
 
 	if (!location_is_code(code))
@@ -282,8 +297,8 @@ static void add_to_modules(struct collector *collector, const struct histogram_s
 
 	for (size_t i = 0; i < ARRAY_SIZE(codes); i++, previous = module) {
 		module = NULL;
-		if (KERNEL_BASE + codes[i] >= collector->recording.maps.modules.at->addr)
-			file_at(collector, KERNEL_BASE + codes[i], &module);
+		if (collector->base + codes[i] >= collector->recording.maps.modules.at->addr)
+			file_at(collector, collector->base + codes[i], &module);
 		if (!module || module == previous)
 			continue;
 
@@ -388,8 +403,11 @@ static struct error *collect(struct collector *collector)
 
 	AUTO_FREE bool *wanted = xcalloc(recording->events.list.len, sizeof(*wanted));
 
-	TRY(choose_events(&ctx->counts, wanted, recording, ctx->options->plain_samples,
-			  &ctx->conversion->warnings));
+	if (ctx->options->exact)
+		count_exact(collector->counters, ctx->options->exact);
+	else
+		TRY(choose_events(&ctx->counts, wanted, recording, ctx->options->plain_samples,
+				  &ctx->conversion->warnings));
 
 	struct destination dest = { .counts = &ctx->counts };
 
@@ -399,6 +417,10 @@ static struct error *collect(struct collector *collector)
 		TRY(ctx->binary->is_kernel ? identify_kernel(ctx, recording) :
 					     identify_program(ctx, recording));
 	TRY(check_accepted(collector));
+	collector->base =
+		ctx->binary->is_kernel && address_is_remapped(recording->kernel_map.addr) ?
+			REMAPPED_BASE :
+			ctx->base;
 	if (ctx->options->modules.len && !dest.module)
 		list_sampled_modules(collector);
 	make_counts(collector, dest, wanted);

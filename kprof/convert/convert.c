@@ -31,7 +31,7 @@ static struct error *refuse_empty(const struct convert_ctx *ctx)
 			      percent(classes[most], total), branch_class_label(most));
 
 	if (most == CLASS_USER_SPACE)
-		return error_remedy(error, "record the kernel, as root: `perf record -a -j any,k`");
+		return error_remedy(error, "record the kernel, as root: `kprof record`");
 	return error_remedy(
 		error,
 		"check the binary and any --pid or --slide; `kprof dump -p RECORDING` shows what ran");
@@ -44,6 +44,12 @@ static struct error *set_profile_kind(struct convert_ctx *ctx)
 	enum fdata_kind kind = ctx->counts.plain_samples ? FDATA_SAMPLES : FDATA_BRANCHES;
 	const char *event = kind == FDATA_SAMPLES ? ctx->counts.event : NULL;
 
+	if (kind == FDATA_SAMPLES && ctx->options->format == FORMAT_AUTOFDO)
+		return error_remedy(
+			error_refused(
+				"%s: an AutoFDO profile needs branch stacks, and these are plain samples",
+				ctx->summary->path),
+			"record branches with `kprof record`, or in QEMU with `kprof record --vm`");
 	if (ctx->summary == first) {
 		fdata->kind = kind;
 		fdata->events = event && *event ? xstrdup(event) : NULL;
@@ -297,6 +303,31 @@ void binary_deinit(struct convert_binary *binary)
 {
 	object_close(&binary->object);
 	image_close(&binary->debug);
+	vec_free(&binary->executed.runs);
+	vec_free(&binary->executed.calls);
+}
+
+struct error *convert_check_binary(const char *path, enum profile_format format)
+{
+	CLEANUP(binary_deinit) struct convert_binary binary = { 0 };
+
+	TRY(profile_open_target(&binary.object, path));
+	return format == FORMAT_AUTOFDO ? autofdo_require_dwarf(&binary) : NULL;
+}
+
+static struct error *make_autofdo(struct conversion *conversion, struct convert_binary *binary,
+				  struct module_set *modules)
+{
+	TRY(autofdo_add(&conversion->autofdo, binary));
+	if (binary->object.is_kernel && !conversion->autofdo.flow_sensitive)
+		vec_push(
+			&conversion->warnings,
+			xasprintf(
+				"%s: was built without CONFIG_AUTOFDO_CLANG, so the profile cannot tell "
+				"apart the branches of one line, and gains less",
+				binary->object.image.path));
+	modules_add_autofdo(modules, conversion);
+	return NULL;
 }
 
 struct error *convert(struct conversion *conversion, const struct convert_options *options)
@@ -312,6 +343,9 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 		TRY(module_list_given(&modules.files, *path));
 	if (object_is_relocatable(&binary.object))
 		TRY(module_use_debug_file(&modules, options->root, &binary));
+	conversion->format = options->format;
+	if (options->format == FORMAT_AUTOFDO)
+		TRY(autofdo_require_dwarf(&binary));
 	for (size_t i = 0; i < options->inputs.len && samples_left; i++) {
 		CLEANUP(ctx_deinit)
 		struct convert_ctx ctx = { .options = options,
@@ -320,6 +354,7 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 					   .prefixes = &binary.prefixes,
 					   .conversion = conversion,
 					   .profile = &conversion->profile,
+					   .executed = &binary.executed,
 					   .samples_left = samples_left };
 		const char *earlier = seen_before(&seen, options->inputs.at[i]);
 
@@ -331,6 +366,8 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 		TRY(convert_input(&ctx, &modules, options->inputs.at[i], i == 0 ? &binary : NULL));
 		samples_left -= ctx.summary->totals.samples;
 	}
+	if (options->format == FORMAT_AUTOFDO)
+		TRY(make_autofdo(conversion, &binary, &modules));
 	modules_finish(&modules, conversion);
 	finish(conversion, &binary.object, options->root);
 	return NULL;
@@ -339,6 +376,7 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 void conversion_deinit(struct conversion *conversion)
 {
 	profile_deinit(&conversion->profile);
+	autofdo_deinit(&conversion->autofdo);
 	vec_for_each(input, &conversion->inputs)
 		free(input->path);
 	vec_free(&conversion->inputs);

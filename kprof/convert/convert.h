@@ -3,14 +3,23 @@
 #pragma once
 
 #include "kaslr/slide.h"
+#include "kprof/profile/autofdo.h"
 #include "kprof/profile/branch_counts.h"
+#include "kprof/profile/exact.h"
 #include "lib/base/text.h"
 #include "lib/fdata/profile.h"
 
+enum profile_format {
+	FORMAT_FDATA,
+	FORMAT_AUTOFDO,
+};
+
 struct convert_options {
+	enum profile_format format;
 	const char *binary;
 	VEC(const char *) inputs;
 	const char *input_label; /* what to call the inputs instead of their paths; or NULL */
+	const struct exact_counts *exact; /* in place of the samples of the one input; or NULL */
 	unsigned int jobs;
 	uint64_t max_samples;
 	bool preaggregated;
@@ -43,7 +52,9 @@ struct hot_module {
 
 /* Zero-initialised means empty. */
 struct conversion {
+	enum profile_format format;
 	struct profile profile;
+	struct autofdo_profile autofdo; /* in that format, this is made too */
 	bool is_kernel;
 	size_t restored; /* functions */
 	struct branch_stats stats;
@@ -56,4 +67,6 @@ struct conversion {
 /* @conversion holds the warnings so far, and needs conversion_deinit(), even after an error. */
 MUST_CHECK struct error *convert(struct conversion *conversion,
 				 const struct convert_options *options);
+/* Refuses a binary from which no profile in @format can be made. convert() would find that too. */
+MUST_CHECK struct error *convert_check_binary(const char *path, enum profile_format format);
 void conversion_deinit(struct conversion *conversion);

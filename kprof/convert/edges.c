@@ -110,6 +110,8 @@ static bool walk(struct edge_maker *maker, uint64_t start, uint64_t end, uint64_
 	for (size_t i = first; i < last; i++)
 		if (blocks[i].falls_through)
 			maker->fall_throughs.at[i] += count;
+	if (maker->keeps_runs)
+		vec_push(&maker->runs, (struct code_run){ start, end, count });
 	return true;
 }
 

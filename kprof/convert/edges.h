@@ -5,9 +5,19 @@
 #include "kprof/profile/branch_counts.h"
 #include "kprof/profile/edges.h"
 
-/* One for each thread. Zero-initialised but for @binary. */
+/* The instructions from @addr to the one at @last ran straight through, within one function. */
+struct code_run {
+	uint64_t addr, last;
+	uint64_t count;
+};
+
+typedef VEC(struct code_run) code_run_vec;
+
+/* One for each thread. Zero-initialised but for @binary and @keeps_runs. */
 struct edge_maker {
 	const struct object *binary;
+	bool keeps_runs;
+	code_run_vec runs; /* the ranges that were accepted */
 	edge_vec edges;
 	struct branch_stats stats;
 

@@ -198,6 +198,7 @@ static struct error *convert_module(struct module_set *set, struct convert_ctx *
 	ctx->binary = &module->binary.object;
 	ctx->prefixes = &module->binary.prefixes;
 	ctx->profile = &module->profile;
+	ctx->executed = &module->binary.executed;
 	ctx->profile->fdata.kind = ctx->counts.plain_samples ? FDATA_SAMPLES : FDATA_BRANCHES;
 	if (ctx->summary->matched_by == MATCHED_BY_NAME)
 		convert_warn(ctx, UNCONFIRMED_FILE, ctx->summary->path, ctx->binary->image.path);
@@ -226,6 +227,22 @@ void modules_convert(struct module_set *set, const struct convert_ctx *ctx,
 		if (error)
 			convert_warn(&own, "module %s is left out: %s", sampled->name,
 				     error->message);
+		error_free(error);
+	}
+}
+
+void modules_add_autofdo(struct module_set *set, struct conversion *conversion)
+{
+	vec_for_each(opened, &set->opened) {
+		struct convert_binary *binary = &(*opened)->binary;
+		struct error *error = binary->executed.runs.len ?
+					      autofdo_add(&conversion->autofdo, binary) :
+					      NULL;
+
+		if (error)
+			vec_push(&conversion->warnings,
+				 xasprintf("module %s is left out: %s",
+					   (*opened)->profile.meta.module, error->message));
 		error_free(error);
 	}
 }

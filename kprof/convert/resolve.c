@@ -4,6 +4,7 @@
 
 #include "kprof/convert/edges.h"
 #include "kprof/convert/steps.h"
+#include "kprof/profile/nmi.h"
 #include "lib/base/parallel.h"
 
 /* Percentages of the branches in the binary that do not match its code. */
@@ -80,6 +81,28 @@ static void list_functions(struct resolver *resolver)
 	resolver->left_undecoded = xcalloc(resolver->sampled.len, sizeof(bool));
 }
 
+static void warn_of_nmi_handler(const struct resolver *resolver)
+{
+	struct convert_ctx *ctx = resolver->ctx;
+	const struct branch_counts *counts = &ctx->counts;
+	struct nmi_share share = { 0 };
+
+	vec_for_each(sampled, &resolver->sampled) {
+		const struct symbol *function = function_at(&ctx->binary->symtab, sampled->addr);
+		uint64_t end = function->addr + function->max_size, count = 0;
+
+		for (size_t i = vec_lower_bound(&counts->branches, function->addr);
+		     i < counts->branches.len && counts->branches.at[i].from < end; i++)
+			count += counts->branches.at[i].count;
+		nmi_share_add(&share, function->name, count);
+	}
+
+	char *warning = nmi_share_warning(&share, ctx->summary->path);
+
+	if (warning)
+		vec_push(&ctx->conversion->warnings, warning);
+}
+
 static void resolve_function(struct resolver *resolver, struct edge_maker *maker, size_t index)
 {
 	const struct branch_counts *counts = &resolver->ctx->counts;
@@ -133,6 +156,18 @@ static struct error *check_match_rate(struct convert_ctx *ctx)
 	return NULL;
 }
 
+static void keep_executed(struct executed_code *executed, const struct edge_maker *maker)
+{
+	vec_for_each(run, &maker->runs)
+		vec_push(&executed->runs, *run);
+	vec_for_each(edge, &maker->edges) {
+		const struct symbol *callee = object_callee_at(maker->binary, edge->to);
+
+		if (callee && callee->addr == edge->to && !function_is_fragment(callee))
+			vec_push(&executed->calls, *edge);
+	}
+}
+
 static void add_to_profile(struct resolver *resolver)
 {
 	struct convert_ctx *ctx = resolver->ctx;
@@ -144,6 +179,8 @@ static void add_to_profile(struct resolver *resolver)
 	for (unsigned int i = 0; i < ctx->options->jobs; i++) {
 		struct edge_maker *maker = &resolver->makers[i];
 
+		if (maker->keeps_runs)
+			keep_executed(ctx->executed, maker);
 		edge_writer_add(&writer, &maker->edges);
 		vec_free(&maker->edges);
 	}
@@ -159,6 +196,7 @@ static void resolver_deinit(struct resolver *resolver)
 	for (unsigned int i = 0; i < resolver->ctx->options->jobs; i++) {
 		func_deinit(&resolver->makers[i].func);
 		vec_free(&resolver->makers[i].edges);
+		vec_free(&resolver->makers[i].runs);
 		vec_free(&resolver->makers[i].fall_throughs);
 	}
 	free(resolver->makers);
@@ -176,9 +214,12 @@ struct error *resolve_counts(struct convert_ctx *ctx)
 	};
 
 	for (unsigned int i = 0; i < ctx->options->jobs; i++)
-		resolver.makers[i].binary = ctx->binary;
+		resolver.makers[i] =
+			(struct edge_maker){ ctx->binary,
+					     .keeps_runs = ctx->options->format == FORMAT_AUTOFDO };
 	sort_counts(ctx);
 	list_functions(&resolver);
+	warn_of_nmi_handler(&resolver);
 	parallel_run(ctx->options->jobs, resolve_functions, &resolver);
 	vec_free(&ctx->counts.branches);
 	vec_free(&ctx->counts.ranges);

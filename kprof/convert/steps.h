@@ -3,14 +3,22 @@
 #pragma once
 
 #include "kprof/convert/convert.h"
+#include "kprof/convert/edges.h"
 #include "kprof/profile/prefix.h"
 #include "kprof/profile/target.h"
+
+/* What all inputs show of a binary's code, for an AutoFDO profile. */
+struct executed_code {
+	code_run_vec runs;
+	edge_vec calls; /* branches of any kind to a function's entry */
+};
 
 /* A binary, with what is loaded while the first input is read. */
 struct convert_binary {
 	struct object object;
 	struct image debug; /* of a stripped module, if it was found */
 	struct prefixes prefixes;
+	struct executed_code executed;
 };
 
 /* What one recording shows of one of the kernel's modules. */
@@ -27,7 +35,8 @@ struct convert_ctx {
 	uint64_t base;			 /* from profile_code_base() */
 	const struct prefixes *prefixes; /* of a kernel; set before the counts are resolved */
 	struct conversion *conversion;
-	struct profile *profile; /* of @binary */
+	struct profile *profile;	/* of @binary */
+	struct executed_code *executed; /* of @binary */
 	struct input_summary *summary;
 	uint64_t samples_left;
 	struct branch_counts counts;
@@ -58,6 +67,11 @@ void translate_counts(struct convert_ctx *ctx);
 /* Adds the counts to the profile. If too many do not match the code, it refuses and adds none. */
 MUST_CHECK struct error *resolve_counts(struct convert_ctx *ctx);
 
+MUST_CHECK struct error *autofdo_require_dwarf(const struct convert_binary *binary);
+/* Adds what @binary executed to @profile. */
+MUST_CHECK struct error *autofdo_add(struct autofdo_profile *profile,
+				     struct convert_binary *binary);
+
 /* If @module is stripped, gives it the symbols of its debug file. Call it before binary_load(). */
 MUST_CHECK struct error *module_use_debug_file(struct module_set *set, const char *root,
 					       struct convert_binary *module);
@@ -69,6 +83,8 @@ void module_bound_counts(struct convert_ctx *ctx);
  */
 void modules_convert(struct module_set *set, const struct convert_ctx *ctx,
 		     struct conversion *notes);
+/* Adds them to the AutoFDO profile, but for those that lack the debug information. */
+void modules_add_autofdo(struct module_set *set, struct conversion *conversion);
 /* Moves their profiles into that of the kernel, and notes their files. */
 void modules_finish(struct module_set *set, struct conversion *conversion);
 void module_set_deinit(struct module_set *set);

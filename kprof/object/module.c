@@ -64,13 +64,6 @@ static struct error *list_ordered(text_vec *files, const char *path)
 	return NULL;
 }
 
-void module_list_built(text_vec *files, const char *directory)
-{
-	AUTO_FREE char *path = xasprintf("%s/modules.order", directory);
-
-	error_free(list_ordered(files, path));
-}
-
 static bool is_module_path(const char *path)
 {
 	AUTO_FREE char *plain = xstrndup(path, compression_suffix(path) - path);
@@ -147,6 +140,11 @@ char *module_release(const struct image *image)
 	AUTO_FREE char *vermagic = modinfo_value(image, "vermagic=");
 
 	return vermagic ? xstrndup(vermagic, strcspn(vermagic, " ")) : NULL;
+}
+
+char *module_dependencies(const struct image *image)
+{
+	return modinfo_value(image, "depends=");
 }
 
 /* See MODULE_VERMAGIC_MODULE_UNLOAD in include/linux/vermagic.h. */

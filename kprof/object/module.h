@@ -23,6 +23,8 @@ char *module_name(const char *name_or_path);
 char *module_image_name(const struct image *image);
 /* The kernel release in its vermagic, or NULL. */
 char *module_release(const struct image *image);
+/* The modules that it needs, joined by commas; or NULL. The caller frees it. */
+char *module_dependencies(const struct image *image);
 /* Whether the kernel that it is for has CONFIG_MODULE_UNLOAD. */
 bool module_can_unload(const struct image *image);
 
@@ -31,8 +33,6 @@ bool module_can_unload(const struct image *image);
 char *module_directory(const char *root, const char *release);
 /* Appends the files in both of those directories. */
 void module_list_installed(text_vec *files, const char *root, const char *release);
-/* Appends the modules of the kernel that was built in @directory, if there is one. */
-void module_list_built(text_vec *files, const char *directory);
 /* Appends the modules that --modules names: those below a directory, or in a modules.order. */
 MUST_CHECK struct error *module_list_given(text_vec *files, const char *path);
 

@@ -3,7 +3,9 @@
 
 #include <ctype.h>
 
-#define RECORD_BRANCHES "record with `perf record -j any,k` (`any,u` for a program)"
+#define RECORD_BRANCHES                                                                               \
+	"record with `kprof record` (`kprof record --dry-run` prints perf's command; for a program, " \
+	"change each k in it to u)"
 
 /* "cycles" for "cycles:ppp", "cpu_core/cycles/" and "cpu_atom/cycles:P/". */
 static char *plain_name(const struct event *event)

@@ -151,6 +151,13 @@ void host_deinit(struct host *host)
 	texts_free(&host->pmus);
 }
 
+/* amd_pmu_lbr_enable_all() in arch/x86/events/amd/lbr.c freezes the stack only with this feature.
+ */
+bool host_records_nmi_handler(const struct host *host)
+{
+	return host->source == SOURCE_AMD_LBR_V2 && !has_flag(host, "amd_lbr_pmc_freeze");
+}
+
 static const char *why_no_branches(const struct host *host)
 {
 	if (has_flag(host, "hypervisor"))
@@ -171,8 +178,7 @@ struct error *host_require_branches(const struct host *host)
 	return error_remedy(
 		error_failed("this machine cannot record branches: %s", why_no_branches(host)),
 		"add --no-lbr for plain samples, which BOLT gains less from; add --vm BZIMAGE to "
-		"record branches in QEMU; or, on a machine that records branches, run this or "
-		"`perf record -a -e cycles:k -j any,k -o perf.data -- WORKLOAD`");
+		"record branches in QEMU; or run this on a machine that records branches");
 }
 
 /*

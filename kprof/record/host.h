@@ -31,6 +31,9 @@ char *host_path(const struct host *host, const char *path);
 const char *source_id(enum branch_source source);
 const char *source_text(enum branch_source source);
 
+/* Whether its branch stack goes on recording into the handler of the sample. */
+bool host_records_nmi_handler(const struct host *host);
+
 /* Each fails with the cause and a remedy. @command is what the user typed. */
 MUST_CHECK struct error *host_require_branches(const struct host *host);
 MUST_CHECK struct error *host_require_permission(const struct host *host, const char *command);

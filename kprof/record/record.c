@@ -78,8 +78,15 @@ struct error *record_prepare(struct host_recorder *rec)
 	TRY(host_read(&rec->host, options->root));
 	if (!options->sampling.plain)
 		TRY(host_require_branches(&rec->host));
+	if (!options->sampling.plain && host_records_nmi_handler(&rec->host))
+		vec_push(
+			&rec->warnings,
+			xstrdup("/proc/cpuinfo does not list amd_lbr_pmc_freeze, so the branch stacks may hold "
+				"little but the NMI handler; check a short recording with `kprof report` first"));
 	TRY(choose_sampling(rec));
 	TRY(host_require_addresses(&rec->host, options->command));
+	if (options->format == FORMAT_AUTOFDO)
+		TRY(convert_check_binary(options->vmlinux, options->format));
 	return options->vmlinux ? require_running(&rec->host, options->vmlinux) : NULL;
 }
 
@@ -128,6 +135,7 @@ static struct error *stream(struct host_recorder *rec)
 	struct convert_options options = { .binary = rec->options.vmlinux,
 					   .inputs = { &input, 1, 1 },
 					   .input_label = "perf's output",
+					   .format = rec->options.format,
 					   .jobs = STREAM_JOBS,
 					   .max_samples = UINT64_MAX,
 					   .plain_samples = rec->options.sampling.plain,

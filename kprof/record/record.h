@@ -9,9 +9,10 @@
 struct record_options {
 	struct sampling_request sampling; /* its perf may be a bare name */
 	const char *root;
-	const char *output;    /* of the recording; NULL when streaming */
-	const char *vmlinux;   /* when streaming */
-	char *const *workload; /* ends with NULL; or NULL */
+	const char *output;	    /* of the recording; NULL when streaming */
+	const char *vmlinux;	    /* when streaming */
+	enum profile_format format; /* when streaming */
+	char *const *workload;	    /* ends with NULL; or NULL */
 	unsigned int seconds;
 	const char *command; /* as the user typed it, for remedies */
 };

@@ -5,6 +5,7 @@
  */
 #include "kprof/profile/events.h"
 #include "kprof/profile/histogram.h"
+#include "kprof/profile/nmi.h"
 #include "kprof/report/dso_map.h"
 
 #define KEY_ADDR_MASK (((uint64_t)1 << 48) - 1)
@@ -346,6 +347,22 @@ static void choose_main(struct profile_view *view)
 		view->main = view->dsos.at[0];
 }
 
+static void warn_of_nmi_handler(struct profile_view *view, const struct dso *kernel)
+{
+	struct nmi_share share = { 0 };
+
+	if (!kernel || view->kind != COUNTS_BRANCHES)
+		return;
+	vec_for_each(entry, &kernel->entries)
+		if (hist_entry_has_run(entry))
+			nmi_share_add(&share, entry->symbol->name, entry->count);
+
+	AUTO_FREE char *warning = nmi_share_warning(&share, view->path);
+
+	if (warning)
+		profile_view_warn(view, NULL, "%s", warning);
+}
+
 static struct error *read_all(struct recording_reader *reader)
 {
 	struct profile_view *view = reader->view;
@@ -368,6 +385,7 @@ static struct error *read_all(struct recording_reader *reader)
 		add_pairs(reader, overflow);
 	sort_dsos(view);
 	profile_view_finish(view);
+	warn_of_nmi_handler(view, reader->map.kernel.dso);
 	if (!view->total)
 		return error_remedy(
 			error_refused("%s: none of its samples counts", view->path),

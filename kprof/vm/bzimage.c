@@ -21,6 +21,8 @@ enum {
 #define FLAG_64_BIT 1
 #define KERNEL_MAP_START 0xffffffff80000000
 #define LARGEST_IMAGE (1U << 30)
+/* From arch/x86/boot/bzImage to the top of its build tree. */
+#define LEVELS_UP 4
 
 static struct error *check_header(const struct bzimage *image)
 {
@@ -75,4 +77,16 @@ void bzimage_close(struct bzimage *image)
 	input_close(&image->file);
 	free(image->release);
 	image->release = NULL;
+}
+
+text_vec bzimage_places(const struct bzimage *image)
+{
+	AUTO_FREE char *path = realpath(image->path, NULL);
+	text_vec places = { 0 };
+
+	for (char *slash; path && places.len < LEVELS_UP && (slash = strrchr(path, '/'));) {
+		*slash = '\0';
+		vec_push(&places, xstrdup(path));
+	}
+	return places;
 }

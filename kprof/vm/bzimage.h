@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 
 struct bzimage {
 	const char *path; /* borrowed */
@@ -15,3 +16,5 @@ struct bzimage {
 
 MUST_CHECK struct error *bzimage_open(struct bzimage *image, const char *path);
 void bzimage_close(struct bzimage *image);
+/* Where its build tree or its installation may start: its directory, and a few above that. */
+text_vec bzimage_places(const struct bzimage *image);

@@ -9,6 +9,8 @@
 #include "kprof/vm/programs.h"
 #include "kprof/vm/protocol.h"
 
+#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 static void list_add(byte_vec *list, const char *text)
 {
 	vec_append(list, text, strlen(text) + 1);
@@ -17,6 +19,13 @@ static void list_add(byte_vec *list, const char *text)
 static void add_list(struct initramfs *root, const char *path, const byte_vec *list)
 {
 	initramfs_add(root, path, S_IFREG | 0644, list->at, list->len);
+}
+
+static void add_number(struct initramfs *root, const char *path, uint64_t number)
+{
+	AUTO_FREE char *text = xasprintf("%" PRIu64, number);
+
+	initramfs_add(root, path, S_IFREG | 0644, text, strlen(text) + 1);
 }
 
 static void add_directory(struct initramfs *root, const char *path)
@@ -41,56 +50,89 @@ static void add_system(struct initramfs *root)
 		      embedded_workload.size);
 }
 
-/* Of the host's environment, the guest gets only the search paths for programs and libraries. */
-static void add_environment(struct initramfs *root)
+/* These come last, so that files of the same name which the user adds take their place. */
+static void add_defaults(struct initramfs *root)
 {
+	static const char *const files[][2] = {
+		{ "/etc/passwd", "root:x:0:0::/tmp:/bin/sh\nwww-data:x:33:33::/:/bin/sh\n"
+				 "nobody:x:65534:65534::/:/bin/sh\n" },
+		{ "/etc/group", "root:x:0:\nwww-data:x:33:\nnogroup:x:65534:\nnobody:x:65534:\n" },
+		{ "/etc/hosts", "127.0.0.1 localhost\n" GUEST_SERVER_ADDRESS " server\n" },
+	};
+
+	initramfs_add(root, "/tmp", S_IFDIR | 01777, NULL, 0);
+	add_directory(root, "/run");
+	add_directory(root, "/etc");
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		initramfs_add(root, files[i][0], S_IFREG | 0644, files[i][1], strlen(files[i][1]));
+}
+
+static bool has_own_files(const struct guest_config *config)
+{
+	return config->initrd || config->on_disk;
+}
+
+/* Of the host's environment, the guest gets only the search paths for programs and libraries. */
+static void add_environment(struct initramfs *root, const struct guest_config *config)
+{
+	const char *programs = has_own_files(config) ? NULL : getenv("PATH");
+	AUTO_FREE char *path = xasprintf("PATH=%s:" GUEST_TOOLS, programs ?: USUAL_PATH);
 	AUTO_VEC byte_vec list = { 0 };
 
 	list_add(&list, "HOME=/tmp");
-	for (char **setting = environ; *setting; setting++)
-		if (starts_with(*setting, "PATH=") || starts_with(*setting, "LD_LIBRARY_PATH="))
+	list_add(&list, path);
+	for (char **setting = environ; *setting && programs; setting++)
+		if (starts_with(*setting, "LD_LIBRARY_PATH="))
 			list_add(&list, *setting);
 	add_list(root, GUEST_ENVIRONMENT, &list);
 }
 
-static struct error *add_user_command(struct program_copier *copier,
-				      const struct guest_config *config, byte_vec *list)
+/* Writes the list @path. A @wrapper is a program that runs its arguments. */
+static struct error *add_command(struct program_copier *copier, const struct guest_config *config,
+				 const char *path, const char *wrapper, char *const argv[])
 {
-	static const char default_environment[] =
-		"HOME=/tmp\0PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+	AUTO_VEC byte_vec list = { 0 };
 	AUTO_FREE char *program = NULL;
 
-	if (config->initrd || config->on_disk) {
-		initramfs_add(copier->root, GUEST_ENVIRONMENT, S_IFREG | 0644, default_environment,
-			      sizeof(default_environment));
-		list_add(list, "/");
-		list_add(list, *config->command);
-	} else {
+	if (!has_own_files(config)) {
 		TRY(initramfs_mirror(copier->root, copier->directory));
-		TRY(copy_command(copier, config->command, &program));
-		add_environment(copier->root);
-		list_add(list, copier->directory);
-		list_add(list, program);
+		TRY(copy_command(copier, argv, &program));
 	}
-	vec_for_each(name, &config->files)
-		TRY(copy_named(copier, *name));
-	for (char *const *argument = config->command; *argument; argument++)
-		list_add(list, *argument);
+	add_environment(copier->root, config);
+	list_add(&list, program ? copier->directory : "/");
+	list_add(&list, wrapper ?: program ?: *argv);
+	if (wrapper)
+		list_add(&list, wrapper);
+	for (char *const *argument = argv; *argument; argument++)
+		list_add(&list, *argument);
+	add_list(copier->root, path, &list);
 	return NULL;
 }
 
-static struct error *add_command(struct program_copier *copier, const struct guest_config *config)
+static struct error *add_commands(struct program_copier *copier, const struct guest_config *config)
 {
+	char *const setup[] = { "sh", "-c", (char *)config->setup, NULL };
+	char *const client[] = { "sh", "-c", (char *)config->client, NULL };
 	AUTO_VEC byte_vec list = { 0 };
 
 	if (config->command) {
-		TRY(add_user_command(copier, config, &list));
-	} else {
+		TRY(add_command(copier, config, GUEST_COMMAND, NULL, config->command));
+	} else if (!config->client) {
 		list_add(&list, "/");
 		list_add(&list, GUEST_WORKLOAD);
 		list_add(&list, "the built-in workload");
+		list_add(&list, config->brief ? TEST_ROUNDS : FULL_ROUNDS);
 	}
 	add_list(copier->root, GUEST_COMMAND, &list);
+	if (config->setup)
+		TRY(add_command(copier, config, GUEST_SETUP, NULL, setup));
+	if (config->client)
+		TRY(add_command(copier, config, GUEST_CLIENT, GUEST_AS_CLIENT, client));
+	vec_for_each(name, &config->files)
+		TRY(copy_named(copier, *name));
+	add_number(copier->root, GUEST_DURATION, config->duration);
+	if (config->paused)
+		add_directory(copier->root, GUEST_PAUSED);
 	return NULL;
 }
 
@@ -168,8 +210,8 @@ static void add_checks(struct initramfs *root, const struct guest_config *config
 	add_list(root, GUEST_PROBES, &config->probes.list);
 }
 
-struct error *guest_config_write(const struct guest_config *config, const struct bzimage *kernel,
-				 struct initramfs *root)
+struct error *guest_config_write(const struct guest_config *config, uint64_t cpus,
+				 const struct bzimage *kernel, struct initramfs *root)
 {
 	AUTO_FREE char *directory = getcwd(NULL, 0);
 	CLEANUP(program_copier_deinit)
@@ -178,16 +220,16 @@ struct error *guest_config_write(const struct guest_config *config, const struct
 	if (!directory)
 		return error_errno("cannot find the working directory");
 	add_system(root);
-	TRY(add_command(&copier, config));
+	add_number(root, GUEST_CPUS, cpus);
+	TRY(add_commands(&copier, config));
+	copy_drivers(root, config->module_directory, kernel);
 	TRY(add_module_directory(&copier, config, kernel));
 	TRY(add_modules(root, config, kernel));
 	if (config->boot_test)
 		add_checks(root, config);
 	if (config->on_disk)
 		add_directory(root, GUEST_ROOT);
-	/* This comes last, so that the host's /tmp stays a link if it is one and has been copied.
-	 */
-	initramfs_add(root, "/tmp", S_IFDIR | 01777, NULL, 0);
+	add_defaults(root);
 	initramfs_finish(root);
 	return config->initrd ? initramfs_append(root, config->initrd) : NULL;
 }

@@ -6,50 +6,36 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "kprof/vm/disk.h"
 #include "kprof/vm/embedded.h"
 #include "kprof/vm/protocol.h"
+#include "kprof/vm/qemu.h"
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
-#include "lib/base/text.h"
 
-/*
- * With the syslog format, info_print_prefix() in kernel/printk/printk.c starts each line with its
- * priority, which tells the kernel's messages from those that programs write to /dev/kmsg.
- * The timer check and the crypto self-tests are left out to save time.
- */
-#define KERNEL_ARGUMENTS                                                              \
-	"console=ttyS0 earlyprintk=serial console_msg_format=syslog ignore_loglevel " \
-	"no_timer_check cryptomgr.notests oops=panic panic=-1 rdinit=" GUEST_INIT
-
-#define FD_PATH "/proc/self/fd/%d"
-
-/*
- * QEMU inherits these files as descriptors, and none has a name. So nothing is left behind if kprof
- * is killed, and no path has to be quoted for QEMU's option syntax.
- */
-enum {
-	FILE_KERNEL = MACHINE_STREAMS,
-	FILE_INITRAMFS,
-	FILE_PLUGIN,
-	FILE_COUNT
-};
+/* How long QEMU gets to write its results, once it has been asked to end. */
+#define GRACE_MILLISECONDS 20000
+#define NEWEST_PLUGIN_VERSION 7
+/* From plugin_load() in QEMU's plugins/loader.c. */
+#define WANTS_NEWER_PLUGIN "supports only a minimum version of "
 
 struct qemu_files {
 	int fds[FILE_COUNT];
-	int count;
 };
 
 static void close_files(struct qemu_files *files)
 {
-	while (files->count)
-		close(files->fds[--files->count]);
+	for (int i = 0; i < FILE_COUNT; i++)
+		if (files->fds[i] > 0)
+			close(files->fds[i]);
 }
 
-/* The outputs can grow large, so they are unlinked files on disk. */
-static struct error *open_streams(struct qemu_files *files)
+/* The outputs and the disk can grow large, so they are unlinked files in $TMPDIR. */
+static struct error *open_outputs(int *fds)
 {
 	CLEANUP(scratch_remove) struct scratch scratch = { 0 };
 
@@ -57,129 +43,68 @@ static struct error *open_streams(struct qemu_files *files)
 
 	AUTO_FREE char *path = scratch_path(&scratch, "stream");
 
-	while (files->count < MACHINE_STREAMS) {
-		int fd = open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
-
-		if (fd < 0)
+	for (int i = 0; i <= FILE_DISK; i++) {
+		fds[i] = open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+		if (fds[i] < 0)
 			return error_errno("%s: cannot write", path);
-		files->fds[files->count++] = fd;
 		unlink(path);
 	}
 	return NULL;
 }
 
 /* The inputs are in memory, since the plugin would not load if $TMPDIR were mounted noexec. */
-static struct error *add_input(struct qemu_files *files, const uint8_t *bytes, size_t size)
+static struct error *open_input(int *fd, const uint8_t *bytes, size_t size)
 {
-	int fd = memfd_create("kprof", 0);
-
-	if (fd < 0)
+	*fd = memfd_create("kprof", 0);
+	if (*fd < 0)
 		return error_errno("cannot make a file in memory");
-	files->fds[files->count++] = fd;
 	for (ssize_t written; size; bytes += written, size -= written)
-		if ((written = write(fd, bytes, size)) < 0)
+		if ((written = write(*fd, bytes, size)) < 0)
 			return error_errno("cannot write to a file in memory");
 	return NULL;
 }
 
-PRINTF(3, 4) static void add_option(text_vec *argv, const char *name, const char *format, ...)
+static struct error *open_files(int *fds, const struct vm_machine *machine,
+				const struct bzimage *kernel, const byte_vec *initramfs)
 {
-	va_list args;
+	bool has_empty_disk = false;
 
-	vec_push(argv, xstrdup(name));
-	va_start(args, format);
-	vec_push(argv, xvasprintf(format, args));
-	va_end(args);
-}
-
-static void add_arguments(text_vec *argv, const struct vm_machine *machine, const int *fds)
-{
-	vec_push(argv, xstrdup("-nodefaults"));
-	vec_push(argv, xstrdup("-no-user-config"));
-	vec_push(argv, xstrdup("-no-reboot"));
-	add_option(argv, "-display", "none");
-	add_option(argv, "-nic", "none");
-	add_option(argv, "-accel", "tcg,thread=single");
-	/*
-	 * A kernel without ACPI finds its CPUs in smp_read_mpc() in arch/x86/kernel/mpparse.c. The
-	 * firmware lists only one CPU of each socket there, so each CPU gets a socket of its own.
-	 */
-	add_option(argv, "-smp", "sockets=%" PRIu64, machine->cpus);
-	/*
-	 * With -icount the guest's clock counts instructions, so the host's load cannot change a
-	 * run. Idle time is skipped unless there is a disk: the disk answers in real time, and the
-	 * guest's timeouts would expire while it waits. With several CPUs -icount is left out,
-	 * because QEMU 7.2 may then never schedule the second one.
-	 */
-	if (machine->cpus == 1)
-		add_option(argv, "-icount", "shift=0,sleep=%s", machine->disk ? "on" : "off");
-	add_option(argv, "-rtc", "base=2025-01-01,clock=vm");
-	/*
-	 * kaslr_get_random_long() in arch/x86/lib/kaslr.c mixes RDRAND and the TSC. Under -icount
-	 * the TSC is the same in every boot, so without RDRAND the slide would be too.
-	 */
-	add_option(argv, "-cpu", "%s,rdrand=on", machine->cpu);
-	add_option(argv, "-seed", "%" PRIu64, machine->seed);
-	add_option(argv, "-m", "%" PRIu64, machine->memory);
-	add_option(argv, "-kernel", FD_PATH, fds[FILE_KERNEL]);
-	add_option(argv, "-initrd", FD_PATH, fds[FILE_INITRAMFS]);
-	for (int port = MACHINE_CONSOLE; port <= MACHINE_WORKLOAD_OUTPUT; port++)
-		add_option(argv, "-serial", "file:" FD_PATH, fds[port]);
-	if (machine->counts)
-		add_option(argv, "-plugin", FD_PATH ",counts=%d,samples=%d,period=%" PRIu64,
-			   fds[FILE_PLUGIN], fds[MACHINE_COUNTS], fds[MACHINE_SAMPLES],
-			   machine->period);
-}
-
-static struct error *add_command_line(text_vec *argv, const struct bzimage *kernel,
-				      const char *append)
-{
-	/*
-	 * Without ACPI's timer, calibrate_APIC_clock() in arch/x86/kernel/apic/apic.c checks the
-	 * local timer in a PAUSE loop, which takes QEMU 30 seconds.
-	 */
-	const char *own =
-		kernel->has_acpi ? KERNEL_ARGUMENTS " " : KERNEL_ARGUMENTS " nolapic_timer ";
-
-	/*
-	 * copy_bootdata() in arch/x86/kernel/head64.c copies a fixed size. A longer line loses its
-	 * end and its NUL, and a sound kernel may then panic.
-	 */
-	if (kernel->cmdline_size && strlen(own) + strlen(append) > kernel->cmdline_size)
-		return error_remedy(
-			error_failed(
-				"--append: %zu bytes are too many: %s takes a command line of %" PRIu32
-				", and kprof needs %zu of them",
-				strlen(append), kernel->path, kernel->cmdline_size, strlen(own)),
-			"shorten it");
-	add_option(argv, "-append", "%s%s", own, append);
+	TRY(open_outputs(fds));
+	if (!machine->disk)
+		TRY(disk_make(fds[FILE_DISK_BLOCKS], fds[FILE_DISK], &has_empty_disk));
+	if (!has_empty_disk) {
+		close(fds[FILE_DISK]);
+		fds[FILE_DISK] = 0;
+	}
+	TRY(open_input(&fds[FILE_KERNEL], kernel->file.data, kernel->file.size));
+	TRY(open_input(&fds[FILE_INITRAMFS], initramfs->at, initramfs->len));
+	TRY(open_input(&fds[FILE_PLUGIN], embedded_plugin.bytes, embedded_plugin.size));
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, &fds[FILE_MONITOR]) < 0)
+		return error_errno("cannot make a socket");
 	return NULL;
 }
 
-/*
- * The disk is passed by its path, so that QEMU can find a qcow2 backing file beside it. With
- * snapshot=on, the guest's writes never reach the image.
+/* QEMU reads the plugin's version before it runs any of its code, and no number suits every QEMU.
  */
-static struct error *add_disk(text_vec *argv, const char *path)
+static struct error *set_plugin_version(int fd, int version)
 {
-	AUTO_FREE char *absolute = realpath(path, NULL);
-	AUTO_VEC VEC(char) quoted = { 0 };
-	int fd = absolute ? open(absolute, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
-	char magic[4];
+	const int placeholder = PLUGIN_VERSION_PLACEHOLDER;
+	const uint8_t *place = memmem(embedded_plugin.bytes, embedded_plugin.size, &placeholder,
+				      sizeof(placeholder));
 
-	if (fd < 0)
-		return error_errno("%s: cannot open", path);
+	if (pwrite(fd, &version, sizeof(version), place - embedded_plugin.bytes) < 0)
+		return error_errno("cannot write to a file in memory");
+	return NULL;
+}
 
-	ssize_t got = pread(fd, magic, sizeof(magic), 0);
+static struct error *read_streams(struct machine_output *output, const int *fds)
+{
+	machine_output_deinit(output);
+	for (int i = 0; i < MACHINE_STREAMS; i++) {
+		AUTO_FREE char *path = xasprintf(FD_PATH, fds[i]);
 
-	close(fd);
-	if (got != sizeof(magic))
-		return error_failed("%s: not a disk image", path);
-	for (const char *at = absolute; *at; at++)
-		vec_append(&quoted, *at == ',' ? ",," : at, *at == ',' ? 2 : 1);
-	vec_push(&quoted, '\0');
-	add_option(argv, "-drive", "file=%s,format=%s,if=virtio,snapshot=on", quoted.at,
-		   memcmp(magic, "QFI\xfb", sizeof(magic)) == 0 ? "qcow2" : "raw");
+		TRY(input_open(&output->streams[i], path, SIZE_MAX));
+	}
 	return NULL;
 }
 
@@ -191,17 +116,14 @@ static int64_t milliseconds(void)
 	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Collects what QEMU prints. Returns false if it is still running after @seconds. */
-static bool read_to_end(int fd, uint64_t seconds, byte_vec *text)
+/* Collects what QEMU prints. Returns true once it has ended, and false at @deadline or a signal. */
+static bool read_until(int fd, int64_t deadline, byte_vec *text)
 {
-	int64_t deadline = milliseconds() + (int64_t)seconds * 1000;
 	struct pollfd wait = { .fd = fd, .events = POLLIN };
 	char chunk[4096];
 
-	for (int64_t left; (left = deadline - milliseconds()) > 0;) {
-		if (poll(&wait, 1, MIN(left, INT32_MAX)) <= 0)
-			continue;
-
+	for (int64_t left;
+	     (left = deadline - milliseconds()) > 0 && poll(&wait, 1, (int)left) > 0;) {
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
 
 		if (got <= 0)
@@ -211,11 +133,43 @@ static bool read_to_end(int fd, uint64_t seconds, byte_vec *text)
 	return false;
 }
 
-/* Skips QEMU's warnings: most CPU models cause dozens, about features that TCG lacks. */
+static bool watcher_goes_on(const struct vm_machine *machine, const int *fds,
+			    struct machine_output *output)
+{
+	error_free(read_streams(output, fds));
+	return !machine->watcher.look || machine->watcher.look(machine->watcher.context, output);
+}
+
+/* Returns when QEMU has ended or been killed. */
+static void supervise(const struct vm_machine *machine, const int *fds, pid_t pid, int text_fd,
+		      byte_vec *text, struct machine_output *output)
+{
+	int64_t start = milliseconds();
+	bool ended = false;
+
+	while (!ended && !output->stopped && !output->timed_out) {
+		ended = read_until(text_fd, milliseconds() + 1000, text);
+		output->seconds = (milliseconds() - start) / 1000;
+		/* Ctrl-C reaches QEMU too, so the watcher is asked even if that has ended. */
+		output->stopped = !watcher_goes_on(machine, fds, output);
+		output->timed_out =
+			!ended && !output->stopped && output->seconds >= machine->timeout;
+	}
+	if (!ended)
+		kill(pid, SIGTERM);
+	for (int64_t deadline = milliseconds() + GRACE_MILLISECONDS;
+	     !ended && milliseconds() < deadline;)
+		ended = read_until(text_fd, deadline, text);
+	if (!ended)
+		kill(pid, SIGKILL);
+}
+
+/* Skips QEMU's warnings: most CPU models cause dozens, about features that TCG lacks.
+ * A failed assertion starts with a line of stars. */
 static const char *first_error_line(char *text)
 {
 	for (char *line; (line = strsep(&text, "\n"));)
-		if (*line && !strstr(line, ": warning: "))
+		if (line[strspn(line, "*")] && !strstr(line, ": warning: "))
 			return line;
 	return NULL;
 }
@@ -233,6 +187,8 @@ static struct error *check_qemu_exit(const char *qemu, int status, char *text)
 
 	struct error *error = error_failed("QEMU failed: %s", line);
 
+	if (strstr(line, WANTS_NEWER_PLUGIN))
+		return error_remedy(error, "use a newer kprof, or an older QEMU");
 	if (strstr(line, "CPU model"))
 		return error_remedy(error, "`%s -cpu help` lists the models", qemu);
 	if (starts_with(line, PLUGIN_ERROR))
@@ -243,29 +199,41 @@ static struct error *check_qemu_exit(const char *qemu, int status, char *text)
 	return error;
 }
 
-static struct error *supervise(char *const argv[], uint64_t timeout, bool *timed_out)
+/* Raises @version, and returns no error, if QEMU wants a newer plugin that kprof can be. */
+static struct error *run_qemu(char *const argv[], const struct vm_machine *machine, const int *fds,
+			      int *version, struct machine_output *output)
 {
 	AUTO_VEC byte_vec text = { 0 };
 	int channel[2];
 	pid_t pid;
 
+	TRY(set_plugin_version(fds[FILE_PLUGIN], *version));
 	if (pipe2(channel, O_CLOEXEC) < 0)
 		return error_errno("%s: cannot run", argv[0]);
 
 	struct error *error = process_start((const char *const *)argv, channel[1], &pid);
 
 	close(channel[1]);
-	*timed_out = !error && !read_to_end(channel[0], timeout, &text);
+	if (!error)
+		supervise(machine, fds, pid, channel[0], &text, output);
 	close(channel[0]);
 	if (error)
 		return error;
-	if (*timed_out)
-		kill(pid, SIGKILL);
 
 	int status = process_wait(pid);
 
 	vec_push(&text, '\0');
-	return *timed_out ? NULL : check_qemu_exit(argv[0], status, (char *)text.at);
+
+	const char *wish = strstr((char *)text.at, WANTS_NEWER_PLUGIN);
+	long wanted = wish ? strtol(wish + strlen(WANTS_NEWER_PLUGIN), NULL, 10) : 0;
+
+	if (wanted > *version && wanted <= NEWEST_PLUGIN_VERSION) {
+		*version = (int)wanted;
+		return NULL;
+	}
+	if (output->timed_out || output->stopped)
+		return NULL;
+	return check_qemu_exit(argv[0], status, (char *)text.at);
 }
 
 struct error *machine_run(const struct vm_machine *machine, const struct bzimage *kernel,
@@ -280,22 +248,14 @@ struct error *machine_run(const struct vm_machine *machine, const struct bzimage
 		return error_remedy(
 			error_failed("%s: no such program", machine->qemu),
 			"install QEMU (Debian: qemu-system-x86), or name it with --qemu");
-	TRY(open_streams(&files));
-	TRY(add_input(&files, kernel->file.data, kernel->file.size));
-	TRY(add_input(&files, initramfs->at, initramfs->len));
-	TRY(add_input(&files, embedded_plugin.bytes, embedded_plugin.size));
-	TRY(add_command_line(&argv, kernel, machine->append ?: ""));
-	add_arguments(&argv, machine, files.fds);
-	if (machine->disk)
-		TRY(add_disk(&argv, machine->disk));
+	TRY(open_files(files.fds, machine, kernel, initramfs));
+	TRY(qemu_add_arguments(&argv, machine, kernel, files.fds));
 	vec_push(&argv, NULL);
-	TRY(supervise(argv.at, machine->timeout, &output->timed_out));
-	for (int i = 0; i < MACHINE_STREAMS; i++) {
-		AUTO_FREE char *path = xasprintf(FD_PATH, files.fds[i]);
-
-		TRY(input_open(&output->streams[i], path, SIZE_MAX));
+	for (int version = 1, tried = 0; version != tried;) {
+		tried = version;
+		TRY(run_qemu(argv.at, machine, files.fds, &version, output));
 	}
-	return NULL;
+	return read_streams(output, files.fds);
 }
 
 void machine_output_deinit(struct machine_output *output)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/vm/module.h"
 
-#include <libgen.h>
 #include <sys/stat.h>
 
 #include "kprof/object/module.h"
@@ -10,64 +9,127 @@
 #include "lib/base/process.h"
 #include "lib/base/walk.h"
 
-/* From arch/x86/boot/bzImage to the top of its build tree. */
-#define LEVELS_UP 4
-
 /*
  * Modules that need no hardware. Those with an init function come first, because loading them runs
  * more of the kernel.
  */
-static const char *const harmless[] = { "nls_utf8", "nls_ascii",   "nls_cp437", "nls_iso8859-1",
-					"minix",    "binfmt_misc", "loop",	"crc16",
-					"crc7",	    "crc8" };
+static const char *const harmless[] = { "nls_utf8",	 "nls_ascii", "nls_cp437",
+					"nls_iso8859-1", "minix",     "binfmt_misc",
+					"loop",		 "crc7",      "crc8" };
 
-static char *harmless_module_among(const text_vec *files, const char *release)
-{
-	char *found = NULL;
+/* crc32c_generic is a soft dependency of ext4 before Linux 6.14. */
+static const char *const drivers[] = { "virtio_pci", "virtio_net", "virtio_blk", "crc32c_generic",
+				       "ext4" };
 
-	for (size_t i = 0; !found && i < ARRAY_SIZE(harmless); i++)
-		found = module_find(
-			files, (struct module_query){ harmless[i], release, .standalone = true });
-	return found;
-}
-
-static char *harmless_module_in(const char *directory, const char *release)
+/* Whether the modules at @path are of @release. A build tree is not named after its release. */
+static bool has_release(const char *path, const char *release)
 {
 	CLEANUP(texts_free) text_vec files = { 0 };
 
-	module_list_built(&files, directory);
-	module_list_installed(&files, directory, release);
-	return harmless_module_among(&files, release);
-}
+	error_free(module_list_given(&files, path));
+	vec_for_each(file, &files) {
+		AUTO_FREE char *found =
+			module_find(&files, (struct module_query){ *file, .release = release });
 
-/* Tries @search on the directory of the kernel's image, and then on those above it. */
-static char *search_upwards(const struct bzimage *kernel,
-			    char *(*search)(const char *directory, const char *release))
-{
-	AUTO_FREE char *path = realpath(kernel->path, NULL);
-	char *directory = path, *found = NULL;
-
-	for (int level = 0; directory && !found && level < LEVELS_UP; level++) {
-		directory = dirname(directory);
-		found = search(directory, kernel->release);
+		if (found || is_regular_file(*file))
+			return found;
 	}
-	return found;
+	return false;
 }
 
-char *module_for_boot_test(const struct bzimage *kernel, const char *modules)
+char *modules_of(const struct bzimage *kernel)
 {
-	CLEANUP(texts_free) text_vec files = { 0 };
+	CLEANUP(texts_free) text_vec places = bzimage_places(kernel);
 
-	if (!modules)
-		return search_upwards(kernel, harmless_module_in);
-	/* The release is not checked: a wrong --modules should make the test fail. */
-	walk_files(&files, modules);
-	return harmless_module_among(&files, NULL);
+	vec_for_each(place, &places) {
+		AUTO_FREE char *order = xasprintf("%s/modules.order", *place);
+		char *found = has_release(order, kernel->release) ?
+				      xstrdup(order) :
+				      module_directory(*place, kernel->release);
+
+		if (found)
+			return found;
+	}
+	return NULL;
 }
 
 char *module_directory_of(const struct bzimage *kernel)
 {
-	return search_upwards(kernel, module_directory);
+	CLEANUP(texts_free) text_vec places = bzimage_places(kernel);
+	char *found = NULL;
+
+	for (size_t i = 0; !found && i < places.len; i++)
+		found = module_directory(places.at[i], kernel->release);
+	return found;
+}
+
+static text_vec list_modules(const struct bzimage *kernel, const char *modules)
+{
+	AUTO_FREE char *found = modules ? xstrdup(modules) : modules_of(kernel);
+	text_vec files = { 0 };
+
+	if (found)
+		error_free(module_list_given(&files, found));
+	return files;
+}
+
+char *module_for_boot_test(const struct bzimage *kernel, const char *modules)
+{
+	CLEANUP(texts_free) text_vec files = list_modules(kernel, modules);
+	/* The release is not checked with --modules: a wrong one should make the test fail. */
+	struct module_query query = { .release = modules ? NULL : kernel->release,
+				      .standalone = true };
+	char *found = NULL;
+
+	for (size_t i = 0; !found && i < ARRAY_SIZE(harmless); i++) {
+		query.name = harmless[i];
+		found = module_find(&files, query);
+	}
+	return found;
+}
+
+struct driver_copier {
+	struct initramfs *root;
+	const char *release;
+	text_vec files;
+	struct strmap seen; /* borrows from @files */
+	byte_vec list;
+};
+
+/* The copy is not compressed, since the kernel may not be able to decompress a module itself. */
+static void copy_driver(struct driver_copier *copier, const char *name)
+{
+	char *path = module_find(&copier->files,
+				 (struct module_query){ name, .release = copier->release });
+	CLEANUP(image_close) struct image image = { 0 };
+
+	if (!path)
+		return;
+	vec_push(&copier->files, path);
+	if ((*strmap_put(&copier->seen, path))++)
+		return;
+	error_free(image_open(&image, path));
+
+	AUTO_FREE char *needs = module_dependencies(&image);
+	AUTO_FREE char *inside = xasprintf(GUEST_DRIVERS ".%s.ko", name);
+
+	for (char *rest = needs, *needed; (needed = strsep(&rest, ",")) && *needed;)
+		copy_driver(copier, needed);
+	initramfs_add(copier->root, inside, S_IFREG | 0644, image.file.data, image.file.size);
+	vec_append(&copier->list, inside, strlen(inside) + 1);
+}
+
+void copy_drivers(struct initramfs *root, const char *modules, const struct bzimage *kernel)
+{
+	struct driver_copier copier = { root, kernel->release,
+					.files = list_modules(kernel, modules) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
+		copy_driver(&copier, drivers[i]);
+	initramfs_add(root, GUEST_DRIVERS, S_IFREG | 0644, copier.list.at, copier.list.len);
+	strmap_deinit(&copier.seen);
+	texts_free(&copier.files);
+	vec_free(&copier.list);
 }
 
 /* Copies @modules/@name to @inside/@name, with the directories on the way. */

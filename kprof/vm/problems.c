@@ -69,16 +69,16 @@ static char *last_activity(const struct vm_run *run)
 
 static void check_finished(struct vm_run *run)
 {
-	if (run->report.done || has_problem(run, PROBLEM_PANIC))
+	if (run->report.done || run->output.stopped || has_problem(run, PROBLEM_PANIC))
 		return;
 
 	AUTO_FREE char *when = last_activity(run);
 	size_t line = run->console.lines.len - MIN(run->console.lines.len, LAST_LINES);
 
 	if (run->output.timed_out)
-		vm_add_problem(run, PROBLEM_HANG, line,
-			       xasprintf("the guest was stopped after %" PRIu64 " seconds, %s",
-					 run->machine.timeout, when));
+		vm_add_problem(
+			run, PROBLEM_HANG, line,
+			xasprintf(TIMED_OUT "%" PRIu64 " seconds, %s", run->machine.timeout, when));
 	else
 		vm_add_problem(run, PROBLEM_RESET, line,
 			       xasprintf("the guest reset or switched off %s", when));
@@ -86,7 +86,7 @@ static void check_finished(struct vm_run *run)
 
 static void check_steps(struct vm_run *run)
 {
-	if (run->report.cpus && run->report.cpus < run->machine.cpus)
+	if (run->machine.needs_cpus && run->report.cpus && run->report.cpus < run->machine.cpus)
 		vm_add_problem(run, PROBLEM_CPUS, NO_CONSOLE_LINE,
 			       xasprintf("the kernel started only %" PRIu64 " of %" PRIu64 " CPUs",
 					 run->report.cpus, run->machine.cpus));

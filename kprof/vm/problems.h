@@ -4,6 +4,8 @@
 
 #include "kprof/vm/run.h"
 
+#define TIMED_OUT "the guest was stopped after "
+
 /* Takes ownership of @message. Only the first problem of a kind is kept, but every failed step. */
 void vm_add_problem(struct vm_run *run, enum problem_kind kind, size_t console_line, char *message);
 /* Adds the problems that the console and the guest's report show. */

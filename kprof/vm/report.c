@@ -55,6 +55,13 @@ static void parse_module(struct guest_report *report, struct line_reader *lines)
 	}
 }
 
+static void forget_modules(struct guest_report *report)
+{
+	vec_for_each(module, &report->modules)
+		free(module->name);
+	vec_free(&report->modules);
+}
+
 static void parse_step_end(struct guest_report *report, struct line_reader *lines)
 {
 	struct guest_step *step = report->steps.len ? vec_last(&report->steps) : NULL;
@@ -76,6 +83,10 @@ static void parse_line(struct guest_report *report, struct line_reader *lines)
 		report->release = take_rest(lines);
 	} else if (lines_keyword(lines, "kernel")) {
 		parse_object(lines, &report->kernel);
+	} else if (lines_keyword(lines, "lacks")) {
+		vec_push(&report->lacks, take_rest(lines));
+	} else if (lines_keyword(lines, "modules")) {
+		forget_modules(report);
 	} else if (lines_keyword(lines, "module")) {
 		parse_module(report, lines);
 	} else if (lines_keyword(lines, "kaslr-refused")) {
@@ -109,8 +120,8 @@ void guest_report_parse(struct guest_report *report, const struct input *text)
 
 void guest_report_deinit(struct guest_report *report)
 {
-	vec_for_each(module, &report->modules)
-		free(module->name);
+	forget_modules(report);
+	texts_free(&report->lacks);
 	vec_for_each(mitigation, &report->mitigations) {
 		free(mitigation->name);
 		free(mitigation->state);
@@ -119,7 +130,6 @@ void guest_report_deinit(struct guest_report *report)
 		free(step->name);
 		free(step->detail);
 	}
-	vec_free(&report->modules);
 	vec_free(&report->mitigations);
 	vec_free(&report->steps);
 	free(report->release);

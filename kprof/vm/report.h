@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/base/file.h"
-#include "lib/base/vec.h"
+#include "lib/base/text.h"
 #include "lib/perfdata/write.h"
 
 enum step_status {
@@ -28,6 +28,7 @@ struct guest_report {
 	VEC(struct mapped_code) modules;
 	VEC(struct mitigation) mitigations;
 	VEC(struct guest_step) steps;
+	text_vec lacks; /* each says what the kernel lacks, and what follows from it */
 	uint64_t cpus, taint;
 	bool kaslr_refused, done;
 };

@@ -5,14 +5,14 @@
 GUEST_CC ?= $(CC)
 VM_FLAGS = -I. -D_GNU_SOURCE -std=gnu11 -O2 -s $(WARNINGS) $(filter -Werror,$(CFLAGS))
 VM_HEADERS := $(wildcard kprof/vm/*/*.h lib/base/*.h) kprof/vm/protocol.h kprof/vm/tracer.h \
-	lib/perfdata/maps.h lib/perfdata/write.h
+	kprof/profile/exact.h kprof/profile/histogram.h lib/perfdata/maps.h lib/perfdata/write.h
 VM_PARTS := $(addprefix $(O)/vm/,init workload plugin.so)
 
-$(O)/vm/init: $(filter-out %/workload.c,$(sort $(wildcard kprof/vm/guest/*.c))) \
-	$(addprefix lib/base/,error.c text.c util.c vec.c)
-$(O)/vm/workload: kprof/vm/guest/workload.c
-$(O)/vm/init $(O)/vm/workload: VM_LINK = $(GUEST_CC) -static
-$(O)/vm/plugin.so: kprof/vm/plugin/plugin.c kprof/vm/tracer.c lib/base/util.c
+$(O)/vm/init: $(sort $(wildcard kprof/vm/guest/*.c)) $(addprefix lib/base/,error.c text.c util.c vec.c)
+$(O)/vm/workload: $(sort $(wildcard kprof/vm/workload/*.c))
+$(O)/vm/init $(O)/vm/workload: VM_LINK = $(GUEST_CC) -static -pthread
+$(O)/vm/plugin.so: $(sort $(wildcard kprof/vm/plugin/*.c)) kprof/vm/tracer.c kprof/profile/histogram.c \
+	lib/base/util.c lib/base/vec.c
 $(O)/vm/plugin.so: VM_LINK = $(CC) -shared -fPIC -Wl,-Bsymbolic -fno-semantic-interposition
 
 $(VM_PARTS): $(VM_HEADERS) kprof/vm/rules.mk | $(AFTER_DEPS)

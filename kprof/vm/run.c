@@ -29,7 +29,7 @@ static struct error *read_results(struct vm_run *run)
 		run->counts = (const struct emulator_counts *)streams[MACHINE_COUNTS].data;
 	run->slide = run->report.kernel.start - run->kernel->linked_text;
 	vm_find_problems(run);
-	if (run->problems.len)
+	if (run->problems.len || run->output.stopped)
 		return NULL;
 	TRY(vm_run_check_results(run));
 
@@ -87,7 +87,7 @@ struct error *vm_run(struct vm_run *run, const struct vm_machine *machine,
 	CLEANUP(initramfs_deinit) struct initramfs root = { 0 };
 
 	*run = (struct vm_run){ .kernel = kernel, .machine = *machine };
-	TRY(guest_config_write(config, kernel, &root));
+	TRY(guest_config_write(config, machine->cpus, kernel, &root));
 	if (!machine->memory)
 		run->machine.memory = default_memory(&root);
 	TRY(machine_run(&run->machine, kernel, &root.bytes, &run->output));

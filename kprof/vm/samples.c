@@ -3,16 +3,21 @@
 
 #include "kprof/vm/problems.h"
 
-bool vm_problem_is_warning(const struct vm_problem *problem)
+bool vm_problem_is_warning(const struct vm_run *run, const struct vm_problem *problem)
 {
+	/* A stall that the kernel reports comes first, and is no mere timeout. */
+	if (problem->kind == PROBLEM_HANG)
+		return run->counts && starts_with(problem->message, TIMED_OUT);
 	return problem->kind == PROBLEM_WARN || problem->kind == PROBLEM_CONSOLE;
 }
 
-static struct error *check_run(const struct vm_run *run, const struct guest_config *config)
+struct error *vm_check_recording(const struct vm_run *run, const struct guest_config *config)
 {
 	vec_for_each(problem, &run->problems)
-		if (!vm_problem_is_warning(problem))
+		if (!vm_problem_is_warning(run, problem))
 			return vm_problem_error(run, problem);
+	if (run->output.stopped && !run->counts)
+		return error_refused("stopped before the workload began, so nothing was recorded");
 	TRY(vm_run_check_results(run));
 	/*
 	 * When recording, only the module step can be skipped, for a feature that the kernel lacks.
@@ -22,14 +27,24 @@ static struct error *check_run(const struct vm_run *run, const struct guest_conf
 		if (step->status == STEP_SKIPPED && config->modules.len)
 			return error_refused("%s: cannot load modules: %s", run->kernel->path,
 					     step->detail);
+	if (!run->counts->taken_branches)
+		return error_remedy(error_refused("nothing was counted"),
+				    "with --paused, the workload must run kprof-start");
+	if (run->machine.period && !vm_sample_count(run))
+		return error_remedy(error_refused("no sample: the kernel took only %" PRIu64
+						  " branches during the workload",
+						  run->counts->taken_branches),
+				    "run a longer workload, or lower --period");
 	return NULL;
 }
 
-struct error *vm_write_samples(const struct vm_run *run, const struct guest_config *config,
-			       FILE *stream, uint64_t *samples)
+uint64_t vm_sample_count(const struct vm_run *run)
 {
-	TRY(check_run(run, config));
+	return run->output.streams[MACHINE_SAMPLES].size / sizeof(struct branch_stack);
+}
 
+void vm_write_samples(const struct vm_run *run, FILE *stream, uint64_t count)
+{
 	const struct input *stacks = &run->output.streams[MACHINE_SAMPLES];
 	AUTO_FREE char *cpu = xasprintf("QEMU TCG, model %s", run->machine.cpu);
 	struct kernel_recording recording = {
@@ -39,17 +54,10 @@ struct error *vm_write_samples(const struct vm_run *run, const struct guest_conf
 		.kernel = run->report.kernel,
 		.modules = run->report.modules.at,
 		.module_count = run->report.modules.len,
-		.period = run->machine.period,
+		.period = run->machine.period ?: 1,
 		.stacks = (const struct branch_stack *)stacks->data,
-		.stack_count = stacks->size / sizeof(struct branch_stack),
+		.stack_count = count,
 	};
 
-	*samples = recording.stack_count;
-	if (!*samples)
-		return error_remedy(error_refused("no sample: the kernel took only %" PRIu64
-						  " branches during the workload",
-						  run->counts->taken_branches),
-				    "run a longer workload, or lower --period");
 	perfdata_write(stream, &recording);
-	return NULL;
 }

@@ -85,30 +85,37 @@ static bool in_kernel(uint64_t address)
 	return address >> 63;
 }
 
-static void write_sample(const struct tracer *tracer)
+static void write_sample(const struct tracer *tracer, const struct traced_cpu *cpu)
 {
 	struct branch_stack stack = {
 		.time = tracer->clock,
-		.depth = MIN(tracer->recorded, BRANCH_STACK_DEPTH),
+		.depth = MIN(cpu->recorded, BRANCH_STACK_DEPTH),
 	};
 
 	for (size_t i = 0; i < stack.depth; i++)
-		stack.branches[i] = tracer->ring[(tracer->recorded - 1 - i) % BRANCH_STACK_DEPTH];
+		stack.branches[i] = cpu->ring[(cpu->recorded - 1 - i) % BRANCH_STACK_DEPTH];
 	fwrite(&stack, sizeof(stack), 1, tracer->samples);
 }
 
+/* A branch is counted once the run of code after it has ended. */
+static void count_newest(struct tracer *tracer, const struct traced_cpu *cpu, uint32_t end_code)
+{
+	const struct recorded_branch *newest = &cpu->ring[(cpu->recorded - 1) % BRANCH_STACK_DEPTH];
+
+	if (tracer->exact && cpu->recorded)
+		histogram_increment(tracer->exact, exact_key(newest->from, newest->to, end_code));
+}
+
 /* Like hardware that is set to kernel mode, keep a branch only if its target is in the kernel. */
-static void take_branch(struct tracer *tracer, uint64_t from, uint64_t to)
+static void take_branch(struct tracer *tracer, struct traced_cpu *cpu, uint64_t from, uint64_t to)
 {
 	if (!in_kernel(to))
 		return;
 	tracer->counts.taken_branches++;
-	if (!tracer->samples)
-		return;
-	tracer->ring[tracer->recorded++ % BRANCH_STACK_DEPTH] =
-		(struct recorded_branch){ from, to };
-	if (tracer->counts.taken_branches % tracer->period == 0)
-		write_sample(tracer);
+	count_newest(tracer, cpu, exact_code(from));
+	cpu->ring[cpu->recorded++ % BRANCH_STACK_DEPTH] = (struct recorded_branch){ from, to };
+	if (tracer->samples && tracer->counts.taken_branches % tracer->period == 0)
+		write_sample(tracer, cpu);
 }
 
 static struct handler_entry *find_handler(struct tracer *tracer, uint64_t address)
@@ -135,9 +142,9 @@ static struct handler_entry *learn_handler(struct tracer *tracer, uint64_t addre
  * hardware records the address at which execution will resume: the instruction itself after a
  * fault, and the next one after an interrupt.
  */
-static void enter_handler(struct tracer *tracer, uint64_t to)
+static void enter_handler(struct tracer *tracer, struct traced_cpu *cpu, uint64_t to)
 {
-	const struct traced_insn *last = &tracer->last;
+	const struct traced_insn *last = &cpu->last;
 	struct handler_entry *handler = learn_handler(tracer, to);
 
 	/*
@@ -150,48 +157,49 @@ static void enter_handler(struct tracer *tracer, uint64_t to)
 	bool finished =
 		last->kind == TRACED_PLAIN && last->ends_block && !(handler && handler->for_faults);
 
-	take_branch(tracer, last->address + (finished ? last->size : 0), to);
+	take_branch(tracer, cpu, last->address + (finished ? last->size : 0), to);
 }
 
 /*
  * An interrupt came right after a conditional or indirect branch, whose target is thus unknown. A
  * guess could add an edge that was never taken, so empty the ring: no sample then spans the gap.
  */
-static void discard_ring(struct tracer *tracer)
+static void discard_ring(struct tracer *tracer, struct traced_cpu *cpu)
 {
-	tracer->recorded = 0;
+	count_newest(tracer, cpu, 0);
+	cpu->recorded = 0;
 }
 
-static void follow(struct tracer *tracer, uint64_t to)
+static void follow(struct tracer *tracer, struct traced_cpu *cpu, uint64_t to)
 {
-	const struct traced_insn *last = &tracer->last;
+	const struct traced_insn *last = &cpu->last;
 	uint64_t next = last->address + last->size;
 	uint64_t target = next + (uint64_t)(int64_t)last->displacement;
 
 	switch (last->kind) {
 	case TRACED_DIRECT:
-		take_branch(tracer, last->address, target);
+		take_branch(tracer, cpu, last->address, target);
 		if (to != target)
-			take_branch(tracer, target, to);
+			take_branch(tracer, cpu, target, to);
 		break;
 	case TRACED_CONDITIONAL:
 		if (to != next && to == target)
-			take_branch(tracer, last->address, to);
+			take_branch(tracer, cpu, last->address, to);
 		else if (to != next)
-			discard_ring(tracer);
+			discard_ring(tracer, cpu);
 		break;
 	case TRACED_INDIRECT:
 		if (in_kernel(to) && (!in_kernel(last->address) || find_handler(tracer, to)))
-			discard_ring(tracer);
+			discard_ring(tracer, cpu);
 		else
-			take_branch(tracer, last->address, to);
+			take_branch(tracer, cpu, last->address, to);
 		break;
 	case TRACED_SYSCALL:
-		take_branch(tracer, last->address, to);
+		take_branch(tracer, cpu, last->address, to);
 		break;
 	default:
 		if (to != next)
-			enter_handler(tracer, to);
+			enter_handler(tracer, cpu, to);
 	}
 }
 
@@ -212,37 +220,37 @@ static bool misses(uint64_t *set, int ways, uint64_t tag)
 }
 
 /* User code competes for the cache and the TLB, but only the kernel's misses count. */
-static void fetch(struct tracer *tracer, uint64_t address)
+static void fetch(struct tracer *tracer, struct traced_cpu *cpu, uint64_t address)
 {
 	uint64_t line = address / LINE_BYTES, page = address / PAGE_BYTES;
 
-	if (line == tracer->last_line)
+	if (line == cpu->last_line)
 		return;
-	tracer->last_line = line;
-	if (misses(tracer->l1i[line % L1I_SETS], L1I_WAYS, line))
+	cpu->last_line = line;
+	if (misses(cpu->l1i[line % L1I_SETS], L1I_WAYS, line))
 		tracer->counts.l1i_misses += in_kernel(address);
-	if (misses(tracer->itlb[page % ITLB_SETS], ITLB_WAYS, page))
+	if (misses(cpu->itlb[page % ITLB_SETS], ITLB_WAYS, page))
 		tracer->counts.itlb_misses += in_kernel(address);
 }
 
-void tracer_step(struct tracer *tracer, const struct traced_insn *insn)
+void tracer_step(struct tracer *tracer, struct traced_cpu *cpu, const struct traced_insn *insn)
 {
-	const struct traced_insn *last = &tracer->last;
+	const struct traced_insn *last = &cpu->last;
 	/* QEMU restarts an instruction for each REP iteration, and after a store into code. */
 	bool restarted = insn->address == last->address &&
 			 (last->kind == TRACED_REPEATED || last->kind == TRACED_PLAIN);
 
 	if (!restarted) {
 		if (last->size)
-			follow(tracer, insn->address);
+			follow(tracer, cpu, insn->address);
 		tracer->clock++;
 		tracer->counts.instructions += in_kernel(insn->address);
 		tracer->page_counts[insn->address / PAGE_BYTES % KERNEL_PAGES] +=
 			in_kernel(insn->address);
-		fetch(tracer, insn->address);
-		fetch(tracer, insn->address + insn->size - 1);
+		fetch(tracer, cpu, insn->address);
+		fetch(tracer, cpu, insn->address + insn->size - 1);
 	}
-	tracer->last = *insn;
+	cpu->last = *insn;
 }
 
 static int compare_descending(const void *a, const void *b)
@@ -255,6 +263,7 @@ struct emulator_counts tracer_finish(struct tracer *tracer)
 	struct emulator_counts counts = tracer->counts;
 	uint64_t *pages = tracer->page_counts, left = counts.instructions;
 
+	tracer_skip(tracer);
 	for (size_t i = 0; i < KERNEL_PAGES; i++)
 		if (pages[i])
 			pages[counts.pages++] = pages[i];
@@ -266,15 +275,18 @@ struct emulator_counts tracer_finish(struct tracer *tracer)
 
 void tracer_skip(struct tracer *tracer)
 {
-	tracer->last = (struct traced_insn){ 0 };
-	discard_ring(tracer);
+	for (struct traced_cpu *cpu = tracer->cpus; cpu < tracer->cpus + GUEST_MAX_CPUS; cpu++) {
+		cpu->last = (struct traced_insn){ 0 };
+		discard_ring(tracer, cpu);
+	}
 }
 
-void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period)
+void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period, struct histogram *exact)
 {
+	tracer_skip(tracer);
 	tracer->counts = (struct emulator_counts){ 0 };
 	memset(tracer->page_counts, 0, sizeof(tracer->page_counts));
 	tracer->samples = samples;
 	tracer->period = period;
-	tracer->recorded = 0;
+	tracer->exact = exact;
 }

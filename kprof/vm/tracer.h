@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Turns the instructions that one emulated CPU executes into the branch stacks and counts that
+ * Turns the instructions that the emulated CPUs execute into the branch stacks and counts that
  * hardware would give for kernel mode. This is part of the QEMU plugin, so it may use only libc.
+ * The CPUs take turns on one thread.
  */
 #pragma once
 
+#include "kprof/profile/exact.h"
+#include "kprof/vm/protocol.h"
 #include "lib/perfdata/write.h"
 
 enum traced_kind {
@@ -45,18 +48,23 @@ struct handler_entry {
 	bool for_faults; /* and not for interrupts */
 };
 
+struct traced_cpu {
+	struct traced_insn last;
+	struct recorded_branch ring[BRANCH_STACK_DEPTH];
+	uint64_t recorded; /* branches put in the ring since it was last emptied */
+	uint64_t last_line, l1i[L1I_SETS][L1I_WAYS], itlb[ITLB_SETS][ITLB_WAYS];
+};
+
 /* Zero-initialised, it counts and does not sample. */
 struct tracer {
-	struct traced_insn last;
 	uint64_t clock; /* instructions in any mode */
 	struct emulator_counts counts;
 
 	FILE *samples; /* gets a struct branch_stack after every @period branches */
 	uint64_t period;
-	struct recorded_branch ring[BRANCH_STACK_DEPTH];
-	uint64_t recorded; /* branches put in the ring since it was last emptied */
+	struct histogram *exact; /* gets every branch, by exact_key(); or NULL */
 
-	uint64_t last_line, l1i[L1I_SETS][L1I_WAYS], itlb[ITLB_SETS][ITLB_WAYS];
+	struct traced_cpu cpus[GUEST_MAX_CPUS];
 	uint64_t page_counts[KERNEL_PAGES]; /* the instructions that ran in each */
 
 	struct handler_entry handlers[256]; /* the IDT's entry points that have been seen */
@@ -65,10 +73,10 @@ struct tracer {
 
 struct traced_insn tracer_classify(uint64_t address, const uint8_t *bytes, size_t size);
 /* Call it as each instruction starts. */
-void tracer_step(struct tracer *tracer, const struct traced_insn *insn);
+void tracer_step(struct tracer *tracer, struct traced_cpu *cpu, const struct traced_insn *insn);
 /* Stops counting pages, and gives the counts since tracer_start(). */
 struct emulator_counts tracer_finish(struct tracer *tracer);
 /* Says that some instructions are left out here, so that no branch or sample spans the gap. */
 void tracer_skip(struct tracer *tracer);
-/* Zeroes the counts and starts to sample, if @samples is not NULL. Known handlers stay known. */
-void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period);
+/* Zeroes the counts, and starts to write to those that are not NULL. Known handlers stay known. */
+void tracer_start(struct tracer *tracer, FILE *samples, uint64_t period, struct histogram *exact);

@@ -12,11 +12,14 @@
 #include "lib/base/cursor.h"
 
 #define NESTING_MAX 256
+#define ATTRIBUTE_DISCRIMINATOR 0x2136 /* DW_AT_GNU_discriminator, which older headers lack */
 
 /* One address range of a unit, a function or an inlined call. */
 struct die_range {
 	uint64_t addr, end;
 	Dwarf_Die die;
+	struct frame callee,
+		call; /* for a function or a call: what it is, and where it was inlined */
 };
 
 typedef VEC(struct die_range) die_range_vec;
@@ -70,7 +73,7 @@ static void add_ranges(die_range_vec *ranges, Dwarf_Die *die)
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start && start < end)
-			vec_push(ranges, (struct die_range){ start, end, *die });
+			vec_push(ranges, (struct die_range){ start, end, .die = *die });
 }
 
 /* libdw reads zstd only from elfutils 0.189 on. An older one skips such sections in silence. */
@@ -188,22 +191,36 @@ static uint64_t number_of(Dwarf_Die *die, unsigned int name, uint64_t otherwise)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
-/* The line of an outer frame is that of the inlined call, which is an attribute of the call. */
-static void note_call(struct frame *caller, Dwarf_Die *unit, Dwarf_Die *call)
+static const char *text_of(Dwarf_Die *die, unsigned int name)
 {
-	uint64_t file = number_of(call, DW_AT_call_file, UINT64_MAX);
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* The line of an outer frame is that of the inlined call, which is an attribute of the call. */
+static void describe_scope(struct die_range *scope, Dwarf_Die *unit)
+{
+	Dwarf_Die *die = &scope->die;
+	uint64_t file = number_of(die, DW_AT_call_file, UINT64_MAX);
 	Dwarf_Files *files;
 	size_t count;
 
+	scope->callee.function = dwarf_diename(die);
+	scope->callee.linkage_name = text_of(die, DW_AT_linkage_name)		   ?:
+					     text_of(die, DW_AT_MIPS_linkage_name) ?:
+					     scope->callee.function;
+	scope->callee.directory = text_of(unit, DW_AT_comp_dir);
+	dwarf_decl_line(die, &scope->callee.first_line);
 	if (dwarf_getsrcfiles(unit, &files, &count) == 0 && file < count)
-		caller->file = dwarf_filesrc(files, file, NULL, NULL);
-	caller->line = number_of(call, DW_AT_call_line, 0);
+		scope->call.file = dwarf_filesrc(files, file, NULL, NULL);
+	scope->call.line = number_of(die, DW_AT_call_line, 0);
+	scope->call.discriminator = number_of(die, ATTRIBUTE_DISCRIMINATOR, 0);
 }
 
 void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 {
 	struct die_range *unit = vec_floor(&source->units, addr);
-	Dwarf_Attribute attribute;
 
 	frames->len = 0;
 	if (!unit || !holds(unit, addr))
@@ -211,18 +228,18 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 	if (!is_loaded(&source->scopes, addr)) {
 		source->scopes.len = 0;
 		load_function(&source->scopes, &unit->die, addr, 0);
+		vec_for_each(scope, &source->scopes)
+			describe_scope(scope, &unit->die);
 	}
-
-	const char *directory =
-		dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
-
 	vec_for_each(scope, &source->scopes) {
 		if (!holds(scope, addr))
 			continue;
-		if (frames->len)
-			note_call(vec_last(frames), &unit->die, &scope->die);
-		vec_push(frames, (struct frame){ .function = dwarf_diename(&scope->die),
-						 .directory = directory });
+		if (frames->len) {
+			vec_last(frames)->file = scope->call.file;
+			vec_last(frames)->line = scope->call.line;
+			vec_last(frames)->discriminator = scope->call.discriminator;
+		}
+		vec_push(frames, scope->callee);
 	}
 
 	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, addr);
@@ -230,9 +247,11 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 	if (!line)
 		return;
 	if (!frames->len)
-		vec_push(frames, (struct frame){ .directory = directory });
+		vec_push(frames,
+			 (struct frame){ .directory = text_of(&unit->die, DW_AT_comp_dir) });
 	vec_last(frames)->file = dwarf_linesrc(line, NULL, NULL);
 	dwarf_lineno(line, &vec_last(frames)->line);
+	dwarf_linediscriminator(line, &vec_last(frames)->discriminator);
 }
 
 void source_close(struct source *source)

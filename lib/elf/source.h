@@ -10,6 +10,9 @@ struct frame {
 	const char *file;      /* or NULL */
 	const char *directory; /* where the compiler ran, or NULL */
 	int line;
+	unsigned int discriminator;
+	const char *linkage_name; /* the function's mangled name, or else @function */
+	int first_line;		  /* where the function is declared, or 0 */
 };
 
 typedef VEC(struct frame) frame_vec;

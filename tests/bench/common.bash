@@ -37,7 +37,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 if [ -z "${PERF_DATA:-}" ]; then
 	PERF_DATA=$work/recorded.data
-	"$kprof" record --vm "$BZIMAGE" -o "$PERF_DATA" >&2
+	"$kprof" record --vm "$BZIMAGE" -o "$PERF_DATA" --period 1999 >&2
 fi
 BZIMAGE=${BZIMAGE:+$(realpath "$BZIMAGE")} KERNEL_BUILD=${KERNEL_BUILD:+$(realpath "$KERNEL_BUILD")}
 MODULES=${MODULES:+$(realpath "$MODULES")}

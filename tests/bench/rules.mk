@@ -2,7 +2,7 @@
 # The benchmarks. VMLINUX=, PERF_DATA=, BZIMAGE= and MODULES= choose the input, and CASES= some of
 # the cases.
 
-.PHONY: bench bench-native bench-samples accuracy
+.PHONY: bench bench-native bench-samples bench-servers accuracy
 
 $(O)/tests/bench/floor: $(O)/obj/tests/bench/floor.o $(O)/libkprof.a
 	$(call say,LINK,$@)
@@ -12,8 +12,8 @@ $(O)/tests/bench/floor: $(O)/obj/tests/bench/floor.o $(O)/libkprof.a
 bench: all $(O)/tests/bench/floor $(O)/tests/tools/make-recording $(O)/tests/tools/walk-code
 	$(Q)tests/bench/run $(O) $(CASES)
 
-$(O)/tests/bench/branches.so: tests/bench/native/branches.c kprof/vm/tracer.c lib/base/util.c \
-	$(VM_HEADERS)
+$(O)/tests/bench/branches.so: tests/bench/native/branches.c kprof/vm/tracer.c kprof/profile/histogram.c \
+	lib/base/util.c lib/base/vec.c $(VM_HEADERS)
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) -shared -fPIC -Wl,-Bsymbolic $(VM_FLAGS) $(filter %.c,$^) -o $@
@@ -23,6 +23,9 @@ bench-native: all $(O)/tests/bench/branches.so
 
 bench-samples: all
 	$(Q)tests/bench/plain-samples $(O) '$(KERNEL)' $(SAMPLES)
+
+bench-servers: all
+	$(Q)tests/bench/servers/run $(O) '$(KERNEL)' $(PROGRAMS)
 
 accuracy: all $(O)/tests/tools/make-recording
 	$(Q)tests/bench/accuracy $(O)

@@ -307,3 +307,50 @@ convert() {
 	same old "$(cat out)"
 	same 'out perf.data' "$(echo *)"
 }
+
+@test "a recording that went through perf inject --aslr gives the same profile and report" {
+	record plain '' "$LOOP"
+	text=$(expand address <<<@_text)
+	remap() {
+		local line
+		while read -r line; do
+			while [[ $line =~ 0xffffffff[0-9a-f]{8} ]]; do
+				line=${line//${BASH_REMATCH[0]}/$(printf %#x $((BASH_REMATCH[0] - text + 0xffff800010000000)))}
+			done
+			echo "$line"
+		done
+	}
+	printf '%s\n' "build-id [kernel.kallsyms] $(build_id "$VMLINUX")" 'kernel _text @_text' \
+		'module [xfs] 0xffffffff90000000 0x1000' "$LOOP" 'sample @done 0xffffffff90000010/0xffffffff90000020' |
+		expand address | remap | "$TOOLS/make-recording" hidden
+	kprof convert "$VMLINUX" -p hidden -o out --json >json
+	profile_is out "${LOOP_LINES[@]}"
+	same 'xfs 1' "$(jq -r '.modules[] | "\(.name) \(.count)"' json)"
+	functions() {
+		kprof report "$VMLINUX" -p "$1" --object vmlinux --json | jq -c '[.functions[] | [.name, .count]]'
+	}
+	same "$(functions plain)" "$(functions hidden)"
+}
+
+@test "stacks that ran on into AMD's NMI handler are recognised, and another handler is not" {
+	for handler in amd_pmu_v2_handle_irq intel_pmu_handle_irq; do
+		objcopy --redefine-sym looper=nmi_handle --redefine-sym helper=$handler "$VMLINUX" $handler
+	done
+	record in '' "$LOOP"
+	for command in 'convert -o out' report; do
+		# shellcheck disable=SC2086
+		run -0 kprof $command amd_pmu_v2_handle_irq -p in
+		says "100% of the kernel's branches are in the NMI handler"
+		# shellcheck disable=SC2086
+		run -0 kprof $command intel_pmu_handle_irq -p in
+		[[ $output != *NMI* ]]
+	done
+}
+
+@test "--pid 0 is every process and --pid idle the idle task, for convert and report alike" {
+	record in '' 'pid 0' "$LOOP" 'pid 7' "times 2 $LOOP"
+	for pair in 0:21 idle:7 7:14; do
+		same "${pair#*:}" "$(kprof convert "$VMLINUX" -p in -o out --pid "${pair%:*}" --json | jq '.total - .counts.filtered')"
+		same "${pair#*:}" "$(kprof report "$VMLINUX" -p in --pid "${pair%:*}" --json | jq .input.total)"
+	done
+}

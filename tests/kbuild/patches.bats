@@ -154,6 +154,7 @@ note() {
 	chmod +x spy
 	run ! step KPROF=./spy KPROF_RECORD_DIR=/ KPROF_RECORD_FLAGS="--append 'a b' -- * ; \`c\`" -- profile
 	says "[/][record][--vm][$PWD/.tmp_kprof/baseline.bzImage]"
+	says "[--profile][$PWD/kernel.fdata]"
 	says '[--append][a b][--][*][;][`c`]'
 	run -2 step KPROF_RECORD_FLAGS='"a' -- check-recording
 	says 'KPROF_RECORD_FLAGS: a quote is not closed'

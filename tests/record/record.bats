@@ -207,3 +207,12 @@ like_running_kernel() {
 	kprof record --sysroot m --perf ./perf --vmlinux "$VMLINUX" --profile out
 	profile_is out "${LOOP_LINES[@]}"
 }
+
+@test "a Zen 4 that cannot freeze its branch stack gets a warning before it records" {
+	machine zen4
+	run -0 on_machine
+	says 'does not list amd_lbr_pmc_freeze'
+	sed -i 's/amd_lbr_v2/& amd_lbr_pmc_freeze/' m/proc/cpuinfo
+	run -0 on_machine
+	[[ $output != *warning* ]]
+}

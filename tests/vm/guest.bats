@@ -20,9 +20,9 @@ setup() {
 	cp "$DEMO/baseline.bzImage" boot/vmlinuz
 	cp "$DEMO"/build/{fs/minix/minix.ko,drivers/net/dummy.ko,modules.builtin*} "lib/modules/$release"
 	# The alias of crc32c-intel, which asks for SSE 4.2.
-	objcopy -O binary -j .modinfo "$DEMO/build/lib/crc16.ko" modinfo
+	objcopy -O binary -j .modinfo "$DEMO/build/lib/crc8.ko" modinfo
 	printf 'alias=cpu:type:x86,ven*fam*mod*:feature:*0094*\0' >>modinfo
-	objcopy --update-section .modinfo=modinfo "$DEMO/build/lib/crc16.ko" "lib/modules/$release/crc16.ko"
+	objcopy --update-section .modinfo=modinfo "$DEMO/build/lib/crc8.ko" "lib/modules/$release/crc8.ko"
 	/sbin/depmod -b . "$release"
 	gcc -static -o root/usr/bin/only-there -x c - <<-'END'
 		#include <stdio.h>
@@ -41,7 +41,7 @@ setup() {
 	run -0 kprof record --vm boot/vmlinuz --initrd initrd.gz --module dummy --period 61 -- only-there
 	says 'workload: dummy '
 	says 'workload: minix '
-	says 'workload: crc16 '
+	says 'workload: crc8 '
 
 	# The request for minix is in the profile, and so is what follows. The loading is not.
 	kprof convert "$DEMO/linked.vmlinux" -p perf.data -o profile
@@ -57,15 +57,22 @@ setup() {
 	says CONFIG_RD_
 }
 
-@test "a kernel with no driver for the root image says which it needs" {
-	truncate -s 1M 'root, 1'
-	run -1 kprof record --vm "$DEMO/baseline.bzImage" --root 'root, 1' -- true
+@test "a workload runs from a root image, which stays as it was" {
+	mkdir -p root/bin
+	gcc -static -o root/bin/only-there -x c - <<<'int main(void) { return creat("/new", 0600) < 0 || (sync(), 0); }' -w
+	/sbin/mke2fs -q -t ext4 -d root 'root, 1' 16M
+	cp 'root, 1' before
+	kprof record --vm "$DEMO/baseline.bzImage" --root 'root, 1' --profile profile --vmlinux "$DEMO/linked.vmlinux" \
+		-- only-there
+	grep -q ' virtio_queue_rq' profile
+	cmp before 'root, 1'
+	run -1 kprof record --vm "$DEMO/baseline.bzImage" --root 'root, 1' --append pci=off -- only-there
 	says VIRTIO_BLK
 }
 
 @test "two CPUs run into probes in rewritten code, and --skip leaves steps out" {
 	run -0 --separate-stderr kprof boot "$DEMO/optimized.bzImage" --vmlinux "$DEMO/optimized.vmlinux" \
-		--cpus 2 --skip kaslr,ftrace --skip events --append nokaslr --json -- sh -c '[ $(nproc) = 2 ]'
+		--cpus 2 --skip kaslr,ftrace --skip events,counts --append nokaslr --json -- sh -c '[ $(nproc) = 2 ]'
 	same '2 null skipped skipped ok ok' "$(jq -r '.boots[0] | [.cpus, .emulator_counts,
 		(.steps | .ftrace, .events, .unwind, .kprobes | .status)] | map(tostring) | join(" ")' <<<"$output")"
 	[[ $(jq -r '.boots[0].steps.kprobes.detail' <<<"$output") =~ ([0-9]+)\ hit ]]

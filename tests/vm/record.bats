@@ -25,7 +25,7 @@ symbol() {
 @test "perf reads the built-in workload's recording, with the kernel and the module in place" {
 	need perf
 	local module=$DEMO/build/fs/minix/minix.ko text
-	kprof record --vm 'bz,Image 1' -o 'out, 1' --module "$module" --period 1009 --seed 1 --json >json
+	kprof record --vm 'bz,Image 1' -o 'out, 1' --module "$module" --period 1009 --seed 1 --duration 0.1 --json >json
 
 	same "$(build_id "$DEMO/linked.vmlinux") [kernel.kallsyms] $(build_id "$module") [minix]" \
 		"$(perf buildid-list -i 'out, 1' | xargs)"
@@ -39,12 +39,11 @@ symbol() {
 	same "$(jq .samples json)" "$(grep -vc MMAP listing)"
 	same "$(jq .samples json)" "$(jq '.emulator_counts.taken_branches / 1009 | floor' json)"
 
-	# Network, files, memory and processes; and entries from user space, as hardware has them.
-	for place in tcp_ack udp_sendmsg vfs_rename do_mmap copy_process load_elf_binary; do
+	# The servers' work, and entries from user space, as hardware has them.
+	for place in tcp_ack ep_poll virtnet_poll; do
 		grep -q "/$place+0x" listing
 	done
 	grep -q '\[unknown\]/entry_SYSCALL_64+0x0/' listing
-	grep -q '\[unknown\]/asm_exc_page_fault+0x0/' listing
 	run -1 grep -q '/\[unknown\]/' listing
 
 	# Each run of code starts where one branch lands and ends, further on, where the next leaves.
@@ -84,7 +83,7 @@ symbol() {
 	says 'workload: from a directory'
 	says 'workload: from an argument'
 	says 'workload: <--help; $x>\x1b[2J'
-	says $'workload: network: lo\n'
+	says $'workload: network: eth0 lo\n'
 	cmp first second
 }
 

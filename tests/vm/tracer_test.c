@@ -24,12 +24,14 @@
 	expect(*state, (const uint64_t[]){ __VA_ARGS__ }, \
 	       sizeof((const uint64_t[]){ __VA_ARGS__ }) / 16)
 
+static int running_cpu;
+
 static void step(struct tracer *tracer, uint64_t address, const char *bytes, size_t size, bool last)
 {
 	struct traced_insn insn = tracer_classify(address, (const uint8_t *)bytes, size);
 
 	insn.ends_block = last;
-	tracer_step(tracer, &insn);
+	tracer_step(tracer, &tracer->cpus[running_cpu], &insn);
 }
 
 static void expect(struct tracer *tracer, const uint64_t *pairs, size_t count)
@@ -52,8 +54,7 @@ static int start(void **state)
 	MIDDLE(USER, NOP);
 	LAST(FAULT, "\x48\xcf");
 	LAST(USER, NOP);
-	((struct tracer *)*state)->last = (struct traced_insn){ 0 };
-	tracer_start(*state, tmpfile(), 1);
+	tracer_start(*state, tmpfile(), 1, NULL);
 	return 0;
 }
 
@@ -170,6 +171,37 @@ static void hot_pages_hold_all_but_a_thousandth_of_the_instructions(void **state
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
 
+static uint32_t exact_count(const struct histogram *exact, uint64_t from, uint64_t to, uint32_t end)
+{
+	struct histogram_key key = exact_key(from, to, end);
+
+	for (size_t i = 0; i <= exact->mask; i++)
+		if (exact->slots[i].wide == key.wide && exact->slots[i].narrow == key.narrow)
+			return exact->slots[i].count;
+	return 0;
+}
+
+static void every_branch_of_each_cpu_is_counted_once(void **state)
+{
+	struct histogram exact;
+
+	histogram_init(&exact);
+	((struct tracer *)*state)->exact = &exact;
+	for (int turn = 0; turn < 6; turn++) {
+		running_cpu = turn % 2;
+		LAST(KERNEL + 0x100L * running_cpu, JMP_16);
+		LAST(KERNEL + 0x100L * running_cpu + 0x12, RET);
+	}
+	running_cpu = 0;
+	assert_int_equal(tracer_finish(*state).taken_branches, 10);
+	for (uint64_t at = KERNEL; at <= KERNEL + 0x100; at += 0x100) {
+		assert_int_equal(exact_count(&exact, at, at + 0x12, exact_code(at + 0x12)), 2);
+		assert_int_equal(exact_count(&exact, at + 0x12, at, exact_code(at)), 2);
+		assert_int_equal(exact_count(&exact, at, at + 0x12, 0), 1);
+	}
+	histogram_deinit(&exact);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -182,6 +214,7 @@ int main(void)
 		TEST(the_cache_keeps_the_eight_newest_lines_of_a_set),
 		TEST(the_tlb_keeps_the_four_newest_pages_of_a_set),
 		TEST(hot_pages_hold_all_but_a_thousandth_of_the_instructions),
+		TEST(every_branch_of_each_cpu_is_counted_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,6 +85,7 @@ void report_modules(void)
 {
 	AUTO_FREE char *text = read_file("/proc/modules", NULL);
 
+	report("modules");
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		const char *name = strsep(&line, " ");
 		const char *address = line ? strstr(line, " 0x") : NULL;

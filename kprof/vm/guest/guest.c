@@ -72,9 +72,34 @@ char **read_list(const char *path)
 	return list.at;
 }
 
+uint64_t read_number(const char *path)
+{
+	AUTO_FREE char *text = read_file(path, NULL);
+
+	return text ? strtoull(text, NULL, 10) : 0;
+}
+
+int open_port(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	struct termios settings;
+
+	if (fd < 0 || tcgetattr(fd, &settings) < 0) {
+		/* The kernel panics when init exits, and kprof shows the console. */
+		perror(path);
+		exit(1);
+	}
+	cfmakeraw(&settings);
+	cfsetspeed(&settings, B115200);
+	tcsetattr(fd, TCSANOW, &settings);
+	return fd;
+}
+
 static void exec_program(const struct guest_program *program)
 {
 	setsid();
+	if (program->in_cgroup)
+		error_free(write_setting(GUEST_CGROUP "/cgroup.procs", "0"));
 	dup2(program->output_fd, STDOUT_FILENO);
 	dup2(program->output_fd, STDERR_FILENO);
 	/* execvp() takes PATH from here. */
@@ -85,32 +110,42 @@ static void exec_program(const struct guest_program *program)
 	_exit(127);
 }
 
+struct error *start_program(const struct guest_program *program, pid_t *child)
+{
+	*child = fork();
+	if (*child == 0)
+		exec_program(program);
+	return *child < 0 ? error_errno("cannot start %s", program->argv[0]) : NULL;
+}
+
+struct error *check_status(const char *name, int status)
+{
+	if (WIFSIGNALED(status))
+		return error_failed("%s was killed by signal %d (%s)", name, WTERMSIG(status),
+				    strsignal(WTERMSIG(status)));
+	if (WEXITSTATUS(status))
+		return error_failed("%s exited with status %d", name, WEXITSTATUS(status));
+	return NULL;
+}
+
 struct error *run_program(const struct guest_program *program)
 {
-	char *const *argv = program->argv;
-	pid_t child = fork();
+	pid_t child;
 	int status = 0;
 
-	if (child < 0)
-		return error_errno("cannot start %s", argv[0]);
-	if (child == 0)
-		exec_program(program);
+	TRY(start_program(program, &child));
 	/* As init, this process also has to reap the workload's orphans. */
 	for (pid_t ended = 0; ended != child;)
 		if ((ended = wait(&status)) < 0 && errno != EINTR)
-			return error_errno("cannot wait for %s", argv[0]);
-	if (WIFSIGNALED(status))
-		return error_failed("%s was killed by signal %d (%s)", argv[0], WTERMSIG(status),
-				    strsignal(WTERMSIG(status)));
-	if (WEXITSTATUS(status))
-		return error_failed("%s exited with status %d", argv[0], WEXITSTATUS(status));
-	return NULL;
+			return error_errno("cannot wait for %s", program->argv[0]);
+	return check_status(program->argv[0], status);
 }
 
 struct error *run_short_workload(void)
 {
-	char *const argv[] = { "the built-in workload", "4", NULL };
-	struct guest_program program = { GUEST_WORKLOAD, argv, environ, STDERR_FILENO, NULL, "/" };
+	char *const argv[] = { "the built-in workload", "1", NULL };
+	struct guest_program program = { GUEST_WORKLOAD, argv, environ, STDERR_FILENO,
+					 .directory = "/" };
 
 	return run_program(&program);
 }

@@ -1,126 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The guest's first process: runs the steps, reports their results, and resets the machine. */
 #include <fcntl.h>
-#include <net/if.h>
-#include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/reboot.h>
-#include <sys/socket.h>
-#include <termios.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kprof/vm/guest/guest.h"
 
-#define OUTPUT_FILE GUEST_DIRECTORY "/output"
-#define OUTPUT_LIMIT 65536
-#define MAX_IDLE_POLLS 500 /* ten seconds of the guest's time */
-
-static int open_port(const char *path)
+static void install_tools(void)
 {
-	int fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-	struct termios settings;
+	static const char *const links[] = { GUEST_START, GUEST_STOP, GUEST_AS_CLIENT };
+	size_t size = 0;
+	AUTO_FREE char *program = read_file(GUEST_INIT, &size);
 
-	if (fd < 0 || tcgetattr(fd, &settings) < 0) {
-		/* The kernel panics when init exits, and kprof shows the console. */
-		perror(path);
-		exit(1);
-	}
-	cfmakeraw(&settings);
-	cfsetspeed(&settings, B115200);
-	tcsetattr(fd, TCSANOW, &settings);
-	return fd;
+	mkdir(GUEST_TOOLS, 0755);
+
+	int fd = open(GUEST_TOOLS "/init", O_WRONLY | O_CREAT | O_CLOEXEC, 0755);
+	bool copied = write(fd, program, size) == (ssize_t)size;
+
+	close(fd);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		if (!copied || symlink("init", links[i]) < 0)
+			perror(links[i]);
 }
 
-static void start_loopback(void)
+static void start_devices(void)
 {
-	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	int fd = socket(AF_INET, SOCK_DGRAM, 0);
-
-	if (fd >= 0) {
-		ioctl(fd, SIOCSIFFLAGS, &request);
-		close(fd);
-	}
+	load_drivers();
+	start_network();
+	if (access(GUEST_ROOT, F_OK) != 0)
+		mount_empty_disk();
 }
 
-/* Waits for work left over from the boot, such as self-tests, to keep it out of the profile. */
-static void wait_until_idle(void)
+static bool is_run_as(char **argv, const char *path)
 {
-	for (int polls = 0, idle = 0; idle < 3 && polls < MAX_IDLE_POLLS; polls++) {
-		usleep(20000);
-
-		/* loadavg_proc_show() in fs/proc/loadavg.c prints RUNNABLE/ALL; this task is one.
-		 */
-		AUTO_FREE char *load = read_file("/proc/loadavg", NULL);
-
-		idle = !load || strstr(load, " 1/") ? idle + 1 : 0;
-	}
-}
-
-/* Shows the plugin where timer interrupts and page faults enter the kernel. */
-static void provoke_interrupts(void)
-{
-	for (int i = 0; i < 8; i++) {
-		volatile char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE,
-					   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-		if (page != MAP_FAILED)
-			*page = 1;
-		usleep(5000);
-	}
-}
-
-static void send_output(int file)
-{
-	static char text[OUTPUT_LIMIT];
-	off_t left_out = MAX(lseek(file, 0, SEEK_END) - OUTPUT_LIMIT, 0);
-	ssize_t size = pread(file, text, sizeof(text), left_out);
-	int port = open_port(GUEST_OUTPUT_PORT);
-
-	if (left_out)
-		dprintf(port, "[the first %lld bytes are left out]\n", (long long)left_out);
-	if (size > 0 && write(port, text, size) == size)
-		tcdrain(port);
-	close(port);
-}
-
-/* The output goes to a file and is sent afterwards, to keep the serial driver out of the profile.
- */
-static struct error *run_command(char **command)
-{
-	struct guest_program program = {
-		.directory = command[0],
-		.path = command[1],
-		.argv = command + 2,
-		.environment = read_list(GUEST_ENVIRONMENT),
-		.output_fd = open(OUTPUT_FILE, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
-		.root = access(GUEST_ROOT, F_OK) == 0 ? GUEST_ROOT : NULL,
-	};
-
-	if (program.output_fd < 0)
-		return error_errno("cannot keep the output");
-	if (program.root) {
-		TRY(mount_root());
-		wait_until_idle();
-	}
-	SIGNAL_PLUGIN(MARKER_WATCH);
-	provoke_interrupts();
-	SIGNAL_PLUGIN(MARKER_START);
-
-	struct error *error = run_program(&program);
-
-	SIGNAL_PLUGIN(MARKER_STOP);
-	kill(-1, SIGKILL);
-	send_output(program.output_fd);
-	return error;
-}
-
-static void run_workload(void)
-{
-	char **command = read_list(GUEST_COMMAND);
-	AUTO_FREE char *success = xasprintf("%s exited with status 0", command[2]);
-
-	report_step_result(STEP_WORKLOAD, run_command(command), success);
+	return *argv && strcmp(basename(*argv), basename(path)) == 0;
 }
 
 static void run_step(const char *name, void (*step)(void))
@@ -137,8 +51,12 @@ static void run_step(const char *name, void (*step)(void))
 
 int main(int argc, char **argv)
 {
-	if (argc && strcmp(basename(argv[0]), basename(GUEST_MODPROBE)) == 0)
+	if (is_run_as(argv, GUEST_MODPROBE))
 		return modprobe_main(argv);
+	if (is_run_as(argv, GUEST_AS_CLIENT) && argc > 1)
+		return as_client_main(argv);
+	if (is_run_as(argv, GUEST_START) || is_run_as(argv, GUEST_STOP))
+		return counting_main(is_run_as(argv, GUEST_START));
 	/* Anywhere else, this program would kill every process and reset the machine. */
 	if (getpid() != 1 || access(GUEST_COMMAND, F_OK) != 0) {
 		fputs("this program is the init of kprof's guest\n", stderr);
@@ -151,11 +69,12 @@ int main(int argc, char **argv)
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	mount_file_systems("");
 	enable_modprobe();
-	start_loopback();
+	install_tools();
+	make_cgroup();
 	report_kernel(!boot_test);
 	report_mitigations();
 	run_step(STEP_MODULE, load_modules);
-	wait_until_idle();
+	start_devices();
 	run_step(STEP_WORKLOAD, run_workload);
 	if (boot_test) {
 		run_step(STEP_FTRACE, check_ftrace);

@@ -26,11 +26,17 @@ int modprobe_main(char **argv)
 		vec_push(&arguments, *argv);
 	vec_push(&arguments, NULL);
 
-	struct guest_program program = { *path, arguments.at, environ, STDERR_FILENO, NULL, "/" };
+	struct guest_program program = { *path, arguments.at, environ, STDERR_FILENO,
+					 .directory = "/" };
 	struct error *error = run_program(&program);
 	int status = error != NULL;
 
 	error_free(error);
+	/* The run may be stopped at any time, and the profile needs the module's address. */
+	if (!status) {
+		dup2(open_port(GUEST_REPORT_PORT), STDOUT_FILENO);
+		report_modules();
+	}
 	SIGNAL_PLUGIN(MARKER_RESUME);
 	return status;
 }
@@ -38,7 +44,8 @@ int modprobe_main(char **argv)
 struct error *modprobe(const char *name)
 {
 	char *const argv[] = { "modprobe", "--", (char *)name, NULL };
-	struct guest_program program = { GUEST_MODPROBE, argv, environ, STDERR_FILENO, NULL, "/" };
+	struct guest_program program = { GUEST_MODPROBE, argv, environ, STDERR_FILENO,
+					 .directory = "/" };
 
 	return error_prefix(run_program(&program), "cannot load %s", name);
 }
@@ -83,6 +90,13 @@ static struct error *load_file(const char *path)
 	if (fd >= 0)
 		close(fd);
 	return error;
+}
+
+/* A driver may be loaded already. If it fails otherwise, its device is reported as lacking. */
+void load_drivers(void)
+{
+	for (char **driver = read_list(GUEST_DRIVERS); *driver; driver++)
+		error_free(load_file(*driver));
 }
 
 void load_modules(void)

@@ -13,9 +13,13 @@ void mount_file_systems(const char *root)
 	static const struct {
 		const char *type, *path;
 	} mounts[] = {
-		{ "proc", "/proc" },	  { "sysfs", "/sys" },
-		{ "devtmpfs", "/dev" },	  { "tmpfs", "/dev/shm" },
-		{ "devpts", "/dev/pts" }, { "tracefs", "/sys/kernel/tracing" },
+		{ "proc", "/proc" },
+		{ "sysfs", "/sys" },
+		{ "devtmpfs", "/dev" },
+		{ "tmpfs", "/dev/shm" },
+		{ "devpts", "/dev/pts" },
+		{ "tracefs", "/sys/kernel/tracing" },
+		{ "cgroup2", "/sys/fs/cgroup" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
@@ -24,6 +28,27 @@ void mount_file_systems(const char *root)
 		mkdir(path, 0755);
 		mount(mounts[i].type, path, mounts[i].type, 0, NULL);
 	}
+}
+
+/* A server runs its services in cgroups, and the accounting is part of the kernel's work. */
+void make_cgroup(void)
+{
+	static const char *const controllers[] = { "+cpu", "+io", "+memory", "+pids" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(controllers); i++)
+		error_free(write_setting("/sys/fs/cgroup/cgroup.subtree_control", controllers[i]));
+	mkdir(GUEST_CGROUP, 0755);
+}
+
+void mount_empty_disk(void)
+{
+	mkdir(GUEST_DISK, 0755);
+	if (access("/dev/vda", F_OK) != 0)
+		report("lacks DEVTMPFS, VIRTIO_PCI or VIRTIO_BLK, or this machine lacks mke2fs, so " GUEST_DISK
+		       " is in memory");
+	else if (mount("/dev/vda", GUEST_DISK, "ext4", 0, "noinit_itable") < 0)
+		report("lacks EXT4_FS, so " GUEST_DISK " is in memory");
+	chmod(GUEST_DISK, 01777);
 }
 
 /* get_fs_type() in fs/filesystems.c loads the module of each type that is tried. */

@@ -2,9 +2,11 @@
 /* The part of QEMU's plugin interface that kprof uses. Debian 12 ships no header for it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+struct qemu_plugin_hwaddr;
 struct qemu_plugin_tb;
 struct qemu_plugin_insn;
 
@@ -16,14 +18,34 @@ struct qemu_info {
 
 #define QEMU_CALLBACK_READS_NO_REGISTERS 0
 
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
-					   void (*callback)(uint64_t, struct qemu_plugin_tb *));
+#define QEMU_MEMORY_WRITES 2
+
+/*
+ * From version 7 (QEMU 11.1), a callback gets @data as its last argument, and no longer the
+ * plugin's id as its first. Earlier versions ignore @data.
+ */
+#define QEMU_VERSION_WITH_DATA 7
+union qemu_translation_callback {
+	void (*with_id)(uint64_t id, struct qemu_plugin_tb *block);
+	void (*with_data)(struct qemu_plugin_tb *block, void *data);
+};
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, union qemu_translation_callback callback,
+					   void *data);
+/* These two callbacks need no argument, so one form serves every version. */
+void qemu_plugin_register_flush_cb(uint64_t id, void (*callback)(void), void *data);
+/* Soon afterwards, QEMU drops all translated code and all callbacks, then calls @callback. */
+void qemu_plugin_reset(uint64_t id, void (*callback)(void), void *data);
+
 void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn *insn,
 					    void (*callback)(unsigned int, void *), int flags,
 					    void *data);
-void qemu_plugin_register_flush_cb(uint64_t id, void (*callback)(uint64_t));
-/* Soon afterwards, QEMU drops all translated code and all callbacks, then calls @callback. */
-void qemu_plugin_reset(uint64_t id, void (*callback)(uint64_t));
+/* @callback runs after the access. */
+void qemu_plugin_register_vcpu_mem_cb(struct qemu_plugin_insn *insn,
+				      void (*callback)(unsigned int, uint32_t, uint64_t, void *),
+				      int flags, int accesses, void *data);
+struct qemu_plugin_hwaddr *qemu_plugin_get_hwaddr(uint32_t access, uint64_t address);
+bool qemu_plugin_hwaddr_is_io(const struct qemu_plugin_hwaddr *place);
+const char *qemu_plugin_hwaddr_device_name(const struct qemu_plugin_hwaddr *place);
 
 size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *block);
 struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *block, size_t index);
@@ -35,9 +57,6 @@ size_t qemu_plugin_insn_size(const struct qemu_plugin_insn *insn);
 const void *qemu_insn_bytes(const struct qemu_plugin_insn *insn) __asm__("qemu_plugin_insn_data");
 size_t qemu_insn_copy(const struct qemu_plugin_insn *insn, void *buffer,
 		      size_t size) __asm__("qemu_plugin_insn_data");
-
-/* New in version 2 (QEMU 9.0), and NULL before. */
-__attribute__((weak)) int qemu_plugin_num_vcpus(void);
 
 /* What a plugin defines. */
 extern int qemu_plugin_version;

@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The QEMU plugin: feeds the tracer between the guest's markers. Its arguments are counts=FD and,
- * to sample, samples=FD and period=N. The counts are written last, and only if all went well.
+ * The QEMU plugin: feeds the tracer between the guest's markers. Each argument but period=N names a
+ * descriptor:
+ *
+ *   counts     gets a struct emulator_counts. It is written last, and only if all went well
+ *   progress   holds the same while the workload runs
+ *   samples    gets the branch stacks, if the period is not 0
+ *   branches   gets the slots of a histogram of every branch; optional
+ *   monitor    see disk.h; optional
  */
 #include <unistd.h>
 
-#include "kprof/vm/plugin/api.h"
-#include "kprof/vm/protocol.h"
+#include "kprof/vm/plugin/disk.h"
 #include "kprof/vm/tracer.h"
 
+#define PROGRESS_INSNS (1 << 22)
 #define LONGEST_INSN 15
 
 /* The instructions of one translation block. They are freed when QEMU flushes its code. */
@@ -21,71 +27,105 @@ struct traced_block {
 static struct {
 	uint64_t id;
 	int api_version;
-	int counts_fd;
-	FILE *samples;
+	int counts_fd, progress_fd;
+	FILE *samples, *branches;
 	uint64_t period;
 	enum marker awaited;
 	unsigned int pauses; /* that have not been resumed */
+	bool held;
+	unsigned int counted_cpus; /* the first so many */
 	struct traced_block *blocks;
+	struct histogram exact;
 	struct tracer tracer;
 } plugin;
 
-int qemu_plugin_version;
+int qemu_plugin_version = PLUGIN_VERSION_PLACEHOLDER;
 
-/* QEMU reads the version before it calls the plugin. QEMU 7 takes at most 1, QEMU 9 at least 2. */
-__attribute__((constructor)) static void choose_version(void)
+static void subscribe(void);
+
+static void write_branches(void)
 {
-	qemu_plugin_version = qemu_plugin_num_vcpus ? 2 : 1;
+	const struct histogram *exact = &plugin.exact;
+
+	for (size_t i = 0; i <= exact->mask; i++)
+		if (exact->slots[i].count)
+			fwrite(&exact->slots[i], sizeof(*exact->slots), 1, plugin.branches);
+	vec_for_each(slot, &exact->full)
+		fwrite(slot, sizeof(*slot), 1, plugin.branches);
 }
 
-static void subscribe(uint64_t id);
+static bool flushes(FILE *stream)
+{
+	return !stream || (fflush(stream) == 0 && !ferror(stream));
+}
 
-static void write_counts(void)
+static void write_results(void)
 {
 	struct emulator_counts counts = tracer_finish(&plugin.tracer);
 
-	if ((plugin.samples && (fflush(plugin.samples) != 0 || ferror(plugin.samples))) ||
+	if (plugin.branches)
+		write_branches();
+	if (!flushes(plugin.samples) || !flushes(plugin.branches) ||
 	    write(plugin.counts_fd, &counts, sizeof(counts)) < 0)
 		perror(PLUGIN_ERROR);
-	plugin.tracer.samples = NULL;
+	plugin.counted_cpus = 0;
+}
+
+/* When a signal ends QEMU during the workload, it stops the CPUs and exits in good order. */
+__attribute__((destructor)) static void keep_results(void)
+{
+	if (plugin.awaited == MARKER_STOP)
+		write_results();
 }
 
 /*
  * A reset makes QEMU translate all code again. So the callback on each instruction exists only from
  * MARKER_WATCH to MARKER_STOP, and the rest of the boot runs at full speed.
  */
-static void on_marker(unsigned int cpu, void *data)
+static void next_phase(enum marker marker)
 {
-	enum marker marker = *(const enum marker *)data;
-
-	(void)cpu;
 	if (marker != plugin.awaited)
 		return;
 	plugin.awaited++;
 	if (marker == MARKER_START) {
-		tracer_start(&plugin.tracer, plugin.samples, plugin.period);
+		tracer_start(&plugin.tracer, plugin.samples, plugin.period,
+			     plugin.branches ? &plugin.exact : NULL);
 		return;
 	}
 	if (marker == MARKER_STOP)
-		write_counts();
-	qemu_plugin_reset(plugin.id, subscribe);
+		write_results();
+	qemu_plugin_reset(plugin.id, subscribe, NULL);
 }
 
-static void on_pause(unsigned int cpu, void *data)
+static void on_marker(unsigned int cpu, void *data)
 {
-	(void)cpu;
-	if (*(const enum marker *)data == MARKER_PAUSE)
+	enum marker marker = *(const enum marker *)data;
+
+	if (marker <= MARKER_STOP) {
+		next_phase(marker);
+		return;
+	}
+	if (marker == MARKER_PAUSE)
 		plugin.pauses++;
-	else if (plugin.pauses)
+	else if (marker == MARKER_RESUME && plugin.pauses)
 		plugin.pauses--;
+	else if (marker == MARKER_HOLD || marker == MARKER_RELEASE)
+		plugin.held = marker == MARKER_HOLD;
+	else if (marker == MARKER_IGNORE_CPU)
+		plugin.counted_cpus = MIN(plugin.counted_cpus, cpu);
 	tracer_skip(&plugin.tracer);
 }
 
 static void on_insn(unsigned int cpu, void *insn)
 {
-	(void)cpu;
-	if (!plugin.pauses)
-		tracer_step(&plugin.tracer, insn);
+	struct tracer *tracer = &plugin.tracer;
+
+	if (plugin.pauses || plugin.held || cpu >= plugin.counted_cpus)
+		return;
+	tracer_step(tracer, &tracer->cpus[cpu], insn);
+	if (tracer->clock % PROGRESS_INSNS == 0 &&
+	    pwrite(plugin.progress_fd, &tracer->counts, sizeof(tracer->counts), 0) < 0)
+		perror(PLUGIN_ERROR);
 }
 
 static size_t read_insn(const struct qemu_plugin_insn *insn, uint8_t bytes[LONGEST_INSN])
@@ -101,16 +141,18 @@ static size_t read_insn(const struct qemu_plugin_insn *insn, uint8_t bytes[LONGE
 static void watch_for_marker(struct qemu_plugin_insn *insn, const uint8_t *bytes, size_t size)
 {
 	static const uint8_t prefix[] = { MARKER_PREFIX };
-	static const enum marker markers[] = { MARKER_WATCH, MARKER_START, MARKER_STOP,
-					       MARKER_PAUSE, MARKER_RESUME };
+	static enum marker markers[MARKERS_END];
 
 	if (size != sizeof(prefix) + 1 || memcmp(bytes, prefix, sizeof(prefix)) != 0)
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(markers); i++)
-		if (bytes[sizeof(prefix)] == markers[i])
-			qemu_plugin_register_vcpu_insn_exec_cb(
-				insn, markers[i] <= MARKER_STOP ? on_marker : on_pause,
-				QEMU_CALLBACK_READS_NO_REGISTERS, (void *)&markers[i]);
+
+	uint8_t marker = bytes[sizeof(prefix)];
+
+	if (marker < MARKER_WATCH || marker >= MARKERS_END)
+		return;
+	markers[marker] = marker;
+	qemu_plugin_register_vcpu_insn_exec_cb(insn, on_marker, QEMU_CALLBACK_READS_NO_REGISTERS,
+					       &markers[marker]);
 }
 
 static struct traced_insn *add_block(size_t count)
@@ -122,18 +164,20 @@ static struct traced_insn *add_block(size_t count)
 	return block->insns;
 }
 
-static void on_translation(uint64_t id, struct qemu_plugin_tb *block)
+static void on_translation(struct qemu_plugin_tb *block, void *data)
 {
 	size_t count = qemu_plugin_tb_n_insns(block);
-	struct traced_insn *traced = plugin.awaited == MARKER_WATCH ? NULL : add_block(count);
+	bool tracing = plugin.awaited == MARKER_START || plugin.awaited == MARKER_STOP;
+	struct traced_insn *traced = tracing ? add_block(count) : NULL;
 
-	(void)id;
+	(void)data;
 	for (size_t i = 0; i < count; i++) {
 		struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(block, i);
 		uint8_t bytes[LONGEST_INSN];
 		size_t size = read_insn(insn, bytes);
 
 		watch_for_marker(insn, bytes, size);
+		disk_watch(insn, bytes, size);
 		if (!traced)
 			continue;
 		traced[i] = tracer_classify(qemu_plugin_insn_vaddr(insn), bytes, size);
@@ -143,9 +187,14 @@ static void on_translation(uint64_t id, struct qemu_plugin_tb *block)
 	}
 }
 
-static void on_flush(uint64_t id)
+static void on_translation_with_id(uint64_t id, struct qemu_plugin_tb *block)
 {
 	(void)id;
+	on_translation(block, NULL);
+}
+
+static void on_flush(void)
+{
 	while (plugin.blocks) {
 		struct traced_block *older = plugin.blocks->older;
 
@@ -154,12 +203,14 @@ static void on_flush(uint64_t id)
 	}
 }
 
-static void subscribe(uint64_t id)
+static void subscribe(void)
 {
-	if (plugin.awaited > MARKER_STOP)
-		return;
-	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
-	qemu_plugin_register_flush_cb(id, on_flush);
+	union qemu_translation_callback callback = { .with_id = on_translation_with_id };
+
+	if (plugin.api_version >= QEMU_VERSION_WITH_DATA)
+		callback.with_data = on_translation;
+	qemu_plugin_register_vcpu_tb_trans_cb(plugin.id, callback, NULL);
+	qemu_plugin_register_flush_cb(plugin.id, on_flush, NULL);
 }
 
 /* The number in the argument that starts with @name, or 0. */
@@ -173,16 +224,22 @@ static uint64_t argument(int argc, char **argv, const char *name)
 
 int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, char **argv)
 {
+	int branches_fd = argument(argc, argv, "branches=");
+	int monitor_fd = argument(argc, argv, "monitor=");
+
 	plugin.id = id;
 	plugin.api_version = info->version;
 	plugin.awaited = MARKER_WATCH;
+	plugin.counted_cpus = GUEST_MAX_CPUS;
 	plugin.counts_fd = argument(argc, argv, "counts=");
+	plugin.progress_fd = argument(argc, argv, "progress=");
 	plugin.period = argument(argc, argv, "period=");
-	if (plugin.period) {
-		plugin.samples = fdopen(argument(argc, argv, "samples="), "w");
-		if (!plugin.samples)
-			return -1;
-	}
-	subscribe(id);
+	plugin.samples = plugin.period ? fdopen(argument(argc, argv, "samples="), "w") : NULL;
+	plugin.branches = branches_fd ? fdopen(branches_fd, "w") : NULL;
+	if ((plugin.period && !plugin.samples) || (branches_fd && !plugin.branches) ||
+	    (monitor_fd && !disk_init(monitor_fd, info->version)))
+		return -1;
+	histogram_init(&plugin.exact);
+	subscribe();
 	return 0;
 }

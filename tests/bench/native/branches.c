@@ -70,6 +70,7 @@ int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, cha
 	(void)argv;
 	if (info->version >= QEMU_VERSION_THAT_COPIES)
 		return -1;
-	qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
+	qemu_plugin_register_vcpu_tb_trans_cb(
+		id, (union qemu_translation_callback){ on_translation }, NULL);
 	return 0;
 }
