@@ -21,7 +21,7 @@ static const char *state_problem(const struct orc_state *state)
 }
 
 void check_orc_entries(struct checker *checker, const struct orc_table *table,
-		       enum orc_format format)
+		       enum orc_format format, bool is_guessed)
 {
 	for (size_t index = 0; index < table->entries.len; index++) {
 		const struct orc_entry *entry = &table->entries.at[index];
@@ -31,7 +31,7 @@ void check_orc_entries(struct checker *checker, const struct orc_table *table,
 		checker_start_entry(checker, index, entry->addr);
 		if (index && entry->addr < entry[-1].addr)
 			entry_error(checker, "order", "it lies below the entry before it");
-		if (problem)
+		if (problem && !is_guessed)
 			entry_error(checker, "state", "%s", problem);
 		/* A terminator may stand at a section's end, and a replacement has boundaries of
 		 * its own. */

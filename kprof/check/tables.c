@@ -40,12 +40,13 @@ static void scan_orc(struct table_scan *scan)
 	if (orc->entries.len) {
 		report.entry_size = ORC_STATE_SIZE;
 		report.format = orc_format_name(format);
-		check_orc_entries(&scan->checker, orc, format);
+		check_orc_entries(&scan->checker, orc, format, unknown);
 	}
 	if (orc->entries.len && unknown) {
 		findings_warn(
 			&scan->check->findings, "orc.format", 0,
-			".orc_header names a format that kprof does not know; read as that of Linux %s",
+			".orc_header names a format that kprof does not know, so the states are not checked; "
+			"they are shown as those of Linux %s",
 			report.format);
 		report.unchecked = report.entries - scan->checker.unchecked;
 	} else if (orc->entries.len && !orc_first_unsorted(&orc->entries)) {

@@ -31,6 +31,16 @@ struct error *conversion_write(struct conversion *conversion, const char *path)
 	return output_commit(&output);
 }
 
+static size_t function_count(const struct profile *profile)
+{
+	size_t count = profile->meta.functions.len;
+
+	if (profile->fdata.bolted)
+		vec_for_each(name, &profile->fdata.names)
+			count += **name != '[';
+	return count;
+}
+
 static void print_autofdo(const struct autofdo_profile *profile, const char *output)
 {
 	size_t functions = profile->root.inlinees.len;
@@ -90,7 +100,7 @@ void conversion_print(const struct conversion *conversion, const char *output)
 	if (conversion->format == FORMAT_AUTOFDO)
 		return print_autofdo(&conversion->autofdo, output);
 	cli_print("wrote %s: %zu lines for %zu functions", output,
-		  conversion->profile.fdata.records.len, conversion->profile.meta.functions.len);
+		  conversion->profile.fdata.records.len, function_count(&conversion->profile));
 	if (conversion->profile.meta.modules.len)
 		cli_print("its meta file holds the profiles of %zu module%s",
 			  conversion->profile.meta.modules.len,
@@ -134,8 +144,7 @@ json_t *conversion_json(const struct conversion *conversion, const char *output)
 	json_object_set_new(root, "kind",
 			    json_string(cli_profile_kind(&conversion->profile.fdata)));
 	json_object_set_new(root, "lines", json_integer(conversion->profile.fdata.records.len));
-	json_object_set_new(root, "functions",
-			    json_integer(conversion->profile.meta.functions.len));
+	json_object_set_new(root, "functions", json_integer(function_count(&conversion->profile)));
 	json_object_set_new(root, "restored_functions", json_integer(conversion->restored));
 	json_object_set_new(root, "inputs", inputs);
 	json_object_set_new(root, "total", json_integer(branch_stats_total(stats)));

@@ -131,6 +131,22 @@ static json_t *moved_json(const struct optimization *opt)
 			 (json_int_t)totals.moved_bytes);
 }
 
+/* What `kprof report --outcomes` knows the kernel by. A vmlinux.o has no build-id. */
+static json_t *input_json(const struct optimization *opt)
+{
+	AUTO_FREE char *release = image_kernel_release(&opt->input.image);
+	CLEANUP(func_deinit) struct func func = { 0 };
+	json_t *hashes = json_object();
+
+	vec_for_each(planned, &opt->plan.funcs) {
+		if (!planned->profile.symbol)
+			continue;
+		func_load(&func, &opt->input, planned->profile.symbol);
+		json_object_set_new(hashes, planned->name, json_for_address(func_hash(&func)));
+	}
+	return json_pack("{so so}", "release", json_for_text(release), "code_hashes", hashes);
+}
+
 static json_t *split_json(const struct optimization *opt)
 {
 	struct layout_totals totals = optimize_totals(opt);
@@ -166,12 +182,13 @@ static void report(const struct optimization *opt, bool json)
 	struct forecast forecast = optimize_forecast(opt);
 
 	if (json) {
-		cli_print_json(json_pack(
-			"{so so so so so so so so}", "forecast", forecast_json(&forecast), "output",
-			json_for_text(opt->options.output), "moved", moved_json(opt), "split",
-			split_json(opt), "build_id", json_for_text(id), "bolt",
-			bolt_json(&opt->bolt), "verified", verification_json(verified), "profile",
-			plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
+		cli_print_json(json_pack("{so so so so so so so so so}", "input", input_json(opt),
+					 "forecast", forecast_json(&forecast), "output",
+					 json_for_text(opt->options.output), "moved",
+					 moved_json(opt), "split", split_json(opt), "build_id",
+					 json_for_text(id), "bolt", bolt_json(&opt->bolt),
+					 "verified", verification_json(verified), "profile",
+					 plan_json(&opt->plan, skip_reason_id(SKIP_NONE))));
 		return;
 	}
 	plan_print(&opt->plan, skip_reason_id(SKIP_NONE), skip_reason_text(SKIP_NONE));

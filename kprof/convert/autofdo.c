@@ -5,7 +5,7 @@
  * patches.
  */
 #include "kprof/convert/steps.h"
-#include "lib/elf/source.h"
+#include "lib/dwarf/source.h"
 
 /* Clang defines this in each object that has flow-sensitive discriminators. */
 #define FLOW_SENSITIVE_SYMBOL "__llvm_fs_discriminator__"
@@ -16,6 +16,7 @@ struct symbolizer {
 	struct source *source;
 	bool flow_sensitive;
 	bool has_first_lines; /* some function said where it is declared */
+	bool has_lines;
 	frame_vec frames;
 	struct func func;
 	u64_vec changes; /* for each instruction, its count minus that of the one before */
@@ -75,6 +76,8 @@ static bool load_frames(struct symbolizer *symbolizer, uint64_t addr)
 			return false;
 		symbolizer->has_first_lines |= frame->first_line != 0;
 	}
+	if (symbolizer->frames.len)
+		symbolizer->has_lines |= vec_last(&symbolizer->frames)->line != 0;
 	return symbolizer->frames.len;
 }
 
@@ -258,6 +261,8 @@ struct error *autofdo_add(struct autofdo_profile *profile, struct convert_binary
 	add_functions(&symbolizer, executed);
 	if (!symbolizer.has_first_lines)
 		return lacks(&binary->object, "lines for the declarations of its functions");
+	if (!symbolizer.has_lines)
+		return lacks(&binary->object, "readable line table");
 	add_calls(&symbolizer, &executed->calls);
 	return NULL;
 }

@@ -285,7 +285,9 @@ static void finish(struct conversion *conversion, const struct object *binary, c
 
 	conversion->is_kernel = binary->is_kernel && !object_is_relocatable(binary);
 	conversion->restored += binary->map.function_count;
-	profile_set_target(&conversion->profile, binary);
+	/* The original of a program that BOLT rewrote is not there to describe. */
+	if (!binary->bat.len)
+		profile_set_target(&conversion->profile, binary);
 	if (meta->release && conversion->modules.len)
 		find_module_files(conversion, root, meta->release);
 	vec_sort(&conversion->modules, compare_modules);
@@ -305,6 +307,14 @@ void binary_deinit(struct convert_binary *binary)
 	image_close(&binary->debug);
 	vec_free(&binary->executed.runs);
 	vec_free(&binary->executed.calls);
+}
+
+static struct error *open_binary(struct object *binary, const struct convert_options *options)
+{
+	TRY(object_open(binary, options->binary));
+	if (!binary->is_kernel && options->format == FORMAT_FDATA)
+		TRY(bat_read(&binary->bat, &binary->image));
+	return profile_prepare_target(binary);
 }
 
 struct error *convert_check_binary(const char *path, enum profile_format format)
@@ -337,7 +347,7 @@ struct error *convert(struct conversion *conversion, const struct convert_option
 	uint64_t samples_left = options->max_samples;
 	AUTO_VEC file_ids seen = { 0 };
 
-	TRY(profile_open_target(&binary.object, options->binary));
+	TRY(open_binary(&binary.object, options));
 	TRY(check_options(&binary.object, options));
 	vec_for_each(path, &options->modules)
 		TRY(module_list_given(&modules.files, *path));

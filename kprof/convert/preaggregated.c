@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * BOLT's pre-aggregated text. Addresses are hexadecimal, perhaps with "BUILD-ID:" in front.
+ * BOLT's pre-aggregated text. Addresses are hexadecimal, perhaps with "BUILD-ID:" in front, or with
+ * "X:" for one outside the binary.
  *
- *   B FROM TO COUNT MISPREDICTS	a taken branch
- *   F START END COUNT			a range entered from the same function
- *   f START END COUNT, or r		one entered from outside, or by a return
- *   T FROM TO END COUNT, or R		a branch and the range after it
- *   S ADDRESS COUNT			a plain sample
- *   E NAME				the event of the samples
+ *   B FROM TO COUNT MISPREDICTS		a taken branch
+ *   F START END COUNT				a range entered from the same function
+ *   f START END COUNT, or r			one entered from outside, or by a return
+ *   T FROM TO END COUNT [MISPREDICTS], or R	a branch and the range after it
+ *   S ADDRESS COUNT				a plain sample
+ *   E NAME					the event of the samples that follow
+ *
+ * In T and R, an END of -1 makes it a B, and a FROM of -1, -2 or -3 makes it an F, f or r.
  */
 #include "kprof/convert/steps.h"
 #include "lib/base/decompress.h"
@@ -15,6 +18,9 @@
 #include "lib/base/text.h"
 
 #define NO_END UINT64_MAX
+#define LEAST_SPECIAL (UINT64_MAX - 2)
+/* As the location for -2 and -3. */
+#define LOCATION_OUTSIDE (LOCATION_FIRST_ADDRESS - 1)
 
 struct preaggregated_parser {
 	struct convert_ctx *ctx;
@@ -22,7 +28,14 @@ struct preaggregated_parser {
 	char *build_id;
 	uint64_t total;
 	bool has_branches;
+	bool in_other_event, warned;
 };
+
+/* After a build-id, an address may also be an offset from the binary's first segment. */
+static uint64_t first_segment(const struct image *image)
+{
+	return image->segments.len ? image->segments.at[0].addr : 0;
+}
 
 static struct error *take_location(struct preaggregated_parser *parser, uint64_t *location)
 {
@@ -35,16 +48,23 @@ static struct error *take_location(struct preaggregated_parser *parser, uint64_t
 	lines_word(&probe, &word, &length);
 
 	const char *colon = memchr(word, ':', length);
-	bool foreign = colon && !parser->ctx->options->ignore_build_id &&
-		       strncasecmp(word, parser->build_id, colon - word) != 0;
+	bool foreign =
+		colon && (*word == 'X' || (!parser->ctx->options->ignore_build_id &&
+					   strncasecmp(word, parser->build_id, colon - word) != 0));
 
 	lines->at = colon ? colon + 1 : word;
 	if (lines->end - lines->at > 2 && strncasecmp(lines->at, "0x", 2) == 0)
 		lines->at += 2;
-	if (!lines_hex(lines, &addr))
+	if (length == 2 && *word == '-' && word[1] >= '1' && word[1] <= '3') {
+		addr = -(uint64_t)(word[1] - '0');
+		*lines = probe;
+	} else if (!lines_hex(lines, &addr)) {
 		return lines_expected(lines, "a hexadecimal address");
-	if (addr == NO_END)
-		*location = LOCATION_NONE;
+	}
+	if (colon && addr < first_segment(&binary->image))
+		addr += first_segment(&binary->image);
+	if (addr >= LEAST_SPECIAL)
+		*location = addr == NO_END ? LOCATION_NONE : LOCATION_OUTSIDE;
 	else if (foreign)
 		*location = LOCATION_OTHER_OBJECT;
 	else if (image_is_code(&binary->image, addr - parser->ctx->summary->slide))
@@ -71,30 +91,56 @@ static struct error *take_count(struct preaggregated_parser *parser, uint64_t *c
 
 static uint64_t known(uint64_t location)
 {
-	return location == LOCATION_NONE ? LOCATION_UNKNOWN : location;
+	return location == LOCATION_NONE || location == LOCATION_OUTSIDE ? LOCATION_UNKNOWN :
+									   location;
 }
 
 static void add_record(struct branch_counts *counts, char type, const uint64_t *locations,
 		       uint64_t count, uint64_t mispredicts)
 {
 	uint64_t first = known(locations[0]), second = known(locations[1]);
+	bool is_trace = type == 'T' || type == 'R';
+	uint64_t end = locations[is_trace ? 2 : 1];
+	struct exec_range range = { is_trace ? second : first,
+				    end == LOCATION_OUTSIDE ? LOCATION_NONE : end,
+				    is_trace ? first : LOCATION_UNKNOWN, count, false };
 
 	if (type == 'S') {
 		vec_push(&counts->samples, (struct sample_count){ first, count });
-	} else if (strchr("BTR", type)) {
+		return;
+	}
+	if (type == 'F' || (type == 'T' && locations[0] == LOCATION_NONE))
+		range.source = LOCATION_SAME_FUNCTION;
+	if (type != 'B')
+		vec_push(&counts->ranges, range);
+	if (type == 'B' || (is_trace && locations[0] == first))
 		vec_push(&counts->branches, (struct branch){ .from = first,
 							     .to = second,
 							     .count = count,
 							     .mispredicts = mispredicts });
-		vec_push(&counts->ranges,
-			 (struct exec_range){ second, locations[2], first, count, false });
-	} else {
-		vec_push(&counts->ranges,
-			 (struct exec_range){ first, locations[1],
-					      type == 'F' ? LOCATION_SAME_FUNCTION :
-							    LOCATION_UNKNOWN,
-					      count, false });
-	}
+}
+
+/* Counts of different events cannot be added, so the first event is taken. */
+static void take_event(struct preaggregated_parser *parser)
+{
+	struct branch_counts *counts = &parser->ctx->counts;
+	AUTO_FREE char *name = xstrndup(parser->lines.at, parser->lines.end - parser->lines.at);
+
+	if (!counts->event)
+		counts->event = xstrdup(name);
+	parser->in_other_event = strcmp(name, counts->event) != 0;
+}
+
+static void leave_out_samples(struct preaggregated_parser *parser, uint64_t count)
+{
+	struct convert_ctx *ctx = parser->ctx;
+
+	if (!parser->warned)
+		convert_warn(ctx,
+			     "%s: using the samples of %s and leaving out those of other events",
+			     ctx->summary->path, ctx->counts.event);
+	parser->warned = true;
+	ctx->stats.classes[CLASS_FILTERED] += count;
 }
 
 static struct error *parse_record(struct preaggregated_parser *parser)
@@ -109,21 +155,22 @@ static struct error *parse_record(struct preaggregated_parser *parser)
 	    !strchr("BFfrTRSE", *type))
 		return lines_expected(&before, "one of B, F, f, r, T, R, S and E");
 	if (*type == 'E') {
-		if (!counts->event)
-			counts->event = xstrndup(lines->at, lines->end - lines->at);
+		take_event(parser);
 		return NULL;
 	}
 	for (int i = 0; i < (*type == 'S' ? 1 : strchr("TR", *type) ? 3 : 2); i++)
 		TRY(take_location(parser, &locations[i]));
 	TRY(take_count(parser, &count));
-	if (*type == 'B')
+	if (*type == 'B' || (strchr("TR", *type) && !lines_at_end(lines)))
 		TRY(take_count(parser, &mispredicts));
 	if (!lines_at_end(lines))
 		return lines_expected(lines, "the end of the line");
 	*(*type == 'S' ? &counts->plain_samples : &parser->has_branches) = true;
 	if (counts->plain_samples && parser->has_branches)
 		return lines_expected(&before, "either samples or branches, not both");
-	if (count)
+	if (*type == 'S' && parser->in_other_event)
+		leave_out_samples(parser, count);
+	else if (count)
 		add_record(counts, *type, locations, count, mispredicts);
 	return NULL;
 }

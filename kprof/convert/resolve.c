@@ -181,7 +181,10 @@ static void add_to_profile(struct resolver *resolver)
 
 		if (maker->keeps_runs)
 			keep_executed(ctx->executed, maker);
-		edge_writer_add(&writer, &maker->edges);
+		if (ctx->binary->bat.len)
+			bolted_add_edges(ctx, &maker->edges);
+		else
+			edge_writer_add(&writer, &maker->edges);
 		vec_free(&maker->edges);
 	}
 	for (size_t i = 0; i < resolver->sampled.len; i++)

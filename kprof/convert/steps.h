@@ -67,6 +67,9 @@ void translate_counts(struct convert_ctx *ctx);
 /* Adds the counts to the profile. If too many do not match the code, it refuses and adds none. */
 MUST_CHECK struct error *resolve_counts(struct convert_ctx *ctx);
 
+/* In place of edge_writer_add(), for a program with BOLT's address translation table. */
+void bolted_add_edges(struct convert_ctx *ctx, const edge_vec *edges);
+
 MUST_CHECK struct error *autofdo_require_dwarf(const struct convert_binary *binary);
 /* Adds what @binary executed to @profile. */
 MUST_CHECK struct error *autofdo_add(struct autofdo_profile *profile,

@@ -6,6 +6,9 @@
 #include "lib/base/process.h"
 #include "lib/base/scratch.h"
 
+/* The time that BOLT takes grows with the square of the blocks of a function. */
+#define BOLT_BLOCKS_MAX 4096
+
 static struct error *failure(const struct bolt *bolt, const char *log, int status)
 {
 	const char *cause = NULL;
@@ -42,8 +45,8 @@ static bool is_overridden(const char *flag, const struct bolt_options *options)
 	return false;
 }
 
-struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
-			   const layout_vec *layouts)
+static struct error *run_bolt(const struct bolt *bolt, const struct bolt_options *options,
+			      const layout_vec *layouts)
 {
 	static const char *const defaults[] = {
 		"--reorder-blocks=ext-tsp", "--eliminate-unreachable=0", "--shorten-instructions=0",
@@ -75,4 +78,39 @@ struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *o
 	if (status)
 		return failure(bolt, log, status);
 	return error_prefix(proxy_elf_read_orders(layouts, output), "the output of %s", bolt->path);
+}
+
+/* The blocks that ran at least as often as the other side of their branch, and then the rest. */
+static void order_by_counts(struct layout *layout)
+{
+	const struct graph *graph = layout->graph;
+	uint32_t count = graph->blocks.len - graph->ends_in_noreturn;
+	AUTO_FREE bool *is_late = xcalloc(graph->blocks.len, sizeof(*is_late));
+
+	vec_for_each(block, &graph->blocks)
+		if (block->invertible && block->next != NO_BLOCK &&
+		    block->next_count < block->taken_count &&
+		    graph->blocks.at[block->next].count < block->taken_count)
+			is_late[block->next] = true;
+	layout->order.len = 0;
+	for (int late = 0; late < 2; late++)
+		for (uint32_t i = 0; i < count; i++)
+			if ((i && (is_late[i] || !graph->blocks.at[i].count)) == late)
+				vec_push(&layout->order, i);
+	if (graph->ends_in_noreturn)
+		vec_push(&layout->order, count);
+}
+
+struct error *bolt_reorder(const struct bolt *bolt, const struct bolt_options *options,
+			   const layout_vec *layouts)
+{
+	AUTO_VEC layout_vec for_bolt = { 0 };
+
+	vec_for_each(layout, layouts) {
+		if ((*layout)->graph->blocks.len > BOLT_BLOCKS_MAX)
+			order_by_counts(*layout);
+		else
+			vec_push(&for_bolt, *layout);
+	}
+	return for_bolt.len ? run_bolt(bolt, options, &for_bolt) : NULL;
 }

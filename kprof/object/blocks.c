@@ -215,6 +215,9 @@ static void mark_all(struct cutter *cutter)
 		add_patch(func, func->addr, func->end - func->addr, PATCH_TARGET);
 	vec_for_range(label, &object->symtab.by_addr, func->addr + 1, func->end)
 		mark(cutter, label->addr, IS_ENTERED);
+	vec_for_range(entry, &object->bat, func->addr, func->end)
+		if (!entry->is_branch)
+			mark(cutter, entry->addr, IS_ENTERED);
 	mark_entries_from_other_part(cutter);
 }
 

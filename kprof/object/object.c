@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/object/object.h"
 
+#include "arch/x86/plt.h"
 struct error *object_open(struct object *object, const char *path)
 {
 	*object = (struct object){ 0 };
@@ -23,12 +24,36 @@ void object_close(struct object *object)
 	vec_free(&object->sites);
 	vec_free(&object->tables);
 	symtab_deinit(&object->symtab);
+	texts_free(&object->plt_names);
+	vec_free(&object->bat);
 	image_close(&object->image);
 	*object = (struct object){ 0 };
 }
 
+/* BOLT takes each stub of a program's PLT for a function, and gives it this name. */
+static void add_plt_symbols(struct object *object)
+{
+	struct image *image = &object->image;
+	AUTO_VEC plt_stub_vec stubs = { 0 };
+
+	plt_find_stubs(&stubs, image);
+	vec_for_each(stub, &stubs) {
+		if (!stub->import)
+			continue;
+		vec_push(&object->plt_names, xasprintf("%s" PLT_SUFFIX, stub->import));
+		vec_push(&image->symbols,
+			 (struct symbol){ stub->addr, stub->size, *vec_last(&object->plt_names),
+					  .index = image->symbols.len, .type = STT_FUNC,
+					  .bind = STB_GLOBAL,
+					  .section = image_section_at(image, stub->addr) -
+						     image->sections.at });
+	}
+}
+
 void object_load_symtab(struct object *object)
 {
+	if (!object->is_kernel && !object->plt_names.len)
+		add_plt_symbols(object);
 	symtab_init(&object->symtab, &object->image);
 }
 

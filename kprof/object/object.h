@@ -8,12 +8,16 @@
 #include "arch/x86/insn.h"
 #include "arch/x86/relocs.h"
 #include "kprof/object/addr_map.h"
+#include "kprof/object/bat.h"
+#include "lib/base/text.h"
 #include "lib/elf/symtab.h"
 #include "orc/orc.h"
 #include "sections/table.h"
 
 /* The kernel, its modules and the code that it generates all run in the top 2 GiB. */
 #define KERNEL_BASE 0xffffffff80000000
+
+#define PLT_SUFFIX "@PLT"
 
 /* One address field of one entry of the kernel's tables. */
 struct site {
@@ -32,6 +36,10 @@ struct object {
 
 	/* From object_load_symtab(). */
 	struct symtab symtab;
+	text_vec plt_names;
+
+	/* From bat_read(), for a program that BOLT rewrote. */
+	bat_vec bat;
 
 	/* From object_load_sites(). */
 	table_vec tables;
@@ -60,7 +68,7 @@ void object_load_symtab(struct object *object);
 void object_load_sites(struct object *object, uint32_t table_set);
 /*
  * If kprof rewrote the object, makes it read like the original, which is rebuilt from the code
- * map. Load the symtab and the sites first. Padding and RIP-relative operands may differ.
+ * map. Load the symtab and the sites first. Padding may differ.
  */
 MUST_CHECK struct error *object_restore(struct object *object);
 

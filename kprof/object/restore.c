@@ -5,7 +5,8 @@
 #include "kprof/object/object.h"
 #include "lib/base/cursor.h"
 
-/* A short branch in a copy stays within that copy, so only the long ones need a new distance. */
+/* A short branch in a copy stays within that copy, so only the long ones need a new distance, as
+ * operands that are relative to RIP do. */
 static void restore_copy(const struct addr_map *map, const struct move *move, const insn_vec *insns,
 			 uint8_t *code)
 {
@@ -16,6 +17,11 @@ static void restore_copy(const struct addr_map *map, const struct move *move, co
 		if (insn_is_direct_branch(insn) && insn->len - insn->imm_at == 4)
 			store_u32(code + end - 4,
 				  addr_map_to_old(map, insn->target) - (move->old_addr + end));
+		if (insn->rip_relative)
+			store_u32(code + end - insn->len + insn->disp_at,
+				  addr_map_to_old(map, insn_end(insn) + load_s32(insn->bytes +
+										 insn->disp_at)) -
+					  (move->old_addr + end));
 	}
 }
 
@@ -102,6 +108,10 @@ static bool restore_func(struct object *object, struct moved_func *func, insn_ve
 		if (!symbol || func->old_size > symbol->max_size)
 			return false;
 		symbol->size = func->old_size;
+		vec_for_range(alias, &object->symtab.by_addr, func->addr, func->addr + 1)
+			if (alias->symbol->size)
+				object->image.symbols.at[alias->symbol->index].size =
+					func->old_size;
 	}
 	func->old_code = xcalloc(func->old_size, 1);
 	vec_for_each(move, &func->moves)

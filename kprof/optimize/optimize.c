@@ -15,6 +15,11 @@ static struct error *require_valid_tables(struct optimization *opt)
 
 	size_t errors = findings_count(&opt->check.findings, SEVERITY_ERROR);
 
+	/* States are only copied and compared, so their format does not matter. */
+	vec_for_each(finding, &opt->check.findings)
+		if (strcmp(finding->rule, "orc.format") == 0)
+			findings_warn(&opt->warnings, finding->rule, finding->addr, "%s",
+				      finding->message);
 	if (!errors)
 		return NULL;
 	return error_remedy(

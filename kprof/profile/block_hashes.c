@@ -13,11 +13,12 @@ static uint64_t mix(uint64_t hash, uint64_t value)
 	return hash ^ hash >> 29;
 }
 
-/* The hash ignores a clone's suffix and a retpoline's register, which change between builds. */
+/* The hash ignores a clone's suffix and a retpoline's register, which change between builds.
+ * It does not tell the stubs of a PLT apart. */
 static uint64_t hash_callee(const struct func *func, uint64_t addr)
 {
 	const struct symbol *callee = object_callee_at(func->object, addr);
-	const char *name = callee ? callee->name : "";
+	const char *name = callee && !ends_with(callee->name, PLT_SUFFIX) ? callee->name : "";
 	uint64_t hash = 1;
 
 	if (starts_with(name, INDIRECT_THUNK_PREFIX))

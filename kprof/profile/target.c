@@ -6,8 +6,10 @@
 #include "kprof/profile/branch_counts.h"
 #include "lib/base/text.h"
 
-static struct error *check_kind(const struct image *image)
+static struct error *check_kind(const struct object *binary)
 {
+	const struct image *image = &binary->image;
+
 	if (image->type == ET_REL && !image_section(image, THIS_MODULE_SECTION) &&
 	    !image_is_kernel_object(image))
 		return error_remedy(
@@ -20,10 +22,11 @@ static struct error *check_kind(const struct image *image)
 	if (!image->symtab)
 		return error_remedy(error_failed("%s: has no symbols", image->path),
 				    "give the file as it was before stripping");
-	if (image_section(image, ".note.bolt_info") || image_section(image, ".note.bolt_bat"))
+	if (!binary->bat.len &&
+	    (image_section(image, ".note.bolt_info") || image_section(image, BAT_SECTION)))
 		return error_remedy(
 			error_failed("%s: was already rewritten by BOLT", image->path),
-			"record the original binary; or use perf2bolt, if this one was made with --enable-bat");
+			"use the original binary; `kprof convert` also takes a program that was rewritten with --enable-bat");
 	return NULL;
 }
 
@@ -39,7 +42,7 @@ struct error *profile_require_target(const struct object *binary)
 	const struct image *image = &binary->image;
 	struct range code = image_code_bounds(image);
 
-	TRY(check_kind(image));
+	TRY(check_kind(binary));
 	if (!code.end)
 		return error_remedy(
 			error_failed("%s: holds no code", image->path),

@@ -211,6 +211,12 @@ static void add_targets(const struct annotated_func *func, const struct disasm_l
 	targets->len = MIN(targets->len, TARGETS_MAX);
 }
 
+/* The DWARF of a restored kernel describes the code as kprof rewrote it. */
+static uint64_t described_at(const struct dso *dso, uint64_t addr)
+{
+	return dso->object.is_restored ? addr_map_to_new(&dso->object.map, addr) : addr;
+}
+
 void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
 		   const struct moved_func *moved, const struct disasm_line *line,
 		   struct annotation *annotation)
@@ -232,7 +238,8 @@ void annotate_line(struct annotator *annotator, const struct hist_entry *entry,
 	add_marks(&func, line, &annotation->marks);
 	add_targets(&func, line, annotation);
 	if (entry->dso->source && (line->origin || !line->insn.bytes))
-		source_frames(entry->dso->source, line->origin ? line->origin : line->insn.addr,
+		source_frames(entry->dso->source,
+			      described_at(entry->dso, line->origin ?: line->insn.addr),
 			      &annotation->frames);
 }
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "kprof/report/disasm.h"
-#include "lib/elf/source.h"
+#include "lib/dwarf/source.h"
 
 #define TARGETS_MAX 3
 

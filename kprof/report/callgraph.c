@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kprof/report/callgraph.h"
 
-/* Once the nodes are chosen, lighter edges between them are added up to this many for each node. */
-#define EDGES_PER_NODE 2
+#include "kprof/report/callgraph_choice.h"
 
 struct cold_parent {
 	uint64_t addr, to;
@@ -153,12 +152,17 @@ static void guess_edges(struct callgraph_builder *builder)
 		}
 	}
 	dso_branches_merge(&sites);
+
+	uint64_t all = 0; /* the counts of all sites that call the current callee */
+
 	vec_for_each(site, &sites) {
 		double samples = (double)hist_entry_at(view, site->addr)->samples;
-		uint64_t all = 0;
 
-		vec_for_range(other, &sites, site->addr, site->addr + 1)
-			all += other->count;
+		if (site == sites.at || site->addr != site[-1].addr) {
+			all = 0;
+			vec_for_range(other, &sites, site->addr, site->addr + 1)
+				all += other->count;
+		}
 		add_edge(builder, site->to, site->addr,
 			 (uint64_t)((samples * percent(site->count, all) + 50) / 100));
 	}
@@ -205,111 +209,15 @@ static void collect_edges(struct callgraph_builder *builder)
 	vec_sort(&builder->edges, compare_weights);
 }
 
-static bool has_node(const struct callgraph *graph, uint64_t dso_addr)
-{
-	return vec_find(&graph->nodes, dso_addr) != NULL;
-}
-
-static void add_node(struct callgraph *graph, uint64_t dso_addr, bool is_focus)
-{
-	size_t index = vec_lower_bound(&graph->nodes, dso_addr);
-
-	if (has_node(graph, dso_addr))
-		return;
-	vec_reserve(&graph->nodes, 1);
-	memmove(&graph->nodes.at[index + 1], &graph->nodes.at[index],
-		(graph->nodes.len++ - index) * sizeof(*graph->nodes.at));
-	graph->nodes.at[index] = (struct callgraph_node){ dso_addr, 0, is_focus };
-}
-
-/*
- * Adds @edge to the graph, unless that would take too many nodes. Its count becomes 0, so it is not
- * added twice.
- */
-static bool take_edge(struct callgraph *graph, struct dso_branch *edge, size_t most_nodes)
-{
-	size_t more = !has_node(graph, edge->addr) +
-		      (edge->to != edge->addr && !has_node(graph, edge->to));
-
-	if (!edge->count || graph->nodes.len + more > most_nodes)
-		return false;
-	add_node(graph, edge->addr, false);
-	add_node(graph, edge->to, false);
-	vec_push(&graph->edges, *edge);
-	edge->count = 0;
-	return true;
-}
-
-/*
- * The nodes reached so far. Each count is the number of steps that may still be taken from there.
- */
-typedef VEC(struct addr_count) frontier;
-
-static uint64_t steps_left(const frontier *reached, uint64_t node)
-{
-	const struct addr_count *found = vec_find(reached, node);
-
-	return found ? found->count : 0;
-}
-
-static void mark_reached(frontier *reached, uint64_t node, uint64_t steps)
-{
-	struct addr_count *known = vec_find(reached, node);
-
-	if (known) {
-		known->count = MAX(known->count, steps);
-	} else {
-		vec_push(reached, (struct addr_count){ node, steps });
-		vec_sort_by_key(reached);
-	}
-}
-
-/*
- * Adds the heaviest edge that leads to another caller or callee, and returns false if there is
- * none. The search stops at NODE_INDIRECT, since what lies beyond it may be unrelated.
- */
-static bool grow(struct callgraph_builder *builder, frontier *up, frontier *down, size_t most_nodes)
-{
-	vec_for_each(edge, &builder->edges) {
-		uint64_t above = steps_left(up, edge->to), below = steps_left(down, edge->addr);
-
-		if (!(above || below) || !take_edge(builder->graph, edge, most_nodes))
-			continue;
-		if (above && edge->addr != NODE_INDIRECT)
-			mark_reached(up, edge->addr, above - 1);
-		if (below && edge->to != NODE_INDIRECT)
-			mark_reached(down, edge->to, below - 1);
-		return true;
-	}
-	return false;
-}
-
-static void choose_around_focus(struct callgraph_builder *builder,
-				const struct callgraph_options *options)
+static void list_focus(const struct callgraph_builder *builder, const struct report_filter *filter,
+		       u64_vec *nodes)
 {
 	AUTO_VEC hist_entry_vec focus = { 0 };
-	AUTO_VEC frontier up = { 0 };
-	AUTO_VEC frontier down = { 0 };
 
-	hist_entries_choose(&focus, builder->view, &options->filter);
-	for (size_t i = 0; i < focus.len && builder->graph->nodes.len < options->nodes; i++) {
-		uint64_t node = node_of(builder, hist_entry_start(focus.at[i]));
-
-		add_node(builder->graph, node, true);
-		mark_reached(&up, node, options->depth);
-		mark_reached(&down, node, options->depth);
-	}
-	while (grow(builder, &up, &down, options->nodes))
-		;
-}
-
-static void choose_heaviest(struct callgraph_builder *builder, size_t most_nodes)
-{
-	struct callgraph *graph = builder->graph;
-
-	vec_for_each(edge, &builder->edges)
-		if (graph->edges.len / EDGES_PER_NODE < most_nodes)
-			take_edge(graph, edge, most_nodes);
+	if (filter->functions.len)
+		hist_entries_choose(&focus, builder->view, filter);
+	vec_for_each(entry, &focus)
+		vec_push(nodes, node_of(builder, hist_entry_start(*entry)));
 }
 
 static void count_nodes(const struct callgraph_builder *builder)
@@ -331,6 +239,7 @@ void callgraph_init(struct callgraph *graph, const struct profile_view *view,
 		    const struct callgraph_options *options)
 {
 	struct callgraph_builder builder = { .view = view, .graph = graph };
+	AUTO_VEC u64_vec focus = { 0 };
 
 	*graph = (struct callgraph){ .view = view,
 				     .weights = view->kind != COUNTS_SAMPLES ? WEIGHTS_CALLS :
@@ -339,10 +248,8 @@ void callgraph_init(struct callgraph *graph, const struct profile_view *view,
 	hist_entries_rank(&builder.allowed, view,
 			  &(struct report_filter){ .objects = options->filter.objects });
 	collect_edges(&builder);
-	if (options->filter.functions.len)
-		choose_around_focus(&builder, options);
-	else
-		choose_heaviest(&builder, options->nodes);
+	list_focus(&builder, &options->filter, &focus);
+	callgraph_choose(graph, &builder.edges, &focus, options);
 	vec_sort(&graph->edges, compare_weights);
 	count_nodes(&builder);
 	vec_free(&builder.parents);

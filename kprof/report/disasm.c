@@ -10,10 +10,6 @@
 #define STATIC_KEY_FIELD 8
 #define STATIC_KEY_FLAGS 3
 
-/* .call_sites lists every direct call. It is by far the largest table, and marks nothing of note.
- */
-#define MARKED_TABLES (ALL_TABLES & ~TABLE_BIT(TABLE_CALL_SITES))
-
 struct disasm_line *disasm_line_at(const disasm *lines, uint64_t addr)
 {
 	struct disasm_line *line = vec_floor(lines, addr);

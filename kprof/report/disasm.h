@@ -5,6 +5,10 @@
 #include "kprof/object/func.h"
 #include "kprof/report/profile_view.h"
 
+/* .call_sites lists every direct call. It is by far the largest table, and marks nothing of note.
+ */
+#define MARKED_TABLES (ALL_TABLES & ~TABLE_BIT(TABLE_CALL_SITES))
+
 /*
  * For a function whose code is not known there is a line for each address that has a count, and
  * @insn has no bytes.

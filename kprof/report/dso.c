@@ -177,3 +177,10 @@ size_t hist_entry_hot_length(const struct hist_entry *entry)
 {
 	return name_suffixes(entry->symbol->name).hot_length;
 }
+
+void dso_reload_symbols(struct dso *dso)
+{
+	dso->object.symtab.perf_functions.len = dso->object.symtab.perf_aliases.len = 0;
+	dso->entries.len = dso->thunks.len = 0;
+	dso_load_symbols(dso);
+}

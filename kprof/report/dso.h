@@ -7,7 +7,7 @@
 
 #include "kprof/object/object.h"
 #include "lib/base/text.h"
-#include "lib/elf/source.h"
+#include "lib/dwarf/source.h"
 #include "lib/perfdata/maps.h"
 
 enum dso_kind {
@@ -98,6 +98,8 @@ const char *dso_kind_name(enum dso_kind kind);
 void dso_create_entries(struct dso *dso);
 /* Adds the symbols of its image, takes its bounds from there, and creates the entries. */
 void dso_load_symbols(struct dso *dso);
+/* Loads the symbols anew, after object_restore() has changed them. */
+void dso_reload_symbols(struct dso *dso);
 /* Closes its file, and forgets its symbols. */
 void dso_unload(struct dso *dso);
 

@@ -6,8 +6,8 @@
 #include "kprof/object/placement.h"
 #include "lib/base/path.h"
 #include "lib/base/walk.h"
+#include "lib/dwarf/source.h"
 #include "lib/elf/debugfile.h"
-#include "lib/elf/source.h"
 
 #define NOTES_MAX_BYTES 65536
 

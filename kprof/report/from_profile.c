@@ -2,8 +2,10 @@
 /* Builds a profile_view from a profile. Its edges become taken branches, and a range for each
  * block. */
 #include "kprof/profile/bind.h"
+#include "kprof/profile/target.h"
 #include "kprof/report/disasm.h"
 #include "kprof/retarget/parts.h"
+#include "kprof/retarget/retarget.h"
 
 /* Counts are multiplied by sizes of up to 2^16 bytes, and the products must fit in 64 bits. */
 #define TOTAL_MAX ((uint64_t)1 << 46)
@@ -190,6 +192,52 @@ static struct error *require_match(const struct profile_view *view)
 	return NULL;
 }
 
+static bool matches_exactly(const struct profile *profile, const struct object *binary)
+{
+	CLEANUP(func_profiles_deinit) func_profile_vec funcs = { 0 };
+
+	profile_bind(&funcs, profile, binary);
+	vec_for_each(func, &funcs)
+		if (func->weight && func->match != CODE_SAME)
+			return false;
+	return true;
+}
+
+/*
+ * Brings the profile and the binary together, as `kprof optimize` does. Unless it was converted
+ * with
+ * --as-is, the profile of an optimised kernel is of the code that the kernel had before.
+ */
+static struct error *carry_over(struct profile_view *view)
+{
+	struct object *binary = &view->main->object;
+	struct error *unsuitable = profile_require_target(binary);
+
+	object_load_symtab(binary);
+	error_free(unsuitable);
+	if (unsuitable)
+		return NULL;
+	if (binary->is_kernel)
+		object_load_sites(binary, MARKED_TABLES);
+	if (code_map_section(&binary->image) && !matches_exactly(&view->profile, binary)) {
+		TRY(object_restore(binary));
+		dso_reload_symbols(view->main);
+	}
+	return retarget_if_needed(&view->profile, view->path, binary);
+}
+
+static void count_dropped(struct profile_binding *binding)
+{
+	struct profile_view *view = binding->view;
+
+	vec_for_each(dropped, &view->profile.dropped)
+		profile_view_count(
+			view,
+			dso_addr_pack(dropped->found ? binding->differs : binding->not_found,
+				      UINT64_MAX),
+			dropped->weight);
+}
+
 struct error *profile_view_read_profile(struct profile_view *view, const char *path,
 					const char *binary,
 					const struct profile_view_options *options)
@@ -201,15 +249,16 @@ struct error *profile_view_read_profile(struct profile_view *view, const char *p
 	TRY(profile_read(&view->profile, path));
 	TRY(profile_select_part(&view->profile, path, &view->main->object.image, NULL));
 	TRY(profile_require_part(&view->profile, path));
+	TRY(carry_over(view));
 	view->is_profile = true;
 	view->kind = fdata->kind == FDATA_SAMPLES ? COUNTS_SAMPLES : COUNTS_EDGES;
 	view->event = fdata->events ? xstrdup(fdata->events) : NULL;
 	binding.outside = profile_view_add_unknown(view, UNRESOLVED_NO_SYMBOL);
 	binding.not_found = profile_view_add_unknown(view, UNRESOLVED_NOT_FOUND);
 	binding.differs = profile_view_add_unknown(view, UNRESOLVED_CODE_DIFFERS);
-	object_load_symtab(&view->main->object);
 	profile_bind(&binding.funcs, &view->profile, &view->main->object);
 	TRY(add_records(&binding));
+	count_dropped(&binding);
 	TRY(require_match(view));
 	if (view->kind == COUNTS_EDGES)
 		add_ranges(&binding);

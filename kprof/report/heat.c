@@ -100,3 +100,12 @@ struct footprint heat_footprint(const heat *lines)
 	}
 	return footprint;
 }
+
+void heat_take_shares(heat_share_vec *shares, heat *lines, const struct hist_entry *entry)
+{
+	heat_finalize(lines);
+	vec_for_each(line, lines)
+		vec_push(shares,
+			 (struct heat_share){ line->addr, line->count, entry->symbol->addr });
+	lines->len = 0;
+}

@@ -19,6 +19,17 @@ void heat_add_entries(heat *lines, const struct profile_view *view, const hist_e
 /* Sorts the lines and adds up equal ones. Call it after the last addition. */
 void heat_finalize(heat *lines);
 
+/* One function's part of a cache line's count. */
+struct heat_share {
+	uint64_t addr, count;
+	uint64_t function; /* its address, before any rewrite */
+};
+
+typedef VEC(struct heat_share) heat_share_vec;
+
+/* Adds the @lines of one function, and empties them. */
+void heat_take_shares(heat_share_vec *shares, heat *lines, const struct hist_entry *entry);
+
 enum granularity {
 	GRANULARITY_LINE,
 	GRANULARITY_PAGE,

@@ -73,15 +73,15 @@ static json_t *unresolved_json(const struct report *report)
 	return list;
 }
 
-static json_t *functions_json(const struct report *report, size_t top)
+json_t *report_functions_json(const struct report *report, const struct profile_view *view,
+			      const hist_entry_vec *functions, size_t top)
 {
-	const struct profile_view *view = &report->view;
 	json_t *list = json_array();
 	uint64_t sum = 0;
 
-	for (size_t i = 0; i < MIN(top, report->summary.functions.len); i++) {
-		const struct hist_entry *entry = report->summary.functions.at[i];
-		const char *status = entry->dso == view->main ?
+	for (size_t i = 0; i < MIN(top, functions->len); i++) {
+		const struct hist_entry *entry = functions->at[i];
+		const char *status = entry->dso == report->view.main ?
 					     status_at(&report->statuses, entry->symbol->addr) :
 					     NULL;
 
@@ -214,11 +214,12 @@ json_t *report_json(const struct report *report, size_t top)
 
 	return json_pack("{so so so so so so so so so so so so so}", "input", input_json(view),
 			 "binary", main_json(view), "objects", objects_json(report), "functions",
-			 functions_json(report, top), "hottest_branches",
-			 branches_json(view, &summary->hottest), "mispredicted_branches",
-			 branches_json(view, &summary->mispredicted), "unattributed",
-			 unresolved_json(report), "footprint", footprint_json(&report->footprint),
-			 "forecast", report_forecast_json(report), "sufficiency",
+			 report_functions_json(report, view, &summary->functions, top),
+			 "hottest_branches", branches_json(view, &summary->hottest),
+			 "mispredicted_branches", branches_json(view, &summary->mispredicted),
+			 "unattributed", unresolved_json(report), "footprint",
+			 footprint_json(&report->footprint), "forecast",
+			 report_forecast_json(report), "sufficiency",
 			 density_json(&summary->density), "comparison",
 			 report->compared ? comparison_json(report, top) : json_null(), "outcomes",
 			 report->statuses.rows.len ? statuses_json(&report->statuses) : json_null(),

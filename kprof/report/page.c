@@ -17,8 +17,9 @@ extern const char page_template[], page_style[], page_script[];
 
 EMBED_TEXT(page_template, PAGE_FILE("page.html"));
 EMBED_TEXT(page_style, PAGE_FILE("page.css"));
-EMBED_TEXT(page_script, PAGE_FILE("common.js") PAGE_FILE("heatmap.js") PAGE_FILE("code.js")
-				PAGE_FILE("functions.js") PAGE_FILE("page.js"));
+EMBED_TEXT(page_script,
+	   PAGE_FILE("common.js") PAGE_FILE("address-bar.js") PAGE_FILE("heatmap.js")
+		   PAGE_FILE("code.js") PAGE_FILE("functions.js") PAGE_FILE("page.js"));
 
 struct page_writer {
 	struct report *report;
@@ -26,6 +27,7 @@ struct page_writer {
 	size_t top;
 	FILE *stream;
 	struct annotator annotator;
+	hist_entry_vec other_functions; /* of the second input */
 	struct strmap numbers;
 	text_vec strings; /* of the code; a line refers to each by its index plus 1 */
 };
@@ -81,15 +83,22 @@ static void add_pair(json_t *list, uint64_t first, uint64_t second)
 	json_array_append_new(list, json_for_count(second));
 }
 
-/* A flat list of pairs: a cache line's number within @range, and its weight. */
-static json_t *heat_json(const struct profile_view *view, const heat *lines, struct range range)
+/* A flat list of triples: a cache line's number within @range, a weight, and the function's offset.
+ */
+static json_t *heat_json(const struct profile_view *view, const heat_share_vec *shares,
+			 struct range range)
 {
 	json_t *list = json_array();
 
-	vec_for_range(line, lines, dso_addr_pack(view->main, range.addr),
-		      dso_addr_pack(view->main, range.end))
-		add_pair(list, (dso_addr_unpack(view, line->addr) - range.addr) >> LINE_SHIFT,
-			 line->count);
+	vec_for_each(share, shares) {
+		uint64_t addr = dso_addr_unpack(view, share->addr);
+
+		if (dso_at(view, share->addr) != view->main || !range_holds(range, addr))
+			continue;
+		add_pair(list, (addr - range.addr) >> LINE_SHIFT, share->count);
+		json_array_append_new(list,
+				      json_integer((json_int_t)(share->function - range.addr)));
+	}
 	return list;
 }
 
@@ -144,6 +153,7 @@ static json_t *map_json(const struct page_writer *page)
 	struct range range = heat_map_range(view->main);
 	AUTO_VEC hist_entry_vec ran = { 0 };
 	AUTO_VEC heat lines = { 0 };
+	AUTO_VEC heat_share_vec shares = { 0 };
 
 	const struct section *new_text = image_section(&report->translation.object.image, ".text");
 
@@ -153,15 +163,26 @@ static json_t *map_json(const struct page_writer *page)
 	range.addr &= ~(uint64_t)4095;
 	range.end = range.addr + MIN(range.end - range.addr, MAP_MAX_BYTES);
 	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
-	heat_add_entries(&lines, &report->view, &ran);
-	heat_finalize(&lines);
+	vec_for_each(entry, &ran) {
+		heat_add_entries(&lines, view, &(hist_entry_vec){ entry, 1, 1 });
+		heat_take_shares(&shares, &lines, *entry);
+	}
 	return json_pack(
 		"{so so so so so so}", "start", json_for_address(range.addr), "size",
 		json_for_count(range.end - range.addr), "functions", symbols_json(page, range),
-		"heat", heat_json(view, &lines, range), "heat_after",
-		report->translated ? heat_json(view, &report->translation.lines[1], range) :
+		"heat", heat_json(view, &shares, range), "heat_after",
+		report->translated ? heat_json(view, &report->translation.shares_after, range) :
 				     json_null(),
 		"places_after", report->translated ? new_places_json(page, range) : json_null());
+}
+
+static json_t *patterns_json(const pattern_vec *patterns)
+{
+	json_t *list = json_array();
+
+	vec_for_each(pattern, patterns)
+		json_array_append_new(list, json_for_printable(*pattern));
+	return list;
 }
 
 static void put_report(struct page_writer *page)
@@ -172,6 +193,12 @@ static void put_report(struct page_writer *page)
 	json_object_del(json_object_get(report, "input"), "slide");
 	json_object_del(json_object_get(json_object_get(report, "comparison"), "input"), "slide");
 	json_object_set_new(report, "map", map_json(page));
+	json_object_set_new(report, "filter",
+			    json_pack("{so so}", "objects", patterns_json(&page->filter->objects),
+				      "functions", patterns_json(&page->filter->functions)));
+	json_object_set_new(report, "other_functions",
+			    report_functions_json(page->report, &page->report->other,
+						  &page->other_functions, SIZE_MAX));
 	put_json(page, report);
 }
 
@@ -193,7 +220,7 @@ static size_t number_of(struct page_writer *page, const char *text)
 static json_t *line_json(struct page_writer *page, const struct disasm_line *line,
 			 const struct annotation *annotation)
 {
-	AUTO_FREE char *notes = annotation_notes(annotation, &page->report->view);
+	AUTO_FREE char *notes = annotation_notes(annotation, page->annotator.view);
 	AUTO_FREE char *location = annotation_location(annotation);
 	AUTO_FREE char *inlined = annotation_inlined(annotation, 0);
 	bool is_conditional = disasm_line_is_conditional(line);
@@ -208,7 +235,7 @@ static json_t *line_json(struct page_writer *page, const struct disasm_line *lin
 		line->taken,
 		is_conditional ? line->fell_through : 0,
 		line->mispredicts,
-		page->report->view.kind == COUNTS_SAMPLES ? line->samples : 0,
+		page->annotator.view->kind == COUNTS_SAMPLES ? line->samples : 0,
 	};
 	size_t length = ARRAY_SIZE(fields);
 	json_t *list = json_array();
@@ -233,40 +260,47 @@ static json_t *disasm_json(struct page_writer *page, const struct hist_entry *en
 	return list;
 }
 
+static json_t *sides_json(struct page_writer *page, const struct hist_entry *entry)
+{
+	const struct profile_view *view = page->annotator.view;
+	const struct translation *translation = &page->report->translation;
+	const struct moved_func *moved = translation_find(translation, &page->report->view, entry);
+	AUTO_VEC disasm before = { 0 };
+	AUTO_VEC disasm after = { 0 };
+	json_t *sides = json_array();
+
+	disasm_with_counts(view, entry, &before);
+	json_array_append_new(sides, disasm_json(page, entry, NULL, &before));
+	if (moved) {
+		translation_disasm(translation, view, moved, &before, &after);
+		json_array_append_new(sides, disasm_json(page, entry, moved, &after));
+	}
+	return sides;
+}
+
+static void put_functions(struct page_writer *page, struct profile_view *view,
+			  const hist_entry_vec *functions)
+{
+	page->annotator.view = view;
+	for (size_t i = 0; i < functions->len; i++) {
+		if (i < page->top && shows_code(page, functions->at[i]->dso))
+			put_json(page, sides_json(page, functions->at[i]));
+		putc('\n', page->stream);
+	}
+}
+
 /*
- * Writes one line of JSON for each function, in the order of the report, and a last line with the
- * strings. The page then parses only the function that is opened.
+ * Writes one line for each function of each input, in the order of the report, and a last line with
+ * the strings. A line is JSON, or empty. The page then parses only the function that is opened.
  */
 static void put_code(struct page_writer *page)
 {
 	struct report *report = page->report;
-	AUTO_VEC disasm before = { 0 };
-	AUTO_VEC disasm after = { 0 };
 	json_t *strings = json_pack("[s]", "");
 
 	page->annotator.map = &report->translation.object.map;
-
-	for (size_t i = 0; i < MIN(page->top, report->summary.functions.len); i++) {
-		const struct hist_entry *entry = report->summary.functions.at[i];
-		const struct moved_func *moved =
-			translation_find(&report->translation, &report->view, entry);
-		json_t *sides = json_array();
-
-		if (!shows_code(page, entry->dso)) {
-			put_json(page, sides);
-			putc('\n', page->stream);
-			continue;
-		}
-		disasm_with_counts(&report->view, entry, &before);
-		json_array_append_new(sides, disasm_json(page, entry, NULL, &before));
-		if (moved) {
-			translation_disasm(&report->translation, &report->view, moved, &before,
-					   &after);
-			json_array_append_new(sides, disasm_json(page, entry, moved, &after));
-		}
-		put_json(page, sides);
-		putc('\n', page->stream);
-	}
+	put_functions(page, &report->view, &report->summary.functions);
+	put_functions(page, &report->other, &page->other_functions);
 	vec_for_each(string, &page->strings)
 		json_array_append_new(strings, json_for_printable(*string));
 	put_json(page, strings);
@@ -339,6 +373,7 @@ static void apply_filter(struct report *report, const struct report_filter *filt
 static void page_writer_deinit(struct page_writer *page)
 {
 	annotator_deinit(&page->annotator);
+	vec_free(&page->other_functions);
 	strmap_deinit(&page->numbers);
 	texts_free(&page->strings);
 }
@@ -354,6 +389,7 @@ struct error *report_write_page(struct report *report, const struct report_filte
 	TRY(output_open(&output, path, 0666));
 	page.stream = output.stream;
 	apply_filter(report, filter);
+	hist_entries_rank(&page.other_functions, &report->other, filter);
 	fill_template(&page);
 	return output_commit(&output);
 }

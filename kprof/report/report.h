@@ -39,6 +39,9 @@ void report_deinit(struct report *report);
 
 /* Lists at most @top functions. */
 json_t *report_json(const struct report *report, size_t top);
+/* Its list of @functions, which are those of @view, one of its inputs. */
+json_t *report_functions_json(const struct report *report, const struct profile_view *view,
+			      const hist_entry_vec *functions, size_t top);
 /*
  * Writes a page that lists every function and has the code of the @top hottest. This removes the
  * objects that @filter leaves out from @report itself, so make the text or the JSON first.

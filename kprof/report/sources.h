@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/base/text.h"
-#include "lib/elf/source.h"
+#include "lib/dwarf/source.h"
 
 /* Zero-initialised means empty. */
 struct sources {

@@ -73,6 +73,62 @@ static struct error *read_summary(struct status_classifier *classifier, const ch
 	return NULL;
 }
 
+/* Local functions of one name are numbered by address, so a link may have swapped their names. */
+static bool has_namesakes(const struct bolt_names *names, const struct symbol *function)
+{
+	AUTO_FREE char *second = xasprintf("%s/2", function->name);
+
+	return bolt_names_find(names, second);
+}
+
+/* The name of a function that the summary has and the kernel lacks, or has with other code; or
+ * NULL. */
+static const char *first_stranger(const struct status_classifier *classifier,
+				  const struct object *kernel)
+{
+	json_t *hashes =
+		json_object_get(json_object_get(classifier->summary, "input"), "code_hashes");
+	CLEANUP(bolt_names_deinit) struct bolt_names names;
+	CLEANUP(func_deinit) struct func func = { 0 };
+	const char *name;
+	json_t *hash;
+
+	bolt_names_init(&names, &kernel->symtab);
+	json_object_foreach(hashes, name, hash) {
+		const struct symbol *function = bolt_names_find(&names, name);
+
+		if (!function)
+			return name;
+		func_load(&func, kernel, function);
+		if (strtoull(json_string_value(hash) ?: "", NULL, 16) != func_hash(&func) &&
+		    !has_namesakes(&names, function))
+			return name;
+	}
+	return NULL;
+}
+
+static struct error *require_own_summary(const struct status_classifier *classifier,
+					 const char *path)
+{
+	CLEANUP(object_close) struct object kernel = { 0 };
+	const char *vmlinux = classifier->kernel.image.path;
+	const json_t *input = json_object_get(classifier->summary, "input");
+	const char *theirs = json_string_value(json_object_get(input, "release"));
+	AUTO_FREE char *ours = image_kernel_release(&classifier->kernel.image);
+
+	if (theirs && !same_text(theirs, ours))
+		return error_refused("%s: is of Linux %s, and %s is not", path, theirs, vmlinux);
+	TRY(object_open(&kernel, vmlinux));
+	object_load_symtab(&kernel);
+	TRY(object_restore(&kernel));
+
+	const char *stranger = first_stranger(classifier, &kernel);
+
+	return stranger ? error_refused("%s: is of another build than %s, in which %s differs",
+					path, vmlinux, stranger) :
+			  NULL;
+}
+
 /* A plan needs a profile, so a recording's counts are made into one, as plain samples. */
 static const struct profile *profile_of(struct status_classifier *classifier,
 					const struct profile_view *view)
@@ -102,9 +158,10 @@ static enum skip_reason classify(const struct status_classifier *classifier,
 	const size_t *reported = strmap_get(&classifier->reported, planned->name);
 	const struct addr_map *map = classifier->map;
 
-	/* The kernel is the optimised one if the map is its own, and otherwise the original. */
-	if (map == &classifier->kernel.map ? addr_map_find_new(map, planned->addr) != NULL :
-					     map && addr_map_func(map, planned->addr))
+	/* The kernel has the new code if the map is its own, unless it was restored. */
+	if (map == &classifier->kernel.map && !classifier->kernel.is_restored ?
+		    addr_map_find_new(map, planned->addr) != NULL :
+		    map && addr_map_func(map, planned->addr))
 		return SKIP_NONE;
 	if (reported && (*reported != SKIP_NONE || !map))
 		return *reported;
@@ -180,10 +237,14 @@ struct error *status_table_init(struct status_table *statuses, const struct prof
 		return NULL;
 	}
 	TRY(error);
-	if (summary)
+	if (summary) {
 		TRY(error_remedy(read_summary(&classifier, summary), SUMMARY_REMEDY));
+		TRY(error_remedy(require_own_summary(&classifier, summary), SUMMARY_REMEDY));
+	}
 	if (!map && code_map_section(&classifier.kernel.image)) {
-		TRY(addr_map_read(&classifier.kernel.map, &classifier.kernel.image));
+		TRY(dso->object.is_restored ?
+			    object_restore(&classifier.kernel) :
+			    addr_map_read(&classifier.kernel.map, &classifier.kernel.image));
 		classifier.map = &classifier.kernel.map;
 	}
 	plan_init(&classifier.plan, &classifier.kernel, profile_of(&classifier, view), false, NULL);

@@ -137,6 +137,7 @@ struct error *translation_init(struct translation *translation, const struct pro
 	AUTO_VEC hist_entry_vec ran = { 0 };
 	AUTO_VEC disasm before = { 0 };
 	AUTO_VEC disasm after = { 0 };
+	AUTO_VEC heat own = { 0 };
 
 	TRY(open_optimized(&translation->object, view->main, path));
 	hist_entries_rank(&ran, view, &(struct report_filter){ 0 });
@@ -155,6 +156,8 @@ struct error *translation_init(struct translation *translation, const struct pro
 			heat_add_disasm(&translation->lines[side], view, view->main, sides[side]);
 			translation->taken[side] += disasm_taken(sides[side]);
 		}
+		heat_add_disasm(&own, view, view->main, &after);
+		heat_take_shares(&translation->shares_after, &own, *entry);
 	}
 	for (int side = 0; side < 2; side++) {
 		heat_finalize(&translation->lines[side]);
@@ -168,4 +171,5 @@ void translation_deinit(struct translation *translation)
 	object_close(&translation->object);
 	vec_free(&translation->lines[0]);
 	vec_free(&translation->lines[1]);
+	vec_free(&translation->shares_after);
 }

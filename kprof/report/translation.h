@@ -11,6 +11,7 @@
 struct translation {
 	struct object object; /* the optimised kernel, with its code map */
 	heat lines[2];
+	heat_share_vec shares_after;
 	struct footprint footprints[2];
 	uint64_t taken[2]; /* the taken branches that start in the kernel */
 };

@@ -9,7 +9,7 @@
 #include "kprof/object/kernel.h"
 #include "kprof/profile/prefix.h"
 #include "kprof/safety/skip_reason.h"
-#include "lib/elf/source.h"
+#include "lib/dwarf/source.h"
 
 /* static_cpu_has() tests its feature here until the alternatives are applied. */
 #define FEATURE_TESTS_SECTION ".altinstr_aux"

@@ -28,11 +28,13 @@ static bool has_release(const char *path, const char *release)
 
 	error_free(module_list_given(&files, path));
 	vec_for_each(file, &files) {
+		if (!is_regular_file(*file))
+			continue;
+
 		AUTO_FREE char *found =
 			module_find(&files, (struct module_query){ *file, .release = release });
 
-		if (found || is_regular_file(*file))
-			return found;
+		return found;
 	}
 	return false;
 }

@@ -19,6 +19,8 @@ bool line_format_read(struct line_format *format, struct cursor *table)
 	format->line_range = cursor_u8(&header);
 	format->opcode_base = cursor_u8(&header);
 	format->operand_counts = cursor_take(&header, format->opcode_base - 1, 1);
+	format->version = version;
+	format->paths = header;
 	return !header.overrun && version >= 2 && version <= 5 && instruction_length == 1 &&
 	       operations == 1 && format->line_range &&
 	       format->opcode_base > DW_LNS_fixed_advance_pc;

@@ -5,6 +5,8 @@
 #include "lib/dwarf/sections.h"
 
 struct line_format {
+	unsigned int version;
+	struct cursor paths; /* the rest of the header: the directories and the files */
 	bool default_is_stmt;
 	int8_t line_base;
 	uint8_t line_range, opcode_base;

@@ -39,14 +39,12 @@ void symtab_add_perf_image(struct symtab *symtab, const struct image *image)
 
 /*
  * Higher is better. The order follows choose_best_symbol() in tools/perf/util/symbol.c, and also
- * puts a function before a label. The array of all retpolines comes last, because it has the same
- * address as the first retpoline, whose own name says more.
+ * puts a function before a label. A marker comes last.
  */
 static unsigned int alias_rank(const struct symbol *symbol)
 {
-	return !ends_with(symbol->name, "_thunk_array") << 4 | symbol->sized << 3 |
-	       is_function(symbol) << 2 | (symbol->bind != STB_WEAK) << 1 |
-	       (symbol->bind == STB_GLOBAL);
+	return !symbol_is_marker(symbol) << 4 | symbol->sized << 3 | is_function(symbol) << 2 |
+	       (symbol->bind != STB_WEAK) << 1 | (symbol->bind == STB_GLOBAL);
 }
 
 static bool is_better_name(const struct symbol *a, const struct symbol *b)

@@ -54,6 +54,33 @@ static bool may_start_function(const struct symbol *symbol, const struct section
 	       strcmp(symbol->name, "__hot_start") != 0 && strcmp(symbol->name, "__hot_end") != 0;
 }
 
+bool symbol_is_marker(const struct symbol *symbol)
+{
+	static const char *const endings[] = { "_start", "_end",   "_begin",	"_text",
+					       "_stext", "_etext", "_sinittext" };
+	const char *name = symbol->name;
+
+	/* The array of all retpolines has the address of the first, whose own name says more. */
+	if (ends_with(name, "_thunk_array"))
+		return true;
+	if (symbol->size || *name != '_' || is_typed(symbol))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (ends_with(name, endings[i]))
+			return true;
+	return starts_with(name, "__start_") || starts_with(name, "__stop_") ||
+	       starts_with(name, "__end_");
+}
+
+static void take_name(struct symbol *function, const struct symbol *alias)
+{
+	struct symbol renamed = *alias;
+
+	renamed.size = function->size;
+	renamed.max_size = function->max_size;
+	*function = renamed;
+}
+
 /* Returns true if @symbol is an alias of @last or lies inside it. Otherwise it ends @last. */
 static bool absorb(struct symbol *last, const struct symbol *symbol)
 {
@@ -63,6 +90,9 @@ static bool absorb(struct symbol *last, const struct symbol *symbol)
 	if (offset >= last->max_size)
 		return false;
 	if (offset == 0) {
+		if (symbol_is_marker(last) && !symbol_is_marker(symbol) &&
+		    symbol->type != STT_OBJECT)
+			take_name(last, symbol);
 		if (is_typed(symbol) || !is_typed(last))
 			last->size = MIN(MAX(last->size, symbol->size), last->max_size);
 		return true;
@@ -81,13 +111,13 @@ static void find_functions(struct symtab *symtab)
 		const struct section *section = section_of(symtab->image, ref->symbol);
 		struct symbol function = *ref->symbol;
 
+		function.number = ref->number;
 		if (!may_start_function(&function, section) ||
 		    (symtab->functions.len && absorb(vec_last(&symtab->functions), &function)) ||
 		    function.type == STT_OBJECT)
 			continue;
 		function.max_size = section->addr + section->size - function.addr;
 		function.size = MIN(function.size, function.max_size);
-		function.number = ref->number;
 		vec_push(&symtab->functions, function);
 	}
 	vec_for_each(function, &symtab->functions) {

@@ -14,7 +14,8 @@ struct symbol_ref {
 struct symtab {
 	const struct image *image;
 	VEC(struct symbol_ref) by_addr; /* every named symbol that is loaded, STT_FUNC first */
-	/* By address. Each is the first symbol at its address, with the largest size of any. */
+	/* By address. Each is the first symbol at its address that is no marker, with the largest
+	 * size of any. */
 	VEC(struct symbol) functions;
 
 	/* For each 2^@bucket_shift bytes of code, the last function that starts at or before. */
@@ -37,6 +38,8 @@ char *symtab_describe(const struct symtab *symtab, uint64_t addr);
 
 /* The function whose code, or the padding after it, holds @addr; or NULL. Takes constant time. */
 const struct symbol *function_at(const struct symtab *symtab, uint64_t addr);
+/* Whether it only marks where a region starts or ends, such as __softirqentry_text_end. */
+bool symbol_is_marker(const struct symbol *symbol);
 /* Whether it is a part that the compiler split off: NAME.cold, NAME.cold.1, NAME.warm. */
 bool function_is_fragment(const struct symbol *function);
 /* Whether it is the padding that a kernel keeps before a function, for thunks and type hashes. */

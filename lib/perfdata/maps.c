@@ -9,6 +9,9 @@
 #include <stdio.h>
 
 #define ANCESTORS_MAX 1024
+#define HUGE_PAGE ((uint64_t)2 << 20)
+/* Moving code to huge pages takes a few records: mmap, mremap and mprotect each give one. */
+#define REMAPPINGS_MAX 4
 /* A group of the lowest level has 1 << GROUP_BITS changes, and each higher one as many groups. */
 #define GROUP_BITS 5
 #define GROUP_LEVELS 4
@@ -294,13 +297,34 @@ static size_t skip_group(const struct process_maps *process, size_t count, uint6
 	return 0;
 }
 
+/* One search for an address. */
+struct lookup {
+	struct mapped_range range;
+	struct mapping mapping; /* the one that holds the address */
+	int anonymous_to_skip;	/* it looks beneath so many anonymous mappings */
+};
+
+/* The names that perf gives to memory with no file behind it, and to libhugetlbfs's. */
+static bool is_anonymous(const struct mapped_file *file)
+{
+	static const char *const starts[] = { "//anon",	   "/anon_hugepage", "[anon",
+					      "/dev/zero", "/memfd:",	     "/SYSV" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (starts_with(file->name, starts[i]))
+			return true;
+	return strstr(file->name, "/libhugetlbfs.tmp.");
+}
+
 /*
- * Searches the first @count changes, newest first, and fills in @range. Returns the fork at which
+ * Searches the first @count changes, newest first, and fills in @lookup. Returns the fork at which
  * the search has to continue in the parent, or NULL.
  */
 static const struct map_change *search_back(const struct process_maps *process, size_t count,
-					    uint64_t addr, struct mapped_range *range)
+					    uint64_t addr, struct lookup *lookup)
 {
+	struct mapped_range *range = &lookup->range;
+
 	while (count) {
 		size_t skipped = skip_group(process, count, addr, range);
 
@@ -315,6 +339,9 @@ static const struct map_change *search_back(const struct process_maps *process, 
 		if (change->kind != CHANGE_MAP)
 			return change->kind == CHANGE_FORK ? change : NULL;
 		if (narrow(range, addr, mapping->start, mapping->start + mapping->size - 1)) {
+			if (lookup->anonymous_to_skip-- > 0 && is_anonymous(change->file))
+				continue;
+			lookup->mapping = *mapping;
 			range->file = change->file;
 			range->bias = mapping->offset - mapping->start;
 			break;
@@ -338,11 +365,15 @@ static void take_nearest_module(const struct maps *maps, uint64_t addr, struct m
 	range->bias = -module->addr;
 }
 
-static struct mapped_range search(const struct maps *maps, uint32_t pid, uint64_t time,
-				  uint64_t addr)
+static struct lookup look_up(const struct maps *maps, uint32_t pid, uint64_t time, uint64_t addr,
+			     int anonymous_to_skip)
 {
-	struct mapped_range range = {
-		.last = UINT64_MAX, .until = UINT64_MAX, .pid = pid, .version = maps->bytes + 1
+	struct lookup lookup = {
+		.range = { .last = UINT64_MAX,
+			   .until = UINT64_MAX,
+			   .pid = pid,
+			   .version = maps->bytes + 1 },
+		.anonymous_to_skip = anonymous_to_skip,
 	};
 	const struct process_maps *process = find_process(maps, pid);
 
@@ -350,23 +381,71 @@ static struct mapped_range search(const struct maps *maps, uint32_t pid, uint64_
 		size_t count = changes_until(process, time);
 
 		if (depth == 0 && count)
-			range.since = process->history.at[count - 1].time;
+			lookup.range.since = process->history.at[count - 1].time;
 		if (depth == 0 && count < process->history.len)
-			range.until = process->history.at[count].time - 1;
+			lookup.range.until = process->history.at[count].time - 1;
 
-		const struct map_change *fork = search_back(process, count, addr, &range);
+		const struct map_change *fork = search_back(process, count, addr, &lookup);
 
 		if (!fork)
 			break;
 		process = find_process(maps, fork->parent);
 		time = fork->time;
 	}
-	if (range.file && range.file->kind == MAPPED_MODULE)
-		take_nearest_module(maps, addr, &range);
-	return range;
+	return lookup;
 }
 
-/* Keeps each set of the cache in order of use, the most recent first. */
+static bool has_real_file(const struct lookup *lookup)
+{
+	return lookup->range.file && !is_anonymous(lookup->range.file);
+}
+
+static bool lies_in_huge_pages_of(struct mapping inner, struct mapping outer)
+{
+	return inner.start / HUGE_PAGE >= outer.start / HUGE_PAGE &&
+	       (inner.start + inner.size - 1) / HUGE_PAGE <=
+		       (outer.start + outer.size - 1) / HUGE_PAGE;
+}
+
+/*
+ * A program may copy its code to huge pages, and map those at the same addresses. Such anonymous
+ * memory still stands for the file that it replaced. If the recording began later, only the rest of
+ * the file's mapping shows that, by touching whole huge pages.
+ */
+static void see_through_copy(const struct maps *maps, uint64_t time, uint64_t addr,
+			     struct lookup *found)
+{
+	struct mapping copy = found->mapping;
+	uint32_t pid = found->range.pid;
+	struct lookup other = look_up(maps, pid, time, addr, REMAPPINGS_MAX);
+
+	narrow(&found->range, addr, other.range.first, other.range.last);
+	if (!has_real_file(&other) || !lies_in_huge_pages_of(copy, other.mapping)) {
+		if ((copy.start | copy.size) % HUGE_PAGE)
+			return;
+		other = look_up(maps, pid, time, copy.start - 1, 0);
+		if (!has_real_file(&other))
+			other = look_up(maps, pid, time, copy.start + copy.size, 0);
+	}
+	if (has_real_file(&other)) {
+		found->range.file = other.range.file;
+		found->range.bias = other.range.bias;
+	}
+}
+
+static struct mapped_range search(const struct maps *maps, uint32_t pid, uint64_t time,
+				  uint64_t addr)
+{
+	struct lookup found = look_up(maps, pid, time, addr, 0);
+	const struct mapped_file *file = found.range.file;
+
+	if (file && file->kind == MAPPED_MODULE)
+		take_nearest_module(maps, addr, &found.range);
+	else if (file && file->kind == MAPPED_USER && is_anonymous(file))
+		see_through_copy(maps, time, addr, &found);
+	return found.range;
+}
+
 struct mapped_range *maps_search(const struct maps *maps, struct mapped_range *set, uint32_t pid,
 				 uint64_t time, uint64_t addr)
 {

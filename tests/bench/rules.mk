@@ -2,7 +2,7 @@
 # The benchmarks. VMLINUX=, PERF_DATA=, BZIMAGE= and MODULES= choose the input, and CASES= some of
 # the cases.
 
-.PHONY: bench bench-native bench-samples bench-servers accuracy
+.PHONY: bench bench-autofdo bench-native bench-samples bench-servers accuracy
 
 $(O)/tests/bench/floor: $(O)/obj/tests/bench/floor.o $(O)/libkprof.a
 	$(call say,LINK,$@)
@@ -19,7 +19,10 @@ $(O)/tests/bench/branches.so: tests/bench/native/branches.c kprof/vm/tracer.c kp
 	$(Q)$(CC) -shared -fPIC -Wl,-Bsymbolic $(VM_FLAGS) $(filter %.c,$^) -o $@
 
 bench-native: all $(O)/tests/bench/branches.so
-	$(Q)tests/bench/native/run $(O)
+	$(Q)tests/bench/native/run $(O) $(BESIDE)
+
+bench-autofdo: all
+	$(Q)tests/bench/autofdo $(O) '$(KERNEL)' $(if $(LLVM),'LLVM=$(LLVM)')
 
 bench-samples: all
 	$(Q)tests/bench/plain-samples $(O) '$(KERNEL)' $(SAMPLES)

@@ -282,6 +282,40 @@ convert() {
 	says "text: line 3: expected a count, found 'many'"
 }
 
+@test "every form of a pre-aggregated trace gives what its older spelling does" {
+	local new old
+	from() {
+		tr ';' '\n' <<<"$1" | SLIDE=0 expand address | sed 's/0x//g' >text
+		kprof convert "$VMLINUX" --pa -p text -o "$2"
+	}
+	while IFS='|' read -r new old; do
+		from "$new" new
+		from "$old" old
+		diff old new
+	done <<-END
+		T @again @head -1 7 2|B @again @head 7 2
+		T -1 @head @call 5|F @head @call 5
+		T ffffffffffffffff @head @call 5|F @head @call 5
+		T -2 @helper @helper_done 4|f @helper @helper_done 4
+		R -3 @tail @done 3|r @tail @done 3
+		T @again @head @call 7 2|B @again @head 7 2;F @head @call 7
+		T X:1234 @helper @helper_done 4|T 1234 @helper @helper_done 4
+		E cycles;S @head 3;E misses;S @head 9;E cycles;S @head 1|E cycles;S @head 4
+	END
+}
+
+@test "of the symbols at one address, the function gives the name and not a section's marker" {
+	local marker
+	for marker in __softirqentry_text_end __start_rodata_text; do
+		printf '%s\n' ".globl $marker, thunk" "$marker:" 'thunk: nop' ret '.size thunk, 2' >marked.s
+		cc -nostdlib -static -Wl,-e,thunk marked.s -o marked
+		echo "S $(nm marked | awk '$3 == "thunk" { print $1 }') 3" >text
+		kprof convert marked --pa -p text -o out
+		same '1 thunk 0 3' "$(tail -n 1 out)"
+		same thunk "$(kprof report marked --profile out --json | jq -r '.functions[0].name')"
+	done
+}
+
 @test "the output never replaces an input" {
 	record perf.data '' "$LOOP"
 	record directory threads 'thread 0' "$LOOP"

@@ -122,6 +122,56 @@ matches_bolt() {
 	done
 }
 
+@test "code that was moved to huge pages keeps its profile, and other anonymous code gets none" {
+	local name start size
+	trace pie
+	kprof convert pie -p perf.data -o usual
+	read -r _ _ start size _ < <(grep "^mmap $PWD/pie " script)
+	# with_mapping NAME START SIZE
+	with_mapping() {
+		make_recording perf.data "$(grep -v ^sample script)" "mmap $* 0" "$(grep ^sample script)"
+	}
+	for name in //anon /anon_hugepage; do
+		with_mapping $name "$start" "$size"
+		kprof convert pie -p perf.data -o out
+		cmp usual out
+	done
+	with_mapping //anon $((start - 0x1000000)) 0x2000000
+	run -1 kprof convert pie -p perf.data -o out
+}
+
+@test "a program that BOLT rewrote gives the original's profile, through its translation table" {
+	need llvm-bolt-19 llvm-bolt-22
+	local version split
+	trace pie
+	kprof convert pie -p perf.data -o usual
+	branches() {
+		"llvm-bolt-22" pie -data "$1" -o /dev/null --print-cfg --print-only='work,dispatch.*' |
+			grep Successors | grep -o 'count: [0-9]*' | awk '{ print int(($2 + 10) / 25) }' | xargs
+	}
+	for version in 19 22; do
+		for split in '' --split-functions; do
+			"llvm-bolt-$version" pie -data usual -o bolted --reorder-blocks=ext-tsp --enable-bat $split >/dev/null
+			trace bolted
+			kprof convert bolted -p perf.data -o out
+			bolt_accepts 22 pie out
+			same "$(branches usual)" "$(branches out)"
+		done
+	done
+}
+
+@test "a call through the PLT has BOLT's name for its target, and keeps it in a rebuild" {
+	need perf llvm-bolt-22
+	trace pie
+	kprof convert pie -p perf.data -o ours
+	perf2bolt pie -p perf.data -o theirs >/dev/null
+	diff <(grep -E '^1 main .*@PLT' theirs | sort) <(grep -E '^1 main .*@PLT' ours | sort)
+	gcc -pie -Wl,-z,max-page-size=65536 pic.o -o rebuilt
+	kprof retarget rebuilt --profile theirs -o out
+	grep -E '^1 main .* wait@PLT 0 ' theirs >wanted
+	grep -xFf wanted out
+}
+
 # samples_in OBJECT: what perf counts in the functions of ours in perf.data.
 samples_in() {
 	perf script -i perf.data -F ip,sym,dso | grep -cE " (work|dispatch) \(.*/$1\)"

@@ -37,6 +37,36 @@ with_meta() {
 	behaves_the_same vmlinux optimized
 }
 
+@test "an ORC format from the future costs a warning, and its states are carried over unread" {
+	run -0 optimize_variant -DORC_FORMAT=99 -DORC_HEADER
+	run -0 kprof check variant.out
+	says orc.format
+	jq -e '.profile.outcomes.optimized.functions > 10' variant.json
+	kprof verify variant variant.out
+	behaves_the_same variant variant.out
+}
+
+@test "a function with more blocks than BOLT orders quickly is still optimised" {
+	cat >huge.S <<-'EOF'
+		#include "macros.inc"
+		FUNCTION huge
+		.rept 3000
+		test %edi, %edi
+		jne 1f
+		inc %eax
+		1:
+		.endr
+		RETURN
+		END huge
+	EOF
+	gcc -c -I"$ROOT/tests/fixtures/kernel" huge.S
+	EXTRA_OBJECT=huge.o fixture variant
+	fake_bolt no-bolt 'exit 1'
+	kprof optimize variant --profile variant.fdata -o variant.out --only huge --llvm-bolt ./no-bolt --json >variant.json
+	same 1 "$(jq .profile.outcomes.optimized.functions variant.json)"
+	kprof verify variant variant.out
+}
+
 @test "the hot path falls through" {
 	same jne "$(code vmlinux plain | grep -ow -m1 -E 'jne|je')"
 	same je "$(code optimized plain | grep -ow -m1 -E 'jne|je')"

@@ -4,6 +4,7 @@
 
 load ../support/common
 load ../support/recorded
+load ../support/kernel
 load ../support/reports
 load ../support/browser
 
@@ -71,6 +72,28 @@ optimize() {
 	[ ! -e other.html ]
 	run -2 kprof report vmlinux --profile vmlinux.fdata --outcomes vmlinux.fdata
 	says 'kprof optimize --json'
+}
+
+@test "the outcomes of another kernel are refused, although its functions have the same names" {
+	optimize
+	LC_ALL=C sed 's/6\.12\.0-fixture/6.12.1-fixture/' vmlinux >other
+	run -1 kprof report other --profile vmlinux.fdata --outcomes outcomes.json
+	says 'outcomes.json: is of Linux 6.12.0-fixture'
+	cp vmlinux other
+	poke other plain 15 '\x0f\xaf\xc0'
+	run -1 kprof report other --profile vmlinux.fdata --outcomes outcomes.json
+	says 'in which plain differs'
+}
+
+@test "report and annotate take a profile with the optimised kernel, and with a later build" {
+	optimize
+	"$BUILD/tests/tools/add_meta" vmlinux vmlinux.fdata kernel.fdata
+	"$ROOT/tests/fixtures/kernel/build" later -DLOCAL_BANNER
+	for kernel in vmlinux optimized later; do
+		kprof report $kernel --profile kernel.fdata --json | jq -c '[.functions[] | [.name, .count]] | sort' >$kernel.counts
+		cmp vmlinux.counts $kernel.counts
+		kprof annotate $kernel plain --profile kernel.fdata | grep -E '99.9%.* jne'
+	done
 }
 
 @test "the page is the same each time, names no address to load, and --top limits its code" {

@@ -154,6 +154,22 @@ assemble() {
 	diff expected <(sort out)
 }
 
+@test "only a compiler's suffix is cut off a name: main.f1 is not main.f2" {
+	program_with() {
+		local name
+		for name in "${@:2}"; do
+			printf '%s\n' ".globl $name" ".type $name, @function" "$name: test %edi, %edi" 'jne 1f' \
+				"add \$${name//[!0-9]/}, %eax" '1: ret' ".size $name, . - $name"
+		done | cc -nostdlib -static -Wl,-e,0 -x assembler - -o "$1"
+	}
+	program_with old main.f1 main.g1.isra.0
+	program_with new main.f2 main.g1.isra.00
+	nm old | awk '/ main/ { print "S", $1, 5 }' >text
+	kprof convert old --pa -p text -o old.fdata
+	retarget old.fdata
+	same '1 main.g1.isra.00 0 5' "$(tail -n +2 out)"
+}
+
 @test "plain samples follow their blocks" {
 	kprof convert old -p "$BATS_FILE_TMPDIR/old.data" --no-lbr -o samples
 	retarget samples

@@ -7,7 +7,7 @@
  *   mispredicts: number, samples: number}} Line
  */
 
-/** Code that never ran is folded away if it has at least this many instructions in a row. */
+/** Code without a count is folded away if it has at least this many instructions in a row. */
 const FOLD_FROM = 4;
 
 /** @type {{encoded: string[], strings: string[]} | undefined} */
@@ -27,7 +27,7 @@ function disassembliesOf(func) {
 
 	const { encoded, strings } = codeData;
 	/** @type {number[][][]} */
-	const sides = JSON.parse(encoded[functions.indexOf(func)] ?? '[]');
+	const sides = JSON.parse(encoded[inputs.flatMap((input) => input.functions).indexOf(func)] || '[]');
 	let count = 0;
 
 	return sides.map((side) =>
@@ -52,16 +52,16 @@ function disassembliesOf(func) {
 	);
 }
 
-/** @type {() => Column<Line>[]} */
-function countColumns() {
+/** @type {(input: typeof inputs[0]) => Column<Line>[]} */
+function countColumns(input) {
 	/** @type {Column<Line>[]} */
 	const columns = [{ title: 'block', cell: (line) => (line.startsBlock ? grouped(line.count) : '') }];
 	/** @type {(part: number, whole: number) => string} */
 	const rate = (part, whole) => (whole ? percentage((100 * part) / whole, 0) : '');
 
-	if (noun === 'samples') return [...columns, { title: 'samples', cell: (line) => (line.samples ? grouped(line.samples) : '') }];
+	if (input.kind === 'samples') return [...columns, { title: 'samples', cell: (line) => (line.samples ? grouped(line.samples) : '') }];
 	columns.push({ title: 'taken', cell: (line) => (line.isConditional ? rate(line.taken, line.taken + line.fellThrough) : '') });
-	if (report.input.mispredicts)
+	if (input.mispredicts)
 		columns.push({ title: 'missed', cell: (line) => (line.mispredicts ? rate(line.mispredicts, Math.max(line.taken, line.mispredicts)) : '') });
 	return columns;
 }
@@ -73,9 +73,14 @@ function instruction(line, goTo) {
 	return target ? [target[1], link(target[2], () => goTo(target[2]))] : [line.text];
 }
 
-/** @type {(lines: Line[], unfolded: boolean) => HTMLElement} */
-function disassemblyTable(lines, unfolded) {
-	const columns = countColumns();
+/**
+ * Returns the table, and a function that marks the instruction at an offset. Only the offsets of the
+ * code that was recorded go into the address bar.
+ * @type {(func: Func, lines: Line[], isRecorded: boolean) => [HTMLElement, (offset: number) => void]}
+ */
+function disassemblyTable(func, lines, isRecorded) {
+	const unfolded = state.has('all');
+	const columns = countColumns(inputs[func.input]);
 	const hottest = lines.reduce((most, line) => Math.max(most, line.count), 0);
 	const hasSource = lines.some((line) => line.location);
 	const body = make('tbody', '');
@@ -93,7 +98,17 @@ function disassemblyTable(lines, unfolded) {
 		body.querySelector('.found')?.classList.remove('found');
 		row.classList.add('found');
 		row.scrollIntoView({ block: 'center' });
+		row.querySelector('button')?.focus({ preventScroll: true });
 	};
+
+	/** @type {(label: string) => void} */
+	const choose = (label) => {
+		if (isRecorded) saveState({ address: inHex(BigInt(func.address) + BigInt(Number(label.slice(1)) || 0)) }, true);
+		goTo(label);
+	};
+
+	/** @type {(offset: number) => void} */
+	const goToOffset = (offset) => goTo(lines.findLast((line) => Number(line.label.slice(1)) <= offset)?.label ?? '');
 
 	/** @type {(line: Line, previous?: Line) => HTMLElement} */
 	const rowOf = (line, previous) => {
@@ -103,8 +118,8 @@ function disassemblyTable(lines, unfolded) {
 			'tr',
 			[line.startsBlock && 'block', !line.count && 'idle', line.isAdded && 'added'].filter(Boolean).join(' '),
 			...columns.map((column) => make('td', 'number', column.cell(line))),
-			make('td', 'number label', line.label),
-			make('td', 'text', ...instruction(line, goTo), line.notes && '  ', line.notes && make('span', 'notes', line.notes)),
+			make('td', 'number label', link(line.label, () => choose(line.label))),
+			make('td', 'text', ...instruction(line, choose), line.notes && '  ', line.notes && make('span', 'notes', line.notes)),
 			make('td', 'source', repeats ? '' : source),
 		);
 
@@ -119,8 +134,9 @@ function disassemblyTable(lines, unfolded) {
 		const unfold = () => {
 			idle.forEach((row) => (row.hidden = false));
 			button.remove();
+			idle[0].querySelector('button')?.focus({ preventScroll: true });
 		};
-		const cell = make('td', '', link(`${idle.length} instructions that never ran`, unfold));
+		const cell = make('td', '', link(`${idle.length} instructions, ${idleText(inputs[func.input].kind)}`, unfold));
 		const button = make('tr', 'fold block', cell);
 
 		cell.setAttribute('colspan', String(columns.length + 3));
@@ -145,7 +161,7 @@ function disassemblyTable(lines, unfolded) {
 
 	const titles = [...columns.map((column) => make('th', 'number', column.title)), make('th', ''), make('th', '', 'instruction'), make('th', '', hasSource ? 'source' : '')];
 
-	return make('table', 'disassembly', make('thead', '', make('tr', '', ...titles)), body);
+	return [make('table', 'disassembly', make('thead', '', make('tr', '', ...titles)), body), goToOffset];
 }
 
 /** @type {(disassemblies: Line[][], side: number) => Content} */
@@ -157,35 +173,81 @@ function sideTitle(disassemblies, side) {
 	return make('h3', '', side ? 'After ' : 'Before ', make('span', 'muted', branches, side && branches ? ` (${change(taken[0], taken[1])})` : ''));
 }
 
-/** @param {Func} func */
-function openCode(func) {
-	if (!byId('code-data')?.nextSibling) {
-		addEventListener('DOMContentLoaded', () => openCode(func));
-		return;
-	}
+/** Opens the code, at the instruction at `offset` if there is one. @type {(func: Func, offset?: number) => void} */
+function openCode(func, offset) {
+	const address = inHex(BigInt(func.address) + BigInt(offset ?? 0));
 
-	const dialog = /** @type {HTMLDialogElement} */ (byId('code'));
-	const unfold = /** @type {HTMLInputElement} */ (byId('unfold'));
-	const disassemblies = disassembliesOf(func);
+	saveState({ function: func.name, object: func.object, address, of: func.input && func.input + 1, lines: '' }, true);
+	showCode();
+}
+
+/** The function that the address bar names, by whichever of its name, object and address it has. @type {() => Func | undefined} */
+function functionOfState() {
+	const [name, object, address] = [state.get('function'), state.get('object'), asAddress(state.get('address') ?? '')];
+	const named = (inputs[stateNumber('of') - 1] ?? inputs[0]).functions.filter(
+		(func) => (!name || func.name === name) && (!object || func.object === object));
+	const holding = address === undefined ? [] : named.filter((func) => holds(func, address));
+
+	return holding.find((func) => func.object === report.binary.name) ?? holding[0] ?? (name ? named[0] : undefined);
+}
+
+/** @type {(func: Func, disassemblies: Line[][]) => string} */
+function describeFunction(func, disassemblies) {
+	const input = inputs[func.input];
 	const facts = [
 		`${func.object}, ${grouped(func.size)} bytes at ${func.address}`,
-		`${percentage(func.percent)} of the ${noun}`,
+		`${percentage(func.percent)} of the ${input.kind}${inputs.length > 1 ? ` of ${input.path}` : ''}`,
 		func.calls && `${grouped(func.calls)} calls`,
 		func.outcome && `${func.outcome}: ${meaningOf(func.outcome)}`,
 		disassemblies[0]?.every((line) => !line.text) && 'its code was not found, so only offsets are shown',
 	];
 
+	return facts.filter(Boolean).join(' \u00b7 ');
+}
+
+/** Shows the function that the address bar names, or closes the dialog. */
+function showCode() {
+	const dialog = /** @type {HTMLDialogElement} */ (byId('code'));
+	const func = functionOfState();
+	const wanted = state.get('function') ?? state.get('address');
+
+	byId('missing').textContent = wanted && !func ? `The link is to ${wanted}, which is in none of this page's functions.` : '';
+	if (!func) return dialog.close();
+	if (!byId('code-data')?.nextSibling) return addEventListener('DOMContentLoaded', showCode);
+
+	const disassemblies = disassembliesOf(func);
+	const tables = disassemblies.map((lines, side) => disassemblyTable(func, lines, side === 0));
+	const address = asAddress(state.get('address') ?? '') ?? 0n;
+
 	byId('code-name').textContent = func.name;
-	byId('code-facts').textContent = facts.filter(Boolean).join(' \u00b7 ');
+	byId('code-facts').textContent = describeFunction(func, disassemblies);
+	byId('unfold-text').textContent = inputs[func.input].kind === 'samples' ? 'show code that was not sampled' : 'show code that never ran';
+	/** @type {HTMLInputElement} */ (byId('unfold')).checked = state.has('all');
 	byId('disassemblies').classList.toggle('pair', disassemblies.length > 1);
 	byId('disassemblies').replaceChildren(
-		...disassemblies.map((lines, side) => make('div', '', sideTitle(disassemblies, side), make('div', 'scroll', disassemblyTable(lines, unfold.checked)))),
+		...tables.map(([grid], side) => make('div', '', sideTitle(disassemblies, side), scrollable(make('div', 'scroll', grid), 'Instructions'))),
 	);
 	if (!disassemblies.length)
 		byId('disassemblies').append('This page has the code of the hottest functions only, which --top sets, and of a user program only if BINARY or --object names it.');
-	unfold.onchange = () => openCode(func);
-	byId('close').onclick = () => dialog.close();
 	byId('tip').hidden = true;
 	if (!dialog.open) dialog.showModal();
+	if (holds(func, address) && (address > BigInt(func.address) || !state.has('function'))) tables[0]?.[1](Number(address - BigInt(func.address)));
+	state.get('lines')?.split('-').forEach((top, side) => codePanes()[side]?.scrollTo(0, Number(top)));
+}
+
+function prepareCode() {
+	const dialog = /** @type {HTMLDialogElement} */ (byId('code'));
+	const close = () => {
+		saveState({ function: '', object: '', address: '', of: '', lines: '' }, true);
+		dialog.close();
+	};
+
+	byId('unfold').onchange = () => {
+		saveState({ all: Number(!state.has('all')), lines: '' });
+		showCode();
+		byId('unfold').focus();
+	};
+	byId('close').onclick = dialog.oncancel = close;
+	stateViews.push(showCode);
 }
 

@@ -7,7 +7,7 @@
  * @typedef {Node | string} Content
  * @typedef {{name: string, object: string, address: string, size: number, count: number,
  *   percent: number, running_percent: number, samples: number, calls: number,
- *   mispredicts: number, outcome: ?string}} Func
+ *   mispredicts: number, outcome: ?string, input: number}} Func
  */
 
 /**
@@ -20,10 +20,26 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** What `kprof report --json` prints, and a `map`. @type {Record<string, any>} */
 const report = JSON.parse(byId('report-data').textContent ?? '');
-/** @type {Func[]} */
-const functions = report.functions;
-/** @type {string} */
-const noun = report.input.kind;
+/** Each input's summary, and its functions. @type {{kind: string, path: string, mispredicts: number, functions: Func[]}[]} */
+const inputs = [{ ...report.input, functions: report.functions }];
+
+if (report.comparison) inputs.push({ ...report.comparison.input, functions: report.other_functions });
+inputs.forEach((input, number) => input.functions.forEach((func) => (func.input = number)));
+
+const functions = inputs[0].functions;
+const noun = inputs[0].kind;
+
+/** What is known of code without a count. Plain samples miss most of what runs. @type {(kind: string) => string} */
+const idleText = (kind) => (kind === 'samples' ? 'not sampled' : 'never ran');
+
+/** @type {(func: Func, address: bigint) => boolean} */
+const holds = (func, address) => address >= BigInt(func.address) && address < BigInt(func.address) + BigInt(func.size);
+
+/** An address as a person pastes it, or undefined. @type {(text: string) => bigint | undefined} */
+const asAddress = (text) => (/^(0x[0-9a-f]{1,16}|(?=.*\d)[0-9a-f]{6,16})$/i.test(text) ? BigInt(`0x${text.replace(/^0x/i, '')}`) : undefined);
+
+/** @type {(address: bigint) => string} */
+const inHex = (address) => `0x${address.toString(16)}`;
 
 const grouping = new Intl.NumberFormat('en-US');
 
@@ -62,6 +78,14 @@ function link(text, action) {
 
 	button.onclick = action;
 	return button;
+}
+
+/** Lets the keyboard reach an element that may have to be scrolled. @type {(element: HTMLElement, label: string) => HTMLElement} */
+function scrollable(element, label) {
+	element.tabIndex = 0;
+	element.setAttribute('role', 'group');
+	element.setAttribute('aria-label', label);
+	return element;
 }
 
 /** A percentage over a bar that is full at `most`. @type {(share: number, most: number) => HTMLElement} */

@@ -29,38 +29,66 @@ function statusCell({ outcome }) {
 	return cell;
 }
 
-/** @type {() => (Column<Func> & {key: keyof Func})[]} */
-function functionColumns() {
+/** @type {(input: typeof inputs[0]) => (Column<Func> & {key: keyof Func})[]} */
+function functionColumns(input) {
 	/** @type {(title: string, key: 'count' | 'calls' | 'samples' | 'mispredicts' | 'size') => Column<Func> & {key: keyof Func}} */
 	const counted = (title, key) => ({ title, key, style: 'number', cell: (func) => grouped(func[key]) });
 	/** @type {(Column<Func> & {key: keyof Func})[]} */
 	const columns = [
-		{ title: 'Share', key: 'percent', style: 'number', cell: (func) => shareBar(func.percent, functions[0].percent) },
+		{ title: 'Share', key: 'percent', style: 'number', cell: (func) => shareBar(func.percent, input.functions[0].percent) },
 		{ title: 'Running', key: 'running_percent', style: 'number', cell: (func) => percentage(func.running_percent, 1) },
 		{ title: 'Function', key: 'name', style: 'name', cell: (func) => link(func.name, () => openCode(func)) },
 		{ title: 'Object', key: 'object', cell: (func) => func.object },
-		counted(capitalised(noun), 'count'),
+		counted(capitalised(input.kind), 'count'),
 	];
 
-	if (noun !== 'samples') columns.push(counted('Calls', 'calls'));
-	if (noun === 'branches') columns.push(counted('Samples', 'samples'));
-	if (report.input.mispredicts) columns.push(counted('Mispredicts', 'mispredicts'));
+	if (input.kind !== 'samples') columns.push(counted('Calls', 'calls'));
+	if (input.kind === 'branches') columns.push(counted('Samples', 'samples'));
+	if (input.mispredicts) columns.push(counted('Mispredicts', 'mispredicts'));
 	columns.push(counted('Bytes', 'size'));
-	if (statuses.length) columns.push({ title: 'Outcome', key: 'outcome', cell: statusCell });
+	if (statuses.length && input === inputs[0]) columns.push({ title: 'Outcome', key: 'outcome', cell: statusCell });
 	return columns;
 }
 
-function showFunctions() {
-	const search = /** @type {HTMLInputElement} */ (byId('search'));
-	const columns = functionColumns();
-	let [sorted, descending, limit] = [columns[0], true, ROWS_AT_FIRST];
+/** A shell pattern as a regular expression, or undefined if `word` is none. @type {(word: string) => RegExp | undefined} */
+function globOf(word) {
+	const translate = (/** @type {string} */ part) =>
+		({ '*': '.*', '?': '.' })[part] ?? (part.length > 2 ? part.replace('[!', '[^').replaceAll('\\', '\\\\') : `\\${part}`);
 
-	/** @type {(func: Func) => boolean} */
-	const matches = ({ name, object, outcome }) => {
-		const text = `${name} ${object} ${outcome ?? ''}`.toLowerCase();
+	try {
+		return /[*?[]/.test(word) ? new RegExp(`^${word.replace(/\*+/g, '*').replace(/\[!?[^\]]+\]|\W/g, translate)}$`) : undefined;
+	} catch {
+		return undefined;
+	}
+}
 
-		return search.value.toLowerCase().split(' ').every((word) => word === `outcome:${outcome}` || text.includes(word));
-	};
+/** Whether a function matches one word of a search. @type {(word: string) => (func: Func) => boolean} */
+function wordMatcher(word) {
+	const [glob, address] = [globOf(word), asAddress(word)];
+
+	if (word.startsWith('outcome:')) return (func) => word === `outcome:${func.outcome}`;
+	return (func) =>
+		(address !== undefined && holds(func, address)) ||
+		[func.name, func.object, func.outcome ?? ''].some((text) => text.toLowerCase().includes(word) || glob?.test(text.toLowerCase()));
+}
+
+const listedInput = () => inputs[stateNumber('input') - 1] ?? inputs[0];
+
+/** @type {() => Func[]} */
+function foundFunctions() {
+	const matchers = (state.get('search') ?? '').toLowerCase().split(/\s+/).map(wordMatcher);
+
+	return listedInput().functions.filter((func) => matchers.every((matches) => matches(func)));
+}
+
+/** Fills the table as the address bar says. */
+function listFunctions() {
+	const input = listedInput();
+	const columns = functionColumns(input);
+	const sorted = columns.find((column) => column.key === state.get('sort')) ?? columns[0];
+	const descending = (sorted.style === 'number') !== state.has('reversed');
+	const limit = stateNumber('rows') || ROWS_AT_FIRST;
+
 	/** @type {(a: Func, b: Func) => number} */
 	const compare = (a, b) => {
 		const [left, right] = [a[sorted.key] ?? '', b[sorted.key] ?? ''];
@@ -72,44 +100,68 @@ function showFunctions() {
 		const button = make('button', '', column.title);
 
 		button.onclick = () => {
-			descending = column === sorted ? !descending : column.style === 'number';
-			sorted = column;
-			render();
+			saveState({ sort: column.key, reversed: Number(column === sorted && !state.has('reversed')) });
+			listFunctions();
 			byId('function-table').querySelectorAll('button')[columns.indexOf(column)].focus();
 		};
 		return button;
 	};
-	const render = () => {
-		const found = functions.filter(matches).sort(compare);
-		const share = found.reduce((sum, func) => sum + func.percent, 0);
-		const grid = table(columns.map((column) => ({ ...column, title: header(column) })), found.slice(0, limit));
+	const found = foundFunctions().sort(compare);
+	const share = found.reduce((sum, func) => sum + func.percent, 0);
+	const grid = table(columns.map((column) => ({ ...column, title: header(column) })), found.slice(0, limit));
 
-		grid.querySelectorAll('th')[columns.indexOf(sorted)].setAttribute('aria-sort', descending ? 'descending' : 'ascending');
-		byId('function-table').replaceChildren(grid);
-		byId('shown').textContent = found.length
-			? `${grouped(Math.min(limit, found.length))} shown of ${grouped(found.length)}, which hold ${percentage(share, 1)} of the ${noun}.`
-			: 'No function that ran matches.';
-		byId('more').hidden = found.length <= limit;
+	grid.querySelectorAll('th')[columns.indexOf(sorted)].setAttribute('aria-sort', descending ? 'descending' : 'ascending');
+	byId('function-table').replaceChildren(grid);
+	byId('shown').textContent = found.length
+		? `${grouped(Math.min(limit, found.length))} shown of ${grouped(found.length)}, which hold ${percentage(share, 1)} of the ${input.kind}.`
+		: `No function with ${input.kind} matches.`;
+	byId('more').hidden = found.length <= limit;
+	/** @type {HTMLInputElement} */ (byId('search')).value = state.get('search') ?? '';
+	/** @type {HTMLSelectElement} */ (byId('listed-input')).selectedIndex = inputs.indexOf(input);
+}
+
+function prepareFunctions() {
+	const search = /** @type {HTMLInputElement} */ (byId('search'));
+	const chooser = /** @type {HTMLSelectElement} */ (byId('listed-input'));
+	/** @type {(changes: Changes) => void} */
+	const update = (changes) => {
+		saveState(changes);
+		listFunctions();
 	};
 
-	search.oninput = () => {
-		limit = ROWS_AT_FIRST;
-		render();
+	chooser.hidden = inputs.length < 2;
+	chooser.append(...inputs.map((input, number) => make('option', '', `${number ? 'Second' : 'First'}: ${input.path}`)));
+	chooser.onchange = () => update({ input: chooser.selectedIndex && 2, rows: '' });
+	search.oninput = () => update({ search: search.value, rows: '' });
+	search.onkeydown = (event) => {
+		const [address, [first]] = [asAddress(search.value.trim()), foundFunctions()];
+
+		if (event.key !== 'Enter' || !first) return;
+		event.preventDefault();
+		openCode(first, address !== undefined && holds(first, address) ? Number(address - BigInt(first.address)) : undefined);
 	};
 	byId('more').onclick = () => {
-		limit *= 4;
-		render();
+		const shown = stateNumber('rows') || ROWS_AT_FIRST;
+
+		update({ rows: 4 * shown });
+		byId('function-table').querySelector('tbody')?.rows[shown].querySelector('button')?.focus();
 	};
-	render();
+	stateViews.push(listFunctions);
 }
 
 function showStatuses() {
 	/** @type {(id: string) => void} */
-	const listFunctions = (id) => {
-		/** @type {HTMLInputElement} */ (byId('search')).value = `outcome:${id}`;
-		byId('search').dispatchEvent(new Event('input'));
+	const listOutcome = (id) => {
+		saveState({ search: `outcome:${id}`, input: '', rows: '' }, true);
+		listFunctions();
 		byId('functions').scrollIntoView();
+		byId('search').focus({ preventScroll: true });
 	};
+	/** @type {(row: Status) => number} */
+	const listed = (row) => functions.filter(({ outcome }) => outcome === row.id).length;
+	/** @type {(row: Status) => string} */
+	const meaning = (row) =>
+		row.meaning + (row.functions > listed(row) ? ` (and ${grouped(row.functions - listed(row))} that this page does not list)` : '');
 	/** @type {(row: Status) => Content} */
 	const hottest = (row) => {
 		const func = functions.find(({ outcome }) => outcome === row.id);
@@ -124,10 +176,10 @@ function showStatuses() {
 	byId('outcome-table').append(
 		table(
 			[
-				{ title: 'Outcome', style: 'outcome', cell: (row) => make('span', '', statusColour(row.id, 'swatch'), link(row.id, () => listFunctions(row.id))) },
+				{ title: 'Outcome', style: 'outcome', cell: (row) => make('span', '', statusColour(row.id, 'swatch'), listed(row) ? link(row.id, () => listOutcome(row.id)) : row.id) },
 				{ title: 'Share', style: 'number', cell: (row) => percentage(row.percent, 1) },
-				{ title: 'Functions', style: 'number', cell: (row) => grouped(row.functions) },
-				{ title: 'Meaning', cell: (row) => row.meaning },
+				{ title: 'Functions', style: 'number', cell: (row) => grouped(listed(row)) },
+				{ title: 'Meaning', cell: meaning },
 				{ title: 'Hottest', style: 'name', cell: hottest },
 			],
 			statuses,

@@ -7,8 +7,10 @@ const ZOOM_CELLS = 1024;
 const TIP_FUNCTIONS = 5;
 
 /**
- * @typedef {{offset: number, size: number, name: string, func?: Func}} MapSymbol
+ * @typedef {{offset: number, size: number, name: string, origin: number, func?: Func, weight?: number}} MapSymbol
+ *   The origin is the offset of the function before any rewrite.
  * @typedef {{title: string, heat: number[], symbols: MapSymbol[]}} Side
+ *   The heat is a flat list of triples: a cache line's number, a weight, and the origin of the function that has it.
  * @typedef {{start: number, cellBytes: number, cells: number}} Extent
  */
 
@@ -26,6 +28,7 @@ function sidesOfMap() {
 		offset: bounds[2 * i],
 		size: bounds[2 * i + 1],
 		name,
+		origin: bounds[2 * i],
 		func: ran.get(bounds[2 * i]),
 	}));
 
@@ -35,7 +38,7 @@ function sidesOfMap() {
 		const [offset, size, coldOffset, coldSize] = report.map.places_after.slice(4 * i, 4 * i + 4);
 		const hot = { ...symbol, offset, size };
 
-		return coldSize ? [hot, { offset: coldOffset, size: coldSize, name: `${symbol.name}.cold` }] : [hot];
+		return coldSize ? [hot, { ...symbol, offset: coldOffset, size: coldSize, name: `${symbol.name}.cold` }] : [hot];
 	});
 
 	return [
@@ -44,18 +47,24 @@ function sidesOfMap() {
 	];
 }
 
-/** The functions with bytes in a range, the hottest first. @type {(symbols: MapSymbol[], from: number, to: number) => MapSymbol[]} */
-function symbolsIn(symbols, from, to) {
+/** The functions with bytes in a range, by their weight within it. @type {(side: Side, from: number, to: number) => MapSymbol[]} */
+function symbolsIn({ heat, symbols }, from, to) {
+	/** @type {Map<number, number>} */
+	const weights = new Map();
+
+	for (let i = 0; i < heat.length; i += 3)
+		if (heat[i] * LINE_BYTES >= from && heat[i] * LINE_BYTES < to) weights.set(heat[i + 2], (weights.get(heat[i + 2]) ?? 0) + heat[i + 1]);
 	return symbols
 		.filter((symbol) => symbol.offset < to && symbol.offset + symbol.size > from)
-		.sort((a, b) => (b.func?.count ?? -1) - (a.func?.count ?? -1));
+		.map((symbol) => ({ ...symbol, weight: weights.get(symbol.origin) ?? 0 }))
+		.sort((a, b) => b.weight - a.weight || (b.func?.count ?? -1) - (a.func?.count ?? -1));
 }
 
 /** @type {(heat: number[], extent: Extent) => Float64Array} */
 function sumCells(heat, extent) {
 	const weights = new Float64Array(extent.cells);
 
-	for (let i = 0; i < heat.length; i += 2) {
+	for (let i = 0; i < heat.length; i += 3) {
 		const cell = Math.floor((heat[i] * LINE_BYTES - extent.start) / extent.cellBytes);
 
 		if (cell >= 0 && cell < extent.cells) weights[cell] += heat[i + 1];
@@ -93,7 +102,7 @@ class Grid {
 		/** @type {Extent} */
 		this.extent = { start: 0, cellBytes: LINE_BYTES, cells: 0 };
 		this.weights = new Float64Array(0);
-		this.total = side.heat.reduce((sum, value, i) => sum + (i % 2) * value, 0);
+		this.total = side.heat.reduce((sum, value, i) => sum + (i % 3 === 1 ? value : 0), 0);
 		this.cursor = 0;
 		this.canvas = document.createElement('canvas');
 		this.canvas.tabIndex = 0;
@@ -102,6 +111,7 @@ class Grid {
 		const chooseCursor = () => choose(this.offsetOf(this.cursor), this.symbolsOf(this.cursor)[0]);
 
 		this.canvas.onmousemove = (event) => this.point(this.cellAt(event));
+		this.canvas.onfocus = () => this.canvas.matches(':focus-visible') && this.point(this.cursor);
 		this.canvas.onmouseleave = this.canvas.onblur = () => void (byId('tip').hidden = true);
 		this.canvas.onclick = (event) => this.point(this.cellAt(event)) && chooseCursor();
 		this.canvas.onkeydown = (event) => {
@@ -121,7 +131,7 @@ class Grid {
 
 	/** @param {number} cell */
 	symbolsOf(cell) {
-		return symbolsIn(this.side.symbols, this.offsetOf(cell), this.offsetOf(cell + 1));
+		return symbolsIn(this.side, this.offsetOf(cell), this.offsetOf(cell + 1));
 	}
 
 	/** @param {MouseEvent} event */
@@ -143,13 +153,13 @@ class Grid {
 
 		const symbols = this.symbolsOf(cell);
 		const share = (100 * this.weights[cell]) / this.total;
-		const heat = share ? `${share < 0.01 ? '<0.01%' : percentage(share)} of the execution` : 'never ran';
+		const heat = share ? `${share < 0.01 ? '<0.01%' : percentage(share)} of the execution` : idleText(noun);
 		const rest = symbols.length - TIP_FUNCTIONS;
 
 		tip.replaceChildren(
 			make('div', 'muted', `${addressAt(this.offsetOf(cell))}: ${heat}`),
-			...symbols.slice(0, TIP_FUNCTIONS).map(({ name, func }) =>
-				make('div', 'spread', make('bdi', func ? '' : 'muted', name), func ? percentage(func.percent) : '')),
+			...symbols.slice(0, TIP_FUNCTIONS).map(({ name, weight }) =>
+				make('div', 'spread', make('bdi', weight ? '' : 'muted', name), weight ? percentage((100 * weight) / this.total) : '')),
 			make('div', 'muted', rest > 0 ? `and ${rest} more` : symbols.length ? '' : 'no function'),
 		);
 
@@ -168,6 +178,7 @@ class Grid {
 	cover(extent) {
 		this.extent = extent;
 		this.weights = sumCells(this.side.heat, extent);
+		this.cursor = this.weights.indexOf(hottestOf([this.weights]));
 	}
 
 	/**
@@ -212,6 +223,15 @@ class Grid {
 /** @type {(weights: Float64Array[]) => number} */
 const hottestOf = (weights) => Math.max(...weights.map((list) => list.reduce((a, b) => Math.max(a, b), 0)));
 
+/** @type {(side: Side) => number} */
+function hottestLineOf({ heat }) {
+	/** @type {Map<number, number>} */
+	const lines = new Map();
+
+	for (let i = 0; i < heat.length; i += 3) lines.set(heat[i], (lines.get(heat[i]) ?? 0) + heat[i + 1]);
+	return [...lines.values()].reduce((a, b) => Math.max(a, b), 0);
+}
+
 function showHeatMap() {
 	const size = report.map.size;
 
@@ -224,9 +244,10 @@ function showHeatMap() {
 	const zoomBytes = Math.max(ZOOM_CELLS * LINE_BYTES, cellBytes);
 	const needsZoom = cellBytes > LINE_BYTES;
 	const lines = { start: 0, cellBytes: LINE_BYTES, cells: 0 };
-	const hottestLine = sides.flatMap((side) => side.heat).reduce((most, value, i) => (i % 2 ? Math.max(most, value) : most), 0);
-	/** @type {(offset: number, symbol?: MapSymbol) => void} */
-	const open = (_, symbol) => symbol?.func && openCode(symbol.func);
+	const hottestLine = Math.max(...sides.map(hottestLineOf));
+	/** Only in the first side is a cell's offset also one into the code that was recorded. @type {(side: Side) => (offset: number, symbol?: MapSymbol) => void} */
+	const opener = (side) => (offset, symbol) =>
+		symbol?.func && openCode(symbol.func, side === sides[0] ? Math.max(0, offset - symbol.offset) : undefined);
 	/** @type {(offset: number) => void} */
 	const zoomTo = (offset) => {
 		lines.start = offset - (offset % zoomBytes);
@@ -236,9 +257,14 @@ function showHeatMap() {
 			`The ${inBytes(zoomBytes)} from ${addressAt(lines.start)}, a cache line in each cell. Click to open the code.`;
 		draw();
 	};
+	/** @type {(offset: number) => void} */
+	const chooseZoom = (offset) => {
+		saveState({ zoom: inHex(BigInt(offset)) });
+		zoomTo(offset);
+	};
 	const columns = 32 * Math.max(2, Math.ceil(Math.sqrt((8 * whole.cells) / sides.length) / 32));
-	const overviews = sides.map((side) => new Grid(side, columns, needsZoom ? zoomTo : open));
-	const zooms = needsZoom ? sides.map((side) => new Grid(side, 128 / sides.length, open)) : [];
+	const overviews = sides.map((side) => new Grid(side, columns, needsZoom ? chooseZoom : opener(side)));
+	const zooms = needsZoom ? sides.map((side) => new Grid(side, 128 / sides.length, opener(side))) : [];
 	const draw = () => {
 		const hottest = hottestOf(overviews.map((grid) => grid.weights));
 
@@ -250,13 +276,14 @@ function showHeatMap() {
 
 	byId('heat-scale').textContent =
 		`The ${inBytes(size)} of code in ${report.binary.name} in address order, ${inBytes(cellBytes)} in each cell.`;
+	byId('idle-text').textContent = idleText(noun);
 	byId('overviews').append(...overviews.map(framed));
 	byId('zooms').append(...zooms.map(framed));
 	overviews.forEach((grid) => grid.cover(whole));
 	if (needsZoom) {
 		const windows = sumCells(sides[0].heat, { start: 0, cellBytes: zoomBytes, cells: Math.ceil(size / zoomBytes) });
 
-		zoomTo(windows.indexOf(hottestOf([windows])) * zoomBytes);
+		stateViews.push(() => zoomTo(state.has('zoom') ? Math.min(stateNumber('zoom'), size - 1) : windows.indexOf(hottestOf([windows])) * zoomBytes));
 	} else {
 		draw();
 	}

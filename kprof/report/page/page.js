@@ -10,6 +10,13 @@ function describeInput(input) {
 	return `${input.path}: ${grouped(input.total)} ${input.kind}${origin}`;
 }
 
+function showFilter() {
+	const parts = Object.entries(report.filter).filter(([, patterns]) => patterns.length);
+
+	byId('filter').hidden = !parts.length;
+	byId('filter').textContent = `This page is filtered. It lists only ${parts.map(([kind, patterns]) => `the ${kind} ${patterns.join(', ')}`).join(', and of those ')}. Shares are still of the whole input.`;
+}
+
 function showHeading() {
 	const { binary, input, comparison } = report;
 	const facts = [
@@ -21,6 +28,7 @@ function showHeading() {
 	byId('title').textContent = `Profile of ${binary.release ? `Linux ${binary.release}` : binary.name}`;
 	document.title = `${byId('title').textContent} \u2013 kprof`;
 	byId('input').textContent = facts.filter(Boolean).join(' \u00b7 ');
+	showFilter();
 	for (const warning of [...input.warnings, ...(comparison?.input.warnings ?? [])])
 		byId('warnings').append(make('li', '', warning));
 }
@@ -40,6 +48,12 @@ function addDensityCard() {
 		`density ${Number(density.toPrecision(3))}, and it needs ${needed}${plain}`, enough ? 'good' : 'warn');
 }
 
+function addForecastCard() {
+	const { before, after } = report.forecast?.taken_branches ?? {};
+
+	if (before) addCard('Taken branches, if optimised', change(before, after), 'a forecast, not a measurement', 'good');
+}
+
 function showCards() {
 	const { footprint, optimized, comparison } = report;
 	const unresolved = report.unattributed.reduce((/** @type {number} */ sum, /** @type {Item} */ row) => sum + row.percent, 0);
@@ -57,7 +71,8 @@ function showCards() {
 			`by function${branches === null ? '' : `; ${percentage(branches, 1)} by taken branch`}`);
 	}
 	if (!optimized) {
-		addCard('Attributed to a function', percentage(100 - unresolved, 1), `${grouped(functions.length)} functions ran`, unresolved > 5 ? 'warn' : '');
+		addForecastCard();
+		addCard('Attributed to a function', percentage(100 - unresolved, 1), `${grouped(functions.length)} functions ${noun === 'samples' ? 'were sampled' : 'ran'}`, unresolved > 5 ? 'warn' : '');
 		return;
 	}
 
@@ -83,10 +98,22 @@ function showTable(id, columns, rows) {
 
 /** A link to the code for "name" or "name+0x12", if one function has that name. @type {(location: string) => Content} */
 function locationLink(location) {
-	const name = location.replace(/\+0x[0-9a-f]+$/, '');
+	const [, name, offset] = location.match(/^(.*?)(?:\+(0x[0-9a-f]+))?$/s) ?? [];
 	const named = functions.filter((func) => func.name === name);
 
-	return named.length === 1 ? link(location, () => openCode(named[0])) : location;
+	return named.length === 1 ? link(location, () => openCode(named[0], Number(offset ?? 0))) : location;
+}
+
+/**
+ * A link to the code of a row of the comparison in one input, if it ran there. The second input's
+ * binary is listed under the name of the first's.
+ * @type {(row: Item, input: number, text: string) => Content}
+ */
+function comparedLink(row, input, text) {
+	const named = inputs[input].functions.filter((func) => func.name.replace(/\.cold(\.\d+)?$/, '') === row.name);
+	const func = named.find(({ object }) => object === row.object) ?? named[0];
+
+	return func && row.counts[input] ? link(text, () => openCode(func)) : text;
 }
 
 function showBranches() {
@@ -98,7 +125,7 @@ function showBranches() {
 	/** @type {(title: string, columns: Column<Item>[], rows: Item[]) => void} */
 	const add = (title, columns, rows) => {
 		if (rows.length)
-			byId('branches').querySelector('.sides')?.append(make('div', '', make('h3', '', title), table([...columns, ...ends], rows.slice(0, 10))));
+			byId('branches').querySelector('.sides')?.append(make('div', 'scroll', make('h3', '', title), table([...columns, ...ends], rows.slice(0, 10))));
 	};
 
 	byId('branches').hidden = !report.hottest_branches.length;
@@ -129,24 +156,39 @@ function showLists() {
 		{ title: 'Remedy', cell: (row) => row.remedy },
 	], report.unattributed);
 	showTable('comparison', [
-		{ title: 'First', style: 'number', cell: (row) => percentage(row.percents[0]) },
-		{ title: 'Second', style: 'number', cell: (row) => percentage(row.percents[1]) },
+		{ title: 'First', style: 'number', cell: (row) => comparedLink(row, 0, percentage(row.percents[0])) },
+		{ title: 'Second', style: 'number', cell: (row) => comparedLink(row, 1, percentage(row.percents[1])) },
 		{ title: 'Delta', style: 'number', cell: ({ percents: [a, b] }) => `${b < a ? '\u2212' : '+'}${Math.abs(b - a).toFixed(2)}` },
-		{ title: 'Function', style: 'name', cell: (row) => locationLink(row.name) },
+		{ title: 'Function', style: 'name', cell: (row) => comparedLink(row, Number(row.percents[1] > row.percents[0]), row.name) },
 		{ title: 'Object', cell: (row) => row.object },
 	], report.comparison?.shifts.slice(0, 15) ?? []);
 }
 
+/** The links scroll by themselves, so that the address bar keeps the state. */
 function showContents() {
-	for (const section of document.querySelectorAll('section:not([hidden])'))
-		byId('contents').appendChild(make('a', '', section.querySelector('h2')?.textContent ?? '')).setAttribute('href', `#${section.id}`);
+	for (const section of document.querySelectorAll('section:not([hidden])')) {
+		const heading = /** @type {HTMLElement} */ (section.querySelector('h2'));
+		const anchor = byId('contents').appendChild(make('a', '', heading.textContent ?? ''));
+
+		anchor.setAttribute('href', `#${section.id}`);
+		heading.tabIndex = -1;
+		anchor.onclick = (event) => {
+			event.preventDefault();
+			saveState({}, true);
+			section.scrollIntoView();
+			heading.focus({ preventScroll: true });
+		};
+		section.querySelectorAll('.scroll').forEach((pane) => scrollable(/** @type {HTMLElement} */ (pane), heading.textContent ?? ''));
+	}
 }
 
 showHeading();
 showCards();
 showStatuses();
-showFunctions();
+prepareFunctions();
 showBranches();
 showLists();
 showHeatMap();
 showContents();
+prepareCode();
+followAddressBar();

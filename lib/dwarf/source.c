@@ -3,13 +3,13 @@
  * libdw's own look-ups need .debug_aranges, which Clang leaves out, and search a whole unit for
  * each address. So the units are indexed here, and a function's inlined calls are listed once.
  */
-#include "lib/elf/source.h"
+#include "lib/dwarf/source.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 
-#include "lib/base/cursor.h"
+#include "lib/dwarf/line_table.h"
 
 #define NESTING_MAX 256
 #define ATTRIBUTE_DISCRIMINATOR 0x2136 /* DW_AT_GNU_discriminator, which older headers lack */
@@ -30,6 +30,12 @@ struct source {
 	byte_vec copy; /* of a file that exists only in memory; libdw writes relocations into it */
 	Dwfl *session;
 	die_range_vec units; /* by address */
+	struct line_sections line_sections;
+	VEC(struct unit_lines {
+		uint64_t offset; /* in .debug_line */
+		bool is_read;
+		struct line_table table;
+	}) lines;
 	die_range_vec
 		scopes; /* of the last function: its own, then its inlined calls, outer first */
 };
@@ -95,6 +101,48 @@ static struct error *unreadable(const struct image *debug)
 	return error_failed("%s: cannot read its DWARF: %s", debug->path, dwfl_errmsg(-1));
 }
 
+static uint64_t number_of(Dwarf_Die *die, unsigned int name, uint64_t otherwise)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
+}
+
+/* By now libdw has decompressed and relocated the section. */
+static struct cursor debug_section(Elf *elf, const char *ending)
+{
+	GElf_Shdr header;
+	size_t names = 0;
+
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header) ?
+					   elf_strptr(elf, names, header.sh_name) :
+					   NULL;
+		Elf_Data *data =
+			name && ends_with(name, ending) ? elf_getdata(section, NULL) : NULL;
+
+		if (data && data->d_buf && header.sh_type == SHT_PROGBITS)
+			return cursor_over(data->d_buf, data->d_size);
+	}
+	return cursor_over(NULL, 0);
+}
+
+static void list_line_tables(struct source *source, Elf *elf)
+{
+	source->line_sections = (struct line_sections){ debug_section(elf, "debug_line"),
+							debug_section(elf, "debug_line_str"),
+							debug_section(elf, "debug_str") };
+	vec_for_each(unit, &source->units) {
+		uint64_t offset = number_of(&unit->die, DW_AT_stmt_list, UINT64_MAX);
+
+		if (!source->lines.len || vec_last(&source->lines)->offset != offset)
+			vec_push(&source->lines, (struct unit_lines){ .offset = offset });
+	}
+	vec_sort_by_key(&source->lines);
+}
+
 struct error *source_open(struct source **result, const struct image *debug,
 			  const struct image *image)
 {
@@ -129,6 +177,7 @@ struct error *source_open(struct source **result, const struct image *debug,
 		source_close(source);
 		return error;
 	}
+	list_line_tables(source, dwarf_getelf(dwarf));
 	vec_sort_by_key(&source->units);
 	*result = source;
 	return NULL;
@@ -183,14 +232,6 @@ static bool is_loaded(const die_range_vec *scopes, uint64_t addr)
 	return false;
 }
 
-static uint64_t number_of(Dwarf_Die *die, unsigned int name, uint64_t otherwise)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word value;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
-}
-
 static const char *text_of(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -198,13 +239,22 @@ static const char *text_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
+static const struct line_table *lines_of(struct source *source, Dwarf_Die *unit)
+{
+	struct unit_lines *lines =
+		vec_floor(&source->lines, number_of(unit, DW_AT_stmt_list, UINT64_MAX));
+
+	if (!lines->is_read)
+		line_table_read(&lines->table, &source->line_sections, lines->offset,
+				text_of(unit, DW_AT_comp_dir));
+	lines->is_read = true;
+	return &lines->table;
+}
+
 /* The line of an outer frame is that of the inlined call, which is an attribute of the call. */
-static void describe_scope(struct die_range *scope, Dwarf_Die *unit)
+static void describe_scope(struct die_range *scope, Dwarf_Die *unit, const struct line_table *lines)
 {
 	Dwarf_Die *die = &scope->die;
-	uint64_t file = number_of(die, DW_AT_call_file, UINT64_MAX);
-	Dwarf_Files *files;
-	size_t count;
 
 	scope->callee.function = dwarf_diename(die);
 	scope->callee.linkage_name = text_of(die, DW_AT_linkage_name)		   ?:
@@ -212,8 +262,7 @@ static void describe_scope(struct die_range *scope, Dwarf_Die *unit)
 					     scope->callee.function;
 	scope->callee.directory = text_of(unit, DW_AT_comp_dir);
 	dwarf_decl_line(die, &scope->callee.first_line);
-	if (dwarf_getsrcfiles(unit, &files, &count) == 0 && file < count)
-		scope->call.file = dwarf_filesrc(files, file, NULL, NULL);
+	scope->call.file = line_table_file(lines, number_of(die, DW_AT_call_file, UINT64_MAX));
 	scope->call.line = number_of(die, DW_AT_call_line, 0);
 	scope->call.discriminator = number_of(die, ATTRIBUTE_DISCRIMINATOR, 0);
 }
@@ -225,11 +274,14 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 	frames->len = 0;
 	if (!unit || !holds(unit, addr))
 		return;
+
+	const struct line_table *lines = lines_of(source, &unit->die);
+
 	if (!is_loaded(&source->scopes, addr)) {
 		source->scopes.len = 0;
 		load_function(&source->scopes, &unit->die, addr, 0);
 		vec_for_each(scope, &source->scopes)
-			describe_scope(scope, &unit->die);
+			describe_scope(scope, &unit->die, lines);
 	}
 	vec_for_each(scope, &source->scopes) {
 		if (!holds(scope, addr))
@@ -242,16 +294,16 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 		vec_push(frames, scope->callee);
 	}
 
-	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, addr);
+	const struct line_row *row = line_table_row(lines, addr);
 
-	if (!line)
+	if (!row)
 		return;
 	if (!frames->len)
 		vec_push(frames,
 			 (struct frame){ .directory = text_of(&unit->die, DW_AT_comp_dir) });
-	vec_last(frames)->file = dwarf_linesrc(line, NULL, NULL);
-	dwarf_lineno(line, &vec_last(frames)->line);
-	dwarf_linediscriminator(line, &vec_last(frames)->discriminator);
+	vec_last(frames)->file = line_table_file(lines, row->file);
+	vec_last(frames)->line = (int)row->line;
+	vec_last(frames)->discriminator = row->discriminator;
 }
 
 void source_close(struct source *source)
@@ -262,5 +314,8 @@ void source_close(struct source *source)
 	vec_free(&source->copy);
 	vec_free(&source->units);
 	vec_free(&source->scopes);
+	vec_for_each(lines, &source->lines)
+		line_table_deinit(&lines->table);
+	vec_free(&source->lines);
 	free(source);
 }
