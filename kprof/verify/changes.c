@@ -3,8 +3,6 @@
  */
 #include "kprof/verify/verifier.h"
 
-#define OPCODE_INT3 0xcc
-
 bool symbol_is_cold_part(const struct symbol *symbol)
 {
 	const char *suffix = strstr(symbol->name, ".cold");

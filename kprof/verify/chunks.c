@@ -3,7 +3,6 @@
 #include "kprof/verify/verifier.h"
 
 #define OPCODE_NOP 0x90
-#define OPCODE_INT3 0xcc
 
 /*
  * With retbleed=stuff, patch_dest() in arch/x86/kernel/callthunks.c writes a thunk of at least this

@@ -8,6 +8,8 @@
 #include "lib/base/error.h"
 #include "lib/base/vec.h"
 
+#define OPCODE_INT3 0xcc
+
 enum instr_kind {
 	INSTR_OTHER,
 	INSTR_BAD, /* one byte at which no instruction starts */

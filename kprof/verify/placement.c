@@ -2,8 +2,6 @@
 /* Checks where the new parts lie, and that only padding lies between them. */
 #include "kprof/verify/verifier.h"
 
-#define OPCODE_INT3 0xcc
-
 /*
  * Where the gap was, if it lay between the same two chunks, at the same offset and with the same
  * size. Two neighbours that have both moved may be neighbours again, but their padding is new.

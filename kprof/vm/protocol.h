@@ -101,6 +101,7 @@ enum marker {
 
 /* The workload's CPUs, without the one that a client gets. */
 #define GUEST_MAX_CPUS 64
+#define GUEST_ALL_CPUS (GUEST_MAX_CPUS + 1) /* with the client's */
 
 /* The plugin is built with this as its API version, and kprof fills in the one that QEMU wants. */
 #define PLUGIN_VERSION_PLACEHOLDER 0x76727066

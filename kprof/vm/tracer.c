@@ -275,7 +275,7 @@ struct emulator_counts tracer_finish(struct tracer *tracer)
 
 void tracer_skip(struct tracer *tracer)
 {
-	for (struct traced_cpu *cpu = tracer->cpus; cpu < tracer->cpus + GUEST_MAX_CPUS; cpu++) {
+	for (struct traced_cpu *cpu = tracer->cpus; cpu < tracer->cpus + GUEST_ALL_CPUS; cpu++) {
 		cpu->last = (struct traced_insn){ 0 };
 		discard_ring(tracer, cpu);
 	}

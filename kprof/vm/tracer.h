@@ -64,7 +64,7 @@ struct tracer {
 	uint64_t period;
 	struct histogram *exact; /* gets every branch, by exact_key(); or NULL */
 
-	struct traced_cpu cpus[GUEST_MAX_CPUS];
+	struct traced_cpu cpus[GUEST_ALL_CPUS];
 	uint64_t page_counts[KERNEL_PAGES]; /* the instructions that ran in each */
 
 	struct handler_entry handlers[256]; /* the IDT's entry points that have been seen */

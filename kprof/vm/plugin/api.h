@@ -17,6 +17,7 @@ struct qemu_info {
 };
 
 #define QEMU_CALLBACK_READS_NO_REGISTERS 0
+#define QEMU_CALLBACK_READS_REGISTERS 1
 
 #define QEMU_MEMORY_WRITES 2
 
@@ -57,6 +58,27 @@ size_t qemu_plugin_insn_size(const struct qemu_plugin_insn *insn);
 const void *qemu_insn_bytes(const struct qemu_plugin_insn *insn) __asm__("qemu_plugin_insn_data");
 size_t qemu_insn_copy(const struct qemu_plugin_insn *insn, void *buffer,
 		      size_t size) __asm__("qemu_plugin_insn_data");
+
+/* Registers, for cpus.c. QEMU 7.2 lacks the two functions, so they are weak. */
+#define QEMU_VERSION_WITH_WRONG_INDEX 4
+
+/* GLib's GArray and GByteArray. QEMU has loaded that library. */
+struct glib_array {
+	uint8_t *data;
+	unsigned int length;
+};
+struct glib_array *g_byte_array_new(void);
+unsigned int g_array_get_element_size(struct glib_array *array);
+
+/* QEMU's structure goes on after these fields. */
+struct qemu_register_entry {
+	struct qemu_plugin_register *handle;
+	const char *name;
+};
+__attribute__((weak)) struct glib_array *qemu_plugin_get_registers(void);
+/* Appends to @value. The type of the result depends on the version. */
+__attribute__((weak)) void qemu_plugin_read_register(struct qemu_plugin_register *handle,
+						     struct glib_array *value);
 
 /* What a plugin defines. */
 extern int qemu_plugin_version;

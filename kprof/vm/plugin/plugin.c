@@ -11,6 +11,7 @@
  */
 #include <unistd.h>
 
+#include "kprof/vm/plugin/cpus.h"
 #include "kprof/vm/plugin/disk.h"
 #include "kprof/vm/tracer.h"
 
@@ -33,7 +34,8 @@ static struct {
 	enum marker awaited;
 	unsigned int pauses; /* that have not been resumed */
 	bool held;
-	unsigned int counted_cpus; /* the first so many */
+	unsigned int cpu; /* that runs the current translation block */
+	bool ignores[GUEST_ALL_CPUS];
 	struct traced_block *blocks;
 	struct histogram exact;
 	struct tracer tracer;
@@ -68,7 +70,7 @@ static void write_results(void)
 	if (!flushes(plugin.samples) || !flushes(plugin.branches) ||
 	    write(plugin.counts_fd, &counts, sizeof(counts)) < 0)
 		perror(PLUGIN_ERROR);
-	plugin.counted_cpus = 0;
+	memset(plugin.ignores, true, sizeof(plugin.ignores));
 }
 
 /* When a signal ends QEMU during the workload, it stops the CPUs and exits in good order. */
@@ -112,7 +114,7 @@ static void on_marker(unsigned int cpu, void *data)
 	else if (marker == MARKER_HOLD || marker == MARKER_RELEASE)
 		plugin.held = marker == MARKER_HOLD;
 	else if (marker == MARKER_IGNORE_CPU)
-		plugin.counted_cpus = MIN(plugin.counted_cpus, cpu);
+		plugin.ignores[running_cpu(cpu)] = true;
 	tracer_skip(&plugin.tracer);
 }
 
@@ -120,12 +122,19 @@ static void on_insn(unsigned int cpu, void *insn)
 {
 	struct tracer *tracer = &plugin.tracer;
 
-	if (plugin.pauses || plugin.held || cpu >= plugin.counted_cpus)
+	(void)cpu;
+	if (plugin.pauses || plugin.held || plugin.ignores[plugin.cpu])
 		return;
-	tracer_step(tracer, &tracer->cpus[cpu], insn);
+	tracer_step(tracer, &tracer->cpus[plugin.cpu], insn);
 	if (tracer->clock % PROGRESS_INSNS == 0 &&
 	    pwrite(plugin.progress_fd, &tracer->counts, sizeof(tracer->counts), 0) < 0)
 		perror(PLUGIN_ERROR);
+}
+
+static void on_first_insn(unsigned int cpu, void *insn)
+{
+	plugin.cpu = running_cpu(cpu);
+	on_insn(cpu, insn);
 }
 
 static size_t read_insn(const struct qemu_plugin_insn *insn, uint8_t bytes[LONGEST_INSN])
@@ -151,7 +160,7 @@ static void watch_for_marker(struct qemu_plugin_insn *insn, const uint8_t *bytes
 	if (marker < MARKER_WATCH || marker >= MARKERS_END)
 		return;
 	markers[marker] = marker;
-	qemu_plugin_register_vcpu_insn_exec_cb(insn, on_marker, QEMU_CALLBACK_READS_NO_REGISTERS,
+	qemu_plugin_register_vcpu_insn_exec_cb(insn, on_marker, cpus_callback_flags(),
 					       &markers[marker]);
 }
 
@@ -183,7 +192,8 @@ static void on_translation(struct qemu_plugin_tb *block, void *data)
 		traced[i] = tracer_classify(qemu_plugin_insn_vaddr(insn), bytes, size);
 		traced[i].ends_block = i == count - 1;
 		qemu_plugin_register_vcpu_insn_exec_cb(
-			insn, on_insn, QEMU_CALLBACK_READS_NO_REGISTERS, &traced[i]);
+			insn, i ? on_insn : on_first_insn,
+			i ? QEMU_CALLBACK_READS_NO_REGISTERS : cpus_callback_flags(), &traced[i]);
 	}
 }
 
@@ -230,7 +240,7 @@ int qemu_plugin_install(uint64_t id, const struct qemu_info *info, int argc, cha
 	plugin.id = id;
 	plugin.api_version = info->version;
 	plugin.awaited = MARKER_WATCH;
-	plugin.counted_cpus = GUEST_MAX_CPUS;
+	cpus_init(info->version);
 	plugin.counts_fd = argument(argc, argv, "counts=");
 	plugin.progress_fd = argument(argc, argv, "progress=");
 	plugin.period = argument(argc, argv, "period=");
