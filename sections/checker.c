@@ -185,9 +185,18 @@ static const char *bounds_problem(const struct checker *checker, const struct ta
 	return goes_on(checker, table) ? "its entries go on past the symbol at its end" : NULL;
 }
 
-/* sort_main_extable() in kernel/extable.c sorts at boot unless the build has cleared this flag. */
+/*
+ * sort_main_extable() in kernel/extable.c sorts at boot unless the build has cleared its flag.
+ * Before Linux 5.17, ftrace_process_locs() in kernel/trace/ftrace.c always sorts its table.
+ */
 static bool is_sorted_at_boot(const struct image *image, const struct table *table)
 {
+	if (table->id == TABLE_FTRACE_SITES) {
+		AUTO_FREE char *release = image_kernel_release(image);
+
+		return release && strverscmp(release, "5.17") < 0;
+	}
+
 	const uint8_t *flag =
 		image_bytes(image, image_address(image, "main_extable_sort_needed"), 1);
 

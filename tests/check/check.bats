@@ -66,6 +66,20 @@ table() {
 	done
 }
 
+@test "the ftrace sites need no order before Linux 5.17, which sorts them at boot" {
+	local at
+	fixture vmlinux
+	at=$(file_offset vmlinux "$(address vmlinux __start_mcount_loc)")
+	cp vmlinux swapped
+	dd if=vmlinux of=swapped bs=1 skip="$at" seek=$((at + 8)) count=8 conv=notrunc status=none
+	dd if=vmlinux of=swapped bs=1 skip=$((at + 8)) seek="$at" count=8 conv=notrunc status=none
+	LC_ALL=C sed 's/version 6\.12/version 5.17/' swapped >newer
+	check_json 1 newer
+	finds ftrace-sites.order
+	LC_ALL=C sed 's/version 6\.12/version 5.16/' swapped >older
+	check_json 0 older
+}
+
 @test "an unknown ORC header or undecodable code is not checked, which only --strict fails" {
 	fixture vmlinux -DORC_HEADER
 	check_json 0 vmlinux

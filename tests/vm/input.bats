@@ -169,6 +169,21 @@ scripted_qemu() {
 	same '7 8 9' "$(xargs <seeds)"
 }
 
+@test "a crash with flags that only a faulty emulator can set is tried again, and any other is not" {
+	halting_kernel
+	crash_with() {
+		rm -f seeds
+		scripted_qemu ffffffff81200000{,,,}
+		printf '%s\r\n' "$BANNER" "$WARNING" "<4>[    1.000000] RSP: 0018:ff7baa0940013940 EFLAGS: $1" "$END_MARKER" >console
+		run -1 kprof boot bzImage --qemu ./qemu --seed 7
+	}
+	crash_with 00210246
+	same 7 "$(xargs <seeds)"
+	crash_with 1ffc17aa
+	same '7 8 9 10' "$(xargs <seeds)"
+	says "QEMU damaged the guest's flags"
+}
+
 @test "three slides of 0 mean that KASLR is off" {
 	halting_kernel
 	scripted_qemu ffffffff81000000 ffffffff81000000 ffffffff81000000 ffffffff81200000
