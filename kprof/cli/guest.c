@@ -216,10 +216,6 @@ void guest_show_run(struct guest_options *options, const struct vm_run *run)
 {
 	const struct input *console = &run->output.streams[MACHINE_CONSOLE];
 
-	if (run->repeats)
-		cli_progress(
-			"QEMU damaged the guest's flags, so the run was repeated with seed %" PRIu64,
-			run->machine.seed);
 	vec_for_each(lack, &run->report.lacks)
 		cli_progress("the kernel lacks %s", *lack);
 	show_workload_output(&run->output.streams[MACHINE_WORKLOAD_OUTPUT]);

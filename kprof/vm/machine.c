@@ -239,19 +239,21 @@ static struct error *run_qemu(char *const argv[], const struct vm_machine *machi
 struct error *machine_run(const struct vm_machine *machine, const struct bzimage *kernel,
 			  const byte_vec *initramfs, struct machine_output *output)
 {
-	CLEANUP(texts_free) text_vec argv = { 0 };
+	AUTO_FREE char *program = program_find(machine->qemu);
 	CLEANUP(close_files) struct qemu_files files = { 0 };
 
 	*output = (struct machine_output){ 0 };
-	vec_push(&argv, program_find(machine->qemu));
-	if (!argv.at[0])
+	if (!program)
 		return error_remedy(
 			error_failed("%s: no such program", machine->qemu),
 			"install QEMU (Debian: qemu-system-x86), or name it with --qemu");
 	TRY(open_files(files.fds, machine, kernel, initramfs));
-	TRY(qemu_add_arguments(&argv, machine, kernel, files.fds));
-	vec_push(&argv, NULL);
 	for (int version = 1, tried = 0; version != tried;) {
+		CLEANUP(texts_free) text_vec argv = { 0 };
+
+		vec_push(&argv, xstrdup(program));
+		TRY(qemu_add_arguments(&argv, machine, kernel, files.fds, version == 1));
+		vec_push(&argv, NULL);
 		tried = version;
 		TRY(run_qemu(argv.at, machine, files.fds, &version, output));
 	}

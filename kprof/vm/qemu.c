@@ -42,9 +42,11 @@ static uint64_t all_cpus(const struct vm_machine *machine)
  * (rr_cpu_thread_fn() in accel/tcg/tcg-accel-ops-rr.c). So a spare CPU, which the kernel never
  * starts, takes that turn before each one that it does.
  */
-static void add_cpus(text_vec *argv, const struct vm_machine *machine, const struct bzimage *kernel)
+static void add_cpus(text_vec *argv, const struct vm_machine *machine, const struct bzimage *kernel,
+		     bool may_be_old)
 {
 	uint64_t count = all_cpus(machine);
+	int model_length = (int)strcspn(machine->cpu, ",");
 	/*
 	 * A kernel without ACPI finds its CPUs in smp_read_mpc() in arch/x86/kernel/mpparse.c. The
 	 * firmware lists only one CPU of each socket there, so each CPU gets a socket of its own.
@@ -57,8 +59,13 @@ static void add_cpus(text_vec *argv, const struct vm_machine *machine, const str
 	/*
 	 * kaslr_get_random_long() in arch/x86/lib/kaslr.c mixes RDRAND and the TSC. Under -icount
 	 * the TSC is the same in every boot, so without RDRAND the slide would be too.
+	 *
+	 * In QEMU 7.2, CMPXCHG16B can copy an earlier operand into the flags, because disas_insn()
+	 * in target/i386/tcg/translate.c does not save their state first. That crashes Debian's
+	 * kernel.
 	 */
-	add_option(argv, "-cpu", "%s,rdrand=on", machine->cpu);
+	add_option(argv, "-cpu", "%.*s%s%s,rdrand=on", model_length, machine->cpu,
+		   may_be_old ? ",cx16=off" : "", machine->cpu + model_length);
 	add_option(argv, "-smp",
 		   "1,sockets=%" PRIu64 ",cores=%" PRIu64 ",threads=1,maxcpus=%" PRIu64, sockets,
 		   cores, sockets * cores);
@@ -67,8 +74,7 @@ static void add_cpus(text_vec *argv, const struct vm_machine *machine, const str
 
 		add_option(argv, "-device",
 			   "%.*s-x86_64-cpu,socket-id=%" PRIu64 ",core-id=%" PRIu64 ",thread-id=0",
-			   (int)strcspn(machine->cpu, ","), machine->cpu, number / cores,
-			   number % cores);
+			   model_length, machine->cpu, number / cores, number % cores);
 	}
 }
 
@@ -169,14 +175,15 @@ static struct error *add_disk(text_vec *argv, const struct vm_machine *machine, 
 }
 
 struct error *qemu_add_arguments(text_vec *argv, const struct vm_machine *machine,
-				 const struct bzimage *kernel, const int fds[FILE_COUNT])
+				 const struct bzimage *kernel, const int fds[FILE_COUNT],
+				 bool may_be_old)
 {
 	TRY(add_command_line(argv, machine, kernel));
 	vec_push(argv, xstrdup("-nodefaults"));
 	vec_push(argv, xstrdup("-no-user-config"));
 	vec_push(argv, xstrdup("-no-reboot"));
 	add_option(argv, "-display", "none");
-	add_cpus(argv, machine, kernel);
+	add_cpus(argv, machine, kernel, may_be_old);
 	add_network(argv);
 	TRY(add_disk(argv, machine, fds));
 	add_option(argv, "-rtc", "base=2025-01-01,clock=vm");

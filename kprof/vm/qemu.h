@@ -22,6 +22,7 @@ enum {
 	FILE_COUNT
 };
 
+/* @may_be_old holds until QEMU has asked for a newer plugin, as 9.0 and later do. */
 MUST_CHECK struct error *qemu_add_arguments(text_vec *argv, const struct vm_machine *machine,
-					    const struct bzimage *kernel,
-					    const int fds[FILE_COUNT]);
+					    const struct bzimage *kernel, const int fds[FILE_COUNT],
+					    bool may_be_old);

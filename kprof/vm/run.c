@@ -7,8 +7,6 @@
 #define MEMORY_STEP_MIB 64
 /* A generous guess at how much a compressed initramfs grows. */
 #define COMPRESSION_RATIO 4
-#define FLAGS_BITS 22
-#define REPEATS_MAX 3
 
 struct error *vm_run_check_results(const struct vm_run *run)
 {
@@ -83,23 +81,6 @@ static uint64_t default_memory(const struct initramfs *root)
 	return BASE_MEMORY_MIB + 3 * (mib - mib % MEMORY_STEP_MIB);
 }
 
-/*
- * In QEMU 7.2, CMPXCHG16B can copy an operand into the flags (helper_cmpxchg16b_unlocked() in
- * target/i386/tcg/mem_helper.c), and a sound kernel then crashes. No processor has such bits there.
- */
-static bool has_impossible_flags(const struct vm_run *run)
-{
-	static const char label[] = " EFLAGS: ";
-
-	vec_for_each(line, &run->console.lines) {
-		const char *flags = line->from_kernel ? strstr(line->text, label) : NULL;
-
-		if (flags && strtoull(flags + strlen(label), NULL, 16) >> FLAGS_BITS)
-			return true;
-	}
-	return false;
-}
-
 struct error *vm_run(struct vm_run *run, const struct vm_machine *machine,
 		     const struct bzimage *kernel, const struct guest_config *config)
 {
@@ -107,16 +88,10 @@ struct error *vm_run(struct vm_run *run, const struct vm_machine *machine,
 
 	*run = (struct vm_run){ .kernel = kernel, .machine = *machine };
 	TRY(guest_config_write(config, machine->cpus, kernel, &root));
-	for (unsigned int repeats = 0;; repeats++) {
-		*run = (struct vm_run){ .kernel = kernel, .machine = *machine, .repeats = repeats };
-		run->machine.seed += repeats;
-		run->machine.memory = machine->memory ?: default_memory(&root);
-		TRY(machine_run(&run->machine, kernel, &root.bytes, &run->output));
-		TRY(read_results(run));
-		if (repeats == REPEATS_MAX || run->output.stopped || !has_impossible_flags(run))
-			break;
-		vm_run_deinit(run);
-	}
+	if (!machine->memory)
+		run->machine.memory = default_memory(&root);
+	TRY(machine_run(&run->machine, kernel, &root.bytes, &run->output));
+	TRY(read_results(run));
 	TRY(check_unpacking(run, config->initrd));
 	return check_probed_kernel(run, &config->probes);
 }

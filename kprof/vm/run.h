@@ -19,7 +19,6 @@ struct vm_problem {
 struct vm_run {
 	const struct bzimage *kernel; /* borrowed */
 	struct vm_machine machine;    /* with the seed and the memory that were used */
-	unsigned int repeats;	      /* earlier runs that a fault of QEMU's spoiled */
 	struct machine_output output;
 	struct console console;
 	struct guest_report report;

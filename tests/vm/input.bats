@@ -169,19 +169,20 @@ scripted_qemu() {
 	same '7 8 9' "$(xargs <seeds)"
 }
 
-@test "a crash with flags that only a faulty emulator can set is tried again, and any other is not" {
+@test "CMPXCHG16B is off unless QEMU is a newer one, or the user asks for it" {
 	halting_kernel
-	crash_with() {
-		rm -f seeds
-		scripted_qemu ffffffff81200000{,,,}
-		printf '%s\r\n' "$BANNER" "$WARNING" "<4>[    1.000000] RSP: 0018:ff7baa0940013940 EFLAGS: $1" "$END_MARKER" >console
-		run -1 kprof boot bzImage --qemu ./qemu --seed 7
-	}
-	crash_with 00210246
-	same 7 "$(xargs <seeds)"
-	crash_with 1ffc17aa
-	same '7 8 9 10' "$(xargs <seeds)"
-	says "QEMU damaged the guest's flags"
+	scripted_qemu ffffffff81200000{,}
+	cat >wrapper <<-'END'
+		#!/bin/bash
+		[[ $* =~ -cpu\ ([^\ ]+) ]] && echo "${BASH_REMATCH[1]}" >>models
+		! rm newer 2>/dev/null || { echo 'supports only a minimum version of 2' >&2 && exit 1; }
+		exec ./qemu "$@"
+	END
+	chmod +x wrapper
+	touch newer
+	kprof boot bzImage --qemu ./wrapper
+	kprof boot bzImage --qemu ./wrapper --cpu EPYC,cx16=on
+	same 'max,cx16=off,rdrand=on max,rdrand=on EPYC,cx16=off,cx16=on,rdrand=on' "$(xargs <models)"
 }
 
 @test "three slides of 0 mean that KASLR is off" {
