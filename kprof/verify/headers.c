@@ -157,10 +157,10 @@ static void compare_segments(struct verifier *verifier)
 
 	for (size_t i = 0; i < MIN(file_header(before).e_phnum, file_header(after).e_phnum); i++) {
 		Elf64_Phdr old = program_header(before, i), new = program_header(after, i);
-		bool same_contents = holds_same_sections(verifier, old, new);
+		bool same_memory = holds_same_sections(verifier, old, new);
 
 		new.p_offset = old.p_offset;
-		if (!same_contents || memcmp(&old, &new, sizeof(old)) != 0)
+		if (!same_memory || memcmp(&old, &new, sizeof(old)) != 0)
 			refuse(verifier, "file.segments", 0, "program header %zu differs", i);
 	}
 }
@@ -214,7 +214,7 @@ static bool same_links(const struct verifier *verifier, const struct section *ol
 {
 	if (!names_same_section(verifier, old->link, new->link))
 		return false;
-	if (old->type == SHT_RELA)
+	if (old->type == SHT_RELA || old->type == SHT_REL)
 		return names_same_section(verifier, old->info, new->info);
 	if (old->type == SHT_SYMTAB)
 		return counts_locals(verifier->new.image, new->info) ||
@@ -251,6 +251,35 @@ static bool describes_rewrite(const struct image *image, const struct section *s
 	return is_note || section == code_map_section(image);
 }
 
+/* Clang's call graph has relocations without addends, which patch nothing and only name symbols. */
+static bool names_same_symbols(const struct verifier *verifier, const struct section *old,
+			       const struct section *new)
+{
+	const struct image *before = verifier->old.image, *after = verifier->new.image;
+
+	for (size_t at = 0; at < old->size; at += sizeof(Elf64_Rel)) {
+		Elf64_Rel was, is;
+
+		memcpy(&was, old->data + at, sizeof(was));
+		memcpy(&is, new->data + at, sizeof(is));
+		if (was.r_offset != is.r_offset || ELF64_R_TYPE(was.r_info) ||
+		    ELF64_R_TYPE(is.r_info) || ELF64_R_SYM(was.r_info) >= before->symbols.len ||
+		    ELF64_R_SYM(is.r_info) >= after->symbols.len ||
+		    symbol_counterpart(verifier, &before->symbols.at[ELF64_R_SYM(was.r_info)]) !=
+			    &after->symbols.at[ELF64_R_SYM(is.r_info)])
+			return false;
+	}
+	return true;
+}
+
+static bool same_contents(const struct verifier *verifier, const struct section *old,
+			  const struct section *new)
+{
+	return old->type == SHT_REL && old->size % sizeof(Elf64_Rel) == 0 ?
+		       names_same_symbols(verifier, old, new) :
+		       memcmp(old->data, new->data, old->size) == 0;
+}
+
 static void compare_section(struct verifier *verifier, const struct section *old)
 {
 	const struct section *new = section_counterpart(verifier, old);
@@ -266,7 +295,7 @@ static void compare_section(struct verifier *verifier, const struct section *old
 		refuse(verifier, "file.sections", 0,
 		       "section %s is gone or has another place, size, type or link", old->name);
 	else if (!(old->flags & SHF_ALLOC) && old->data && !is_compared_by_entry(old) &&
-		 memcmp(old->data, new->data, old->size) != 0)
+		 !same_contents(verifier, old, new))
 		refuse(verifier, "file.stray-change", 0, "the contents of section %s changed",
 		       old->name);
 }

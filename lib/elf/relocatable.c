@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define SECTION_CALL_GRAPH 0x6fff4c09 /* SHT_LLVM_CALL_GRAPH_PROFILE */
+
 static struct editor_relocs *relocs_of(struct editor *editor, size_t section)
 {
 	while (editor->relocs.len <= section)
@@ -27,13 +29,20 @@ static struct error *unsupported(const struct image *image, const struct section
 			    "give the file as `ld -r` wrote it");
 }
 
+/* With a profile, Clang lists the hot calls for the linker. Their symbols are in such a table. */
+static bool names_call_graph(const struct image *image, const struct section *section)
+{
+	return section->type == SHT_REL && section->data && section->info < image->sections.len &&
+	       image->sections.at[section->info].type == SECTION_CALL_GRAPH;
+}
+
 static struct error *note_section(struct editor *editor, const struct section *section)
 {
 	const struct image *image = editor->image;
 	size_t index = section - image->sections.at;
 
 	editor->headers.at[index].sh_addr = section->addr;
-	if (section->type == SHT_REL)
+	if (section->type == SHT_REL && !names_call_graph(image, section))
 		return unsupported(image, section, "kprof cannot update a section of this type");
 	if (section->type != SHT_RELA)
 		return NULL;
@@ -210,6 +219,18 @@ static void finish_symbol_sections(struct editor *editor, Elf64_Sym *raw)
 		editor_replace(editor, table, extended, editor->symbols.len * sizeof(*extended));
 }
 
+static void renumber_call_graph(struct editor *editor, const struct section *table)
+{
+	AUTO_FREE Elf64_Rel *entries = xcalloc(1, table->size);
+
+	memcpy(entries, table->data, table->size);
+	for (size_t i = 0; i < table->size / sizeof(*entries); i++)
+		entries[i].r_info =
+			ELF64_R_INFO(final_index(editor, ELF64_R_SYM(entries[i].r_info)),
+				     ELF64_R_TYPE(entries[i].r_info));
+	editor_replace(editor, table, entries, table->size);
+}
+
 static void finish_symbols(struct editor *editor)
 {
 	const struct image *image = editor->image;
@@ -246,6 +267,9 @@ static void finish_symbols(struct editor *editor)
 	vec_for_each(header, &editor->headers)
 		if (header->sh_type == SHT_GROUP)
 			header->sh_info = final_index(editor, header->sh_info);
+	vec_for_each(section, &image->sections)
+		if (names_call_graph(image, section))
+			renumber_call_graph(editor, section);
 }
 
 /* Gives each section that has gained its first relocations a table for them. */

@@ -242,3 +242,19 @@ optimize_more() {
 	[[ ${lines[-1]} =~ ^total:\ ([0-9]+)\ caught,\ [0-9]+\ exempt,\ 0\ missed$ ]]
 	[ "${BASH_REMATCH[1]}" -ge 950 ]
 }
+
+@test "the call graph that Clang writes with AutoFDO keeps its symbols, and verify notices if it does not" {
+	need clang-19 ld.lld
+	local offset size
+	echo '.cg_profile calls, plain, 5' | clang-19 -c -x assembler - -o graph.o
+	ld.lld -r vmlinux.o graph.o -o before
+	kprof optimize before --profile vmlinux.fdata -o after
+	same 'calls plain' "$(readelf -rW after | awk '$3 == "R_X86_64_NONE" { print $5 }' | xargs)"
+	place() {
+		readelf -SW "$1" | sed -n 's/.*\.rel\.llvm.* REL *0* \([0-9a-f]*\) \([0-9a-f]*\).*/0x\1 0x\2/p'
+	}
+	read -r offset size < <(place before)
+	dd if=before of=after bs=1 skip=$((offset)) count=$((size)) conv=notrunc status=none \
+		seek=$(($(place after | cut -d ' ' -f 1)))
+	verify_refuses file.stray-change
+}
