@@ -55,7 +55,10 @@ same_profiles() {
 @test "in a real kernel, fewer than one line in a thousand differs" {
 	need_demo linked.vmlinux optimized.vmlinux kernel.fdata
 	local WALKS=2
-	awk '$1 && $2 == $5 { print $2 }' "$DEMO/kernel.fdata" | uniq >names
+	# Functions of one name are numbered by address, so the same number may name two of them here.
+	nm "$DEMO/linked.vmlinux" | awk 'NR == FNR { seen[$3]++; next }
+		$1 && $2 == $5 && split($2, part, "/") && seen[part[1]] == 1 { print $2 }' - "$DEMO/kernel.fdata" |
+		uniq >names
 	simulated "$DEMO/linked.vmlinux" original
 	simulated "$DEMO/optimized.vmlinux" restored
 	# The map does not say which removed jumps were entered from outside their function.

@@ -44,7 +44,7 @@ matches_bolt() {
 	same 0 "$(jq .counts.mismatched json)"
 	grep -q '^1 work.cold/1 ' ours
 	perf2bolt "$1" -p perf.data -o theirs >/dev/null
-	diff <(awk '$2 == $5' ours | sort) <(awk '$2 == $5 && $2 !~ /@PLT|unknown/' theirs | sort)
+	diff <(awk '$2 == $5' ours | sort) <(awk '$2 == $5 && $2 !~ /unknown/' theirs | sort)
 	bolt_accepts 19 "$1" ours
 	bolt_accepts 22 "$1" ours
 }

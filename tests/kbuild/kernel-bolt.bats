@@ -84,7 +84,7 @@ holds() {
 	says 'absent: no such program'
 	rm tree/scripts/Makefile.vmlinux
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
-	says 'does not link the way Linux 6.1 and later do'
+	says 'does not link the way Linux 5.10 and later do'
 	echo CONFIG_ARM64=y >tree/.config
 	run -2 top_make kernel-bolt KERNEL="$PWD/tree"
 	says 'not configured for x86-64'
@@ -234,7 +234,8 @@ holds() {
 @test "an optimised tree takes the old recording and a new profile, and a plain make keeps that" {
 	use_demo_tree
 	top_make kernel-bolt-profile KERNEL="$tree" PERF_DATA="$DEMO/perf.data"
-	cmp profile "$DEMO/kernel.fdata"
+	kprof convert "$DEMO/linked.vmlinux" -p "$DEMO/perf.data" -o original
+	cmp profile original
 
 	cp "$tree/arch/x86/boot/bzImage" before
 	echo 'no profile' >profile

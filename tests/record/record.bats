@@ -86,7 +86,7 @@ like_running_kernel() {
 		says "$cause"
 		says 'add --no-lbr'
 		says 'add --vm BZIMAGE'
-		says 'perf record -a -e cycles:k -j any,k'
+		says 'a machine that records branches'
 	done <<-EOF
 		intel-guest a virtual machine
 		zen2 neither Intel's LBR nor

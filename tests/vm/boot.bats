@@ -52,7 +52,7 @@ problems() {
 	fails "echo warn >$cause" --append nokaslr
 	same 'warn kaslr' "$(problems)"
 	same 0x0 "$(jq -r '.boots[0].slide' <<<"$output")"
-	says 'WARNING: CPU: 0 PID'
+	says 'console: WARNING: CPU: '
 	says 'console: Call Trace:'
 }
 

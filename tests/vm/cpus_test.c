@@ -2,9 +2,9 @@
 /* The plugin's view of which CPU runs, against a stand-in for QEMU's registers. */
 #include <setjmp.h>
 
-#include <cmocka.h>
-
 #include "kprof/vm/plugin/cpus.c" /* NOLINT(bugprone-suspicious-include) */
+
+#include <cmocka.h>
 
 static uint64_t registers[2], contents;
 

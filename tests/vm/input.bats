@@ -196,8 +196,9 @@ scripted_qemu() {
 	halting_kernel
 	cat >qemu <<-'END'
 		#!/bin/bash
-		[[ $* =~ file:([^\ ]+)\ -serial\ file:[^\ ]+$ ]]
+		[[ $* =~ -seed.*file:([^\ ]+)\ -serial\ file:.*counts=([0-9]+) ]]
 		printf 'release 6.12.0\nkernel ffffffff81200000 0 -\ncpus 1\ndone\n' >"${BASH_REMATCH[1]}"
+		printf '%048d' 0 >&"${BASH_REMATCH[2]}"
 	END
 	chmod +x qemu
 	run -1 kprof boot bzImage --qemu ./qemu --cpus 2

@@ -40,7 +40,7 @@ symbol() {
 	same "$(jq .samples json)" "$(jq '.emulator_counts.taken_branches / 1009 | floor' json)"
 
 	# The servers' work, and entries from user space, as hardware has them.
-	for place in tcp_ack ep_poll virtnet_poll; do
+	for place in tcp_ack do_epoll_wait virtnet_poll; do
 		grep -q "/$place+0x" listing
 	done
 	grep -q '\[unknown\]/entry_SYSCALL_64+0x0/' listing

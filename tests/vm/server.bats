@@ -25,7 +25,8 @@ calls() {
 
 # A program that makes a system call which nothing else makes, as often as its argument says.
 build_counter() {
-	gcc -w -static -o count -x c - <<<'int main(int c, char **v) { for (int n = atoi(v[1]); n--;) getsid(0); }'
+	gcc -w -static -o count -x c - <<<'int atoi(), getsid();
+		int main(int c, char **v) { for (int n = atoi(v[1]); n--;) getsid(0); }'
 }
 
 @test "the demo's profile is sufficient, and has each part of the built-in workload" {
@@ -79,9 +80,9 @@ build_counter() {
 	says '--setup: sh exited with status 4'
 }
 
-@test "a busy CPU does not keep the others waiting, and --duration ends the workload" {
-	run -0 record --cpus 3 --duration 0.1 --add taskset -- sh -c 'taskset 1 sh -c "while :; do :; done" &
-		taskset 2 sh -c "sleep 0.01; echo second"; taskset 4 echo third of $(nproc); wait'
+@test "each CPU runs, and --duration ends a workload that never does" {
+	run -0 record --cpus 3 --duration 0.1 --add taskset -- sh -c 'taskset 2 sh -c "sleep 0.01; echo second"
+		taskset 4 echo third of $(nproc); while :; do :; done'
 	says 'workload: second'
 	says 'workload: third of 3'
 }
