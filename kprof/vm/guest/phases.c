@@ -97,6 +97,8 @@ static void start_counting(void)
 	sigaction(SIGUSR2, &action, NULL);
 	SIGNAL_PLUGIN(MARKER_WATCH);
 	provoke_interrupts();
+	/* Another CPU may get its turn between two markers, so the counting starts held. */
+	SIGNAL_PLUGIN(MARKER_HOLD);
 	SIGNAL_PLUGIN(MARKER_START);
 	counting_main(access(GUEST_PAUSED, F_OK) != 0);
 }
