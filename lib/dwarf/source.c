@@ -24,6 +24,21 @@ struct die_range {
 
 typedef VEC(struct die_range) die_range_vec;
 
+/* One address range of a function. Its scopes are listed when it is first looked at. */
+struct function_range {
+	uint64_t addr, end;
+	Dwarf_Die die;
+	die_range_vec scopes; /* its own, then its inlined calls, outer first */
+};
+
+/* The rest is read when the unit is first looked at. */
+struct unit_index {
+	uint64_t offset; /* of its DIE */
+	bool is_read;
+	struct line_table lines;
+	VEC(struct function_range) functions;
+};
+
 struct source {
 	const struct image *image;
 	const char *path;
@@ -31,13 +46,7 @@ struct source {
 	Dwfl *session;
 	die_range_vec units; /* by address */
 	struct line_sections line_sections;
-	VEC(struct unit_lines {
-		uint64_t offset; /* in .debug_line */
-		bool is_read;
-		struct line_table table;
-	}) lines;
-	die_range_vec
-		scopes; /* of the last function: its own, then its inlined calls, outer first */
+	VEC(struct unit_index) indexes;
 };
 
 bool image_has_dwarf(const struct image *image)
@@ -129,18 +138,18 @@ static struct cursor debug_section(Elf *elf, const char *ending)
 	return cursor_over(NULL, 0);
 }
 
-static void list_line_tables(struct source *source, Elf *elf)
+static void prepare_indexes(struct source *source, Elf *elf)
 {
 	source->line_sections = (struct line_sections){ debug_section(elf, "debug_line"),
 							debug_section(elf, "debug_line_str"),
 							debug_section(elf, "debug_str") };
 	vec_for_each(unit, &source->units) {
-		uint64_t offset = number_of(&unit->die, DW_AT_stmt_list, UINT64_MAX);
+		uint64_t offset = dwarf_dieoffset(&unit->die);
 
-		if (!source->lines.len || vec_last(&source->lines)->offset != offset)
-			vec_push(&source->lines, (struct unit_lines){ .offset = offset });
+		if (!source->indexes.len || vec_last(&source->indexes)->offset != offset)
+			vec_push(&source->indexes, (struct unit_index){ .offset = offset });
 	}
-	vec_sort_by_key(&source->lines);
+	vec_sort_by_key(&source->indexes);
 }
 
 struct error *source_open(struct source **result, const struct image *debug,
@@ -177,7 +186,7 @@ struct error *source_open(struct source **result, const struct image *debug,
 		source_close(source);
 		return error;
 	}
-	list_line_tables(source, dwarf_getelf(dwarf));
+	prepare_indexes(source, dwarf_getelf(dwarf));
 	vec_sort_by_key(&source->units);
 	*result = source;
 	return NULL;
@@ -199,37 +208,25 @@ static void add_inlined_calls(die_range_vec *scopes, Dwarf_Die *parent, int dept
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static bool load_function(die_range_vec *scopes, Dwarf_Die *parent, uint64_t addr, int depth)
+static void add_functions(die_range_vec *ranges, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 
 	if (depth > NESTING_MAX || dwarf_child(parent, &die) != 0)
-		return false;
+		return;
 	do {
 		int tag = dwarf_tag(&die);
 
-		if (tag == DW_TAG_subprogram && dwarf_haspc(&die, addr) > 0) {
-			add_ranges(scopes, &die);
-			add_inlined_calls(scopes, &die, 0);
-			return true;
-		}
-		if (tag == DW_TAG_namespace && load_function(scopes, &die, addr, depth + 1))
-			return true;
+		if (tag == DW_TAG_subprogram)
+			add_ranges(ranges, &die);
+		else if (tag == DW_TAG_namespace)
+			add_functions(ranges, &die, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
-	return false;
 }
 
 static bool holds(const struct die_range *range, uint64_t addr)
 {
 	return addr >= range->addr && addr < range->end;
-}
-
-static bool is_loaded(const die_range_vec *scopes, uint64_t addr)
-{
-	vec_for_each(scope, scopes)
-		if (holds(scope, addr))
-			return true;
-	return false;
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned int name)
@@ -239,16 +236,23 @@ static const char *text_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
-static const struct line_table *lines_of(struct source *source, Dwarf_Die *unit)
+static struct unit_index *index_of(struct source *source, Dwarf_Die *unit)
 {
-	struct unit_lines *lines =
-		vec_floor(&source->lines, number_of(unit, DW_AT_stmt_list, UINT64_MAX));
+	struct unit_index *index = vec_floor(&source->indexes, dwarf_dieoffset(unit));
+	AUTO_VEC die_range_vec ranges = { 0 };
 
-	if (!lines->is_read)
-		line_table_read(&lines->table, &source->line_sections, lines->offset,
-				text_of(unit, DW_AT_comp_dir));
-	lines->is_read = true;
-	return &lines->table;
+	if (index->is_read)
+		return index;
+	index->is_read = true;
+	line_table_read(&index->lines, &source->line_sections,
+			number_of(unit, DW_AT_stmt_list, UINT64_MAX),
+			text_of(unit, DW_AT_comp_dir));
+	add_functions(&ranges, unit, 0);
+	vec_for_each(range, &ranges)
+		vec_push(&index->functions,
+			 (struct function_range){ range->addr, range->end, .die = range->die });
+	vec_sort_by_key(&index->functions);
+	return index;
 }
 
 /* The line of an outer frame is that of the inlined call, which is an attribute of the call. */
@@ -267,6 +271,22 @@ static void describe_scope(struct die_range *scope, Dwarf_Die *unit, const struc
 	scope->call.discriminator = number_of(die, ATTRIBUTE_DISCRIMINATOR, 0);
 }
 
+static const die_range_vec *scopes_at(struct unit_index *index, Dwarf_Die *unit, uint64_t addr)
+{
+	static const die_range_vec none;
+	struct function_range *function = vec_floor(&index->functions, addr);
+
+	if (!function || addr >= function->end)
+		return &none;
+	if (!function->scopes.len) {
+		add_ranges(&function->scopes, &function->die);
+		add_inlined_calls(&function->scopes, &function->die, 0);
+		vec_for_each(scope, &function->scopes)
+			describe_scope(scope, unit, &index->lines);
+	}
+	return &function->scopes;
+}
+
 void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 {
 	struct die_range *unit = vec_floor(&source->units, addr);
@@ -275,15 +295,11 @@ void source_frames(struct source *source, uint64_t addr, frame_vec *frames)
 	if (!unit || !holds(unit, addr))
 		return;
 
-	const struct line_table *lines = lines_of(source, &unit->die);
+	struct unit_index *index = index_of(source, &unit->die);
+	const struct line_table *lines = &index->lines;
+	const die_range_vec *scopes = scopes_at(index, &unit->die, addr);
 
-	if (!is_loaded(&source->scopes, addr)) {
-		source->scopes.len = 0;
-		load_function(&source->scopes, &unit->die, addr, 0);
-		vec_for_each(scope, &source->scopes)
-			describe_scope(scope, &unit->die, lines);
-	}
-	vec_for_each(scope, &source->scopes) {
+	vec_for_each(scope, scopes) {
 		if (!holds(scope, addr))
 			continue;
 		if (frames->len) {
@@ -313,9 +329,12 @@ void source_close(struct source *source)
 	dwfl_end(source->session);
 	vec_free(&source->copy);
 	vec_free(&source->units);
-	vec_free(&source->scopes);
-	vec_for_each(lines, &source->lines)
-		line_table_deinit(&lines->table);
-	vec_free(&source->lines);
+	vec_for_each(index, &source->indexes) {
+		line_table_deinit(&index->lines);
+		vec_for_each(function, &index->functions)
+			vec_free(&function->scopes);
+		vec_free(&index->functions);
+	}
+	vec_free(&source->indexes);
 	free(source);
 }

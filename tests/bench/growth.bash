@@ -69,7 +69,7 @@ grow_names() {
 case_growth() {
 	local pair kind size
 	printf '\nTen times the input\n'
-	for pair in branches:1000 mappings:20000 modules:500 callees:5000 names:2000; do
+	for pair in branches:1000 mappings:20000 modules:500 callees:5000 names:1000; do
 		kind=${pair%:*} size=${pair#*:}
 		"grow_$kind" "$size $kind" "$size"
 		"grow_$kind" "${size}0 $kind" "${size}0"
