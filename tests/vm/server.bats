@@ -55,9 +55,9 @@ build_counter() {
 	PATH=$PATH:/usr/sbin
 	need nginx ab
 	sed -n '/^```nginx/,/^```$/ { /```/!p }' "$ROOT/docs/vm.md" >nginx.conf
-	sed -n '/^kprof record .*nginx/,/^```$/ { /```/!p }' "$ROOT/docs/vm.md" >command
-	grep -q '^kprof record' command
-	run -0 env PATH="$BUILD:$PATH" sh command
+	sed -n '/^kprof record .*nginx/,/^```$/ { /```/!p }' "$ROOT/docs/vm.md" >from-manual
+	grep -q '^kprof record' from-manual
+	run -0 env PATH="$BUILD:$PATH" sh from-manual
 	says 'Failed requests:        0'
 	# One for each request: the client's own system calls are not counted, nor is the start-up.
 	requests=$(sed -n 's/.*Complete requests: *//p' <<<"$output")
