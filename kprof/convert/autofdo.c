@@ -177,33 +177,20 @@ static struct autofdo_function *enter_callee(struct symbolizer *symbolizer, uint
 	return callee;
 }
 
-static int compare_targets(const void *a, const void *b)
+static void add_calls(struct symbolizer *symbolizer, const edge_vec *calls)
 {
-	return COMPARE(((const struct edge *)a)->to, ((const struct edge *)b)->to);
-}
-
-/* Looking up a function's source is slow, so the callees and then the sites are taken in order. */
-static void add_calls(struct symbolizer *symbolizer, edge_vec *calls)
-{
-	AUTO_VEC VEC(struct autofdo_count) sites = { 0 }; /* with addresses for their places */
-
-	vec_sort(calls, compare_targets);
 	vec_for_each(call, calls) {
 		const struct autofdo_function *callee =
 			enter_callee(symbolizer, call->to, call->count);
 
-		if (callee && location_is_code(call->from))
-			vec_push(&sites, (struct autofdo_count){ call->from, call->count, callee });
-	}
-	vec_sort_by_key(&sites);
-	vec_for_each(site, &sites) {
-		if (!load_frames(symbolizer, site->place))
+		if (!callee || !location_is_code(call->from) ||
+		    !load_frames(symbolizer, call->from))
 			continue;
 
 		struct autofdo_function *caller = enter_frames(symbolizer, 0);
+		uint64_t place = place_of(symbolizer, vec_last(&symbolizer->frames));
 
-		site->place = place_of(symbolizer, vec_last(&symbolizer->frames));
-		vec_push(&caller->counts, *site);
+		vec_push(&caller->counts, (struct autofdo_count){ place, call->count, callee });
 	}
 }
 
@@ -238,21 +225,14 @@ static void symbolizer_deinit(struct symbolizer *symbolizer)
 	func_deinit(&symbolizer->func);
 }
 
-static bool is_flow_sensitive(const struct image *image)
-{
-	vec_for_each(symbol, &image->symbols)
-		if (strcmp(symbol->name, FLOW_SENSITIVE_SYMBOL) == 0)
-			return true;
-	return false;
-}
-
 struct error *autofdo_add(struct autofdo_profile *profile, struct convert_binary *binary)
 {
 	struct executed_code *executed = &binary->executed;
 	CLEANUP(symbolizer_deinit)
-	struct symbolizer symbolizer = { profile, &binary->object,
-					 .flow_sensitive =
-						 is_flow_sensitive(&binary->object.image) };
+	struct symbolizer symbolizer = {
+		profile, &binary->object,
+		.flow_sensitive = image_symbol(&binary->object.image, FLOW_SENSITIVE_SYMBOL) != NULL
+	};
 
 	TRY(autofdo_require_dwarf(binary));
 	TRY(source_open(&symbolizer.source, dwarf_image(binary), &binary->object.image));
