@@ -11,10 +11,7 @@ FLOW_SENSITIVE=(-mllvm -enable-fs-discriminator=true -mllvm -improved-fs-discrim
 traced() {
 	need clang-19 llvm-profgen-19
 	clang-19 -O2 -no-pie "$@" "$FIXTURE/inlined.c" -o program
-	"$TOOLS/trace-branches" 20000 ./program >script || {
-		[ $? -ne 77 ] || skip 'this system does not allow ptrace'
-		return 1
-	}
+	trace_branches 20000 ./program
 	make_recording perf.data 'arch x86_64' "build-id $PWD/program $(build_id program)" "$(cat script)"
 }
 

@@ -22,10 +22,7 @@ setup() {
 
 # trace PROGRAM: steps through it into "script" and "perf.data".
 trace() {
-	"$TOOLS/trace-branches" 100000 "./$1" ./libwork.so.1 trap >script || {
-		[ $? -ne 77 ] || skip 'this system does not allow ptrace'
-		return 1
-	}
+	trace_branches 100000 "./$1" ./libwork.so.1 trap
 	make_recording perf.data 'arch x86_64' "build-id $PWD/$1 $(build_id "$1")" "$(cat script)"
 }
 

@@ -50,10 +50,7 @@ load ../support/perf
 	for flags in -fcf-protection=none '-fcf-protection -Wl,-z,ibtplt'; do
 		# shellcheck disable=SC2086
 		gcc -O1 $flags -Wl,-z,now caller.c ./libwork.so -o caller
-		"$BUILD/tests/tools/trace-branches" 100000 ./caller >script || {
-			[ $? -ne 77 ] || skip 'this system does not allow ptrace'
-			return 1
-		}
+		trace_branches 100000 ./caller
 		"$BUILD/tests/tools/make-recording" perf.data <script
 		run -0 kprof annotate caller -p perf.data main
 		grep -E 'callq? +work@plt +-> work 100%' <<<"$output"

@@ -11,10 +11,7 @@ edition() {
 	gcc -O2 "$2" -c first.c
 	gcc -O2 "$2" -c -DSECOND_FILE second.c
 	gcc -Wl,-q "$3" "$4" -o "$1"
-	"$TOOLS/trace-branches" 20000 "./$1" >script || {
-		[ $? -ne 77 ] || skip 'this system does not allow ptrace'
-		return 1
-	}
+	trace_branches 20000 "./$1"
 	"$TOOLS/make-recording" "$1.data" < <(echo "build-id $PWD/$1 $(build_id "$1")"; cat script)
 	kprof convert "$1" -p "$1.data" -o "$1.fdata" >/dev/null
 }

@@ -24,6 +24,14 @@ need() {
 	done
 }
 
+# trace_branches STEPS COMMAND...: steps through it, and writes "script" for make-recording.
+trace_branches() {
+	"$BUILD/tests/tools/trace-branches" "$@" >script || {
+		[ $? -ne 77 ] || skip 'this system does not allow ptrace'
+		return 1
+	}
+}
+
 # says TEXT: the last `run` printed TEXT.
 says() {
 	[[ $output${stderr:-} == *"$1"* ]] || {

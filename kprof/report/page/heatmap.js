@@ -15,7 +15,7 @@ const TIP_FUNCTIONS = 5;
  */
 
 /** @type {(offset: number) => string} */
-const addressAt = (offset) => `0x${(BigInt(report.map.start) + BigInt(offset)).toString(16)}`;
+const addressAt = (offset) => inHex(BigInt(report.map.start) + BigInt(offset));
 
 /** @type {() => Side[]} */
 function sidesOfMap() {
