@@ -9,10 +9,11 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 .PHONY: test test-quick test-programs lint format
 
 $(UNIT_TESTS): TEST_LIBS = $(shell $(PKG_CONFIG) --libs cmocka)
+$(O)/tests/tools/make-recording: $(O)/obj/tests/tools/recording/maker.o
 $(UNIT_TESTS) $(TEST_TOOLS): $(O)/%: $(O)/obj/%.o $(O)/libkprof.a
 	$(call say,LINK,$@)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LIBS) $(TEST_LIBS) -o $@
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(O)/libkprof.a $(LIBS) $(TEST_LIBS) -o $@
 
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
