@@ -96,12 +96,19 @@ build_counter() {
 
 @test "Ctrl-C and a timeout keep what was recorded, and say so" {
 	build_counter
-	run -0 timeout --preserve-status -s INT 12 "$KPROF" record --vm bzImage --profile kernel.fdata -- ./count 2000000000
-	says 'million taken branches'
-	says 'what was recorded until then is kept'
+	start=$SECONDS
+	# As a terminal does, `timeout` passes the signal on to the whole process group.
+	timeout --preserve-status 300 "$KPROF" record --vm bzImage --profile kernel.fdata \
+		-- ./count 2000000000 >log 2>&1 3>&- &
+	until grep -s 'million taken branches' log; do kill -0 $! && sleep 0.2 || return; done
+	kill -INT $!
+	wait $!
+	grep 'what was recorded until then is kept' log
 	[ "$(calls __x64_sys_getsid)" -gt 1000 ]
-	run -1 record --timeout 10 -o perf.data --period 10007 -- ./count 2000000000
-	says 'stopped after 10 seconds; what was recorded until then is kept'
+	# The first guest shows how long this machine takes to reach the workload.
+	limit=$((SECONDS - start + 5))
+	run -1 record --timeout $limit -o perf.data --period 10007 -- ./count 2000000000
+	says "stopped after $limit seconds; what was recorded until then is kept"
 	kprof convert "$DEMO/linked.vmlinux" -p perf.data -o sampled
 }
 
