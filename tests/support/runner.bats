@@ -4,9 +4,9 @@
 
 load common
 
-# run_tests OPTION...: runs sample.bats, out of reach of this bats's variables and its own commands.
+# run_tests OPTION...: runs sample*.bats, out of reach of this bats's variables and its own commands.
 run_tests() {
-	env -i PATH="${PATH//"$BATS_LIBEXEC:"/}" "$ROOT/tests/run" "$@" "$BUILD" "$PWD/sample.bats" 3>&-
+	env -i PATH="${PATH//"$BATS_LIBEXEC:"/}" "$ROOT/tests/run" "$@" "$BUILD" "$PWD"/sample*.bats 3>&-
 }
 
 @test "with a list of expected skips, any other skip fails" {
@@ -32,4 +32,17 @@ run_tests() {
 	printf 'setup_file() { skip "perf is not installed"; }\n@%s\n' 'test "passes" { true; }' >sample.bats
 	run -1 run_tests --expected-skips "$ROOT/.ci/expected-skips"
 	[[ ${lines[-1]} == '0 passed, '[12]' failed' ]]
+}
+
+@test "files that use the demo's kernel run beside the others, and count as they do" {
+	mkdir support tests
+	touch support/demo.bash
+	cd tests
+	mkfifo meeting
+	printf 'load ../support/demo\n@%s\n@%s\n' "test writes { timeout 60 tee '$PWD/meeting' <<<hello; }" \
+		'test fails { false; }' >sample-demo.bats
+	printf '@%s\n' "test reads { timeout 60 grep hello '$PWD/meeting'; }" >sample.bats
+	run -1 run_tests
+	says 'not ok 2 fails'
+	same '2 passed, 1 failed' "${lines[-1]}"
 }
