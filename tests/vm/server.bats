@@ -39,8 +39,8 @@ build_counter() {
 }
 
 @test "the built-in workload repeats exactly with a seed, through the disk and the network" {
-	run -0 kprof boot bzImage --seed 5 --skip ftrace,events,unwind,kprobes --json
-	same "$output" "$(kprof boot bzImage --seed 5 --skip ftrace,events,unwind,kprobes --json 2>&1)"
+	run -0 --separate-stderr kprof boot bzImage --seed 5 --skip ftrace,events,unwind,kprobes --json
+	same "$output" "$(kprof boot bzImage --seed 5 --skip ftrace,events,unwind,kprobes --json)"
 }
 
 @test "the built-in workload says what the kernel lacks, and does the rest" {
