@@ -122,16 +122,7 @@ section_size() {
 
 @test "compressed sections stay compressed" {
 	program clang -gdwarf-5
-	shuffle 1
-	objcopy --decompress-debug-sections after expected
-	mv before plain
-	for method in zlib zstd; do
-		objcopy --compress-debug-sections=$method plain before
-		shuffle 1
-		readelf -tW after | grep -A4 ' .debug_info' | grep -qi $method
-		objcopy --decompress-debug-sections after
-		cmp <(llvm-dwarfdump --all - <expected) <(llvm-dwarfdump --all - <after)
-	done
+	stays_compressed
 }
 
 @test "what cannot be updated is named" {

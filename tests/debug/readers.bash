@@ -26,3 +26,18 @@ every_stack_is_kept() {
 	[[ $output =~ ^([0-9]+)\ moved ]]
 	says "${BASH_REMATCH[1]} their line and inline stack"
 }
+
+# With its DWARF compressed, `before` gives the same `after`, compressed in the same way.
+stays_compressed() {
+	local method
+	shuffle 1
+	objcopy --decompress-debug-sections after expected
+	mv before plain
+	for method in zlib zstd; do
+		objcopy --compress-debug-sections=$method plain before
+		shuffle 1
+		readelf -tW after | grep -A4 ' .debug_info' | grep -qi $method
+		objcopy --decompress-debug-sections after
+		cmp <(llvm-dwarfdump --all - <expected) <(llvm-dwarfdump --all - <after)
+	done
+}

@@ -94,16 +94,7 @@ follows() {
 
 @test "compressed sections of a relocatable file stay compressed, and keep their relocations" {
 	object gcc -gdwarf-5
-	shuffle 1
-	objcopy --decompress-debug-sections after expected
-	mv before plain
-	for method in zlib zstd; do
-		objcopy --compress-debug-sections=$method plain before
-		shuffle 1
-		readelf -tW after | grep -A4 ' .debug_info' | grep -qi $method
-		objcopy --decompress-debug-sections after
-		cmp <(llvm-dwarfdump --all - <expected) <(llvm-dwarfdump --all - <after)
-	done
+	stays_compressed
 }
 
 @test "gdb and addr2line find a function at its new place, with its line" {
