@@ -60,8 +60,8 @@ check_intel() {
 	# A test's verdict may come some lines after its name.
 	! grep -m1 -E 'FAILED|Testing .*: (error|Error|NG)' console || exit 1
 	for test in 'Testing tracer function:' 'Testing dynamic ftrace:' 'Testing tracer function_graph:' \
-		'Testing all events:' 'Testing kprobe tracing:' 'ok [0-9]* kprobes_test$'; do
-		grep -q "$test" console || fail "the kernel did not say '$test'; see $PWD/console"
+		'Testing all events:' 'Testing kprobe tracing:' 'ok [0-9]* kprobes_test$|Kprobe smoke test: passed'; do
+		grep -qE "$test" console || fail "the kernel did not say '$test'; see $PWD/console"
 	done
 	echo "$(grep -cE '(PASSED|OK)$|[]>] *ok [0-9]' console) self-tests;" \
 		"$(jq -r '.boots[0].steps.kprobes.detail' result.json)"

@@ -12,6 +12,7 @@
 #define KCFI_HASH_SIZE 5
 #define KCFI_MOV_SIZE 6
 #define NOP 0x90
+#define RET 0xc3
 #define JMP_SHORT 0xeb
 #define JUMP_SIZE 5
 
@@ -254,6 +255,13 @@ static void compare_window(struct text_comparison *c, struct patch_window window
 		window_form(&c->new, (struct patch_window){ addr, window.length, window.reg });
 	const char *expected = there && here && strcmp(old, there) == 0 ? here : old;
 
+	/*
+	 * static_call_init() in kernel/static_call_inline.c runs before a mitigation is chosen. So
+	 * a tail call of NULL that is never updated is a plain return in either half.
+	 */
+	if (object_site(&c->old.kernel, TABLE_STATIC_CALLS, window.addr) &&
+	    *in_memory(&c->old, window.addr) == RET && strcmp(old, new) == 0)
+		expected = old;
 	c->changed_half += strcmp(expected, old) != 0;
 	if (strcmp(expected, new) != 0)
 		add_difference(c, window.addr, xstrdup(expected), xstrdup(new));
