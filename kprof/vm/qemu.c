@@ -34,6 +34,16 @@ static uint64_t all_cpus(const struct vm_machine *machine)
 }
 
 /*
+ * retbleed=stuff and indirect_target_selection=stuff switch on call depth tracking, which needs
+ * CMPXCHG16B. this_cpu_cmpxchg16b_emu() in arch/x86/lib/cmpxchg16b_emu.S returns its result in ZF,
+ * and call_depth_return_thunk in arch/x86/lib/retpoline.S overwrites that, so kfree() never ends.
+ */
+static bool tracks_call_depth(const struct vm_machine *machine)
+{
+	return machine->append && strstr(machine->append, "=stuff");
+}
+
+/*
  * With -icount the guest's clock counts instructions, so the host's load cannot change a run. Idle
  * time is skipped if the plugin is there to wait for the disk, whose requests would otherwise time
  * out in the guest.
@@ -65,7 +75,8 @@ static void add_cpus(text_vec *argv, const struct vm_machine *machine, const str
 	 * kernel.
 	 */
 	add_option(argv, "-cpu", "%.*s%s%s,rdrand=on", model_length, machine->cpu,
-		   may_be_old ? ",cx16=off" : "", machine->cpu + model_length);
+		   may_be_old && !tracks_call_depth(machine) ? ",cx16=off" : "",
+		   machine->cpu + model_length);
 	add_option(argv, "-smp",
 		   "1,sockets=%" PRIu64 ",cores=%" PRIu64 ",threads=1,maxcpus=%" PRIu64, sockets,
 		   cores, sockets * cores);

@@ -169,9 +169,9 @@ scripted_qemu() {
 	same '7 8 9' "$(xargs <seeds)"
 }
 
-@test "CMPXCHG16B is off unless QEMU is a newer one, or the user asks for it" {
+@test "CMPXCHG16B is off unless QEMU is a newer one, or the user or the kernel needs it" {
 	halting_kernel
-	scripted_qemu ffffffff81200000{,}
+	scripted_qemu ffffffff81200000{,,,,}
 	cat >wrapper <<-'END'
 		#!/bin/bash
 		[[ $* =~ -cpu\ ([^\ ]+) ]] && echo "${BASH_REMATCH[1]}" >>models
@@ -183,6 +183,13 @@ scripted_qemu() {
 	kprof boot bzImage --qemu ./wrapper
 	kprof boot bzImage --qemu ./wrapper --cpu EPYC,cx16=on
 	same 'max,cx16=off,rdrand=on max,rdrand=on EPYC,cx16=off,cx16=on,rdrand=on' "$(xargs <models)"
+
+	# Call depth tracking would overwrite the result of the kernel's stand-in for it.
+	rm models
+	kprof boot bzImage --qemu ./wrapper --append 'quiet retbleed=stuff'
+	kprof boot bzImage --qemu ./wrapper --append indirect_target_selection=stuff
+	kprof boot bzImage --qemu ./wrapper --append retbleed=off
+	same 'max,rdrand=on max,rdrand=on max,cx16=off,rdrand=on' "$(xargs <models)"
 }
 
 @test "three slides of 0 mean that KASLR is off" {
