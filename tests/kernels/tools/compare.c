@@ -380,6 +380,30 @@ static void add_range(struct text_comparison *c, struct code_pair range)
 		vec_push(&c->ranges, range);
 }
 
+/* A prefix ends in one-byte NOPs. Only its first five bytes may be a kCFI hash instead. */
+static bool has_prefix(const struct text_comparison *c, const struct symbol *symbol)
+{
+	if (symbol->type != STT_FUNC || !guest_holds(&c->old, symbol->addr) ||
+	    !guest_holds(&c->old, symbol->addr - c->prefix_size) ||
+	    strncmp(symbol->name, "__cfi_", 6) == 0 || strncmp(symbol->name, "__pfx_", 6) == 0)
+		return false;
+	for (size_t back = 1; back <= c->prefix_size - KCFI_HASH_SIZE; back++)
+		if (*in_file(&c->old, symbol->addr - back) != NOP)
+			return false;
+	return true;
+}
+
+/* Without a hash, only the NOPs are there, and other code may end right before them. */
+static uint64_t prefix_begin(const struct text_comparison *c, const struct symbol *symbol)
+{
+	uint64_t addr = symbol->addr - c->prefix_size;
+	const struct symbol *before = function_at(&c->old.kernel.symtab, addr - 1);
+
+	if (before && before->sized && !function_is_prefix(before))
+		return MAX(addr, MIN(before->addr + before->size, addr + KCFI_HASH_SIZE));
+	return addr;
+}
+
 /*
  * Adds the code in [@addr, @end) that stayed, without the padding around it. It need not have a
  * symbol: an overridden weak function's code is still there, and the boot patches it.
@@ -387,8 +411,16 @@ static void add_range(struct text_comparison *c, struct code_pair range)
 static void add_unmoved(struct text_comparison *c, uint64_t addr, uint64_t end,
 			bool after_rewritten)
 {
+	const struct symbol *next = vec_find(&c->old.kernel.symtab.functions, end);
 	struct patch_window last;
 
+	/*
+	 * A prefix with no symbol moves with the function after it, and is compared there.
+	 * poison_cfi() in arch/x86/kernel/alternative.c writes to it even if it has no hash.
+	 */
+	if (c->prefix_size > KCFI_HASH_SIZE && next && has_prefix(c, next) &&
+	    addr < prefix_begin(c, next))
+		end = prefix_begin(c, next);
 	if (after_rewritten)
 		addr = padding_end(&c->old.kernel, addr, end);
 	/* A linker fills gaps with int3 or with zeros. The jump to a thunk may end in a zero too.
@@ -454,19 +486,6 @@ static bool same_thunk(const struct text_comparison *c, uint64_t old_addr, uint6
 	return true;
 }
 
-/* A prefix ends in one-byte NOPs. Only its first five bytes may be a kCFI hash instead. */
-static bool has_prefix(const struct text_comparison *c, const struct symbol *symbol)
-{
-	if (symbol->type != STT_FUNC || !guest_holds(&c->old, symbol->addr) ||
-	    !guest_holds(&c->old, symbol->addr - c->prefix_size) ||
-	    strncmp(symbol->name, "__cfi_", 6) == 0 || strncmp(symbol->name, "__pfx_", 6) == 0)
-		return false;
-	for (size_t back = 1; back <= c->prefix_size - KCFI_HASH_SIZE; back++)
-		if (*in_file(&c->old, symbol->addr - back) != NOP)
-			return false;
-	return true;
-}
-
 /*
  * The boot, and later any module, may write a call thunk or a CFI preamble into a prefix. So each
  * must be as in the unoptimised kernel, whatever the code map says of those bytes. The size comes
@@ -478,14 +497,9 @@ static void compare_prefixes(struct text_comparison *c)
 		if (!has_prefix(c, symbol))
 			continue;
 
-		uint64_t addr = symbol->addr - c->prefix_size;
-		const struct symbol *before = function_at(&c->old.kernel.symtab, addr - 1);
-
-		/* Without a hash, only the NOPs are there, and other code may end right before
-		 * them. */
-		if (before && before->sized && !function_is_prefix(before))
-			addr = MAX(addr, MIN(before->addr + before->size, addr + KCFI_HASH_SIZE));
-
+		const struct symbol *before =
+			function_at(&c->old.kernel.symtab, symbol->addr - c->prefix_size - 1);
+		uint64_t addr = prefix_begin(c, symbol);
 		size_t size = symbol->addr - addr;
 		const uint8_t *old = in_memory(&c->old, addr),
 			      *new = in_memory(&c->new,
