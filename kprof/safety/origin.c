@@ -93,13 +93,23 @@ static bool has_own_section(const struct object *kernel, const struct symbol *fu
 	return starts_with(name, ".text.") && !strcmp(name + strlen(".text."), function->name);
 }
 
-/* objtool adds the prefix symbols after all the others, so they seem to be from the last file. */
+/*
+ * The order of the files starts anew in each section. objtool adds the prefix symbols after all the
+ * others, so they seem to be from the last file.
+ */
 static const struct symbol *nearest_static(const struct symtab *symtab, size_t index, int direction)
 {
-	for (int i = 0; i < NEIGHBOURHOOD && index < symtab->functions.len; i++, index += direction)
-		if (symtab->functions.at[index].file &&
-		    !function_is_prefix(&symtab->functions.at[index]))
-			return &symtab->image->symbols.at[symtab->functions.at[index].index];
+	const struct symbol *start = &symtab->functions.at[index];
+
+	for (int i = 0; i < NEIGHBOURHOOD && index < symtab->functions.len;
+	     i++, index += direction) {
+		const struct symbol *function = &symtab->functions.at[index];
+
+		if (function->section != start->section)
+			break;
+		if (function->file && !function_is_prefix(function))
+			return &symtab->image->symbols.at[function->index];
+	}
 	return NULL;
 }
 
@@ -116,6 +126,10 @@ static bool among_c_files(const struct safety *safety, const struct symbol *func
 
 	if (!safety->marks_assembly || !before || !after || !ends_with(before->file, ".c"))
 		return false;
+	/* In a linked kernel, only a marker shows where one of the objects' sections ended. */
+	vec_for_range(ref, &kernel->symtab.by_addr, before->addr + 1, after->addr + 1)
+		if (symbol_is_marker(ref->symbol))
+			return false;
 	for (const struct symbol *symbol = MIN(before, after); symbol < MAX(before, after);
 	     symbol++)
 		if (symbol->type == STT_FILE && (before > after || !ends_with(symbol->name, ".c")))

@@ -191,6 +191,25 @@ optimize_more() {
 	objdump -d out.o | grep -A 1 '<called>:' | grep -q jmp
 }
 
+@test "assembly at the end of a section does not pass for the C file that starts the next" {
+	# This only makes .text.next the section after .text.
+	echo '.section .text.next, "ax"' | as -o order.o
+	echo '__attribute__((used)) static void here(void) {}
+		__attribute__((used, section(".text.next"))) static void there(void) {}' >both.c
+	gcc -c both.c
+	echo '.globl copied; .type copied, @function; .p2align 4; copied: jmp 1f; 1: ret
+		.size copied, . - copied; mov $copied, %rax; ret; .data; local: .byte 0' | as -o routines.o
+	echo '0 [unknown] 0 1 copied 0 0 1000' >joined.fdata
+	grep '^1 plain ' vmlinux.fdata >>joined.fdata
+	# The kernel's linker script joins such sections, and leaves only a symbol between them.
+	echo 'SECTIONS { .text 0 : { *(.text) __next_text_start = .; *(.text.next) } }' >joining.lds
+	for script in '' joining.lds; do
+		ld -r -z noexecstack ${script:+-T "$script"} order.o before both.o routines.o -o joined.o
+		kprof optimize joined.o --profile joined.fdata -o out.o --json >summary.json
+		same '.text assembly' "$(section_of out.o copied) $(outcome copied)"
+	done
+}
+
 @test "a function that never ran moves along if its short jump would hold a hot one back" {
 	with_code '
 		FUNCTION wrapper; inc %edi; jmp wrapped; END wrapper; RUNNABLE wrapper
