@@ -11,9 +11,6 @@
 #define MAX_JUMPS 16
 #define KCFI_HASH_SIZE 5
 #define KCFI_MOV_SIZE 6
-#define NOP 0x90
-#define RET 0xc3
-#define JMP_SHORT 0xeb
 #define JUMP_SIZE 5
 
 /* Frees @expected and @found. */
@@ -260,7 +257,7 @@ static void compare_window(struct text_comparison *c, struct patch_window window
 	 * a tail call of NULL that is never updated is a plain return in either half.
 	 */
 	if (object_site(&c->old.kernel, TABLE_STATIC_CALLS, window.addr) &&
-	    *in_memory(&c->old, window.addr) == RET && strcmp(old, new) == 0)
+	    *in_memory(&c->old, window.addr) == OPCODE_RETURN && strcmp(old, new) == 0)
 		expected = old;
 	c->changed_half += strcmp(expected, old) != 0;
 	if (strcmp(expected, new) != 0)
@@ -289,7 +286,7 @@ static size_t rest_of_alternative(const struct text_comparison *c, uint64_t addr
  */
 static bool is_disabled_check(const struct text_comparison *c, uint64_t old_addr)
 {
-	return *in_memory(&c->old, old_addr) == JMP_SHORT &&
+	return *in_memory(&c->old, old_addr) == OPCODE_SHORT_JUMP &&
 	       object_site(&c->old.kernel, TABLE_CFI_TRAPS, old_addr + CHECK_BEFORE_TRAP);
 }
 
@@ -383,12 +380,12 @@ static void add_range(struct text_comparison *c, struct code_pair range)
 /* A prefix ends in one-byte NOPs. Only its first five bytes may be a kCFI hash instead. */
 static bool has_prefix(const struct text_comparison *c, const struct symbol *symbol)
 {
-	if (symbol->type != STT_FUNC || !guest_holds(&c->old, symbol->addr) ||
-	    !guest_holds(&c->old, symbol->addr - c->prefix_size) ||
-	    strncmp(symbol->name, "__cfi_", 6) == 0 || strncmp(symbol->name, "__pfx_", 6) == 0)
+	if (c->prefix_size <= KCFI_HASH_SIZE || symbol->type != STT_FUNC ||
+	    !guest_holds(&c->old, symbol->addr) ||
+	    !guest_holds(&c->old, symbol->addr - c->prefix_size) || function_is_prefix(symbol))
 		return false;
 	for (size_t back = 1; back <= c->prefix_size - KCFI_HASH_SIZE; back++)
-		if (*in_file(&c->old, symbol->addr - back) != NOP)
+		if (*in_file(&c->old, symbol->addr - back) != OPCODE_NOP)
 			return false;
 	return true;
 }
@@ -412,15 +409,15 @@ static void add_unmoved(struct text_comparison *c, uint64_t addr, uint64_t end,
 			bool after_rewritten)
 {
 	const struct symbol *next = vec_find(&c->old.kernel.symtab.functions, end);
+	uint64_t prefix = next && has_prefix(c, next) ? prefix_begin(c, next) : end;
 	struct patch_window last;
 
 	/*
 	 * A prefix with no symbol moves with the function after it, and is compared there.
 	 * poison_cfi() in arch/x86/kernel/alternative.c writes to it even if it has no hash.
 	 */
-	if (c->prefix_size > KCFI_HASH_SIZE && next && has_prefix(c, next) &&
-	    addr < prefix_begin(c, next))
-		end = prefix_begin(c, next);
+	if (addr < prefix)
+		end = prefix;
 	if (after_rewritten)
 		addr = padding_end(&c->old.kernel, addr, end);
 	/* A linker fills gaps with int3 or with zeros. The jump to a thunk may end in a zero too.
@@ -524,8 +521,7 @@ void compare_text(struct text_comparison *c)
 {
 	uint64_t addr = c->new.start;
 
-	if (c->prefix_size > KCFI_HASH_SIZE)
-		compare_prefixes(c);
+	compare_prefixes(c);
 	learn_usual_patches(c, TABLE_RETURN_SITES);
 	learn_usual_patches(c, TABLE_RETPOLINE_SITES);
 	find_ranges(c);
